@@ -1,0 +1,25 @@
+cmake_minimum_required(VERSION 3.25)
+project(metamr VERSION 0.1.0 DESCRIPTION "Meta-iterative map-reduce over MPI, CUDA and CPU threads" LANGUAGES CXX)
+
+option(METAMR_BUILD_COMMAND "Build the metamr command" ${PROJECT_IS_TOP_LEVEL})
+option(METAMR_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
+option(METAMR_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(METAMR_BUILD_BENCHMARKS "Build the benchmarks" OFF)
+option(METAMR_WARNINGS_AS_ERRORS "Fail the build on a warning in this project's sources" OFF)
+
+if(PROJECT_IS_TOP_LEVEL)
+  if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+  endif()
+  set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+  set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+endif()
+
+include(cmake/Dependencies.cmake)
+include(cmake/Targets.cmake)
+
+add_subdirectory(src)
+if(METAMR_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,22 @@
+# Warnings for this project's own sources. Consumers inherit none of them.
+function(metamr_warnings target)
+  set(host -Wall -Wextra -Wshadow)
+  target_compile_options(${target} PRIVATE
+    "$<$<COMPILE_LANGUAGE:CXX>:${host};-Wpedantic>"
+    "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-Wall,-Wextra>")
+  if(METAMR_WARNINGS_AS_ERRORS)
+    target_compile_options(${target} PRIVATE
+      "$<$<COMPILE_LANGUAGE:CXX>:-Werror>"
+      "$<$<COMPILE_LANGUAGE:CUDA>:--Werror=all-warnings;-Xcompiler=-Werror>")
+  endif()
+endfunction()
+
+# Adds the library metamr_<name>, which others link as metamr::<name>.
+function(metamr_add_component name)
+  add_library(metamr_${name} ${ARGN})
+  add_library(metamr::${name} ALIAS metamr_${name})
+  set_target_properties(metamr_${name} PROPERTIES EXPORT_NAME ${name} POSITION_INDEPENDENT_CODE ON)
+  target_include_directories(metamr_${name} PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  metamr_warnings(metamr_${name})
+  set_property(GLOBAL APPEND PROPERTY METAMR_COMPONENTS metamr_${name})
+endfunction()

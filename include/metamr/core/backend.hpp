@@ -1,0 +1,92 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "metamr/core/config.hpp"
+#include "metamr/core/random.hpp"
+#include "metamr/core/view.hpp"
+
+namespace metamr {
+
+/// What falls to one rank of the node that it shares with others.
+struct NodeShare {
+  int gpu_rank = 0;  ///< position among the node's GPU ranks
+  int cores = 1;
+};
+
+/// What a leaf level offers. Work is queued in order and may still be running when a call returns; `fence` waits.
+/// One thread at a time may use a backend.
+class Backend {
+ public:
+  Backend() = default;
+  Backend(const Backend&) = delete;
+  Backend& operator=(const Backend&) = delete;
+  virtual ~Backend() = default;
+
+  virtual Space space() const = 0;
+  virtual std::string description() = 0;
+
+  /// Host threads for this rank. A GPU level uses them to read files and for small dense algebra.
+  virtual int threads() const = 0;
+
+  /// Settles the device and thread count, where the user left them open.
+  virtual void place(const NodeShare& share) = 0;
+
+  /// Uninitialised and aligned to at least 64 bytes. Throws Error when memory is short.
+  virtual std::byte* allocate(Index bytes) = 0;
+  virtual void release(std::byte* block) noexcept = 0;
+
+  /// Whether this level's work can read the memory at `address`.
+  virtual bool reaches(const void* address) = 0;
+
+  /// Either side may be host memory, which must stay as it is until the next fence.
+  virtual void copy(void* to, const void* from, Index bytes) = 0;
+  virtual void zero(void* block, Index bytes) = 0;
+
+  /// Writes `order[first + i]` to each `positions[i]`.
+  virtual void permute(View<Index> positions, const Permutation& order, Index first) = 0;
+
+  /// Copies row `positions[i]` of `from` to row i of `to`. Rows are whole 4-byte words.
+  virtual void gather(MatrixView<std::byte> to, MatrixView<const std::byte> from, View<const Index> positions) = 0;
+
+  /// Waits for all queued work, and throws if any of it failed.
+  virtual void fence() = 0;
+
+  /// Notes the present end of the queue under a small number; `wait_for` then waits for just that much.
+  virtual void mark(int slot) = 0;
+  virtual void wait_for(int slot) = 0;
+
+  /// Host memory that copies reach at full speed. It is kept, and valid until the next call.
+  virtual std::byte* staging(Index bytes) = 0;
+
+  /// Records the work that `enqueue` queues, without running it, and returns a call that queues it cheaply.
+  /// Nothing else may borrow scratch memory while that call is in use.
+  virtual std::function<void()> record(const std::function<void()>& enqueue) = 0;
+
+  /// Like `allocate`, but from a pool that is kept, so that steady rounds allocate nothing.
+  std::byte* borrow_scratch(Index bytes);
+  void return_scratch(std::byte* block) noexcept;
+
+ protected:
+  /// Releases the pool's idle blocks. A subclass calls it in its destructor, and when memory is short.
+  void trim_scratch() noexcept;
+
+  /// Recorded work refers to idle blocks, so none is released while this is set.
+  void pin_scratch(bool pinned) noexcept { scratch_pinned_ = pinned; }
+
+ private:
+  struct ScratchBlock {
+    std::byte* data;
+    Index bytes;
+    bool lent;
+  };
+
+  std::vector<ScratchBlock> scratch_;
+  bool scratch_pinned_ = false;
+};
+
+}  // namespace metamr

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cstddef>
+#include <cstring>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <vector>
+
+#include "metamr/core/level.hpp"
+
+// Blocking collective calls on small amounts of host memory. On a leaf they return at once.
+
+namespace metamr {
+
+/// Gives every rank the root's bytes. All ranks pass the same size.
+void broadcast_bytes(const Level& level, void* data, Index bytes, int root = 0);
+
+/// Every rank's value, in rank order.
+template <class T>
+  requires std::is_trivially_copyable_v<T>
+std::vector<T> all_gather(const Level& level, const T& mine);
+
+/// Every rank's text, in rank order.
+std::vector<std::string> all_gather(const Level& level, const std::string& mine);
+
+/// Hands all ranks' bytes to `sink` on rank 0, in rank order, in pieces of at most a few MiB.
+void gather_in_order(const Level& level, std::string_view mine, const std::function<void(std::string_view)>& sink);
+
+/// Where this rank's records lie among those of all ranks.
+struct Placement {
+  Index first = 0;
+  Index total = 0;
+};
+
+Placement place_in_order(const Level& level, Index my_count);
+
+template <class T>
+  requires std::is_trivially_copyable_v<T>
+void broadcast(const Level& level, T& value, int root = 0) {
+  broadcast_bytes(level, &value, sizeof(T), root);
+}
+
+/// For a vector or string, which takes the root's size too.
+template <class Container>
+  requires requires(Container& values) { values.resize(0); }
+void broadcast(const Level& level, Container& values, int root = 0) {
+  using Element = typename Container::value_type;
+  static_assert(std::is_trivially_copyable_v<Element>, "broadcast copies bytes, so elements must be plain values");
+  level.guard([&] {
+    auto size = values.size();
+    broadcast(level, size, root);
+    values.resize(size);
+    broadcast_bytes(level, values.data(), static_cast<Index>(size * sizeof(Element)), root);
+  });
+}
+
+namespace detail {
+
+/// Replaces the bytes with their bitwise or over the ranks.
+void merge_bytes(const Level& level, void* data, Index bytes);
+
+}  // namespace detail
+
+template <class T>
+  requires std::is_trivially_copyable_v<T>
+std::vector<T> all_gather(const Level& level, const T& mine) {
+  static_assert(!std::is_same_v<T, bool>, "std::vector<bool> has no bytes to fill: gather an int");
+  std::vector<T> all(static_cast<std::size_t>(level.ranks()), mine);
+  std::memset(static_cast<void*>(all.data()), 0, all.size() * sizeof(T));
+  std::memcpy(static_cast<void*>(all.data() + level.rank()), &mine, sizeof(T));
+  detail::merge_bytes(level, all.data(), static_cast<Index>(all.size() * sizeof(T)));
+  return all;
+}
+
+}  // namespace metamr

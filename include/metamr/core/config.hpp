@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstdint>
+
+// Only these marks may vary with the compiler. An inline function whose body varied would change with link order.
+#ifdef __CUDACC__
+/// Marks a function that runs on both the CPU and the GPU: maps, reduces and updates.
+#define METAMR_HD __host__ __device__
+#define METAMR_HOST_CALLS_ALLOWED _Pragma("nv_exec_check_disable")
+#else
+#define METAMR_HD
+#define METAMR_HOST_CALLS_ALLOWED
+#endif
+
+#if defined(__CUDA_ARCH__)
+#define METAMR_UNROLL _Pragma("unroll")
+#else
+#define METAMR_UNROLL
+#endif
+
+#define METAMR_INLINE METAMR_HD inline __attribute__((always_inline))
+
+namespace metamr {
+
+/// Every size, count and position.
+using Index = std::int64_t;
+
+/// Where memory lives and where work runs.
+enum class Space : std::uint8_t { host, device };
+
+namespace detail {
+
+template <class...>
+inline constexpr bool never = false;
+
+template <class T>
+METAMR_HD constexpr T lesser(T a, T b) {
+  return b < a ? b : a;
+}
+
+template <class T>
+METAMR_HD constexpr T greater(T a, T b) {
+  return a < b ? b : a;
+}
+
+METAMR_HD constexpr Index divide_up(Index n, Index divisor) { return (n + divisor - 1) / divisor; }
+
+METAMR_HD constexpr Index round_up(Index n, Index multiple) { return divide_up(n, multiple) * multiple; }
+
+}  // namespace detail
+
+/// A run of consecutive positions.
+struct Extent {
+  Index first = 0;
+  Index count = 0;
+
+  METAMR_HD constexpr Index end() const { return first + count; }
+};
+
+/// Share number `part` of `total` items cut into `parts` runs whose lengths differ by at most one.
+METAMR_HD constexpr Extent even_share(Index total, Index part, Index parts) {
+  const Index base = total / parts;
+  const Index extra = total % parts;
+  return {part * base + detail::lesser(part, extra), base + (part < extra ? 1 : 0)};
+}
+
+}  // namespace metamr

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <sstream>
+#include <stdexcept>
+#include <string>
+#include <utility>
+
+namespace metamr {
+
+/// The base of everything the library throws.
+class Error : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// A failure of one rank, thrown alike on every rank of a level. Of several failing ranks it names the lowest.
+class RankError : public Error {
+ public:
+  RankError(int rank, const std::string& cause, const void* audience)
+      : Error("rank " + std::to_string(rank) + ": " + cause), rank_(rank), cause_(cause), audience_(audience) {}
+
+  int rank() const noexcept { return rank_; }
+  const char* cause() const noexcept { return cause_.what(); }
+
+  /// Whether all ranks of this exchange have the error already, so that it must not be passed round again.
+  bool known_to(const void* exchange) const noexcept { return audience_ == exchange; }
+
+ private:
+  int rank_;
+  std::runtime_error cause_;  // copies without throwing, unlike a string
+  const void* audience_;
+};
+
+namespace detail {
+
+template <class... Pieces>
+std::string text(const Pieces&... pieces) {
+  std::ostringstream out;
+  (out << ... << pieces);
+  return std::move(out).str();
+}
+
+/// Throws an Error whose message is the pieces, streamed one after another.
+template <class... Pieces>
+[[noreturn]] void fail(const Pieces&... pieces) {
+  throw Error(text(pieces...));
+}
+
+/// A misuse that a map commits where nothing can be thrown. The level throws for it afterwards.
+enum class Fault : int { none, key_out_of_range, unequal_lengths, wrong_width };
+
+/// Does nothing for Fault::none.
+void throw_on(Fault fault);
+
+/// The message of the exception being handled, whatever its type.
+std::string current_cause();
+
+}  // namespace detail
+}  // namespace metamr

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+
+#include "metamr/core/backend.hpp"
+#include "metamr/core/config.hpp"
+
+namespace metamr {
+
+/// The rows and columns of an accumulator.
+struct Shape {
+  Index keys = 1;
+  Index width = 1;
+
+  METAMR_HD constexpr Index cells() const { return keys * width; }
+};
+
+/// A reduce with its types erased, as an exchange sees it: a run of bytes that it can cut and join.
+class Joiner {
+ public:
+  struct Layout {
+    Index bytes = 0;
+    Shape shape;                  ///< of the first table, for messages
+    std::uint64_t signature = 0;  ///< equal on ranks whose accumulators match
+    bool elementwise = true;      ///< otherwise it is joined whole, and on the host
+  };
+
+  virtual ~Joiner() = default;
+  virtual Layout layout() const = 0;
+
+  /// The nearest cell boundary at or before byte `offset`.
+  virtual Index cut(Index offset) const = 0;
+
+  /// Joins the bytes `range` of two accumulators into `mine`, and may overwrite `theirs`.
+  /// Both pointers are at the start of the range, in `space`.
+  virtual void join(Space space, std::byte* mine, std::byte* theirs, bool theirs_first, Extent range) const = 0;
+};
+
+/// The exact part of a round's exchange.
+struct Header {
+  Index records = 0;  ///< summed over the ranks
+  int stop = 0;       ///< the largest over the ranks; unless it is 0, no table is exchanged
+};
+
+/// One rank's running totals.
+struct Traffic {
+  Index bytes_sent = 0;
+  double exchange_seconds = 0;
+  double wait_seconds = 0;  ///< spent waiting for slower ranks to arrive
+};
+
+/// What a group of ranks offers. Every call that communicates opens with the same kind of meeting,
+/// so a failing rank can answer whichever call the others are in.
+class Exchange {
+ public:
+  Exchange() = default;
+  Exchange(const Exchange&) = delete;
+  Exchange& operator=(const Exchange&) = delete;
+  virtual ~Exchange() = default;
+
+  virtual int rank() const = 0;
+  virtual int ranks() const = 0;
+
+  /// Whether all ranks compute on the same kind of processor, and so round alike.
+  virtual bool uniform() const = 0;
+
+  /// How this rank's tables travel, for a person to read.
+  virtual std::string description() const = 0;
+  virtual Traffic traffic() const = 0;
+
+  /// Collective. Joins the ranks' tables in rank order and leaves the same bits on each.
+  /// The table is in `space`; on a device, work queued before is waited for and the result is ready for work
+  /// queued after. Throws RankError if a rank has failed or the layouts differ.
+  virtual Header all_reduce(Header header, std::byte* table, Space space, const Joiner& joiner) = 0;
+
+  /// Takes this rank's part in the others' current or next collective call, which throws the same RankError.
+  [[noreturn]] virtual void fail(const std::string& cause) = 0;
+};
+
+}  // namespace metamr

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <memory>
+#include <type_traits>
+#include <utility>
+
+#include "metamr/core/backend.hpp"
+#include "metamr/core/error.hpp"
+#include "metamr/core/exchange.hpp"
+
+namespace metamr {
+
+/// Any level, its kind known only at run time: enough to load data and run the shipped jobs.
+/// Copies are cheap and share threads, stream, scratch memory and communicator.
+class Level {
+ public:
+  using Kind = Level;
+
+  explicit Level(std::shared_ptr<Backend> backend, std::shared_ptr<Exchange> exchange = {})
+      : backend_(std::move(backend)), exchange_(std::move(exchange)) {}
+
+  Space space() const { return backend_->space(); }
+  int threads() const { return backend_->threads(); }
+  int rank() const { return exchange_ ? exchange_->rank() : 0; }
+  int ranks() const { return exchange_ ? exchange_->ranks() : 1; }
+  Traffic traffic() const { return exchange_ ? exchange_->traffic() : Traffic{}; }
+
+  /// This rank's leaf, without the other ranks.
+  Level local() const { return Level{backend_}; }
+
+  Backend& backend() const { return *backend_; }
+  const std::shared_ptr<Backend>& shared_backend() const { return backend_; }
+
+  /// Null for a leaf.
+  const std::shared_ptr<Exchange>& exchange() const { return exchange_; }
+
+  /// Local. Waits for this rank's queued work.
+  void fence() const { backend_->fence(); }
+
+  /// Collective. Waits for all ranks and returns their combined header.
+  Header meet(Header header = {}) const;
+
+  /// Collective. Runs `work`, which may make collective calls of its own. If it throws on any rank,
+  /// every rank throws the same RankError. On a leaf the exception passes unchanged.
+  template <class Work>
+  auto together(Work&& work) const {
+    if constexpr (std::is_void_v<std::invoke_result_t<Work>>) {
+      guard(std::forward<Work>(work));
+      meet();
+    } else {
+      auto result = guard(std::forward<Work>(work));
+      meet();
+      return result;
+    }
+  }
+
+  /// Like `together` without the closing wait, for work that ends in a collective call or is followed by one.
+  template <class Work>
+  auto guard(Work&& work) const {
+    try {
+      return std::forward<Work>(work)();
+    } catch (...) {
+      share_failure();
+    }
+  }
+
+ private:
+  [[noreturn]] void share_failure() const;
+
+  std::shared_ptr<Backend> backend_;
+  std::shared_ptr<Exchange> exchange_;
+};
+
+/// A level whose memory space is known when compiling, which running a functor needs.
+template <Space S>
+class LevelIn : public Level {
+ public:
+  using Kind = LevelIn;
+
+  /// Throws Error if `level` is of the other kind.
+  explicit LevelIn(Level level) : Level(std::move(level)) {
+    if (space() != S) detail::fail("this level runs on the ", S == Space::host ? "GPU, not CPU" : "CPU, not GPU");
+  }
+
+  LevelIn local() const { return LevelIn{Level::local()}; }
+};
+
+using HostLevel = LevelIn<Space::host>;
+using DeviceLevel = LevelIn<Space::device>;
+
+}  // namespace metamr

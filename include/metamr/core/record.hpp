@@ -1,0 +1,107 @@
+#pragma once
+
+#include <concepts>
+#include <iterator>
+#include <type_traits>
+
+#include "metamr/core/level.hpp"
+#include "metamr/core/view.hpp"
+
+namespace metamr {
+
+/// One record of a table. In a team map `x` is a row expression spread over the team's lanes.
+template <class T, class Features = View<const T>>
+struct Row {
+  using value_type = T;
+
+  Index index;     ///< among the records of all ranks
+  Index position;  ///< within this rank's shard: where per-record output belongs
+  Features x;
+  T y;  ///< the first target, or 0 without one
+  View<const T> targets;
+  T weight;  ///< 1 without weights
+};
+
+/// A block of rows in a level's memory. It owns nothing.
+template <class T>
+struct Rows {
+  using value_type = T;
+
+  MatrixView<const T> x;
+  MatrixView<const T> y;  ///< has no columns without targets
+  const T* weights = nullptr;
+  Index shard_index = 0;             ///< the global index of the shard's first record
+  Index first_position = 0;          ///< of this block within the shard
+  const Index* positions = nullptr;  ///< of each row, if the block was gathered from all over the shard
+
+  METAMR_INLINE Index size() const { return x.rows(); }
+
+  METAMR_INLINE Row<T> operator[](Index i) const {
+    const Index position = positions != nullptr ? positions[i] : first_position + i;
+    return {shard_index + position,          position, x[i],
+            y.columns() > 0 ? y[i][0] : T{}, y[i],     weights != nullptr ? weights[i] : T{1}};
+  }
+
+  METAMR_HD Rows slice(Extent rows) const {
+    return {x.slice(rows),
+            y.slice(rows),
+            weights != nullptr ? weights + rows.first : nullptr,
+            shard_index,
+            first_position + rows.first,
+            positions != nullptr ? positions + rows.first : nullptr};
+  }
+
+  const Rows& records(const Level& /*level*/) const { return *this; }
+};
+
+/// A block of records that are just their own global indices, and are never stored.
+struct Indices {
+  Extent extent;
+
+  METAMR_INLINE Index size() const { return extent.count; }
+  METAMR_INLINE Index operator[](Index i) const { return extent.first + i; }
+  METAMR_HD Indices slice(Extent part) const { return {{extent.first + part.first, part.count}}; }
+  const Indices& records(const Level& /*level*/) const { return *this; }
+};
+
+/// A block of records that are the values of a random-access iterator, a Thrust one included.
+template <class Iterator>
+struct Elements {
+  using value_type = typename std::iterator_traits<Iterator>::value_type;
+
+  Iterator first;
+  Index count = 0;
+
+  METAMR_INLINE Index size() const { return count; }
+
+  METAMR_HOST_CALLS_ALLOWED
+  METAMR_INLINE value_type operator[](Index i) const { return first[i]; }
+
+  Elements slice(Extent part) const { return {first + part.first, part.count}; }
+  const Elements& records(const Level& /*level*/) const { return *this; }
+};
+
+/// Something that gives this rank's block of records for a level.
+template <class Data>
+concept RecordSource = requires(const Data& data, const Level& level) {
+  { data.records(level).size() } -> std::convertible_to<Index>;
+  data.records(level)[0];
+};
+
+namespace detail {
+
+template <class Records>
+inline constexpr bool is_rows = false;
+
+template <class T>
+inline constexpr bool is_rows<Rows<T>> = true;
+
+/// The length of a record's features: 0 unless the records are rows.
+template <class Records>
+Index feature_count(const Records& records) {
+  if constexpr (is_rows<Records>) return records.x.columns();
+  return 0;
+}
+
+}  // namespace detail
+}  // namespace metamr

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <limits>
+#include <string_view>
+#include <vector>
+
+#include "metamr/core/config.hpp"
+
+namespace metamr {
+
+/// Stands for the objective of an update that has none.
+inline constexpr double no_objective = std::numeric_limits<double>::quiet_NaN();
+
+/// What an update is told.
+struct Round {
+  Index number = 0;                 ///< counts from 1
+  Index records = 0;                ///< mapped in this round, over all ranks
+  double objective = no_objective;  ///< what the previous round's update returned
+};
+
+/// What an update answers.
+struct Progress {
+  /// The loop has converged once this is at most the tolerance. If it is not finite, the loop throws.
+  double change = 1;
+  double objective = no_objective;
+};
+
+/// What the per-round callback is told. Setting `stop` on any rank ends the loop on all, after this round.
+struct RoundEnd {
+  Index number = 0;
+  double objective = no_objective;
+  double change = 0;
+  double seconds = 0;  ///< since the loop began
+  bool stop = false;
+};
+
+struct LoopOptions {
+  Index rounds = 1000;
+  double tolerance = 0;  ///< 0 runs until nothing changes; a negative one never converges
+  double seconds = std::numeric_limits<double>::infinity();
+  /// Runs on each rank that has one, with the round's update finished. It rules out replaying rounds as a graph.
+  std::function<void(RoundEnd&)> on_round{};
+};
+
+/// Where ranks give different reasons in one round, the last in this list counts.
+enum class StopReason : std::uint8_t { none, time_limit, round_limit, callback, converged };
+
+std::string_view to_string(StopReason reason);
+
+struct RankReport {
+  Index records = 0;       ///< mapped, over all rounds
+  double map_seconds = 0;  ///< this rank's own work: map, local reduce and update
+  double exchange_seconds = 0;
+  double wait_seconds = 0;  ///< waiting for slower ranks
+  Index bytes_sent = 0;
+};
+
+/// The same on every rank.
+struct Report {
+  StopReason reason = StopReason::none;
+  Index rounds = 0;
+  double objective = no_objective;
+  double change = 0;
+  double seconds = 0;  ///< on the slowest rank
+  std::vector<RankReport> ranks{};
+
+  bool converged() const { return reason == StopReason::converged; }
+
+  /// Over all ranks.
+  Index bytes_sent() const;
+};
+
+}  // namespace metamr
