@@ -1,9 +1,16 @@
 metamr_add_component(core
   core/backend.cpp core/collectives.cpp core/error.cpp core/level.cpp core/threads.cpp core/trace.cpp
-  cpu/cpu.cpp iterate/loop.cpp)
+  cpu/cpu.cpp cpu/device_memory.cpp iterate/loop.cpp)
 target_include_directories(metamr_core PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
 target_compile_features(metamr_core PUBLIC cxx_std_20)
+# Vector loops in the headers need no OpenMP run time, only their pragma.
+target_compile_options(metamr_core PUBLIC
+  $<$<COMPILE_LANGUAGE:CXX>:-fopenmp-simd> $<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-fopenmp-simd>)
+if(METAMR_WITH_CUDA)
+  set_source_files_properties(core/trace.cpp PROPERTIES COMPILE_DEFINITIONS METAMR_WITH_NVTX)
+  target_include_directories(metamr_core SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+endif()
 target_link_libraries(metamr_core PRIVATE OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
 
 metamr_add_component(mpi mpi/communicator.cpp mpi/environment.cpp mpi/meeting.cpp mpi/bulk.cpp mpi/mpi_exchange.cpp
@@ -11,3 +18,17 @@ metamr_add_component(mpi mpi/communicator.cpp mpi/environment.cpp mpi/meeting.cp
 target_link_libraries(metamr_mpi PUBLIC metamr::core MPI::MPI_CXX PRIVATE ${CMAKE_DL_LIBS})
 
 add_subdirectory(data)
+if(METAMR_WITH_CUDA)
+  add_subdirectory(cuda)
+endif()
+add_subdirectory(jobs)
+
+add_library(metamr_all INTERFACE)
+add_library(metamr::metamr ALIAS metamr_all)
+set_target_properties(metamr_all PROPERTIES EXPORT_NAME metamr)
+target_link_libraries(metamr_all INTERFACE metamr::jobs metamr::mpi)
+set_property(GLOBAL APPEND PROPERTY METAMR_COMPONENTS metamr_all)
+
+if(METAMR_BUILD_COMMAND AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/cli/CMakeLists.txt)
+  add_subdirectory(cli)
+endif()

@@ -45,6 +45,7 @@ class Backend {
 
   /// Either side may be host memory, which must stay as it is until the next fence.
   virtual void copy(void* to, const void* from, Index bytes) = 0;
+  virtual void copy_rows(MatrixView<std::byte> to, MatrixView<const std::byte> from) = 0;
   virtual void zero(void* block, Index bytes) = 0;
 
   /// Writes `order[first + i]` to each `positions[i]`.

@@ -12,10 +12,12 @@
 #define METAMR_HOST_CALLS_ALLOWED
 #endif
 
-#if defined(__CUDA_ARCH__)
+#ifdef __CUDA_ARCH__
 #define METAMR_UNROLL _Pragma("unroll")
+#define METAMR_VECTOR_LOOP
 #else
 #define METAMR_UNROLL
+#define METAMR_VECTOR_LOOP _Pragma("omp simd")
 #endif
 
 #define METAMR_INLINE METAMR_HD inline __attribute__((always_inline))

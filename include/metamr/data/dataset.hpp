@@ -47,9 +47,6 @@ class Dataset {
   /// This rank's rows. Throws if they are not in the level's kind of memory.
   const Rows<T>& records(const Level& level) const;
 
-  /// The same rows with every target 0.
-  Dataset without_targets() const;
-
  private:
   Rows<T> shard_;
   Index total_rows_ = 0;

@@ -1,0 +1,166 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <cstring>
+#include <vector>
+
+#include "metamr/core/buffer.hpp"
+#include "metamr/core/executor.hpp"
+#include "metamr/core/totals.hpp"
+
+namespace metamr {
+namespace detail {
+
+template <class Op, class Cell>
+struct JoinCells {
+  Op op;
+  Cell* out;
+  const Cell* left;
+  const Cell* right;
+
+  METAMR_INLINE void operator()(Index i) const { out[i] = op(left[i], right[i]); }
+};
+
+template <class Reduce>
+struct ResetCells {
+  Layout<Reduce> layout;
+  std::byte* table;
+  Index workers;
+
+  METAMR_HD void operator()(Index i) const { layout.reset(table, i, workers); }
+};
+
+/// Shows a reduce to an exchange.
+template <Space S, class Reduce>
+class TableJoiner final : public Joiner {
+  using Tables = detail::Layout<Reduce>;
+
+ public:
+  TableJoiner(const LevelIn<S>& level, const Tables& tables) : level_(level), tables_(tables) {}
+
+  Layout layout() const override {
+    return {tables_.bytes, shape_of(tables_.parts[Part<0>{}]), tables_.signature(), Tables::elementwise};
+  }
+
+  Index cut(Index offset) const override {
+    Index boundary = 0;
+    for_each_part<Tables::count>([&]<std::size_t I>(Part<I>) {
+      const Index into_part = offset - tables_.offsets[I];
+      if (into_part >= 0) boundary = offset - into_part % Index{sizeof(typename Tables::template Cell<I>)};
+    });
+    return boundary;
+  }
+
+  void join(Space space, std::byte* mine, std::byte* theirs, bool theirs_first, Extent range) const override {
+    if constexpr (Tables::elementwise) {
+      for_each_part<Tables::count>([&](auto i) { join_part(i, space, mine, theirs, theirs_first, range); });
+    } else if (theirs_first) {
+      tables_.join(theirs, mine);
+      std::memcpy(mine, theirs, static_cast<std::size_t>(tables_.bytes));
+    } else {
+      tables_.join(mine, theirs);
+    }
+  }
+
+ private:
+  template <std::size_t I>
+  void join_part(Part<I> i, Space space, std::byte* mine, std::byte* theirs, bool theirs_first, Extent range) const {
+    using Cell = typename Tables::template Cell<I>;
+    constexpr Index cell_bytes = sizeof(Cell);
+    const Index begin = std::max(range.first, tables_.offsets[I]);
+    const Index end = std::min(range.end(), tables_.offsets[I] + shape_of(tables_.parts[i]).cells() * cell_bytes);
+    if (end <= begin) return;
+    const Index count = (end - begin) / cell_bytes;
+    auto* own = reinterpret_cast<Cell*>(mine + (begin - range.first));
+    const auto* other = reinterpret_cast<const Cell*>(theirs + (begin - range.first));
+    const auto op = operation_of(tables_.parts[i]);
+    if constexpr (S == Space::device) {
+      if (space == Space::device) {
+        using Join = JoinCells<std::remove_const_t<decltype(op)>, Cell>;
+        return for_each(level_, count, theirs_first ? Join{op, own, other, own} : Join{op, own, own, other});
+      }
+    }
+    if (theirs_first) {
+      for (Index c = 0; c < count; ++c) own[c] = op(other[c], own[c]);
+    } else {
+      for (Index c = 0; c < count; ++c) own[c] = op(own[c], other[c]);
+    }
+  }
+
+  const LevelIn<S>& level_;
+  const Tables& tables_;
+};
+
+}  // namespace detail
+
+/// A reduce's tables in a level's memory, for results that should stay there. It starts as the identity.
+template <Space S, Reduction Reduce>
+class Accumulator {
+ public:
+  /// Local.
+  Accumulator(const LevelIn<S>& level, const Reduce& reduce) : Accumulator(level, reduce, Unset{}) { reset(); }
+
+  /// For a caller that overwrites every cell, as running a job does.
+  struct Unset {};
+  Accumulator(const LevelIn<S>& level, const Reduce& reduce, Unset /*unset*/)
+      : level_(level), layout_(reduce), table_(level, layout_.bytes, Allocation::scratch) {
+    if (layout_.bytes > 0) level.backend().zero(table_.data(), layout_.bytes);  // the padding travels too
+  }
+
+  Totals<Reduce, std::byte> totals() { return {layout_, table_.data()}; }
+  Totals<Reduce> totals() const { return {layout_, table_.data()}; }
+
+  /// Over all ranks, as of the last `all_reduce`.
+  Index records() const { return records_; }
+
+  /// Local. Queues setting every cell to the identity.
+  void reset() {
+    if constexpr (!detail::Layout<Reduce>::elementwise) {
+      on_host([&](std::byte* table) { layout_.parts[Part<0>{}].identity(layout_.matrix(table, Part<0>{})); });
+    } else if constexpr (S == Space::host) {
+      layout_.reset(table_.data());
+    } else {
+      const Index workers = layout_.bytes / detail::table_alignment;
+      for_each(level_, workers, detail::ResetCells<Reduce>{layout_, table_.data(), workers});
+    }
+  }
+
+  /// Collective. Joins the ranks' tables in rank order, and leaves the same bits on each.
+  Header all_reduce(Header header = {}) {
+    if (const auto& exchange = level_.exchange()) {
+      const detail::TableJoiner<S, Reduce> joiner{level_, layout_};
+      header = level_.guard([&] { return exchange->all_reduce(header, table_.data(), S, joiner); });
+    }
+    records_ = header.records;
+    return header;
+  }
+
+  /// Local. A host copy, after all queued work.
+  Result<Reduce> result() const {
+    level_.fence();
+    return {layout_, table_.to_vector(), records_};
+  }
+
+  const detail::Layout<Reduce>& layout() const { return layout_; }
+  std::byte* data() { return table_.data(); }
+
+ private:
+  template <class Edit>
+  void on_host(Edit edit) {
+    if constexpr (S == Space::host) {
+      edit(table_.data());
+    } else {
+      std::vector<std::byte> copy(static_cast<std::size_t>(layout_.bytes));
+      edit(copy.data());
+      table_.assign(copy);
+    }
+  }
+
+  LevelIn<S> level_;
+  detail::Layout<Reduce> layout_;
+  Buffer<std::byte> table_;
+  Index records_ = 0;
+};
+
+}  // namespace metamr

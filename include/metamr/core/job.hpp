@@ -1,0 +1,123 @@
+#pragma once
+
+#include <type_traits>
+#include <utility>
+
+#include "metamr/core/accumulator.hpp"
+#include "metamr/core/map.hpp"
+#include "metamr/core/tile.hpp"
+#include "metamr/core/trace.hpp"
+
+namespace metamr {
+
+template <class Map, class Reduce>
+class MapReduceJob;
+
+namespace detail {
+
+template <class Map>
+inline constexpr bool is_job = false;
+
+template <class Map, class Reduce>
+inline constexpr bool is_job<MapReduceJob<Map, Reduce>> = true;
+
+/// Makes a job the tile map of another: each of its tables is emitted to the matching outer one.
+template <class Job>
+struct RunInner {
+  const Job& job;
+
+  template <class AnyTile, class State = NoState>
+  void operator()(const AnyTile& tile, const State& state = {}) const {
+    const auto inner = job.accumulate(tile.level(), tile.records(), state);
+    for_each_part<std::remove_cvref_t<decltype(inner.layout())>::count>([&](auto i) {
+      const auto table = inner.totals().matrix(i);
+      tile.emit(i, View{table.data(), table.rows() * table.columns()});
+    });
+  }
+};
+
+}  // namespace detail
+
+/// Maps each record and reduces what the map gives. The map is one of:
+///   a value map   `(record, state)`, which returns what to reduce
+///   a team map    `(team, record, state)`, which emits; see Team and MapTeam
+///   Tiled{map}    `(tile, state)`, a host call on a block of records; see Tile
+///   another job, whose result on each shard is reduced
+/// Value and team maps are METAMR_HD and are copied to the GPU, as is the state's `view()` or the state itself.
+template <class Map, class Reduce>
+class MapReduceJob {
+  static_assert(Reduction<Reduce>,
+                "This reduce fits no form. Give it value_type, `static constexpr metamr::Traits traits`, "
+                "and const members identity() and operator()(a, b); or use Vector, Keyed or Several.");
+
+ public:
+  static constexpr bool maps_on_host = detail::is_tiled<Map> || detail::is_job<Map>;
+
+  static_assert(maps_on_host || !WholeTableReduce<Reduce>, "a reduce that joins whole tables needs a Tiled map");
+
+  MapReduceJob(Map map, Reduce reduce) : map_(std::move(map)), reduce_(std::move(reduce)) {}
+
+  const Map& map() const { return map_; }
+  const Reduce& reduce() const { return reduce_; }
+
+  /// Collective and blocking. One pass over the data; every rank gets the same result, on the host.
+  template <Space S, RecordSource Data, class State = NoState>
+  Result<Reduce> run(const LevelIn<S>& level, const Data& data, const State& state = {}) const {
+    return level.guard([&] { return accumulate(level, data, state).result(); });
+  }
+
+  /// Collective. Like `run`, but the result stays in the level's memory, and on a leaf the work is only queued.
+  template <Space S, RecordSource Data, class State = NoState>
+  Accumulator<S, Reduce> accumulate(const LevelIn<S>& level, const Data& data, const State& state = {}) const {
+    return level.guard([&] {
+      Accumulator<S, Reduce> total{level, reduce_, typename Accumulator<S, Reduce>::Unset{}};
+      const auto& records = data.records(level);
+      fold(level, records, detail::view_of(level, state), total);
+      total.all_reduce({.records = records.size()});
+      return total;
+    });
+  }
+
+  /// Local. Queues the map and reduce of one block of records, overwriting `into`. `state` is what the map sees.
+  /// While the flag at `skip`, in the level's memory, is set, the queued work may do nothing.
+  template <Space S, class Records, class State>
+  void fold(const LevelIn<S>& level, const Records& records, const State& state, Accumulator<S, Reduce>& into,
+            const int* skip = nullptr) const {
+    using Executor = detail::Executor<S>;
+    static_assert(maps_on_host || std::is_trivially_copyable_v<State>,
+                  "A map's state is copied as bytes. Put arrays in a metamr::Buffer, or pass views of them.");
+    const TraceRange range{"metamr map"};
+    [[maybe_unused]] const detail::Destination out{into.data(), skip};
+    if constexpr (detail::is_job<Map>) {
+      detail::fold_tiles(level, Tiled{detail::RunInner<Map>{map_}}, reduce_, records, state, into);
+    } else if constexpr (detail::is_tiled<Map>) {
+      detail::fold_tiles(level, map_, reduce_, records, state, into);
+    } else if constexpr (!detail::ValueMap<Map, Records, State>) {
+      Executor::fold_teams(level, map_, records, state, into.layout(), out);
+    } else {
+      using Value = decltype(detail::call_map(map_, state, std::declval<const detail::RecordOf<Records>&>()));
+      static_assert(!std::is_void_v<Value>,
+                    "A value map must return a value. A team map takes (team, record, state) if the job has a state.");
+      if constexpr (detail::all_single_values<typename detail::Layout<Reduce>::Parts>) {
+        Executor::fold_values(level, map_, detail::as_one_operation(reduce_), records, state, into.layout(), out);
+      } else {
+        const detail::EmitValue<Map, detail::is_several<Reduce>> emit{map_};
+        Executor::fold_teams(level, emit, records, state, into.layout(), out);
+      }
+    }
+  }
+
+ private:
+  Map map_;
+  Reduce reduce_;
+};
+
+/// The value map that returns its record.
+struct Identity {
+  template <class Record>
+  METAMR_INLINE Record operator()(const Record& record) const {
+    return record;
+  }
+};
+
+}  // namespace metamr

@@ -1,0 +1,101 @@
+#pragma once
+
+#include <cstddef>
+#include <type_traits>
+
+#include "metamr/core/expression.hpp"
+#include "metamr/core/level.hpp"
+#include "metamr/core/record.hpp"
+#include "metamr/core/reduce.hpp"
+
+namespace metamr {
+
+/// The state of a job that has none. Its map takes no state argument.
+struct NoState {};
+
+namespace detail {
+
+/// What a functor sees of a state: its `view()` if it has one, otherwise a copy.
+template <class State>
+auto view_of(const Level& level, State& state) {
+  if constexpr (requires { state.storage().lives_on(level); }) {
+    if (!state.storage().lives_on(level)) fail("the job's state was allocated on another kind of level");
+  }
+  if constexpr (requires { state.view(); }) {
+    return state.view();
+  } else {
+    return state;
+  }
+}
+
+template <class Map, class State, class... Arguments>
+inline constexpr bool takes = std::is_invocable_v<const Map&, Arguments..., const State&>;
+
+template <class Map, class... Arguments>
+inline constexpr bool takes<Map, NoState, Arguments...> = std::is_invocable_v<const Map&, Arguments...>;
+
+/// Calls a value map, or a team map with the team as the first argument.
+template <class Map, class State, class... Arguments>
+METAMR_INLINE decltype(auto) call_map(const Map& map, const State& state, Arguments&... arguments) {
+  static_assert(takes<Map, State, Arguments&...>,
+                "This map fits no form. Give it a const call operator that takes (record, state) and returns a value, "
+                "or one that takes (team, record, state) and emits; or wrap it in metamr::Tiled. "
+                "It takes the state argument only if the job is run with a state.");
+  if constexpr (!takes<Map, State, Arguments&...>) {
+    return;
+  } else if constexpr (std::is_same_v<State, NoState>) {
+    return map(arguments...);
+  } else {
+    return map(arguments..., state);
+  }
+}
+
+/// Converts what a value map returned to its reduce's type, a Tuple element by element.
+template <class To, class From>
+METAMR_INLINE To as_value(const From& value) {
+  if constexpr (is_tuple<To> && is_tuple<From>) {
+    static_assert(To::size == From::size, "a value map returns one value for each of its several reduces");
+    return tuple_of<To::size>([&](auto i) { return as_value<std::tuple_element_t<decltype(i)::index, To>>(value[i]); });
+  } else {
+    static_assert(std::is_convertible_v<From, To>, "the map returns something that is not its reduce's value_type");
+    return static_cast<To>(value);
+  }
+}
+
+template <class Records>
+using RecordOf = decltype(std::declval<const Records&>()[0]);
+
+template <class Map, class Records, class State>
+concept ValueMap = takes < Map,
+        State, const RecordOf<Records>
+& > ;
+
+/// Runs a value map whose reduce has rows or keys, by emitting what it returns.
+template <class Map, bool ToSeveral>
+struct EmitValue {
+  Map map;
+
+  template <class Team, class Record, class State = NoState>
+  METAMR_INLINE void operator()(Team& team, const Record& record, const State& state = {}) const {
+    const auto value = call_map(map, state, record);
+    if constexpr (ToSeveral) {
+      for_each_part<decltype(value)::size>([&](auto i) { emit(team, i, value[i]); });
+    } else {
+      emit(team, Part<0>{}, value);
+    }
+  }
+
+ private:
+  template <class Team, class Which, class Value>
+  static METAMR_INLINE void emit(Team& team, Which which, const Value& value) {
+    team.emit(which, value);
+  }
+
+  template <class Team, class Which, class Value>
+  static METAMR_INLINE void emit(Team& team, Which which, const KeyValue<Value>& pair) {
+    team.emit(which, pair.key, pair.value);
+  }
+};
+
+}  // namespace detail
+}  // namespace metamr

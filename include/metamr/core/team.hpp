@@ -1,0 +1,183 @@
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <type_traits>
+
+#include "metamr/core/expression.hpp"
+#include "metamr/core/layout.hpp"
+
+namespace metamr {
+namespace detail {
+
+/// What a lane keeps of one reduce in registers: a single value, its columns of a Vector, or nothing.
+template <class Lanes, class Kind>
+METAMR_INLINE auto held_identity(const Kind& reduce) {
+  if constexpr (Operation<Kind>) {
+    return static_cast<typename Kind::value_type>(reduce.identity());
+  } else if constexpr (is_vector<Kind> && Lanes::holds_rows) {
+    Pack<typename Kind::value_type, Lanes::columns> cells;
+    METAMR_UNROLL
+    for (int c = 0; c < Lanes::columns; ++c) cells[c] = reduce.op.identity();
+    return cells;
+  } else {
+    return Part<0>{};
+  }
+}
+
+template <class Lanes, class Parts>
+METAMR_INLINE auto held_identities(const Parts& parts) {
+  return tuple_of<Parts::size>([&](auto i) { return held_identity<Lanes>(parts[i]); });
+}
+
+}  // namespace detail
+
+/// The lanes that work on one record, or on one update: a CPU thread's vector unit, or a few GPU threads.
+/// Every lane runs the functor with the same scalars, so all make the same calls.
+///
+/// `Lanes` gives `fold(op, row)`, `combine(op, cells, row)`, `assign(cells, row)`, `leads()` and `sync()`.
+template <class Lanes>
+class Team {
+ public:
+  METAMR_INLINE explicit Team(const Lanes& lanes) : lanes_(lanes) {}
+
+  /// Joins a row's elements with a commutative operation. Every lane gets the result.
+  template <Operation Op, RowExpression Row>
+  METAMR_INLINE typename Op::value_type reduce(const Op& op, const Row& row) {
+    static_assert(Op::traits.commutes, "a team joins a row's elements in no set order, so the operation must commute");
+    if (!check(row.size() >= 0, detail::Fault::unequal_lengths)) return op.identity();
+    return lanes_.fold(op, row);
+  }
+
+  template <RowExpression Row>
+  METAMR_INLINE auto sum(const Row& row) {
+    return reduce(Sum<decltype(row[0] + row[0])>{}, row);
+  }
+
+  template <RowExpression Row>
+  METAMR_INLINE auto min(const Row& row) {
+    return reduce(Min<typename Row::value_type>{}, row);
+  }
+
+  template <RowExpression Row>
+  METAMR_INLINE auto max(const Row& row) {
+    return reduce(Max<typename Row::value_type>{}, row);
+  }
+
+  /// Writes a row, or one scalar to every element. The row may read `to`, and all lanes see the new values after.
+  template <class T, class Row>
+  METAMR_INLINE void assign(View<T> to, const Row& row) {
+    const detail::Operand<Row> values{row};
+    if (!check(detail::common_length(to.size(), values.size()) >= 0, detail::Fault::unequal_lengths)) return;
+    lanes_.sync();
+    lanes_.assign(to, values);
+    lanes_.sync();
+  }
+
+  /// Runs a side effect on one lane, where a plain statement would run on each. All lanes see its writes after.
+  template <class Effect>
+  METAMR_INLINE void once(const Effect& effect) {
+    lanes_.sync();
+    if (lanes_.leads()) effect();
+    lanes_.sync();
+  }
+
+  /// The first misuse, for the level to report.
+  METAMR_INLINE detail::Fault fault() const { return fault_; }
+
+ protected:
+  METAMR_INLINE bool check(bool holds, detail::Fault otherwise) {
+    if (!holds && fault_ == detail::Fault::none) fault_ = otherwise;
+    return holds;
+  }
+
+  METAMR_INLINE Lanes& lanes() { return lanes_; }
+
+ private:
+  Lanes lanes_;
+  detail::Fault fault_ = detail::Fault::none;
+};
+
+/// The team of a map, which also emits into the job's reduce.
+template <class Lanes, class Reduce>
+class MapTeam : public Team<Lanes> {
+  using Tables = detail::Layout<Reduce>;
+
+ public:
+  /// `table` is the team's own and holds the identity.
+  METAMR_INLINE MapTeam(const Lanes& lanes, const Tables& layout, std::byte* table)
+      : Team<Lanes>(lanes), layout_(layout), table_(table), held_(detail::held_identities<Lanes>(layout.parts)) {}
+
+  /// Joins a scalar into an operation, or a row into a Vector.
+  template <class Value>
+  METAMR_INLINE void emit(const Value& value) {
+    static_assert(!detail::is_several<Reduce>, "choose one of several reduces: team.emit(metamr::part<I>, value)");
+    emit(Part<0>{}, value);
+  }
+
+  /// Joins a row into one key of a Keyed reduce, or a scalar if its width is 1. A key out of range is an error.
+  template <std::integral Key, class Value>
+  METAMR_INLINE void emit(Key key, const Value& value) {
+    static_assert(!detail::is_several<Reduce>, "choose one of several reduces: team.emit(metamr::part<I>, key, value)");
+    emit(Part<0>{}, key, value);
+  }
+
+  template <std::size_t I, class Value>
+  METAMR_INLINE void emit(Part<I> i, const Value& value) {
+    using Kind = typename Tables::template PartType<I>;
+    static_assert(!detail::is_keyed<Kind>, "a Keyed reduce needs a key: team.emit(key, value)");
+    static_assert(Operation<Kind> != RowExpression<Value>,
+                  "emit a row into a Vector reduce, and a scalar into an operation such as Sum");
+    const auto& op = detail::operation_of(layout_.parts[i]);
+    if constexpr (Operation<Kind>) {
+      held_[i] = op(held_[i], static_cast<typename Kind::value_type>(value));
+    } else if (fits(value.size(), layout_.parts[i].width)) {
+      if constexpr (Lanes::holds_rows) {
+        this->lanes().combine_held(op, held_[i], value);
+      } else {
+        this->lanes().combine(op, layout_.matrix(table_, i)[0], value);
+      }
+    }
+  }
+
+  template <std::size_t I, std::integral Key, class Value>
+  METAMR_INLINE void emit(Part<I> i, Key key, const Value& value) {
+    using Kind = typename Tables::template PartType<I>;
+    static_assert(detail::is_keyed<Kind>, "only a Keyed reduce takes a key");
+    const Kind& reduce = layout_.parts[i];
+    const auto row = static_cast<Index>(key);
+    if (!this->check(row >= 0 && row < reduce.keys, detail::Fault::key_out_of_range)) return;
+    const auto cells = layout_.matrix(table_, i)[row];
+    if constexpr (RowExpression<Value>) {
+      if (fits(value.size(), reduce.width)) this->lanes().combine(reduce.op, cells, value);
+    } else if (fits(1, reduce.width) && this->lanes().leads()) {
+      cells[0] = reduce.op(cells[0], static_cast<typename Kind::value_type>(value));
+    }
+  }
+
+  /// For the level: writes what was held in registers to the table.
+  METAMR_INLINE void flush() {
+    detail::for_each_part<Tables::count>([&](auto i) { flush(i); });
+  }
+
+ private:
+  template <std::size_t I>
+  METAMR_INLINE void flush(Part<I> i) {
+    using Kind = typename Tables::template PartType<I>;
+    if constexpr (Operation<Kind>) {
+      if (this->lanes().leads()) *layout_.cells(table_, i) = held_[i];
+    } else if constexpr (detail::is_vector<Kind> && Lanes::holds_rows) {
+      this->lanes().store(layout_.matrix(table_, i)[0], held_[i]);
+    }
+  }
+
+  METAMR_INLINE bool fits(Index length, Index width) {
+    return this->check(length == width, length < 0 ? detail::Fault::unequal_lengths : detail::Fault::wrong_width);
+  }
+
+  const Tables& layout_;
+  std::byte* table_;
+  decltype(detail::held_identities<Lanes>(std::declval<typename Tables::Parts>())) held_;
+};
+
+}  // namespace metamr

@@ -1,0 +1,142 @@
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <utility>
+
+#include "metamr/core/accumulator.hpp"
+#include "metamr/core/map.hpp"
+
+namespace metamr {
+namespace detail {
+
+template <class Op, class Value>
+struct JoinValues {
+  using Cell = typename Op::value_type;
+
+  Op op;
+  Cell* cells;
+  const Value* values;
+
+  METAMR_INLINE void operator()(Index i) const { cells[i] = op(cells[i], static_cast<Cell>(values[i])); }
+};
+
+template <class Op>
+struct JoinValue {
+  Op op;
+  typename Op::value_type* cell;
+  typename Op::value_type value;
+
+  METAMR_INLINE void operator()(Index /*only*/) const { *cell = op(*cell, value); }
+};
+
+}  // namespace detail
+
+struct TileOptions {
+  Index rows = 0;  ///< the most records in a tile; 0 puts all of a worker's records in one
+  /// On a CPU level, each thread maps tiles of its own on a one-thread level. Otherwise tiles run one after another,
+  /// each with the whole level.
+  bool per_thread = false;
+};
+
+/// Marks a map as a host call `(tile, state)` on a block of records, free to use BLAS, kernels or other jobs.
+/// It is never called on an empty block.
+template <class Map>
+struct Tiled {
+  explicit Tiled(Map tile_map, const TileOptions& tile_options = {})
+      : map(std::move(tile_map)), options(tile_options) {}
+
+  Map map;
+  TileOptions options;
+};
+
+/// What a tile map is given. The map joins its contribution into `totals()`, which holds that of the tiles before it,
+/// either in place or through `emit`.
+template <Space S, class Records, class Reduce>
+class Tile {
+  using Tables = detail::Layout<Reduce>;
+
+ public:
+  static constexpr Space space = S;
+
+  Tile(const LevelIn<S>& level, const Records& records, Accumulator<S, Reduce>& accumulator)
+      : level_(level), records_(records), accumulator_(accumulator) {}
+
+  /// This rank's leaf. Work queued on it need not have finished when the map returns.
+  const LevelIn<S>& level() const { return level_; }
+
+  /// In the level's memory; a job can run on them.
+  const Records& records() const { return records_; }
+
+  /// In the level's memory.
+  Totals<Reduce, std::byte> totals() const { return accumulator_.totals(); }
+
+  /// Joins a whole table's cells, which are in the level's memory.
+  template <std::size_t I, class Value>
+  void emit(Part<I> i, View<Value> cells) const {
+    static_assert(Tables::elementwise, "a whole-table reduce has no cells to join: update tile.totals() instead");
+    const auto table = totals().matrix(i);
+    if (cells.size() != table.rows() * table.columns()) detail::throw_on(detail::Fault::wrong_width);
+    const auto op = detail::operation_of(accumulator_.layout().parts[i]);
+    for_each(level_, cells.size(), detail::JoinValues<decltype(op), Value>{op, table.data(), cells.data()});
+  }
+
+  /// Joins one host value into an operation.
+  template <std::size_t I>
+  void emit(Part<I> i, const typename Tables::template Cell<I>& value) const {
+    static_assert(Operation<typename Tables::template PartType<I>>, "emit a View into a reduce with rows");
+    const auto op = accumulator_.layout().parts[i];
+    for_each(level_, 1, detail::JoinValue<decltype(op)>{op, totals().matrix(i).data(), value});
+  }
+
+  template <class Value>
+  void emit(const Value& value) const {
+    static_assert(!detail::is_several<Reduce>, "choose one of several reduces: tile.emit(metamr::part<I>, value)");
+    emit(Part<0>{}, value);
+  }
+
+ private:
+  const LevelIn<S>& level_;
+  const Records& records_;
+  Accumulator<S, Reduce>& accumulator_;
+};
+
+namespace detail {
+
+template <class Map>
+inline constexpr bool is_tiled = false;
+
+template <class Map>
+inline constexpr bool is_tiled<Tiled<Map>> = true;
+
+template <Space S, class Map, class Records, class State, class Reduce>
+void map_tiles(const LevelIn<S>& leaf, const Tiled<Map>& tiled, const Records& records, const State& state,
+               Accumulator<S, Reduce>& into) {
+  into.reset();
+  const Index rows = tiled.options.rows > 0 ? tiled.options.rows : records.size();
+  for (Index first = 0; first < records.size(); first += rows) {
+    const Records block = records.slice({first, std::min(rows, records.size() - first)});
+    const Tile<S, Records, Reduce> tile{leaf, block, into};
+    if constexpr (std::is_same_v<State, NoState>) {
+      tiled.map(tile);
+    } else {
+      tiled.map(tile, state);
+    }
+  }
+}
+
+template <Space S, class Map, class Records, class State, class Reduce>
+void fold_tiles(const LevelIn<S>& level, const Tiled<Map>& tiled, const Reduce& reduce, const Records& records,
+                const State& state, Accumulator<S, Reduce>& into) {
+  if constexpr (S == Space::host) {
+    if (tiled.options.per_thread && level.threads() > 1 && records.size() > 1) {
+      return Executor<S>::fold_on_workers(
+          level, reduce, records.size(), into,
+          [&](auto& worker, Extent part, auto& own) { map_tiles(worker, tiled, records.slice(part), state, own); });
+    }
+  }
+  map_tiles(level.local(), tiled, records, state, into);
+}
+
+}  // namespace detail
+}  // namespace metamr

@@ -1,0 +1,33 @@
+#include "metamr/core/error.hpp"
+
+#include <exception>
+#include <new>
+
+namespace metamr::detail {
+
+void throw_on(Fault fault) {
+  switch (fault) {
+    case Fault::none:
+      return;
+    case Fault::key_out_of_range:
+      fail("a map emitted a key outside its table: keys run from 0 to one less than the reduce's key count");
+    case Fault::unequal_lengths:
+      fail("a row expression has operands of different lengths: check the state's size against the data's columns");
+    case Fault::wrong_width:
+      fail("a map emitted a row whose length is not its reduce's width");
+  }
+}
+
+std::string current_cause() {
+  try {
+    throw;
+  } catch (const std::bad_alloc&) {
+    return "out of host memory";
+  } catch (const std::exception& error) {
+    return error.what();
+  } catch (...) {
+    return "an exception that is no std::exception";
+  }
+}
+
+}  // namespace metamr::detail

@@ -1,0 +1,25 @@
+#include "metamr/core/level.hpp"
+
+#include "core/byte_joiner.hpp"
+
+namespace metamr {
+
+Header Level::meet(Header header) const {
+  if (!exchange_) return header;
+  return exchange_->all_reduce(header, nullptr, Space::host, detail::ByteJoiner{0});
+}
+
+void Level::share_failure() const {
+  if (!exchange_) throw;
+  try {
+    throw;
+  } catch (const RankError& error) {
+    if (error.known_to(exchange_.get())) throw;
+    exchange_->fail(error.cause());
+  } catch (...) {
+    exchange_->fail(detail::current_cause());
+  }
+  std::terminate();  // `fail` throws
+}
+
+}  // namespace metamr

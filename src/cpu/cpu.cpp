@@ -1,0 +1,123 @@
+#include "metamr/cpu/cpu.hpp"
+
+#include <sys/mman.h>
+
+#include <cstdlib>
+#include <cstring>
+#include <deque>
+#include <string_view>
+#include <vector>
+
+#include "cpu/device_memory.hpp"
+
+namespace metamr {
+namespace {
+
+constexpr Index huge_page = Index{2} << 20;
+
+class CpuBackend final : public Backend {
+ public:
+  explicit CpuBackend(int threads)
+      : requested_threads_(threads), threads_(detail::choose_threads(threads, detail::usable_cores())) {}
+  CpuBackend(const CpuBackend&) = delete;
+  CpuBackend& operator=(const CpuBackend&) = delete;
+  ~CpuBackend() override { trim_scratch(); }
+
+  Space space() const override { return Space::host; }
+  int threads() const override { return threads_; }
+  void place(const NodeShare& share) override { threads_ = detail::choose_threads(requested_threads_, share.cores); }
+
+  std::string description() override {
+    return detail::text("CPU, ", threads_, threads_ == 1 ? " thread, " : " threads, ", 8 * detail::vector_bytes(),
+                        "-bit vectors");
+  }
+
+  std::byte* allocate(Index bytes) override {
+    const Index alignment = bytes >= 2 * huge_page ? huge_page : 2 * detail::cpu_tuning::cache_line;
+    const auto size = static_cast<std::size_t>(detail::round_up(bytes, alignment));
+    void* block = std::aligned_alloc(static_cast<std::size_t>(alignment), size);
+    if (block == nullptr) detail::fail("out of host memory: cannot allocate ", bytes, " bytes");
+    if (alignment == huge_page) madvise(block, size, MADV_HUGEPAGE);
+    return static_cast<std::byte*>(block);
+  }
+
+  void release(std::byte* block) noexcept override { std::free(block); }
+  bool reaches(const void* address) override { return !detail::is_device_memory(address); }
+
+  void copy(void* to, const void* from, Index bytes) override {
+    if (bytes > 0) std::memcpy(to, from, static_cast<std::size_t>(bytes));
+  }
+
+  void copy_rows(MatrixView<std::byte> to, MatrixView<const std::byte> from) override {
+    for (Index i = 0; i < to.rows(); ++i) copy(to[i].data(), from[i].data(), to.columns());
+  }
+
+  void zero(void* block, Index bytes) override {
+    if (bytes > 0) std::memset(block, 0, static_cast<std::size_t>(bytes));
+  }
+
+  void permute(View<Index> positions, const Permutation& order, Index first) override {
+    for (Index i = 0; i < positions.size(); ++i) positions[i] = order[first + i];
+  }
+
+  void gather(MatrixView<std::byte> to, MatrixView<const std::byte> from, View<const Index> positions) override {
+    for (Index i = 0; i < positions.size(); ++i) copy(to[i].data(), from[positions[i]].data(), to.columns());
+  }
+
+  void fence() override {}
+  void mark(int /*slot*/) override {}
+  void wait_for(int /*slot*/) override {}
+
+  std::byte* staging(Index bytes) override {
+    if (static_cast<Index>(staging_.size()) < bytes) staging_.resize(static_cast<std::size_t>(bytes));
+    return staging_.data();
+  }
+
+  std::function<void()> record(const std::function<void()>& enqueue) override { return enqueue; }
+
+  const HostLevel& worker(int index) {
+    while (static_cast<int>(workers_.size()) <= index) workers_.push_back(Cpu{{.threads = 1}});
+    return workers_[static_cast<std::size_t>(index)];
+  }
+
+ private:
+  int requested_threads_;
+  int threads_;
+  std::vector<std::byte> staging_;
+  std::deque<HostLevel> workers_;
+};
+
+int widest_supported() {
+#ifdef __x86_64__
+  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return 16;
+  const bool avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
+                      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw");
+  return avx512 ? 64 : 32;
+#else
+  return 16;
+#endif
+}
+
+int widest_allowed() {
+  const char* setting = std::getenv("METAMR_VECTOR_BYTES");
+  const std::string_view limit = setting == nullptr || *setting == '\0' ? "64" : setting;
+  if (limit == "16") return 16;
+  if (limit == "32") return 32;
+  if (limit != "64") detail::fail("METAMR_VECTOR_BYTES is '", limit, "', but must be 16, 32 or 64");
+  return 64;
+}
+
+}  // namespace
+
+Cpu::Cpu(const CpuOptions& options) : HostLevel(Level{std::make_shared<CpuBackend>(options.threads)}) {}
+
+int detail::vector_bytes() {
+  static const int bytes = std::min(widest_supported(), widest_allowed());
+  return bytes;
+}
+
+const HostLevel& detail::worker_level(const HostLevel& level, int index) {
+  return dynamic_cast<CpuBackend&>(level.backend()).worker(index);
+}
+
+}  // namespace metamr

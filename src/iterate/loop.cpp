@@ -1,0 +1,27 @@
+#include "metamr/iterate/loop.hpp"
+
+namespace metamr {
+
+std::string_view to_string(StopReason reason) {
+  switch (reason) {
+    case StopReason::time_limit:
+      return "time limit";
+    case StopReason::round_limit:
+      return "round limit";
+    case StopReason::callback:
+      return "callback";
+    case StopReason::converged:
+      return "converged";
+    case StopReason::none:
+      break;
+  }
+  return "none";
+}
+
+Index Report::bytes_sent() const {
+  Index total = 0;
+  for (const RankReport& rank : ranks) total += rank.bytes_sent;
+  return total;
+}
+
+}  // namespace metamr

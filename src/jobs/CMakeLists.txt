@@ -1,0 +1,6 @@
+metamr_add_component(jobs device_choice.cpp)
+target_link_libraries(metamr_jobs PUBLIC metamr::core metamr::data PRIVATE LAPACK::LAPACK OpenMP::OpenMP_CXX)
+if(METAMR_WITH_CUDA)
+  target_compile_definitions(metamr_jobs PRIVATE METAMR_WITH_CUDA)
+  target_link_libraries(metamr_jobs PUBLIC metamr::cuda)
+endif()

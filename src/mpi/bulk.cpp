@@ -1,0 +1,63 @@
+#include "mpi/bulk.hpp"
+
+#include <algorithm>
+
+namespace metamr::detail {
+
+constexpr int nobody = Communicator::nobody;
+
+void BulkReduce::run(Tiers& tiers, Extent range) {
+  through_tiers(
+      tiers, [&](Communicator& ranks) { reduce(ranks, range); },
+      [&](Communicator& ranks) { broadcast_from_first(ranks, in_table(range), [&] { return range.count; }); });
+}
+
+void BulkReduce::reduce(Communicator& ranks, Extent range) {
+  const Butterfly plan{ranks};
+  if (plan.host() != nobody) {
+    ranks.transfer(plan.host(), in_table(range), nobody, {});
+    return ranks.transfer(nobody, {}, plan.host(), in_table(range));
+  }
+  if (plan.guest() != nobody) {
+    ranks.transfer(nobody, {}, plan.guest(), in_inbox(range));
+    join(false, range);
+  }
+  if (joiner_.layout().elementwise) {
+    halve_and_double(ranks, plan, range, 1);
+  } else {
+    double_whole(ranks, plan, range);
+  }
+  ranks.transfer(plan.guest(), in_table(range), nobody, {});
+}
+
+void BulkReduce::double_whole(Communicator& ranks, const Butterfly& plan, Extent range) {
+  for (int distance = 1; distance < plan.seats(); distance *= 2) {
+    ranks.transfer(plan.partner(distance), in_table(range), plan.partner(distance), in_inbox(range));
+    join(plan.partner_is_first(distance), range);
+  }
+}
+
+// Partners each join one half, finish it with their later partners, and swap the finished halves.
+void BulkReduce::halve_and_double(Communicator& ranks, const Butterfly& plan, Extent range, int distance) {
+  if (distance >= plan.seats()) return;
+  const Index middle = std::max(range.first, joiner_.cut((range.first + range.count / 2) / alignment * alignment));
+  const Extent lower{range.first, middle - range.first};
+  const Extent upper{middle, range.end() - middle};
+  const int partner = plan.partner(distance);
+  const bool theirs_first = plan.partner_is_first(distance);
+  const Extent kept = theirs_first ? upper : lower;
+  const Extent given = theirs_first ? lower : upper;
+  ranks.transfer(partner, in_table(given), partner, in_inbox(kept));
+  join(theirs_first, kept);
+  halve_and_double(ranks, plan, kept, 2 * distance);
+  ranks.transfer(partner, in_table(kept), partner, in_table(given));
+}
+
+void BulkReduce::join(bool theirs_first, Extent range) {
+  attempt([&] {
+    joiner_.join(space_, in_table(range).data(), in_inbox(range).data(), theirs_first, range);
+    if (space_ == Space::device) backend_.fence();  // MPI knows nothing of streams
+  });
+}
+
+}  // namespace metamr::detail

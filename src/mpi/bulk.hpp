@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstddef>
+#include <exception>
+
+#include "metamr/core/exchange.hpp"
+#include "mpi/butterfly.hpp"
+
+namespace metamr::detail {
+
+/// All-reduces part of a large table, once a meeting has shown that the ranks agree on its layout.
+/// It uses only sends and receives, the operations that every CUDA-aware MPI supports on device memory.
+class BulkReduce {
+ public:
+  /// `table` and `inbox` are in `space`. The inbox holds `inbox_bytes` of the largest range.
+  BulkReduce(Backend& backend, const Joiner& joiner, Space space, std::byte* table, std::byte* inbox)
+      : backend_(backend), joiner_(joiner), space_(space), table_(table), inbox_(inbox) {}
+
+  static Index inbox_bytes(Index range_bytes) { return range_bytes + alignment; }
+
+  /// Collective. The range starts and ends on cell boundaries, and is the whole table unless that is element-wise.
+  void run(Tiers& tiers, Extent range);
+
+  /// Local work that throws must not leave the other ranks waiting for messages, so its exception is kept for later.
+  template <class Work>
+  void attempt(const Work& work) {
+    try {
+      work();
+    } catch (...) {
+      if (!failure_) failure_ = std::current_exception();
+    }
+  }
+
+  void rethrow_failure() const {
+    if (failure_) std::rethrow_exception(failure_);
+  }
+
+ private:
+  static constexpr Index alignment = 256;
+
+  void reduce(Communicator& ranks, Extent range);
+  void double_whole(Communicator& ranks, const Butterfly& plan, Extent range);
+  void halve_and_double(Communicator& ranks, const Butterfly& plan, Extent range, int distance);
+  void join(bool theirs_first, Extent range);
+
+  View<std::byte> in_table(Extent range) const { return {table_ + range.first, range.count}; }
+  View<std::byte> in_inbox(Extent range) const { return {inbox_ + range.first % alignment, range.count}; }
+
+  Backend& backend_;
+  const Joiner& joiner_;
+  Space space_;
+  std::byte* table_;
+  std::byte* inbox_;
+  std::exception_ptr failure_;
+};
+
+}  // namespace metamr::detail

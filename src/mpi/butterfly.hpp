@@ -1,0 +1,71 @@
+#pragma once
+
+#include <bit>
+
+#include "mpi/communicator.hpp"
+
+namespace metamr::detail {
+
+/// Who talks to whom in an all-reduce of log2(ranks) steps. Partners at each step hold adjacent runs of ranks,
+/// so joining the lower one first keeps rank order.
+///
+/// Beyond a power of two, the first ranks pair up: the odd one of a pair is a guest, which hands its table
+/// to the even one, its host, sits the steps out and gets the result back.
+class Butterfly {
+ public:
+  explicit Butterfly(const Communicator& ranks)
+      : rank_(ranks.rank()),
+        seats_(static_cast<int>(std::bit_floor(static_cast<unsigned>(ranks.size())))),
+        pairs_(ranks.size() - seats_) {}
+
+  int host() const { return is_paired() && rank_ % 2 == 1 ? rank_ - 1 : Communicator::nobody; }
+  int guest() const { return is_paired() && rank_ % 2 == 0 ? rank_ + 1 : Communicator::nobody; }
+
+  /// Steps have the distances 1, 2, 4 and so on below this.
+  int seats() const { return seats_; }
+
+  int partner(int distance) const {
+    const int other = seat() ^ distance;
+    return other < pairs_ ? 2 * other : other + pairs_;
+  }
+
+  bool partner_is_first(int distance) const { return (seat() & distance) != 0; }
+
+ private:
+  bool is_paired() const { return rank_ < 2 * pairs_; }
+  int seat() const { return is_paired() ? rank_ / 2 : rank_ - pairs_; }
+
+  int rank_;
+  int seats_;
+  int pairs_;
+};
+
+/// Passes rank 0's bytes down a binomial tree. `used()` tells how many of them to pass on, once they have arrived.
+template <class Used>
+void broadcast_from_first(Communicator& ranks, View<std::byte> bytes, const Used& used) {
+  const int rank = ranks.rank();
+  int distance = 1;
+  while (distance < ranks.size() && (rank & distance) == 0) distance *= 2;
+  if (rank != 0) ranks.transfer(Communicator::nobody, {}, rank - distance, bytes);
+  for (distance /= 2; distance > 0; distance /= 2) {
+    if (rank + distance < ranks.size())
+      ranks.transfer(rank + distance, bytes.slice({0, used()}), Communicator::nobody, {});
+  }
+}
+
+/// The communicators of nested levels, innermost first. Only rank 0 of each takes part in the next; there the others
+/// hold a null one.
+using Tiers = std::vector<Communicator>;
+
+/// Reduces within each tier on the way up, then hands the result back down.
+template <class Reduce, class Broadcast>
+void through_tiers(Tiers& tiers, const Reduce& reduce, const Broadcast& broadcast) {
+  for (Communicator& tier : tiers) {
+    if (tier) reduce(tier);
+  }
+  for (auto tier = tiers.rbegin() + 1; tier != tiers.rend(); ++tier) {
+    if (*tier) broadcast(*tier);
+  }
+}
+
+}  // namespace metamr::detail

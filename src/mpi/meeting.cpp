@@ -1,0 +1,93 @@
+#include "mpi/meeting.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "metamr/core/error.hpp"
+#include "mpi/tuning.hpp"
+
+namespace metamr::detail {
+namespace {
+
+constexpr Index packet_bytes = Index{sizeof(Minutes)} + exchange_tuning::meeting_bytes;
+constexpr int nobody = Communicator::nobody;
+
+std::string describe(const Joiner::Layout& layout) {
+  if (layout.signature == 0) return text("a call that exchanges ", layout.bytes, " bytes");
+  return text("an accumulator of shape ", layout.shape.keys, " x ", layout.shape.width, " and ", layout.bytes,
+              " bytes");
+}
+
+}  // namespace
+
+Meeting::Meeting() : mine_(packet_bytes), theirs_(packet_bytes) {}
+
+std::string_view Meeting::cause() {
+  return {reinterpret_cast<const char*>(payload()), static_cast<std::size_t>(minutes().payload_bytes)};
+}
+
+void Meeting::declare_failure(int rank, std::string_view cause) {
+  Minutes& mine = minutes();
+  mine.errand = Errand::fail;
+  mine.rank = rank;
+  mine.payload_bytes =
+      static_cast<Index>(cause.copy(reinterpret_cast<char*>(payload()), exchange_tuning::meeting_bytes));
+}
+
+View<std::byte> Meeting::used_bytes() { return {mine_.data(), Index{sizeof(Minutes)} + minutes().payload_bytes}; }
+
+void Meeting::hold(Tiers& tiers, const Joiner* joiner) {
+  through_tiers(
+      tiers, [&](Communicator& ranks) { reduce(ranks, joiner); },
+      [&](Communicator& ranks) {
+        broadcast_from_first(ranks, {mine_.data(), packet_bytes}, [&] { return used_bytes().size(); });
+      });
+}
+
+void Meeting::reduce(Communicator& ranks, const Joiner* joiner) {
+  const Butterfly plan{ranks};
+  if (plan.host() != nobody) {
+    ranks.transfer(plan.host(), used_bytes(), plan.host(), {theirs_.data(), packet_bytes});
+    return mine_.swap(theirs_);
+  }
+  if (plan.guest() != nobody) {
+    ranks.transfer(nobody, {}, plan.guest(), {theirs_.data(), packet_bytes});
+    absorb(false, joiner);
+  }
+  for (int distance = 1; distance < plan.seats(); distance *= 2) {
+    ranks.transfer(plan.partner(distance), used_bytes(), plan.partner(distance), {theirs_.data(), packet_bytes});
+    absorb(plan.partner_is_first(distance), joiner);
+  }
+  ranks.transfer(plan.guest(), used_bytes(), nobody, {});
+}
+
+void Meeting::absorb(bool theirs_first, const Joiner* joiner) {
+  const Minutes first = minutes_of(theirs_first ? theirs_ : mine_);
+  const Minutes second = minutes_of(theirs_first ? mine_ : theirs_);
+  if (first.errand != Errand::exchange || second.errand != Errand::exchange) {
+    const bool first_prevails = first.errand >= second.errand;
+    if (first_prevails == theirs_first) mine_.swap(theirs_);
+  } else if (first.layout.signature != second.layout.signature || first.layout.bytes != second.layout.bytes) {
+    declare_failure(second.rank, text("the ranks disagree: this one has ", describe(second.layout), ", but rank ",
+                                      first.rank, " has ", describe(first.layout)));
+  } else {
+    minutes().rank = first.rank;
+    if (first.payload_bytes > 0) join_tables(theirs_first, *joiner);
+  }
+  Minutes& joined = minutes();
+  joined.stop = std::max(first.stop, second.stop);
+  joined.leaving = first.leaving | second.leaving;
+  joined.records = first.records + second.records;
+  joined.previous_seconds = std::min(first.previous_seconds, second.previous_seconds);
+}
+
+// Both partners join the same operands, so a reduce that throws does so on both.
+void Meeting::join_tables(bool theirs_first, const Joiner& joiner) {
+  try {
+    joiner.join(Space::host, payload(), theirs_.data() + sizeof(Minutes), theirs_first, {0, minutes().payload_bytes});
+  } catch (...) {
+    declare_failure(minutes().rank, current_cause());
+  }
+}
+
+}  // namespace metamr::detail

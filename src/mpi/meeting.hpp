@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "metamr/core/exchange.hpp"
+#include "mpi/butterfly.hpp"
+
+namespace metamr::detail {
+
+/// What a rank brings to a meeting. Where ranks differ, the later kind in this list prevails.
+enum class Errand : std::int32_t { exchange, stop, leave, fail };
+
+struct alignas(16) Minutes {
+  Errand errand = Errand::exchange;
+  int stop = 0;
+  int rank = 0;     ///< the lowest of those that brought the prevailing errand
+  int leaving = 0;  ///< 1 if any rank is leaving for good
+  Index records = 0;
+  Index payload_bytes = 0;      ///< what follows: a small table, or the cause of a failure
+  double previous_seconds = 0;  ///< the shortest time that any rank spent in the previous meeting
+  Joiner::Layout layout;
+};
+
+/// The all-reduce that opens every collective call. Its messages have a bounded size whatever the ranks bring,
+/// so ranks that disagree or fail still understand each other.
+class Meeting {
+ public:
+  Meeting();
+
+  /// Fill these in before `hold`. Afterwards they are the same on every rank.
+  Minutes& minutes() { return minutes_of(mine_); }
+  std::byte* payload() { return mine_.data() + sizeof(Minutes); }
+  std::string_view cause();
+
+  void declare_failure(int rank, std::string_view cause);
+
+  /// `joiner` joins the payloads of an exchange; it may be null for other errands.
+  void hold(Tiers& tiers, const Joiner* joiner);
+
+ private:
+  using Packet = std::vector<std::byte>;
+
+  static Minutes& minutes_of(Packet& packet) { return *reinterpret_cast<Minutes*>(packet.data()); }
+  View<std::byte> used_bytes();
+  void reduce(Communicator& ranks, const Joiner* joiner);
+  void absorb(bool theirs_first, const Joiner* joiner);
+  void join_tables(bool theirs_first, const Joiner& joiner);
+
+  Packet mine_;
+  Packet theirs_;
+};
+
+}  // namespace metamr::detail

@@ -1,0 +1,172 @@
+#include "mpi/mpi_exchange.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "core/byte_joiner.hpp"
+#include "metamr/core/stopwatch.hpp"
+#include "metamr/core/trace.hpp"
+#include "mpi/bulk.hpp"
+#include "mpi/tuning.hpp"
+
+namespace metamr::detail {
+namespace {
+
+constexpr const char* departure =
+    "it has dropped its Ranks level, by returning or by an exception, while others use it";
+
+}  // namespace
+
+MpiExchange::MpiExchange(Tiers tiers, Level leaf, int rank, int ranks)
+    : tiers_(std::move(tiers)), leaf_(std::move(leaf)), rank_(rank), ranks_(ranks) {}
+
+MpiExchange::~MpiExchange() {
+  if (departed_rank_ || !mpi_is_running()) return;
+  try {
+    open_minutes(Errand::leave);
+    meeting_.minutes().leaving = 1;
+    meeting_.hold(tiers_, nullptr);
+  } catch (...) {  // NOLINT(bugprone-empty-catch): MPI itself has failed, and nobody is left to tell
+  }
+}
+
+std::string MpiExchange::description() const {
+  if (leaf_.space() == Space::host) return "host memory to MPI";
+  if (!terms_.direct_bytes) return "staged through pinned host memory (" + terms_.why_staged + ")";
+  if (*terms_.direct_bytes <= 1) return "device pointers to MPI";
+  return text("device pointers to MPI from ", *terms_.direct_bytes >> 10,
+              " KiB, staged through pinned host memory below");
+}
+
+Traffic MpiExchange::traffic() const {
+  Traffic traffic{.exchange_seconds = busy_seconds_ - wait_seconds_, .wait_seconds = wait_seconds_};
+  for (const Communicator& tier : tiers_) traffic.bytes_sent += tier.bytes_sent();
+  return traffic;
+}
+
+Header MpiExchange::all_reduce(Header header, std::byte* table, Space space, const Joiner& joiner) {
+  if (ranks_ == 1) return header;
+  if (space == Space::device) leaf_.fence();  // a fault in the map must be known before the meeting
+  const TraceRange range{"metamr exchange"};
+  const Stopwatch clock;
+  const Joiner::Layout layout = joiner.layout();
+  if (header.stop != 0 || layout.bytes == 0) {
+    header = meet(header, joiner, nullptr);
+  } else if (space == Space::device && layout.elementwise && terms_.direct_bytes &&
+             layout.bytes >= *terms_.direct_bytes) {
+    header = reduce_direct(header, table, joiner);
+  } else if (layout.bytes <= exchange_tuning::meeting_bytes) {
+    header = reduce_in_meeting(header, table, space, joiner);
+  } else {
+    header = reduce_in_segments(header, table, space, joiner);
+  }
+  busy_seconds_ += clock.seconds();
+  return header;
+}
+
+void MpiExchange::fail(const std::string& cause) {
+  if (departed_rank_ || !mpi_is_running()) throw RankError{rank_, cause, this};
+  open_minutes(Errand::fail);
+  meeting_.declare_failure(rank_, cause);
+  hold_meeting(nullptr);
+  std::terminate();  // a meeting with a failure throws
+}
+
+void MpiExchange::open_minutes(Errand errand) {
+  meeting_.minutes() = {.errand = errand, .rank = rank_, .previous_seconds = last_meeting_seconds_, .layout = {}};
+}
+
+void MpiExchange::hold_meeting(const Joiner* joiner) {
+  const Stopwatch clock;
+  meeting_.hold(tiers_, joiner);
+  const Minutes& minutes = meeting_.minutes();
+  // The last rank to arrive spent the least time in a meeting. Whatever another spent beyond that, it was waiting.
+  wait_seconds_ += last_meeting_seconds_ - minutes.previous_seconds;
+  last_meeting_seconds_ = clock.seconds();
+  if (minutes.leaving != 0) departed_rank_ = minutes.rank;
+  if (minutes.errand == Errand::fail) throw RankError{minutes.rank, std::string{meeting_.cause()}, this};
+  if (minutes.errand == Errand::leave) throw RankError{minutes.rank, departure, this};
+}
+
+Header MpiExchange::meet(Header header, const Joiner& joiner, const std::byte* small_table) {
+  if (departed_rank_) throw RankError{*departed_rank_, departure, this};
+  if (!mpi_is_running()) throw RankError{rank_, "MPI has ended", this};
+  open_minutes(header.stop != 0 ? Errand::stop : Errand::exchange);
+  Minutes& mine = meeting_.minutes();
+  mine.stop = header.stop;
+  mine.records = header.records;
+  mine.layout = joiner.layout();
+  if (small_table != nullptr) {
+    mine.payload_bytes = mine.layout.bytes;
+    std::memcpy(meeting_.payload(), small_table, static_cast<std::size_t>(mine.payload_bytes));
+  }
+  hold_meeting(&joiner);
+  return {meeting_.minutes().records, meeting_.minutes().stop};
+}
+
+Header MpiExchange::reduce_in_meeting(Header header, std::byte* table, Space space, const Joiner& joiner) {
+  Backend& backend = leaf_.backend();
+  const Index bytes = joiner.layout().bytes;
+  std::byte* const on_host = space == Space::device ? backend.staging(bytes) : table;
+  if (space == Space::device) {
+    backend.copy(on_host, table, bytes);
+    backend.fence();
+  }
+  header = meet(header, joiner, on_host);
+  if (header.stop != 0) return header;
+  std::memcpy(on_host, meeting_.payload(), static_cast<std::size_t>(bytes));
+  if (space == Space::device) backend.copy(table, on_host, bytes);
+  return header;
+}
+
+Header MpiExchange::reduce_direct(Header header, std::byte* table, const Joiner& joiner) {
+  const Index bytes = joiner.layout().bytes;
+  if (device_inbox_.size() < BulkReduce::inbox_bytes(bytes)) {
+    device_inbox_ = {};
+    device_inbox_ = {leaf_, BulkReduce::inbox_bytes(bytes), Allocation::uninitialised};
+  }
+  header = meet(header, joiner, nullptr);
+  if (header.stop != 0) return header;
+  BulkReduce bulk{leaf_.backend(), joiner, Space::device, table, device_inbox_.data()};
+  bulk.run(tiers_, {0, bytes});
+  bulk.rethrow_failure();
+  return header;
+}
+
+// The messages are the same whether a table is in host memory or staged there, so CPU and GPU ranks mix.
+Header MpiExchange::reduce_in_segments(Header header, std::byte* table, Space space, const Joiner& joiner) {
+  Backend& backend = leaf_.backend();
+  const Joiner::Layout layout = joiner.layout();
+  const bool staged = space == Space::device;
+  const auto count = static_cast<int>(layout.elementwise ? divide_up(layout.bytes, exchange_tuning::segment_bytes) : 1);
+  const auto segment = [&](int i) {
+    const auto start = [&](int at) { return at == count ? layout.bytes : joiner.cut(layout.bytes / count * at); };
+    return Extent{start(i), start(i + 1) - start(i)};
+  };
+
+  std::byte* const on_host = staged ? backend.staging(layout.bytes) : table;
+  for (int i = 0; i < count; ++i) {
+    const Extent part = segment(i);
+    const auto inbox_bytes = static_cast<std::size_t>(BulkReduce::inbox_bytes(part.count));
+    if (host_inbox_.size() < inbox_bytes) host_inbox_.resize(inbox_bytes);
+    if (!staged) continue;
+    backend.copy(on_host + part.first, table + part.first, part.count);
+    backend.mark(i);
+  }
+  header = meet(header, joiner, nullptr);
+  if (header.stop != 0) return header;
+
+  BulkReduce bulk{backend, joiner, Space::host, on_host, host_inbox_.data()};
+  for (int i = 0; i < count; ++i) {
+    const Extent part = segment(i);
+    if (staged) bulk.attempt([&] { backend.wait_for(i); });
+    bulk.run(tiers_, part);
+    if (staged) bulk.attempt([&] { backend.copy(table + part.first, on_host + part.first, part.count); });
+  }
+  bulk.rethrow_failure();
+  if (!layout.elementwise) meet({}, ByteJoiner{0}, nullptr);  // such a join may throw, and no rank may miss that
+  return header;
+}
+
+}  // namespace metamr::detail

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "metamr/core/buffer.hpp"
+#include "metamr/core/exchange.hpp"
+#include "metamr/mpi/ranks.hpp"
+#include "mpi/meeting.hpp"
+
+namespace metamr::detail {
+
+/// The dense exchange over MPI: a meeting, which carries a small table itself, and then a bulk reduce for a large one.
+class MpiExchange final : public Exchange {
+ public:
+  /// Collective. `rank` and `ranks` count over all tiers.
+  MpiExchange(Tiers tiers, Level leaf, int rank, int ranks);
+  MpiExchange(const MpiExchange&) = delete;
+  MpiExchange& operator=(const MpiExchange&) = delete;
+  ~MpiExchange() override;
+
+  /// What the ranks have agreed on.
+  struct Terms {
+    bool uniform = true;
+    std::optional<Index> direct_bytes;  ///< device tables from this size on go straight to MPI
+    std::string why_staged;             ///< if none do
+  };
+
+  void adopt(Terms terms) { terms_ = std::move(terms); }
+  const Tiers& tiers() const { return tiers_; }
+
+  int rank() const override { return rank_; }
+  int ranks() const override { return ranks_; }
+  bool uniform() const override { return terms_.uniform; }
+  std::string description() const override;
+  Traffic traffic() const override;
+  Header all_reduce(Header header, std::byte* table, Space space, const Joiner& joiner) override;
+  [[noreturn]] void fail(const std::string& cause) override;
+
+ private:
+  void open_minutes(Errand errand);
+  void hold_meeting(const Joiner* joiner);
+  Header reduce_in_meeting(Header header, std::byte* table, Space space, const Joiner& joiner);
+  Header reduce_direct(Header header, std::byte* table, const Joiner& joiner);
+  Header reduce_in_segments(Header header, std::byte* table, Space space, const Joiner& joiner);
+  Header meet(Header header, const Joiner& joiner, const std::byte* small_table);
+
+  Tiers tiers_;
+  Level leaf_;
+  int rank_;
+  int ranks_;
+  Terms terms_;
+  Meeting meeting_;
+  std::vector<std::byte> host_inbox_;
+  Buffer<std::byte> device_inbox_;
+  std::optional<int> departed_rank_;
+  double busy_seconds_ = 0;
+  double wait_seconds_ = 0;
+  double last_meeting_seconds_ = 0;
+};
+
+}  // namespace metamr::detail

@@ -1,0 +1,135 @@
+#include "metamr/mpi/ranks.hpp"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <numeric>
+#include <string_view>
+
+#include "metamr/core/collectives.hpp"
+#include "mpi/mpi_exchange.hpp"
+#include "mpi/node_share.hpp"
+#include "mpi/tuning.hpp"
+
+namespace metamr {
+namespace detail {
+namespace {
+
+/// What one rank brings to the choice of a path.
+struct Offer {
+  Space space;
+  DevicePath path;
+  bool takes_device_buffers;
+};
+
+DevicePath resolve(DevicePath path) {
+  const char* variable = std::getenv("METAMR_DEVICE_PATH");
+  if (path != DevicePath::automatic || variable == nullptr) return path;
+  const std::string_view setting = variable;
+  if (setting == "staged") return DevicePath::staged;
+  if (setting == "direct") return DevicePath::direct;
+  if (setting != "auto" && !setting.empty()) {
+    fail("METAMR_DEVICE_PATH is '", setting, "', but must be auto, staged or direct");
+  }
+  return path;
+}
+
+MpiExchange::Terms agree_on_terms(const Level& level, const RanksOptions& options) {
+  const bool on_gpu = level.space() == Space::device;
+  const Offer mine{level.space(), resolve(options.device_path), on_gpu && mpi_takes_device_buffers()};
+  if (on_gpu && mine.path == DevicePath::direct && !mine.takes_device_buffers) {
+    fail("the direct device path needs a CUDA-aware MPI, and ", mpi_library(), " reports no CUDA support");
+  }
+  const std::vector<Offer> offers = all_gather(level, mine);
+  const auto any = [&](auto holds) { return std::any_of(offers.begin(), offers.end(), holds); };
+
+  MpiExchange::Terms terms;
+  terms.uniform = !any([&](const Offer& offer) { return offer.space != mine.space; });
+  if (any([](const Offer& offer) { return offer.path == DevicePath::staged; })) {
+    terms.why_staged = "as asked";
+  } else if (!terms.uniform) {
+    terms.why_staged = "some ranks run on the CPU";
+  } else if (any([](const Offer& offer) { return !offer.takes_device_buffers; })) {
+    terms.why_staged = "MPI does not take device buffers";
+  } else {
+    const bool forced = any([](const Offer& offer) { return offer.path == DevicePath::direct; });
+    terms.direct_bytes = forced ? 1 : exchange_tuning::direct_bytes;
+  }
+  return terms;
+}
+
+Level over_leaf(MPI_Comm communicator, const Level& leaf, const RanksOptions& options) {
+  if (communicator == MPI_COMM_NULL) fail("Ranks needs a communicator, not MPI_COMM_NULL");
+  Tiers tiers;
+  Communicator& ranks = tiers.emplace_back(Communicator::members_of(communicator, true));
+  const NodeSurvey node = survey_node(ranks, leaf.space());
+  ranks.set_crowded(node.crowded);
+  const int rank = ranks.rank();
+  const int size = ranks.size();
+  const auto exchange = std::make_shared<MpiExchange>(std::move(tiers), leaf, rank, size);
+  Level level{leaf.shared_backend(), exchange};
+  level.guard([&] {
+    leaf.backend().place(node.share);
+    exchange->adopt(agree_on_terms(level, options));
+  });
+  return level;
+}
+
+Level over_groups(MPI_Comm communicator, const Level& inner, const RanksOptions& options) {
+  const bool leads = inner.rank() == 0;
+  Tiers tiers;
+  for (const Communicator& tier : dynamic_cast<const MpiExchange&>(*inner.exchange()).tiers()) {
+    tiers.push_back(Communicator::members_of(tier.handle(), true));
+    tiers.back().set_crowded(tier.crowded());
+  }
+  Communicator& leaders = tiers.emplace_back(Communicator::members_of(communicator, leads));
+  leaders.set_crowded(tiers.front().crowded());
+
+  Placement group;
+  inner.guard([&] {
+    if (leads && !leaders) fail("the first rank of each inner group needs a communicator, not MPI_COMM_NULL");
+    if (leads) {
+      const int size = inner.ranks();
+      std::vector<int> sizes(static_cast<std::size_t>(leaders.size()));
+      leaders.all_gather(&size, sizes.data(), sizeof size);
+      group.first = std::accumulate(sizes.begin(), sizes.begin() + leaders.rank(), 0);
+      group.total = std::accumulate(sizes.begin(), sizes.end(), 0);
+    }
+    broadcast(inner, group);
+  });
+  const auto exchange = std::make_shared<MpiExchange>(
+      std::move(tiers), inner.local(), static_cast<int>(group.first) + inner.rank(), static_cast<int>(group.total));
+  Level level{inner.shared_backend(), exchange};
+  level.guard([&] { exchange->adopt(agree_on_terms(level, options)); });
+  return level;
+}
+
+}  // namespace
+
+Level over_ranks(MPI_Comm communicator, const Level& inner, const RanksOptions& options) {
+  if (!mpi_is_running()) fail("MPI is not running: make a metamr::MpiEnvironment, or call MPI_Init, before Ranks");
+  return inner.exchange() ? over_groups(communicator, inner, options) : over_leaf(communicator, inner, options);
+}
+
+}  // namespace detail
+
+// Looked up at run time: the library that runs may have CUDA support that the one built against lacks.
+bool mpi_takes_device_buffers() {
+  const auto query = reinterpret_cast<int (*)()>(dlsym(RTLD_DEFAULT, "MPIX_Query_cuda_support"));
+  return query != nullptr && detail::mpi_is_running() && query() != 0;
+}
+
+std::string mpi_library() {
+  std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> version{};
+  int length = 0;
+  MPI_Get_library_version(version.data(), &length);
+  std::string name = version.data();
+  name.resize(std::min(name.size(), name.find_first_of(",\n")));
+  std::replace(name.begin(), name.end(), '\t', ' ');
+  name.erase(std::unique(name.begin(), name.end(), [](char a, char b) { return a == ' ' && b == ' '; }), name.end());
+  return name;
+}
+
+}  // namespace metamr

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "metamr/core/config.hpp"
+
+// Fixed, so that a job takes the same path in every run. docs/performance.md has the measurements behind them.
+
+namespace metamr::detail::exchange_tuning {
+
+/// The most that rides along with the header. Every rank is always ready to receive this much.
+inline constexpr Index meeting_bytes = Index{16} << 10;
+
+/// From this size on, device tables go straight to an MPI that takes them.
+inline constexpr Index direct_bytes = Index{256} << 10;
+
+/// Host tables are joined a segment at a time: it stays in cache, and staging copies overlap the messages.
+inline constexpr Index segment_bytes = Index{2} << 20;
+
+}  // namespace metamr::detail::exchange_tuning
