@@ -1,24 +1,7 @@
-include(CheckLanguage)
+# What is found here and linked to a library must also be found in metamrConfig.cmake.in.
 
-if(NOT DEFINED METAMR_WITH_CUDA)
-  check_language(CUDA)
-endif()
-if(CMAKE_CUDA_COMPILER)
-  set(metamr_has_nvcc ON)
-endif()
-option(METAMR_WITH_CUDA "Build the Cuda level" ${metamr_has_nvcc})
-
-if(METAMR_WITH_CUDA)
-  if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-    set(CMAKE_CUDA_ARCHITECTURES 90 CACHE STRING "GPU architectures")
-  endif()
-  enable_language(CUDA)
-  find_package(CUDAToolkit 12 REQUIRED)
-  set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)
-endif()
-
-set(MPI_CXX_SKIP_MPICXX ON)
-find_package(MPI REQUIRED COMPONENTS CXX)
+include(${CMAKE_CURRENT_LIST_DIR}/Cuda.cmake)
+include(${CMAKE_CURRENT_LIST_DIR}/Mpi.cmake)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(LAPACK REQUIRED)
 find_package(ZLIB REQUIRED)
