@@ -15,6 +15,7 @@ struct Schema {
   std::vector<std::string> features;
   std::vector<std::string> targets;
   std::vector<std::string> classes;  ///< for one-hot targets: the label that each target column stands for
+  std::vector<Index> roles{};        ///< of each source column, named or not: a target's number, or see load.hpp
 };
 
 /// One rank's rows in the caller's memory. `y` and `weights` may be left empty.

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "metamr/core/level.hpp"
+#include "metamr/data/dataset.hpp"
+
+namespace metamr {
+
+/// A column of a file, by header name or 0-based index. Digits that are no name in the header count as an index.
+class Column {
+ public:
+  Column(std::string name) : text_(std::move(name)) {}
+  Column(const char* name) : text_(name) {}
+
+  template <std::integral Integer>
+  Column(Integer index) : text_(std::to_string(index)), may_be_name_(false) {}
+
+  const std::string& text() const { return text_; }
+  bool may_be_name() const { return may_be_name_; }
+
+ private:
+  std::string text_;
+  bool may_be_name_ = true;
+};
+
+/// Whether the first line of a text file names its columns.
+enum class HeaderLine : std::uint8_t { detect, present, absent };
+
+/// The entries of Schema::roles for columns that are no target.
+inline constexpr Index feature_role = -1;
+inline constexpr Index unused_role = -2;
+
+/// Every column that no option names is a feature. Error messages call the options by their names in the command.
+struct LoadOptions {
+  std::vector<Column> targets{};   ///< none given: the last column that has no other use
+  bool has_targets = true;         ///< false: the data set gets no targets
+  std::filesystem::path labels{};  ///< a second file, whose columns are the targets
+  std::optional<Column> weights{};
+  std::vector<Column> ignore{};
+  /// Makes a target column of each distinct label, number or text, in the sorted order of Schema::classes.
+  bool one_hot = false;
+  std::vector<std::string> classes{};  ///< implies `one_hot`, with these classes in this order and no others
+  /// Reads the features, targets and classes of an earlier data set or a model: by name where both sides have names,
+  /// otherwise by position. Other columns are left out. The result has this schema.
+  std::optional<Schema> like{};
+  HeaderLine header = HeaderLine::detect;
+};
+
+/// Collective. Reads a CSV, .npy or IDX file, gzipped or not, into the level's memory. T is float or double.
+///
+/// Every rank must see the same file, and keeps its `even_share` of the rows. Bad input throws on all ranks,
+/// and the cause, which names file, line and column, does not depend on the count of ranks or threads.
+template <class T>
+Dataset<T> load(const Level& level, const std::filesystem::path& path, const LoadOptions& options = {});
+
+enum class Dtype : std::uint8_t { f32, f64 };
+
+/// Collective. The type that suits a file: f32 for bytes and for floats of up to 32 bits, f64 for the rest and text.
+Dtype natural_dtype(const Level& level, const std::filesystem::path& path);
+
+}  // namespace metamr

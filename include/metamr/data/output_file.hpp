@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <string_view>
+
+namespace metamr {
+
+/// A file being written. All calls are local and unbuffered, and throw Error with the path and the system's reason.
+class OutputFile {
+ public:
+  enum class Mode : std::uint8_t {
+    atomic,    ///< the path keeps its old content, even in a crash, until `commit` swaps in the whole new one
+    in_place,  ///< others can read it as it grows
+  };
+
+  /// A symbolic link is followed. A device or a pipe is always written in place.
+  explicit OutputFile(const std::filesystem::path& path, Mode mode = Mode::atomic);
+  static OutputFile standard_output();
+
+  /// Throws if the path cannot be written, so that long work need not find out at its end. It changes nothing.
+  static void check(const std::filesystem::path& path);
+
+  OutputFile(OutputFile&& other) noexcept;
+  OutputFile& operator=(OutputFile&& other) noexcept;
+
+  /// Without a commit, an atomic file leaves no trace.
+  ~OutputFile();
+
+  void write(std::string_view bytes);
+
+  /// Closes the file. An atomic one is on the disk, under its name, when this returns.
+  void commit();
+
+ private:
+  class State;
+
+  explicit OutputFile(std::unique_ptr<State> state);
+
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace metamr

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "metamr/core/level.hpp"
+
+namespace metamr {
+
+/// The format version that is written, and the latest that is read.
+inline constexpr int tensor_file_version = 1;
+
+namespace detail {
+
+template <class T>
+constexpr std::string_view tensor_dtype() {
+  if constexpr (std::is_same_v<T, double>) {
+    return "F64";
+  } else if constexpr (std::is_same_v<T, float>) {
+    return "F32";
+  } else if constexpr (std::is_same_v<T, std::int64_t>) {
+    return "I64";
+  } else if constexpr (std::is_same_v<T, std::int32_t>) {
+    return "I32";
+  } else {
+    static_assert(std::is_same_v<T, std::uint8_t>, "a Tensor holds double, float, int64_t, int32_t or uint8_t");
+    return "U8";
+  }
+}
+
+}  // namespace detail
+
+/// A row-major array in host memory.
+struct Tensor {
+  std::string dtype;  ///< as safetensors spells it
+  std::vector<Index> shape;
+  std::string bytes;
+
+  template <class T>
+  static Tensor of(const std::vector<T>& values, std::vector<Index> shape) {
+    const auto* const first = reinterpret_cast<const char*>(values.data());
+    return {std::string{detail::tensor_dtype<T>()}, std::move(shape), {first, first + values.size() * sizeof(T)}};
+  }
+
+  /// Throws if the elements are of another type.
+  template <class T>
+  std::vector<T> values() const {
+    if (dtype != detail::tensor_dtype<T>()) detail::fail("a tensor holds ", dtype, ", not ", detail::tensor_dtype<T>());
+    std::vector<T> copy(bytes.size() / sizeof(T));
+    std::copy_n(bytes.data(), copy.size() * sizeof(T), reinterpret_cast<char*>(copy.data()));
+    return copy;
+  }
+};
+
+/// The content of a model file. All text is UTF-8.
+struct TensorFile {
+  std::string kind;  ///< what it holds, such as "linear_model"
+  std::map<std::string, Tensor> tensors{};
+  std::map<std::string, std::string> metadata{};  ///< format, format_version, kind and checksum are reserved
+};
+
+/// Collective. Rank 0 writes its content as a safetensors file, which replaces any earlier one whole or not at all.
+void save_tensors(const Level& level, const TensorFile& content, const std::filesystem::path& path);
+
+/// Collective. Rank 0 reads the file, and all ranks get its content.
+/// Throws if it is damaged, not of this kind, or from a later format version.
+TensorFile load_tensors(const Level& level, const std::filesystem::path& path, std::string_view kind);
+
+}  // namespace metamr

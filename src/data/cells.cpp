@@ -1,0 +1,101 @@
+#include "data/cells.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <charconv>
+#include <cmath>
+#include <limits>
+
+namespace metamr::detail {
+namespace {
+
+/// For a well-formed number beyond the range of a double: whether it is too small rather than too large.
+bool underflows(std::string_view text) {
+  const std::string_view digits = text.substr(0, text.find_first_of("eE"));
+  const double exponent = digits.size() < text.size() ? parse_number(text.substr(digits.size() + 1)).value_or(0) : 0;
+  const auto point = static_cast<double>(std::min(digits.find('.'), digits.size()));
+  return point - static_cast<double>(digits.find_first_of("123456789")) + exponent < 0;
+}
+
+/// The bytes of the first character, or 0 if they are no well-formed UTF-8.
+std::size_t character_bytes(std::string_view text) {
+  const auto lead = static_cast<unsigned char>(text[0]);
+  const auto bytes = static_cast<std::size_t>(std::countl_one(lead));
+  if (bytes == 0) return 1;
+  if (bytes == 1 || bytes > 4 || bytes > text.size()) return 0;
+  char32_t code = lead & (0x7fU >> bytes);
+  for (const char next : text.substr(1, bytes - 1)) {
+    if ((static_cast<unsigned char>(next) & 0xc0U) != 0x80U) return 0;
+    code = (code << 6U) | (static_cast<unsigned char>(next) & 0x3fU);
+  }
+  constexpr std::array<char32_t, 5> least{0, 0, 0x80, 0x800, 0x10000};
+  const bool surrogate = code >= 0xd800 && code <= 0xdfff;
+  return code >= least[bytes] && code <= 0x10ffff && !surrogate ? bytes : 0;
+}
+
+}  // namespace
+
+std::string_view trim(std::string_view text) {
+  const auto blank = [](char c) { return c == ' ' || c == '\t' || c == '\r'; };
+  while (!text.empty() && blank(text.front())) text.remove_prefix(1);
+  while (!text.empty() && blank(text.back())) text.remove_suffix(1);
+  return text;
+}
+
+std::optional<Index> parse_index(std::string_view text) {
+  Index value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc{} || end != text.data() + text.size() || text.starts_with('-')) return std::nullopt;
+  return value;
+}
+
+std::optional<double> parse_number(std::string_view text) {
+  if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
+  double value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error == std::errc::invalid_argument || end != text.data() + text.size()) return std::nullopt;
+  if (error == std::errc{}) return value;
+  value = underflows(text) ? 0 : std::numeric_limits<double>::infinity();
+  return text.starts_with('-') ? -value : value;
+}
+
+std::string format_number(double value) {
+  std::array<char, 32> text{};
+  char* const last = text.data() + text.size();
+  const bool whole = std::abs(value) < 0x1p63 && value == std::trunc(value);
+  return {text.data(), whole ? std::to_chars(text.data(), last, static_cast<Index>(value)).ptr
+                             : std::to_chars(text.data(), last, value).ptr};
+}
+
+bool marks_missing(std::string_view text) {
+  constexpr std::array<std::string_view, 9> marks{"NA", "N/A", "n/a", "#N/A", "<NA>", "null", "NULL", "\\N", "?"};
+  return std::find(marks.begin(), marks.end(), text) != marks.end();
+}
+
+bool is_utf8(std::string_view text) {
+  while (!text.empty()) {
+    const std::size_t bytes = character_bytes(text);
+    if (bytes == 0) return false;
+    text.remove_prefix(bytes);
+  }
+  return true;
+}
+
+std::string excerpt(std::string_view text) {
+  constexpr std::size_t longest = 48;
+  constexpr std::string_view hex = "0123456789abcdef";
+  std::string shown = "'";
+  while (!text.empty() && shown.size() <= longest) {
+    const auto lead = static_cast<unsigned char>(text[0]);
+    const bool invisible = lead < ' ' || lead == 0x7f || text.starts_with("\xef\xbb\xbf") ||
+                           (lead == 0xc2 && text.size() > 1 && static_cast<unsigned char>(text[1]) <= 0xa0);
+    const std::size_t bytes = invisible ? 0 : character_bytes(text);
+    if (bytes == 0) shown += {'\\', 'x', hex[lead / 16], hex[lead % 16]};
+    shown += text.substr(0, bytes);
+    text.remove_prefix(std::max<std::size_t>(bytes, 1));
+  }
+  return shown + (text.empty() ? "'" : "...'");
+}
+
+}  // namespace metamr::detail

@@ -1,0 +1,189 @@
+#include "data/column_plan.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "data/cells.hpp"
+
+namespace metamr::detail {
+namespace {
+
+std::string list_of(const std::vector<std::string>& names) {
+  constexpr std::size_t most = 12;
+  std::string list;
+  for (std::size_t i = 0; i < std::min(most, names.size()); ++i) list += (i > 0 ? ", " : "") + excerpt(names[i]);
+  return names.size() > most ? list + ", ..." : list;
+}
+
+Index find_column(const TableShape& table, const Column& column, const char* option) {
+  const std::vector<std::string>& names = table.names;
+  const auto named = column.may_be_name() ? std::find(names.begin(), names.end(), column.text()) : names.end();
+  if (named != names.end()) {
+    if (std::count(named, names.end(), column.text()) == 1) return named - names.begin();
+    fail(table.file, ": several columns are called ", excerpt(column.text()), "; give ", option, " an index");
+  }
+  const auto index = parse_index(column.text());
+  if (index && *index < table.columns) return *index;
+  fail(table.file, ": there is no column ", excerpt(column.text()), " for ", option, "; give an index from 0 to ",
+       table.columns - 1, names.empty() ? ", as the file has no header" : " or one of " + list_of(names));
+}
+
+/// Hands out a table's columns, each at most once.
+class Claims {
+ public:
+  explicit Claims(const TableShape& table) : table_(table), owners_(table.columns) {}
+
+  Index take(Index column, const char* owner) {
+    if (owners_[column] != nullptr) {
+      fail(table_.file, ": column ", table_.names.empty() ? text(column) : excerpt(table_.names[column]),
+           " is wanted for ", owners_[column], " and again for ", owner, "; give each column one use");
+    }
+    owners_[column] = owner;
+    return column;
+  }
+
+  Index take(const Column& column, const char* option) { return take(find_column(table_, column, option), option); }
+
+  /// The columns of these names. Where a name recurs, its columns go in order.
+  std::vector<Index> take_named(const std::vector<std::string>& names, const char* owner) {
+    std::multimap<std::string_view, Index> columns;
+    for (Index column = 0; column < table_.columns; ++column) columns.emplace(table_.names[column], column);
+    std::vector<Index> taken;
+    for (const std::string& name : names) {
+      const auto found = columns.lower_bound(name);
+      if (found == columns.end() || found->first != name) {
+        fail(table_.file, ": there is no column ", excerpt(name), " for ", owner, "; add it, or rename one of ",
+             list_of(table_.names));
+      }
+      taken.push_back(take(found->second, owner));
+      columns.erase(found);
+    }
+    return taken;
+  }
+
+  std::vector<Index> left() const {
+    std::vector<Index> columns;
+    for (Index column = 0; column < table_.columns; ++column) {
+      if (owners_[column] == nullptr) columns.push_back(column);
+    }
+    return columns;
+  }
+
+ private:
+  const TableShape& table_;
+  std::vector<const char*> owners_;
+};
+
+void plan_afresh(const TableShape& table, const Claims& claims, bool needs_target, ColumnPlan& plan) {
+  plan.features = claims.left();
+  if (needs_target && table.images) {
+    fail(table.file, ": the file holds images and no target; name a file of labels with --labels");
+  }
+  if (needs_target && !plan.features.empty()) {
+    plan.targets = {plan.features.back()};
+    plan.features.pop_back();
+  }
+  if (plan.features.empty()) {
+    fail(table.file, ": of its ", table.columns, table.columns == 1 ? " column" : " columns",
+         ", none is left as a feature; check the column options, or give the targets in a second file with --labels");
+  }
+  for (const Index column : claims.left()) {
+    if (table.names.empty() || !table.names[column].empty()) continue;
+    fail(table.file, ", column ", column + 1, ": the header gives it no name, as for row numbers or after a last comma",
+         "; name it, or leave it out with --ignore ", column, " (counted from 0)");
+  }
+}
+
+void match_by_name(const TableShape& table, const Schema& like, Claims& claims, bool needs_target, ColumnPlan& plan) {
+  plan.features = claims.take_named(like.features, "the model's features");
+  if (!needs_target) return;
+  plan.targets = like.targets.empty() ? claims.left() : claims.take_named(like.targets, "the model's targets");
+  if (like.targets.empty() && plan.targets.size() != 1) {
+    fail(table.file, ": no one column is left as the target; give the targets in a second file");
+  }
+}
+
+void match_by_position(const TableShape& table, const Schema& like, Claims& claims, bool needs_target,
+                       ColumnPlan& plan) {
+  const std::vector<Index>& roles = like.roles;
+  const Index features =
+      roles.empty() ? std::ssize(like.features) : std::count(roles.begin(), roles.end(), feature_role);
+  const Index targets = std::count_if(roles.begin(), roles.end(), [](Index role) { return role >= 0; });
+  const std::vector<Index> left = claims.left();
+
+  if (std::ssize(left) == features + (needs_target ? 1 : 0) && (!needs_target || targets == 0) &&
+      !(needs_target && std::ssize(roles) == table.columns)) {
+    plan.features.assign(left.begin(), left.begin() + features);
+    if (needs_target) plan.targets = {left.back()};
+  } else if (std::ssize(roles) == table.columns && (!needs_target || targets > 0)) {
+    if (needs_target) plan.targets.resize(targets);
+    for (Index column = 0; column < table.columns; ++column) {
+      if (roles[column] == feature_role) plan.features.push_back(claims.take(column, "the model's features"));
+      if (roles[column] >= 0 && needs_target) plan.targets.at(roles[column]) = claims.take(column, "the targets");
+    }
+  } else {
+    fail(table.file, ": it has ", left.size(), left.size() == 1 ? " column" : " columns",
+         " to use, but the model takes ", features, features == 1 ? " feature" : " features",
+         needs_target ? " and needs targets" : "", "; lay the file out like the training file, ",
+         needs_target ? "or give the targets in a second file" : "or leave out other columns with --ignore");
+  }
+}
+
+}  // namespace
+
+HeaderHints header_hints(const LoadOptions& options) {
+  HeaderHints hints{.header = options.header};
+  if (options.like) {
+    hints.names = options.like->features;
+    hints.names.insert(hints.names.end(), options.like->targets.begin(), options.like->targets.end());
+  }
+  for (const Column& column : options.targets) hints.names.push_back(column.text());
+  for (const Column& column : options.ignore) hints.names.push_back(column.text());
+  if (options.weights) hints.names.push_back(options.weights->text());
+  return hints;
+}
+
+ColumnPlan plan_columns(const TableShape& table, const LoadOptions& options) {
+  Claims claims{table};
+  ColumnPlan plan;
+  for (const Column& column : options.targets) plan.targets.push_back(claims.take(column, "--target"));
+  if (options.weights) plan.weights = claims.take(*options.weights, "--weights");
+  for (const Column& column : options.ignore) claims.take(column, "--ignore");
+
+  const bool needs_target = options.has_targets && options.targets.empty() && options.labels.empty();
+  if (!options.like) {
+    plan_afresh(table, claims, needs_target, plan);
+  } else if (!table.names.empty() && !options.like->features.empty()) {
+    match_by_name(table, *options.like, claims, needs_target, plan);
+  } else {
+    match_by_position(table, *options.like, claims, needs_target, plan);
+  }
+  return plan;
+}
+
+ColumnPlan plan_labels(const TableShape& labels, const LoadOptions& options) {
+  if (options.like && options.like->targets.size() > 1 && !labels.names.empty()) {
+    return {.targets = Claims{labels}.take_named(options.like->targets, "the model's targets")};
+  }
+  ColumnPlan plan;
+  plan_afresh(labels, Claims{labels}, false, plan);
+  std::swap(plan.features, plan.targets);
+  return plan;
+}
+
+Schema schema_of(const TableShape& table, const ColumnPlan& plan) {
+  Schema schema;
+  schema.roles.assign(table.columns, unused_role);
+  for (const Index column : plan.features) {
+    schema.roles[column] = feature_role;
+    if (!table.names.empty()) schema.features.push_back(table.names[column]);
+  }
+  Index target = 0;
+  for (const Index column : plan.targets) {
+    schema.roles[column] = target++;
+    if (!table.names.empty()) schema.targets.push_back(table.names[column]);
+  }
+  return schema;
+}
+
+}  // namespace metamr::detail

@@ -1,0 +1,84 @@
+// Tells a header from a first row. Taking one for the other would drop or invent a record unseen, so doubt is an error.
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "data/csv_head.hpp"
+
+namespace metamr::detail {
+namespace {
+
+constexpr std::string_view how_to_say = "say what the line is with --header or --no-header";
+
+/// A first label that recurs nowhere in this many lines looks like a header.
+constexpr Index telling_label_sample = 100;
+
+bool is_value(const Cell& cell) { return parse_number(cell.text) || marks_missing(cell.text); }
+
+/// Such as `1.5abc`.
+bool starts_like_number(std::string_view text) {
+  const auto digit = text.find_first_not_of("+-.");
+  return digit != std::string_view::npos && text[digit] >= '0' && text[digit] <= '9';
+}
+
+bool shows_wanted_name(const CsvHead& head, const HeaderHints& hints) {
+  const std::unordered_set<std::string_view> wanted(hints.names.begin(), hints.names.end());
+  return std::any_of(head.first.begin(), head.first.end(), [&](const Cell& cell) {
+    return !cell.text.empty() && !is_value(cell) && wanted.count(cell.text);
+  });
+}
+
+/// Whether the line is 0,1,2,... above fractions, as a data frame without names writes it.
+bool counts_columns(const CsvHead& head) {
+  if (head.first.size() < 3 || head.second.size() != head.first.size()) return false;
+  for (std::size_t i = 0; i + 1 < head.first.size(); ++i) {
+    if (head.first[i].text != std::to_string(i) || head.second[i].text.find('.') == std::string::npos) return false;
+  }
+  return head.first.back().text == std::to_string(head.first.size() - 1) || !is_value(head.first.back());
+}
+
+/// A column of text labels looks the same with a header, so the count of lines decides.
+bool labels_have_header(const std::string& file, const CsvHead& head, Index lines, Index wanted_rows) {
+  if (head.first_recurs) return false;
+  if (lines == wanted_rows && head.sampled_rows == lines && lines >= telling_label_sample) {
+    fail(file, ", line ", head.first_line, ": ", excerpt(head.first[0].text),
+         " occurs only here, so it may be a header with a label missing below; add the label, or a header line");
+  }
+  return lines != wanted_rows;
+}
+
+}  // namespace
+
+bool has_header(const std::string& file, const CsvHead& head, Index lines, const HeaderHints& hints) {
+  if (hints.header != HeaderLine::detect) return hints.header == HeaderLine::present;
+  if (shows_wanted_name(head, hints)) return true;
+  if (counts_columns(head)) {
+    fail(file, ", line ", head.first_line, ": this line counts the columns, so it may be a header; ", how_to_say);
+  }
+
+  bool any_value = false;
+  bool any_name = false;
+  Index above_number = -1;  // the first column with text where the next line has a number
+  for (Index column = std::ssize(head.first) - 1; column >= 0; --column) {
+    const Cell& cell = head.first[column];
+    const bool number_below = column < std::ssize(head.second) && parse_number(head.second[column].text);
+    const bool quoted_apart = cell.quoted && number_below && !head.second[column].quoted;
+    if (cell.text.empty()) continue;
+    if (is_value(cell) && !quoted_apart) {
+      any_value = true;
+    } else {
+      any_name |= quoted_apart || !starts_like_number(cell.text);
+      if (number_below) above_number = column;
+    }
+  }
+
+  if (any_name && !any_value) {
+    const bool text_labels = hints.label_rows >= 0 && head.first.size() == 1 && above_number < 0;
+    return !text_labels || labels_have_header(file, head, lines, hints.label_rows);
+  }
+  if (above_number < 0) return false;
+  fail(file, ", line ", head.first_line, ", column ", above_number + 1, ": ", excerpt(head.first[above_number].text),
+       " is not a number, yet the line does not look like a header; correct the cell, or ", how_to_say);
+}
+
+}  // namespace metamr::detail

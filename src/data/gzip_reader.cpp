@@ -1,0 +1,91 @@
+#include "data/gzip_reader.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <new>
+#include <utility>
+
+#include "metamr/core/error.hpp"
+
+namespace metamr::detail {
+namespace {
+
+constexpr Index buffer_bytes = Index{256} << 10;
+constexpr int gzip_only = 16 + MAX_WBITS;
+
+}  // namespace
+
+GzipReader::GzipReader(std::string name, Source source)
+    : name_(std::move(name)), source_(std::move(source)), packed_(buffer_bytes) {
+  if (inflateInit2(&stream_, gzip_only) != Z_OK) throw std::bad_alloc{};
+}
+
+GzipReader::~GzipReader() { inflateEnd(&stream_); }
+
+Index GzipReader::read(Index offset, std::span<char> to) {
+  if (offset < position_) {
+    position_ = packed_position_ = 0;
+    stream_.avail_in = 0;
+    in_member_ = false;
+  }
+  skip_to(offset);
+  return read_on(to);
+}
+
+Index GzipReader::measure() {
+  skip_to(std::numeric_limits<Index>::max());
+  return position_;
+}
+
+void GzipReader::skip_to(Index offset) {
+  std::vector<char> skipped;
+  while (position_ < offset) {
+    skipped.resize(std::min(buffer_bytes, offset - position_));
+    if (read_on(skipped) == 0) return;
+  }
+}
+
+bool GzipReader::has_input() {
+  if (stream_.avail_in > 0) return true;
+  const Index count = source_(packed_position_, packed_);
+  packed_position_ += count;
+  stream_.next_in = reinterpret_cast<Bytef*>(packed_.data());
+  stream_.avail_in = static_cast<uInt>(count);
+  return count > 0;
+}
+
+bool GzipReader::next_member() {
+  while (has_input() && *stream_.next_in == 0) {  // block devices and archives pad with zeros
+    ++stream_.next_in;
+    --stream_.avail_in;
+  }
+  in_member_ = has_input();
+  if (in_member_) inflateReset(&stream_);
+  return in_member_;
+}
+
+Index GzipReader::read_on(std::span<char> to) {
+  std::size_t done = 0;
+  while (done < to.size() && (in_member_ || next_member())) {
+    const bool starved = !has_input();
+    const auto room = static_cast<uInt>(std::min<std::size_t>(to.size() - done, std::numeric_limits<uInt>::max()));
+    stream_.next_out = reinterpret_cast<Bytef*>(to.data() + done);
+    stream_.avail_out = room;
+    const int status = inflate(&stream_, Z_NO_FLUSH);
+    done += room - stream_.avail_out;
+    if (status == Z_STREAM_END) {
+      in_member_ = false;
+    } else if (status == Z_BUF_ERROR && starved) {
+      fail(name_, ": the gzip data is cut off after ", packed_position_, " bytes; copy or download the file again");
+    } else if (status == Z_MEM_ERROR) {
+      throw std::bad_alloc{};
+    } else if (status != Z_OK) {
+      fail(name_, ": the gzip data is damaged (", stream_.msg != nullptr ? stream_.msg : "no detail",
+           "); copy or download the file again");
+    }
+  }
+  position_ += static_cast<Index>(done);
+  return static_cast<Index>(done);
+}
+
+}  // namespace metamr::detail

@@ -1,0 +1,101 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <type_traits>
+#include <vector>
+
+#include "data/cells.hpp"
+#include "data/class_labels.hpp"
+#include "data/column_plan.hpp"
+#include "data/table.hpp"
+
+namespace metamr::detail {
+
+/// Checks a table's rows and stores their cells where a plan says.
+template <class T>
+class ShardSink final : public RowSink {
+ public:
+  /// Host memory for the rows from `first_row` of the table on.
+  struct Window {
+    Index first_row = 0;
+    MatrixView<T> x;
+    MatrixView<T> y;
+    MatrixView<T> weights;
+  };
+
+  /// With `labels`, the plan's one target goes there, at the row's distance from `shard_row`.
+  ShardSink(Index columns, const ColumnPlan& plan, ClassLabels* labels, Index shard_row)
+      : uses_(columns, CellUse::skip), labels_(labels), shard_row_(shard_row) {
+    features_ = use_as_numbers(plan.features);
+    if (plan.weights) weights_ = use_as_numbers({*plan.weights});
+    if (labels == nullptr) {
+      targets_ = use_as_numbers(plan.targets);
+    } else {
+      label_column_ = plan.targets.front();
+      uses_[label_column_] = CellUse::label;
+    }
+  }
+
+  void aim_at(const Window& window) { window_ = window; }
+
+  std::span<const CellUse> uses() const override { return uses_; }
+
+  void put(int thread, Index row, const double* numbers, std::string_view label) override {
+    const Index i = row - window_.first_row;
+    store(features_, numbers, window_.x[i].data());
+    store(targets_, numbers, window_.y[i].data());
+    store(weights_, numbers, window_.weights[i].data());
+    if (!weights_.empty() && numbers[weights_[0].first] < 0) {
+      throw CellError{weights_[0].first, "the weight " + format_number(numbers[weights_[0].first]) +
+                                             " is negative; give 0 to leave a row out"};
+    }
+    if (labels_ != nullptr) labels_->note(thread, row - shard_row_, label, numbers[label_column_], label_column_);
+  }
+
+ private:
+  /// The least magnitude that rounds to infinity.
+  static constexpr double limit = std::is_same_v<T, float> ? 0x1.ffffffp127 : std::numeric_limits<double>::infinity();
+
+  static bool fits(double number) { return std::abs(number) < limit; }
+
+  /// Returns the columns as runs of neighbours, which are stored with vector instructions.
+  std::vector<Extent> use_as_numbers(const std::vector<Index>& columns) {
+    std::vector<Extent> runs;
+    for (const Index column : columns) {
+      uses_[column] = CellUse::number;
+      if (runs.empty() || runs.back().end() != column) runs.push_back({column, 0});
+      ++runs.back().count;
+    }
+    return runs;
+  }
+
+  static void store(const std::vector<Extent>& runs, const double* numbers, T* to) {
+    for (const Extent run : runs) {
+      const double* const from = numbers + run.first;
+      const double* const misfit = std::find_if_not(from, from + run.count, [](double number) { return fits(number); });
+      if (misfit != from + run.count) refuse(*misfit, misfit - numbers);
+      to = std::transform(from, from + run.count, to, [](double number) { return static_cast<T>(number); });
+    }
+  }
+
+  [[noreturn]] static void refuse(double number, Index column) {
+    throw CellError{column,
+                    std::isfinite(number)
+                        ? format_number(number) + " is too large for f32; use --dtype f64, or rescale the column"
+                        : text(std::isnan(number) ? "NaN" : "infinity",
+                               " is not a finite number; correct the value, or remove the row")};
+  }
+
+  std::vector<CellUse> uses_;
+  std::vector<Extent> features_;
+  std::vector<Extent> targets_;
+  std::vector<Extent> weights_;
+  ClassLabels* labels_;
+  Index label_column_ = 0;
+  Index shard_row_;
+  Window window_;
+};
+
+}  // namespace metamr::detail

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "metamr/core/level.hpp"
+#include "metamr/data/load.hpp"
+
+// The seam between file formats and data sets: a format is a Table, and knows nothing of features or targets.
+
+namespace metamr::detail {
+
+inline constexpr Index most_columns = Index{1} << 22;
+
+/// A fault in one cell, with its remedy. The table that catches it adds the file and the place.
+class CellError : public Error {
+ public:
+  CellError(Index column, const std::string& complaint) : Error(complaint), column_(column) {}
+  Index column() const noexcept { return column_; }
+
+ private:
+  Index column_;
+};
+
+/// What a sink wants of a column.
+enum class CellUse : std::uint8_t { skip, number, label };
+
+/// Takes a table's rows, from several threads and in any order.
+class RowSink {
+ public:
+  virtual ~RowSink() = default;
+
+  /// One for each column. At most one is a label.
+  virtual std::span<const CellUse> uses() const = 0;
+
+  /// `numbers` has an entry for each column. A label comes as text, or else as its column's number. Throws CellError.
+  virtual void put(int thread, Index row, const double* numbers, std::string_view label) = 0;
+};
+
+struct TableShape {
+  std::string file;
+  Index rows = 0;
+  Index columns = 0;
+  std::vector<std::string> names{};  ///< empty without a header
+  bool images = false;               ///< whether each row is a flattened array, so that no column is a likely target
+};
+
+/// A file of rows with the same count of cells.
+class Table {
+ public:
+  virtual ~Table() = default;
+  virtual const TableShape& shape() const = 0;
+
+  /// Local. Of several faults, it throws for the one in the first row. Successive calls should go forwards.
+  virtual void read(Extent rows, int threads, RowSink& sink) = 0;
+};
+
+/// What helps to tell a header from a row.
+struct HeaderHints {
+  HeaderLine header = HeaderLine::detect;
+  std::vector<std::string> names{};  ///< that the caller will look for
+  Index label_rows = -1;             ///< for a labels file, the rows that it should have
+};
+
+/// Collective, within a guard. Tells the format from the content, and counts the rows, of which there is at least one.
+std::unique_ptr<Table> open_table(const Level& level, const std::filesystem::path& path, const HeaderHints& hints);
+
+}  // namespace metamr::detail
