@@ -2,8 +2,10 @@
 
 #include <cstddef>
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
+#include <typeindex>
 #include <vector>
 
 #include "metamr/core/config.hpp"
@@ -72,7 +74,17 @@ class Backend {
   std::byte* borrow_scratch(Index bytes);
   void return_scratch(std::byte* block) noexcept;
 
+  /// The level's one `Handle`, such as a library's, made on first use and destroyed with the level.
+  template <class Handle>
+  Handle& kept() {
+    std::shared_ptr<void>& handle = handles_[typeid(Handle)];
+    if (!handle) handle = std::make_shared<Handle>();
+    return *static_cast<Handle*>(handle.get());
+  }
+
  protected:
+  void drop_handles() noexcept { handles_.clear(); }
+
   /// Releases the pool's idle blocks. A subclass calls it in its destructor, and when memory is short.
   void trim_scratch() noexcept;
 
@@ -88,6 +100,7 @@ class Backend {
 
   std::vector<ScratchBlock> scratch_;
   bool scratch_pinned_ = false;
+  std::map<std::type_index, std::shared_ptr<void>> handles_;
 };
 
 }  // namespace metamr

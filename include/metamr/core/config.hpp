@@ -15,9 +15,11 @@
 #ifdef __CUDA_ARCH__
 #define METAMR_UNROLL _Pragma("unroll")
 #define METAMR_VECTOR_LOOP
+#define METAMR_CONSTANT __device__ constexpr
 #else
 #define METAMR_UNROLL
 #define METAMR_VECTOR_LOOP _Pragma("omp simd")
+#define METAMR_CONSTANT inline constexpr
 #endif
 
 #define METAMR_INLINE METAMR_HD inline __attribute__((always_inline))

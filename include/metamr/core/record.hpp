@@ -32,12 +32,12 @@ struct Rows {
   const T* weights = nullptr;
   Index shard_index = 0;             ///< the global index of the shard's first record
   Index first_position = 0;          ///< of this block within the shard
-  const Index* positions = nullptr;  ///< of each row, if the block was gathered from all over the shard
+  const Index* positions = nullptr;  ///< of each row from there, if the block was gathered
 
   METAMR_INLINE Index size() const { return x.rows(); }
 
   METAMR_INLINE Row<T> operator[](Index i) const {
-    const Index position = positions != nullptr ? positions[i] : first_position + i;
+    const Index position = first_position + (positions != nullptr ? positions[i] : i);
     return {shard_index + position,          position, x[i],
             y.columns() > 0 ? y[i][0] : T{}, y[i],     weights != nullptr ? weights[i] : T{1}};
   }
@@ -47,9 +47,12 @@ struct Rows {
             y.slice(rows),
             weights != nullptr ? weights + rows.first : nullptr,
             shard_index,
-            first_position + rows.first,
+            first_position + (positions != nullptr ? 0 : rows.first),
             positions != nullptr ? positions + rows.first : nullptr};
   }
+
+  /// The same rows with every target 0.
+  Rows without_targets() const { return {x, {nullptr, size(), 0}, weights, shard_index, first_position, positions}; }
 
   const Rows& records(const Level& /*level*/) const { return *this; }
 };

@@ -78,7 +78,7 @@ template <class... Ts>
 Tuple(Ts...) -> Tuple<Ts...>;
 
 template <std::size_t I>
-inline constexpr Part<I> part{};
+METAMR_CONSTANT Part<I> part{};
 
 namespace detail {
 

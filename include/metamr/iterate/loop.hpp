@@ -13,6 +13,9 @@ namespace metamr {
 /// Stands for the objective of an update that has none.
 inline constexpr double no_objective = std::numeric_limits<double>::quiet_NaN();
 
+/// The change of a round that cannot tell yet, such as a first one: above any tolerance.
+inline constexpr double unsettled = std::numeric_limits<double>::max();
+
 /// What an update is told.
 struct Round {
   Index number = 0;                 ///< counts from 1
@@ -23,7 +26,7 @@ struct Round {
 /// What an update answers.
 struct Progress {
   /// The loop has converged once this is at most the tolerance. If it is not finite, the loop throws.
-  double change = 1;
+  double change = unsettled;
   double objective = no_objective;
 };
 

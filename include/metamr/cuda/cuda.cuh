@@ -1,0 +1,6 @@
+#pragma once
+
+// The Cuda level together with the kernels that run your own functors. For nvcc.
+
+#include "metamr/cuda/cuda.hpp"
+#include "metamr/cuda/executor.cuh"

@@ -1,0 +1,75 @@
+#pragma once
+
+#include "metamr/core/executor.hpp"
+#include "metamr/cuda/team_kernel.cuh"
+#include "metamr/cuda/value_kernel.cuh"
+
+namespace metamr::detail {
+
+template <class Function>
+struct EachArguments {
+  Function function;
+  Index count;
+};
+
+template <class Function>
+__global__ void each_kernel(const EachArguments<Function> each) {
+  const Index step = Index{gridDim.x} * blockDim.x;
+  for (Index i = Index{blockIdx.x} * blockDim.x + threadIdx.x; i < each.count; i += step) each.function(i);
+}
+
+template <class Function>
+struct OneTeamArguments {
+  Function function;
+  int* fault;
+};
+
+template <class Function>
+__global__ void __launch_bounds__(cuda_tuning::streaming_threads)
+    one_team_kernel(const __grid_constant__ OneTeamArguments<Function> work) {
+  using Lanes = StridingLanes<BlockGroup<false>>;
+  Team<Lanes> team{Lanes{static_cast<int>(blockDim.x)}};
+  work.function(team);
+  if (team.fault() != Fault::none) *work.fault = static_cast<int>(team.fault());
+}
+
+template <>
+struct Executor<Space::device> {
+  template <class Function>
+  static void for_each(const DeviceLevel& level, Index count, const Function& function) {
+    constexpr int threads = 256;
+    if (count <= 0) return;
+    const CudaScope cuda{level};
+    const auto blocks = static_cast<int>(lesser<Index>(divide_up(count, threads), 64 * cuda.multiprocessors));
+    launch(cuda, each_kernel<Function>, {.blocks = blocks, .threads = threads},
+           EachArguments<Function>{function, count});
+  }
+
+  template <class Function>
+  static void as_team(const DeviceLevel& level, Index length, const Function& function) {
+    const CudaScope cuda{level};
+    const Index threads = lesser<Index>(round_up(length / 2 + 1, cuda_tuning::warp), cuda_tuning::streaming_threads);
+    launch(cuda, one_team_kernel<Function>, {.threads = static_cast<int>(threads)},
+           OneTeamArguments<Function>{function, cuda.fault});
+  }
+
+  template <class Map, class Op, class Records, class State, class Reduce>
+  static void fold_values(const DeviceLevel& level, const Map& map, const Op& op, const Records& records,
+                          const State& state, const Layout<Reduce>& layout, Destination out) {
+    using Value = typename Op::value_type;
+    const MapAt<Map, Value, Records, State> values{map, records, state};
+    if constexpr (Op::traits.commutes && sizeof(Value) <= cuda_tuning::cub_value_bytes) {
+      reduce_with_cub(level, values, records.size(), op, layout, out);
+    } else {
+      reduce_in_order(level, values, records.size(), op, layout, out);
+    }
+  }
+
+  template <class Map, class Records, class State, class Reduce>
+  static void fold_teams(const DeviceLevel& level, const Map& map, const Records& records, const State& state,
+                         const Layout<Reduce>& layout, Destination out) {
+    run_teams(level, map, records, state, layout, out);
+  }
+};
+
+}  // namespace metamr::detail

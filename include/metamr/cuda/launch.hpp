@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+
+#include "metamr/cuda/cuda.hpp"
+
+namespace metamr::detail {
+
+struct Grid {
+  int blocks = 1;
+  int threads = 1;
+  int shared_bytes = 0;
+  int cluster = 1;  ///< blocks that run together
+};
+
+/// Queues a kernel whose parameters are at `arguments`.
+void launch_erased(const CudaContext& cuda, const void* kernel, const Grid& grid, void** arguments);
+
+template <class Parameters>
+void launch(const CudaContext& cuda, void (*kernel)(Parameters), const Grid& grid, const Parameters& parameters) {
+  void* argument = const_cast<Parameters*>(&parameters);  // NOLINT(cppcoreguidelines-pro-type-const-cast): only read
+  launch_erased(cuda, reinterpret_cast<const void*>(kernel), grid, &argument);
+}
+
+/// How many blocks of this shape the whole GPU runs at once. It is 0 for a cluster that it cannot run at all.
+int resident_blocks(const CudaContext& cuda, const void* kernel, const Grid& grid);
+
+enum class TeamKind : std::uint8_t { narrow, wide, streaming };
+
+/// What a team map asks of the GPU.
+struct TeamWork {
+  Index records = 0;
+  Index width = 0;  ///< the widest of the record and the reduce's rows
+  Index table_bytes = 0;
+  int element_bytes = 0;
+  bool keyed = false;  ///< its tables are written for every record, not just once at the end
+  const void* narrow_kernel = nullptr;
+  const void* wide_kernel = nullptr;
+  const void* streaming_kernel = nullptr;
+};
+
+struct TeamPlan {
+  TeamKind kind = TeamKind::narrow;
+  Grid grid;
+  int lanes = 1;
+  Index teams = 1;
+  bool tables_in_shared = false;  ///< then each block joins its teams' tables into one partial table
+  Index partial_tables = 1;
+  bool last_block_joins = false;
+};
+
+TeamPlan plan_teams(const CudaContext& cuda, const TeamWork& work);
+
+}  // namespace metamr::detail

@@ -1,0 +1,176 @@
+#pragma once
+
+#include <cstddef>
+
+#include "metamr/core/buffer.hpp"
+#include "metamr/core/map.hpp"
+#include "metamr/core/team.hpp"
+#include "metamr/cuda/join.cuh"
+#include "metamr/cuda/lanes.cuh"
+
+namespace metamr::detail {
+
+template <class Map, class Records, class State, class Reduce>
+struct TeamArguments {
+  Map map;
+  Records records;
+  State state;
+  Layout<Reduce> layout;
+  TeamPlan plan;
+  Index records_per_team;
+  std::byte* partial_tables;
+  Destination out;
+  int* fault;
+  unsigned* ticket;
+};
+
+template <class Records>
+inline constexpr int element_bytes_of = 4;
+
+template <class T>
+inline constexpr int element_bytes_of<Rows<T>> = sizeof(T);
+
+template <TeamKind Kind, int ElementBytes>
+struct TeamShape {
+  using Lanes = StridingLanes<BlockGroup<false>>;
+  static constexpr int threads = cuda_tuning::streaming_threads;
+  static constexpr int blocks_per_multiprocessor = 1;
+  static constexpr int rows_in_flight = 1;
+};
+
+template <int ElementBytes>
+struct TeamShape<TeamKind::narrow, ElementBytes> {
+  using Lanes = HoldingLanes<SubWarp, cuda_tuning::narrow_columns, cuda_tuning::packet_bytes / ElementBytes>;
+  static constexpr int threads = cuda_tuning::narrow_threads;
+  static constexpr int blocks_per_multiprocessor = cuda_tuning::narrow_blocks_per_multiprocessor;
+  static constexpr int rows_in_flight = cuda_tuning::narrow_bytes_in_flight / (Lanes::columns * ElementBytes);
+};
+
+template <int ElementBytes>
+struct TeamShape<TeamKind::wide, ElementBytes> {
+  using Lanes =
+      HoldingLanes<BlockGroup<true>, cuda_tuning::wide_bytes / ElementBytes, cuda_tuning::packet_bytes / ElementBytes>;
+  static constexpr int threads = cuda_tuning::wide_threads;
+  static constexpr int blocks_per_multiprocessor = 1;
+  static constexpr int rows_in_flight = cuda_tuning::wide_rows_in_flight;
+};
+
+/// The records `first`, `first + step` and so on below `end`.
+struct Walk {
+  Index first;
+  Index step;
+  Index end;
+};
+
+/// Starts the loads of several rows before mapping any, so that enough bytes are in flight to fill the memory bus.
+template <int InFlight, class Lanes, class T, class MapOne>
+__device__ __forceinline__ void walk_rows(const Lanes& lanes, const Rows<T>& rows, Walk walk, const MapOne& map_one) {
+  using Held = HeldRow<T, Lanes::columns, true>;
+  const auto width = static_cast<int>(rows.x.columns());
+  const auto address_bits = reinterpret_cast<std::uintptr_t>(rows.x.data()) | (rows.x.stride() | width) * sizeof(T);
+  for (Index i = walk.first; i < walk.end; i += InFlight * walk.step) {
+    // Past the end, row i is loaded again and ignored: a load without a condition needs no branch.
+    const auto at = [&](int k) { return i + k * walk.step < walk.end ? i + k * walk.step : i; };
+    const auto features = Lanes::template with_alignment<T>(address_bits, [&](auto run) {
+      Pack<Pack<T, Lanes::columns>, InFlight> loaded;
+#pragma unroll
+      for (int k = 0; k < InFlight; ++k) {
+        loaded[k] = lanes.template load_runs<decltype(run)::value>(rows.x[at(k)].data(), width);
+      }
+      return loaded;
+    });
+    Pack<Row<T>, InFlight> plain;
+#pragma unroll
+    for (int k = 0; k < InFlight; ++k) plain[k] = rows[at(k)];
+#pragma unroll
+    for (int k = 0; k < InFlight; ++k) {
+      if (k > 0 && i + k * walk.step >= walk.end) break;
+      const Row<T>& row = plain[k];
+      map_one(Row<T, Held>{row.index, row.position, {row.x, features[k]}, row.y, row.targets, row.weight});
+    }
+  }
+}
+
+/// Each team folds its records into a table of its own. Teams, then blocks, join in a fixed order, without atomics.
+template <TeamKind Kind, class Map, class Records, class State, class Reduce,
+          class Shape = TeamShape<Kind, element_bytes_of<Records>>>
+__global__ void __launch_bounds__(Shape::threads, Shape::blocks_per_multiprocessor)
+    team_kernel(const __grid_constant__ TeamArguments<Map, Records, State, Reduce> job) {
+  using Lanes = typename Shape::Lanes;
+  extern __shared__ uint4 shared_tables[];
+  if (job.out.skip != nullptr && *job.out.skip != 0) return;
+
+  const TeamPlan& plan = job.plan;
+  const Layout<Reduce>& layout = job.layout;
+  const Lanes lanes{plan.lanes};
+  const int teams_per_block = Kind == TeamKind::narrow ? Shape::threads >> (__ffs(plan.lanes) - 1) : 1;
+  const int team_in_block = Kind == TeamKind::narrow ? static_cast<int>(threadIdx.x) >> (__ffs(plan.lanes) - 1) : 0;
+  const Index team_index =
+      Kind == TeamKind::wide ? blockIdx.x / plan.grid.cluster : Index{blockIdx.x} * teams_per_block + team_in_block;
+  auto* const block_tables = reinterpret_cast<std::byte*>(shared_tables);
+  std::byte* const table = plan.tables_in_shared ? block_tables + team_in_block * layout.bytes
+                                                 : job.partial_tables + team_index * layout.bytes;
+  if constexpr (any_keyed<typename Layout<Reduce>::Parts> || !Lanes::holds_rows) {
+    layout.reset(table, lanes.lane(), lanes.lanes());
+  }
+  lanes.sync();  // a cluster's blocks must also all have started before any posts to another
+
+  // Neighbouring teams take neighbouring records, unless the reduce needs each team's to be consecutive.
+  const Index first = team_index * job.records_per_team;
+  const Walk walk = Reduce::traits.commutes ? Walk{team_index, plan.teams, job.records.size()}
+                                            : Walk{first, 1, lesser(first + job.records_per_team, job.records.size())};
+  MapTeam<Lanes, Reduce> team{lanes, layout, table};
+  const auto& state = lanes.hold(job.state);
+  const auto map_one = [&](const auto& record) { call_map(job.map, state, team, record); };
+  if constexpr (is_rows<Records> && Lanes::holds_rows) {
+    walk_rows<Shape::rows_in_flight>(lanes, job.records, walk, map_one);
+  } else {
+    for (Index i = walk.first; i < walk.end; i += walk.step) map_one(job.records[i]);
+  }
+  team.flush();
+  if (team.fault() != Fault::none) *job.fault = static_cast<int>(team.fault());
+
+  if (plan.tables_in_shared) {
+    __syncthreads();
+    join_tables(layout, block_tables, teams_per_block, job.partial_tables + blockIdx.x * layout.bytes, threadIdx.x,
+                blockDim.x);
+  }
+  if constexpr (Kind == TeamKind::narrow) {
+    if (plan.last_block_joins && is_last_block(job.ticket)) {
+      join_tables(layout, job.partial_tables, static_cast<int>(plan.partial_tables), job.out.table, threadIdx.x,
+                  blockDim.x);
+    }
+  }
+}
+
+template <class Map, class Records, class State, class Reduce>
+void run_teams(const DeviceLevel& level, const Map& map, const Records& records, const State& state,
+               const Layout<Reduce>& layout, Destination out) {
+  using Arguments = TeamArguments<Map, Records, State, Reduce>;
+  using Kernel = void (*)(Arguments);
+  // Only rows and Vector or Keyed tables can be wide, so other jobs need just the one kernel.
+  constexpr bool may_be_wide = is_rows<Records> || !all_single_values<typename Layout<Reduce>::Parts>;
+  constexpr TeamKind wide = is_rows<Records> ? TeamKind::wide : TeamKind::narrow;
+  constexpr TeamKind streaming = may_be_wide ? TeamKind::streaming : TeamKind::narrow;
+  const Kernel kernels[] = {team_kernel<TeamKind::narrow, Map, Records, State, Reduce>,
+                            team_kernel<wide, Map, Records, State, Reduce>,
+                            team_kernel<streaming, Map, Records, State, Reduce>};
+
+  const CudaScope cuda{level};
+  const TeamPlan plan =
+      plan_teams(cuda, {.records = records.size(),
+                        .width = greater(feature_count(records), layout.widest),
+                        .table_bytes = layout.bytes,
+                        .element_bytes = element_bytes_of<Records>,
+                        .keyed = any_keyed<typename Layout<Reduce>::Parts>,
+                        .narrow_kernel = reinterpret_cast<const void*>(kernels[0]),
+                        .wide_kernel = is_rows<Records> ? reinterpret_cast<const void*>(kernels[1]) : nullptr,
+                        .streaming_kernel = reinterpret_cast<const void*>(kernels[2])});
+  Buffer<std::byte> partial_tables{level, plan.partial_tables * layout.bytes, Allocation::scratch};
+  launch(cuda, kernels[static_cast<int>(plan.kind)], plan.grid,
+         Arguments{map, records, state, layout, plan, divide_up(records.size(), plan.teams), partial_tables.data(), out,
+                   cuda.fault, cuda.ticket});
+  if (!plan.last_block_joins) join_partial_tables(cuda, layout, partial_tables.data(), plan.partial_tables, out);
+}
+
+}  // namespace metamr::detail

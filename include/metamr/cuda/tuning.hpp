@@ -1,0 +1,38 @@
+#pragma once
+
+#include "metamr/core/config.hpp"
+
+// Measured on an H100; see docs/performance.md. Fixed, so that a job sums in the same order in every run.
+
+namespace metamr::detail::cuda_tuning {
+
+inline constexpr int warp = 32;
+inline constexpr int packet_bytes = 16;  ///< one load
+
+/// Teams within a warp, for rows of up to 32 × this many columns.
+inline constexpr int narrow_columns = 8;
+inline constexpr int narrow_threads = 256;
+inline constexpr int narrow_blocks_per_multiprocessor = 2;
+inline constexpr int narrow_bytes_in_flight = 128;  ///< per lane
+
+/// Teams of a whole block, or of a cluster of blocks where the GPU has them.
+inline constexpr int wide_bytes = 64;  ///< of a row, per lane
+inline constexpr int wide_threads = 512;
+inline constexpr int wide_rows_in_flight = 2;
+inline constexpr int most_cluster_blocks = 8;
+
+/// Teams that leave the row in memory, for rows wider than that.
+inline constexpr int streaming_threads = 1024;
+
+inline constexpr Index records_per_chain = 2048;  ///< summed one after another by a team, at most
+inline constexpr Index shared_table_bytes = Index{44} << 10;
+inline constexpr Index partial_table_bytes = Index{128} << 20;  ///< over all teams
+
+/// Up to this much of partial tables, the last block to finish joins them, which saves a launch.
+inline constexpr Index joined_by_last_block_bytes = Index{32} << 10;
+inline constexpr int join_threads = 256;
+
+/// cub::DeviceReduce keeps many values per thread, so it takes only small ones.
+inline constexpr int cub_value_bytes = 32;
+
+}  // namespace metamr::detail::cuda_tuning

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <functional>
+
+#include "metamr/core/buffer.hpp"
+#include "metamr/core/exchange.hpp"
+#include "metamr/core/operations.hpp"
+#include "metamr/iterate/loop.hpp"
+
+namespace metamr::detail {
+
+/// Lives in the level's memory, so that queued rounds can end the loop without the host.
+struct LoopStatus {
+  int halted = 0;  ///< converged or diverged
+  Index rounds = 0;
+  Progress progress;
+
+  METAMR_HD Round next_round(Index records) const { return {rounds + 1, records, progress.objective}; }
+
+  METAMR_HD void advance(const Progress& latest, double tolerance) {
+    ++rounds;
+    progress = latest;
+    halted = latest.change <= tolerance || diverged() ? 1 : 0;
+  }
+
+  METAMR_HD bool diverged() const {
+    const bool has_objective = !is_nan(progress.objective);
+    return !is_finite(progress.change) || (has_objective && !is_finite(progress.objective));
+  }
+};
+
+/// One job's rounds with the types erased, so that the loop around them is compiled once.
+class Rounds {
+ public:
+  virtual ~Rounds() = default;
+
+  /// Queues the map and local reduce of round `number`, and returns how many records it takes.
+  virtual Index map(Index number, const int* skip) = 0;
+  virtual Header exchange(Header header) = 0;
+
+  /// Queues the update, which advances `status` unless that has halted.
+  virtual void update(LoopStatus* status, Index records, double tolerance) = 0;
+
+  /// The state's bytes, in the level's memory.
+  virtual View<std::byte> state() = 0;
+
+  /// Whether every round queues the same work without the host's help, and is short enough for launches to matter.
+  virtual bool suits_replay() const = 0;
+};
+
+/// Runs bulk-synchronous rounds until all ranks agree to stop.
+Report drive(const Level& level, Rounds& rounds, const LoopOptions& options);
+
+/// A host copy of a status in the level's memory.
+LoopStatus fetch_status(const Level& level, const LoopStatus* status);
+void store_status(const Level& level, LoopStatus* status, const LoopStatus& value);
+
+}  // namespace metamr::detail

@@ -1,0 +1,166 @@
+#pragma once
+
+#include <cstddef>
+#include <type_traits>
+#include <utility>
+
+#include "metamr/core/job.hpp"
+#include "metamr/iterate/driver.hpp"
+#include "metamr/iterate/loop.hpp"
+
+namespace metamr {
+
+/// Marks an update as a host call `(accumulator, state, round)`, free to use libraries or run other jobs.
+/// The accumulator and state are still in the level's memory.
+template <class Update>
+struct OnHost {
+  explicit OnHost(Update host_update) : update(std::move(host_update)) {}
+
+  Update update;
+};
+
+/// What a loop changes: a Buffer, or a class that keeps all its numbers in one and offers `view()` both
+/// const, for the map, and mutable, for the update.
+template <class State>
+concept LoopState = requires(State& state, const State& fixed) {
+  state.view();
+  fixed.view();
+  state.storage().data();
+  state.storage().bytes();
+};
+
+/// Data that gives each round records of its own, such as MiniBatches.
+template <class Data>
+concept RoundSource = requires(const Data& data, const Level& level) {
+  data.records_of_round(level, Index{1});
+};
+
+namespace detail {
+
+template <class Update>
+inline constexpr bool is_on_host = false;
+
+template <class Update>
+inline constexpr bool is_on_host<OnHost<Update>> = true;
+
+template <class Update, class Reduce, class StateView>
+struct TeamUpdate {
+  Update update;
+  Totals<Reduce> totals;
+  StateView state;
+  LoopStatus* status;
+  Index records;
+  double tolerance;
+
+  template <class AnyTeam>
+  METAMR_INLINE void operator()(AnyTeam& team) const {
+    static_assert(
+        std::is_invocable_r_v<Progress, const Update&, AnyTeam&, const Totals<Reduce>&, const StateView&, const Round&>,
+        "An update takes (team, totals, state, round) and returns metamr::Progress; or wrap it in metamr::OnHost.");
+    LoopStatus now = *status;
+    if (now.halted != 0) return;
+    const Round round = now.next_round(records);
+    now.advance(update(team, totals, state, round), tolerance);
+    team.once([&] { *status = now; });
+  }
+};
+
+template <Space S, class Update, class Reduce, class State>
+void queue_update(const LevelIn<S>& level, const Update& update, const Accumulator<S, Reduce>& total, State& state,
+                  LoopStatus* status, Index records, double tolerance) {
+  using Step = TeamUpdate<Update, Reduce, decltype(state.view())>;
+  Executor<S>::as_team(level, total.layout().widest,
+                       Step{update, total.totals(), state.view(), status, records, tolerance});
+}
+
+template <Space S, class Map, class Reduce, class Data, class State, class Update>
+class JobRounds final : public Rounds {
+  using Job = MapReduceJob<Map, Reduce>;
+
+ public:
+  JobRounds(const LevelIn<S>& level, const Job& job, const Data& data, State& state, const Update& update)
+      : level_(level),
+        job_(job),
+        data_(data),
+        state_(state),
+        update_(update),
+        total_(level, job.reduce(), typename Accumulator<S, Reduce>::Unset{}) {}
+
+  Index map(Index number, const int* skip) override {
+    const auto fold = [&](const auto& records) {
+      job_.fold(level_, records, view_of(level_, std::as_const(state_)), total_, skip);
+      return records.size();
+    };
+    if constexpr (RoundSource<Data>) {
+      return fold(data_.records_of_round(level_, number));
+    } else {
+      return fold(data_.records(level_));
+    }
+  }
+
+  Header exchange(Header header) override { return total_.all_reduce(header); }
+
+  void update(LoopStatus* status, Index records, double tolerance) override {
+    const TraceRange range{"metamr update"};
+    if constexpr (is_on_host<Update>) {
+      LoopStatus now = fetch_status(level_, status);
+      now.advance(update_.update(std::as_const(total_), state_, now.next_round(records)), tolerance);
+      store_status(level_, status, now);
+    } else {
+      queue_update(level_, update_, total_, state_, status, records, tolerance);
+    }
+  }
+
+  View<std::byte> state() override {
+    return {reinterpret_cast<std::byte*>(state_.storage().data()), state_.storage().bytes()};
+  }
+
+  bool suits_replay() const override {
+    if constexpr (S == Space::host || Job::maps_on_host || is_on_host<Update> || RoundSource<Data>) {
+      return false;
+    } else {
+      constexpr Index most_elements = Index{1} << 26;  // about 0.1 ms of reading
+      const auto& records = data_.records(level_);
+      return records.size() <= most_elements / (feature_count(records) + 1);
+    }
+  }
+
+ private:
+  const LevelIn<S>& level_;
+  const Job& job_;
+  const Data& data_;
+  State& state_;
+  const Update& update_;
+  Accumulator<S, Reduce> total_;
+};
+
+}  // namespace detail
+
+/// Local and blocking. Runs a team update once, as `iterate` would: for an OnHost update to do part of its work with.
+template <Space S, class Update, class Reduce, LoopState State>
+Progress run_update(const LevelIn<S>& level, const Update& update, const Accumulator<S, Reduce>& total, State& state,
+                    const Round& round) {
+  Buffer<detail::LoopStatus> status{level, 1, Allocation::scratch};
+  detail::store_status(level, status.data(), {.rounds = round.number - 1, .progress = {.objective = round.objective}});
+  detail::queue_update(level, update, total, state, status.data(), round.records, 0);
+  return detail::fetch_status(level, status.data()).progress;
+}
+
+/// Collective and blocking. Runs the job round after round: all ranks map their records under the same state,
+/// join the results, and apply the same update. The state must start alike on all ranks, and stays in the level's
+/// memory.
+///
+/// The update is `Progress operator()(team, totals, state, round) const`, marked METAMR_HD; it runs as one Team
+/// where the state lives. Throws on all ranks if any fails, or if the update's change or objective is not finite.
+template <Space S, class Map, class Reduce, class Data, LoopState State, class Update>
+requires RecordSource<Data> || RoundSource<Data> Report iterate(const LevelIn<S>& level,
+                                                                const MapReduceJob<Map, Reduce>& job, const Data& data,
+                                                                State& state, const Update& update,
+                                                                const LoopOptions& options = {}) {
+  return level.guard([&] {
+    detail::JobRounds<S, Map, Reduce, Data, State, Update> rounds{level, job, data, state, update};
+    return detail::drive(level, rounds, options);
+  });
+}
+
+}  // namespace metamr

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "metamr/core/expression.hpp"
+#include "metamr/core/tuple.hpp"
+
+namespace metamr {
+
+/// The map of the gd and sgd solvers: half the squared error's gradient, on centred data, into a VectorSum.
+/// Its state is a Tuple of the weights, the features' means and the target's mean.
+struct SquaredErrorGradient {
+  METAMR_HD void operator()(auto& team, const auto& row, const auto& model) const {
+    const auto& [w, x_mean, y_mean] = model;
+    const auto x = row.x - x_mean;
+    const auto error = team.sum(x * w) - (row.y - y_mean);
+    team.emit(row.weight * error * x);
+  }
+};
+
+/// The same for several targets, into a KeyedSum with a key for each. The weights are a matrix, the targets' means a
+/// row.
+struct SquaredErrorGradients {
+  METAMR_HD void operator()(auto& team, const auto& row, const auto& model) const {
+    const auto& [w, x_mean, y_mean] = model;
+    const auto x = row.x - x_mean;
+    for (Index t = 0; t < w.rows(); ++t) {
+      const auto y = row.targets.empty() ? row.y : row.targets[t];
+      const auto error = team.sum(x * w[t]) - (y - y_mean[t]);
+      team.emit(t, row.weight * error * x);
+    }
+  }
+};
+
+}  // namespace metamr

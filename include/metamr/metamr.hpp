@@ -1,0 +1,17 @@
+#pragma once
+
+// Everything for writing and running jobs on the CPU and over ranks.
+// For a GPU, also include <metamr/cuda/cuda.cuh> and compile with nvcc.
+
+#include "metamr/core/collectives.hpp"
+#include "metamr/core/job.hpp"
+#include "metamr/cpu/cpu.hpp"
+#include "metamr/data/dataset.hpp"
+#include "metamr/data/load.hpp"
+#include "metamr/data/mini_batches.hpp"
+#include "metamr/data/ranges.hpp"
+#include "metamr/iterate/descent.hpp"
+#include "metamr/iterate/iterate.hpp"
+#include "metamr/iterate/iterated.hpp"
+#include "metamr/mpi/environment.hpp"
+#include "metamr/mpi/ranks.hpp"

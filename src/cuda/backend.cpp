@@ -1,0 +1,227 @@
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "cuda/kernels.hpp"
+#include "metamr/core/threads.hpp"
+#include "metamr/cuda/cuda.hpp"
+
+namespace metamr {
+namespace {
+
+class CudaBackend final : public Backend {
+ public:
+  explicit CudaBackend(const CudaOptions& options)
+      : options_(options), threads_(detail::choose_threads(options.threads, detail::usable_cores())) {}
+  CudaBackend(const CudaBackend&) = delete;
+  CudaBackend& operator=(const CudaBackend&) = delete;
+
+  // Errors are ignored here: at the program's end the CUDA runtime may be gone already.
+  ~CudaBackend() override {
+    if (!opened_) return;
+    drop_handles();
+    trim_scratch();
+    cudaFree(context_.ticket);
+    cudaFreeHost(context_.fault);
+    cudaFreeHost(staging_);
+    for (cudaEvent_t event : marks_) cudaEventDestroy(event);
+    if (!options_.stream) cudaStreamDestroy(context_.stream);
+    if (recorder_ != nullptr) cudaStreamDestroy(recorder_);
+  }
+
+  const CudaContext& context() {
+    if (!opened_) open(std::nullopt);
+    return context_;
+  }
+
+  Space space() const override { return Space::device; }
+  int threads() const override { return threads_; }
+  std::string description() override { return Cuda::describe(context().device); }
+
+  void place(const NodeShare& share) override {
+    threads_ = detail::choose_threads(options_.threads, share.cores);
+    if (!opened_) open(share.gpu_rank);
+  }
+
+  std::byte* allocate(Index bytes) override {
+    const CudaScope cuda{context()};
+    void* block = nullptr;
+    if (cudaMalloc(&block, static_cast<std::size_t>(bytes)) == cudaSuccess) return static_cast<std::byte*>(block);
+    cudaGetLastError();
+    trim_scratch();
+    const cudaError_t status = cudaMalloc(&block, static_cast<std::size_t>(bytes));
+    if (status == cudaErrorMemoryAllocation) {
+      cudaGetLastError();
+      detail::fail("out of GPU memory: cannot allocate ", bytes, " bytes on GPU ", cuda.device);
+    }
+    check_cuda(status, "allocating memory");
+    return static_cast<std::byte*>(block);
+  }
+
+  void release(std::byte* block) noexcept override { cudaFree(block); }
+
+  bool reaches(const void* address) override {
+    const CudaScope cuda{context()};
+    cudaPointerAttributes attributes{};
+    check_cuda(cudaPointerGetAttributes(&attributes, address), "looking up a pointer");
+    return attributes.type == cudaMemoryTypeManaged ||
+           (attributes.type == cudaMemoryTypeDevice && attributes.device == cuda.device);
+  }
+
+  void copy(void* to, const void* from, Index bytes) override {
+    const CudaScope cuda{context()};
+    check_cuda(cudaMemcpyAsync(to, from, static_cast<std::size_t>(bytes), cudaMemcpyDefault, cuda.stream), "copying");
+  }
+
+  void copy_rows(MatrixView<std::byte> to, MatrixView<const std::byte> from) override {
+    if (to.stride() == to.columns() && from.stride() == to.columns()) {
+      return copy(to.data(), from.data(), to.rows() * to.columns());
+    }
+    const CudaScope cuda{context()};
+    const auto size = [](Index count) { return static_cast<std::size_t>(count); };
+    check_cuda(cudaMemcpy2DAsync(to.data(), size(to.stride()), from.data(), size(from.stride()), size(to.columns()),
+                                 size(to.rows()), cudaMemcpyDefault, cuda.stream),
+               "copying");
+  }
+
+  void zero(void* block, Index bytes) override {
+    const CudaScope cuda{context()};
+    check_cuda(cudaMemsetAsync(block, 0, static_cast<std::size_t>(bytes), cuda.stream), "clearing memory");
+  }
+
+  void permute(View<Index> positions, const Permutation& order, Index first) override {
+    detail::permute_on_device(CudaScope{context()}, positions, order, first);
+  }
+
+  void gather(MatrixView<std::byte> to, MatrixView<const std::byte> from, View<const Index> positions) override {
+    detail::gather_on_device(CudaScope{context()}, to, from, positions);
+  }
+
+  void fence() override {
+    const CudaScope cuda{context()};
+    check_cuda(cudaStreamSynchronize(cuda.stream), "running queued work");
+    detail::throw_on(static_cast<detail::Fault>(std::exchange(*cuda.fault, 0)));
+  }
+
+  void mark(int slot) override {
+    const CudaScope cuda{context()};
+    while (static_cast<int>(marks_.size()) <= slot) {
+      cudaEvent_t event = nullptr;
+      check_cuda(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "making an event");
+      marks_.push_back(event);
+    }
+    check_cuda(cudaEventRecord(marks_[static_cast<std::size_t>(slot)], cuda.stream), "recording an event");
+  }
+
+  void wait_for(int slot) override {
+    check_cuda(cudaEventSynchronize(marks_.at(static_cast<std::size_t>(slot))), "running queued work");
+  }
+
+  std::byte* staging(Index bytes) override {
+    if (bytes > staging_bytes_) {
+      const CudaScope cuda{context()};
+      check_cuda(cudaStreamSynchronize(cuda.stream), "running queued work");
+      cudaFreeHost(std::exchange(staging_, nullptr));
+      staging_bytes_ = 0;
+      const Index rounded = detail::round_up(bytes, Index{64} << 10);
+      check_cuda(cudaMallocHost(&staging_, static_cast<std::size_t>(rounded)), "allocating pinned host memory");
+      staging_bytes_ = rounded;
+    }
+    return static_cast<std::byte*>(staging_);
+  }
+
+  // Capture runs on a stream of its own, as the caller's may be the default stream, which cannot be captured.
+  std::function<void()> record(const std::function<void()>& enqueue) override {
+    const CudaScope cuda{context()};
+    if (recorder_ == nullptr)
+      check_cuda(cudaStreamCreateWithFlags(&recorder_, cudaStreamNonBlocking), "making a stream");
+    check_cuda(cudaStreamBeginCapture(recorder_, cudaStreamCaptureModeRelaxed), "starting a graph");
+    context_.stream = recorder_;
+    pin_scratch(true);
+    std::exception_ptr failure;
+    try {
+      enqueue();
+    } catch (...) {
+      failure = std::current_exception();
+    }
+    pin_scratch(false);
+    context_.stream = cuda.stream;
+    cudaGraph_t captured = nullptr;
+    const cudaError_t status = cudaStreamEndCapture(recorder_, &captured);
+    const std::unique_ptr<CUgraph_st, decltype(&cudaGraphDestroy)> graph{captured, cudaGraphDestroy};
+    if (failure) std::rethrow_exception(failure);
+    check_cuda(status, "recording a graph");
+
+    cudaGraphExec_t instance = nullptr;
+    check_cuda(cudaGraphInstantiateWithFlags(&instance, graph.get(), 0), "preparing a graph");
+    return [this, runnable = std::shared_ptr<CUgraphExec_st>{instance, cudaGraphExecDestroy}] {
+      const CudaScope scope{context_};
+      check_cuda(cudaGraphLaunch(runnable.get(), scope.stream), "replaying a graph");
+    };
+  }
+
+ private:
+  int choose_device(std::optional<int> gpu_rank) const {
+    const int count = Cuda::device_count();
+    if (options_.device) {
+      if (*options_.device < 0 || *options_.device >= count) {
+        detail::fail("there is no GPU ", *options_.device, ": ", count, " visible");
+      }
+      return *options_.device;
+    }
+    if (gpu_rank && !options_.stream) return *gpu_rank % count;
+    int current = 0;
+    check_cuda(cudaGetDevice(&current), "finding the current GPU");
+    return current;
+  }
+
+  void open(std::optional<int> gpu_rank) {
+    if (const std::string reason = Cuda::why_unavailable(); !reason.empty())
+      detail::fail("cannot run on a GPU: ", reason);
+    context_.device = choose_device(gpu_rank);
+    const CudaScope cuda{context_};
+    const char* const action = "opening the GPU";
+    check_cuda(cudaDeviceGetAttribute(&context_.multiprocessors, cudaDevAttrMultiProcessorCount, cuda.device), action);
+    check_cuda(cudaMallocHost(reinterpret_cast<void**>(&context_.fault), sizeof(int)), action);
+    *context_.fault = 0;
+    check_cuda(cudaMalloc(reinterpret_cast<void**>(&context_.ticket), sizeof(unsigned)), action);
+    if (options_.stream) {
+      context_.stream = *options_.stream;
+    } else {
+      check_cuda(cudaStreamCreate(&context_.stream), action);
+    }
+    opened_ = true;
+    zero(context_.ticket, sizeof(unsigned));
+  }
+
+  CudaOptions options_;
+  int threads_;
+  bool opened_ = false;
+  CudaContext context_;
+  cudaStream_t recorder_ = nullptr;
+  std::vector<cudaEvent_t> marks_;
+  void* staging_ = nullptr;
+  Index staging_bytes_ = 0;
+};
+
+const CudaContext& context_of(const Level& level) {
+  if (level.space() != Space::device) detail::fail("this level runs on the CPU, not a GPU");
+  return static_cast<CudaBackend&>(level.backend()).context();
+}
+
+}  // namespace
+
+Cuda::Cuda(const CudaOptions& options) : DeviceLevel(Level{std::make_shared<CudaBackend>(options)}) {}
+
+CudaScope::CudaScope(const Level& level) : CudaScope(context_of(level)) {}
+
+CudaScope::CudaScope(const CudaContext& context) : CudaContext(context) {
+  check_cuda(cudaGetDevice(&previous_device_), "finding the current GPU");
+  if (previous_device_ != device) check_cuda(cudaSetDevice(device), "selecting a GPU");
+}
+
+CudaScope::~CudaScope() {
+  if (previous_device_ != device) cudaSetDevice(previous_device_);
+}
+
+}  // namespace metamr

@@ -1,0 +1,69 @@
+#include "metamr/cuda/launch.hpp"
+
+#include <map>
+#include <mutex>
+#include <tuple>
+
+namespace metamr::detail {
+namespace {
+
+class Configuration {
+ public:
+  Configuration(const CudaContext& cuda, const Grid& grid) {
+    cluster_.id = cudaLaunchAttributeClusterDimension;
+    cluster_.val.clusterDim = {static_cast<unsigned>(grid.cluster), 1, 1};
+    config_.gridDim = dim3{static_cast<unsigned>(grid.blocks)};
+    config_.blockDim = dim3{static_cast<unsigned>(grid.threads)};
+    config_.dynamicSmemBytes = static_cast<std::size_t>(grid.shared_bytes);
+    config_.stream = cuda.stream;
+    config_.attrs = &cluster_;
+    config_.numAttrs = grid.cluster > 1 ? 1 : 0;
+  }
+  Configuration(const Configuration&) = delete;
+  Configuration& operator=(const Configuration&) = delete;
+  ~Configuration() = default;
+
+  const cudaLaunchConfig_t* get() const { return &config_; }
+
+ private:
+  cudaLaunchAttribute cluster_{};
+  cudaLaunchConfig_t config_{};
+};
+
+int ask_resident_blocks(const CudaContext& cuda, const void* kernel, Grid grid) {
+  int count = 0;
+  if (grid.cluster == 1) {
+    check_cuda(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&count, kernel, grid.threads,
+                                                             static_cast<std::size_t>(grid.shared_bytes)),
+               "sizing a kernel");
+    return count * cuda.multiprocessors;
+  }
+  constexpr int first_with_clusters = 90;
+  cudaFuncAttributes attributes{};
+  check_cuda(cudaFuncGetAttributes(&attributes, kernel), "sizing a kernel");
+  if (attributes.ptxVersion < first_with_clusters) return 0;
+  grid.blocks = grid.cluster;
+  if (cudaOccupancyMaxActiveClusters(&count, kernel, Configuration{cuda, grid}.get()) == cudaSuccess) {
+    return count * grid.cluster;
+  }
+  cudaGetLastError();
+  return 0;
+}
+
+}  // namespace
+
+void launch_erased(const CudaContext& cuda, const void* kernel, const Grid& grid, void** arguments) {
+  check_cuda(cudaLaunchKernelExC(Configuration{cuda, grid}.get(), kernel, arguments), "launching a kernel");
+}
+
+int resident_blocks(const CudaContext& cuda, const void* kernel, const Grid& grid) {
+  static std::mutex mutex;
+  static std::map<std::tuple<int, const void*, int, int, int>, int> known;
+  const std::lock_guard lock{mutex};
+  const std::tuple key{cuda.device, kernel, grid.threads, grid.shared_bytes, grid.cluster};
+  auto found = known.find(key);
+  if (found == known.end()) found = known.emplace(key, ask_resident_blocks(cuda, kernel, grid)).first;
+  return found->second;
+}
+
+}  // namespace metamr::detail

@@ -1,0 +1,155 @@
+#include "metamr/iterate/driver.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <vector>
+
+#include "metamr/core/collectives.hpp"
+#include "metamr/core/stopwatch.hpp"
+#include "metamr/core/trace.hpp"
+#include "metamr/iterate/meter.hpp"
+
+namespace metamr::detail {
+namespace {
+
+/// Rounds in one graph: enough to hide the host's look at the status, few enough to record quickly.
+constexpr Index rounds_per_replay = 32;
+
+class Loop {
+ public:
+  Loop(const Level& level, Rounds& rounds, const LoopOptions& options)
+      : level_(level),
+        rounds_(rounds),
+        options_(options),
+        meter_(level),
+        on_level_(level, 1, Allocation::scratch),
+        may_replay_(level.ranks() == 1 && !options.on_round && rounds.suits_replay()) {
+    if (options.rounds < 0) fail("a loop cannot run ", options.rounds, " rounds");
+    if (std::isnan(options.tolerance) || std::isnan(options.seconds))
+      fail("a loop's tolerance and time limit must be numbers");
+    store_status(level, on_level_.data(), status_);
+  }
+
+  // A rank that wants to stop says so in the next exchange. The others lose that round's map, and apply no update.
+  Report run() {
+    StopReason wish = options_.rounds == 0 ? StopReason::round_limit : StopReason::none;
+    for (;;) {
+      const TraceRange range{"metamr round"};
+      if (wish == StopReason::none && worth_replaying()) {
+        replay();
+      } else {
+        const Index records = wish == StopReason::none ? rounds_.map(status_.rounds + 1, nullptr) : 0;
+        const Header header = rounds_.exchange({.records = records, .stop = static_cast<int>(wish)});
+        if (header.stop != 0) return report(static_cast<StopReason>(header.stop));
+        rounds_.update(on_level_.data(), header.records, options_.tolerance);
+        status_ = fetch_status(level_, on_level_.data());
+        if (level_.ranks() > 1 && !level_.exchange()->uniform()) follow_first_rank();
+        records_ += records;
+      }
+      wish = review();
+    }
+  }
+
+ private:
+  // Recording costs about as much as running the rounds, so it waits until the loop has shown that it is long.
+  bool worth_replaying() const {
+    const Index left = options_.rounds - status_.rounds;
+    return may_replay_ && status_.rounds >= 4 && left >= (graph_ ? 1 : 2) * rounds_per_replay;
+  }
+
+  void replay() {
+    LoopStatus* const status = on_level_.data();
+    if (!graph_) {
+      graph_ = level_.backend().record([&] {
+        for (Index i = 0; i < rounds_per_replay; ++i) {
+          replayed_records_ = rounds_.map(0, &status->halted);
+          rounds_.update(status, replayed_records_, options_.tolerance);
+        }
+      });
+    }
+    graph_();
+    const Index before = status_.rounds;
+    status_ = fetch_status(level_, status);
+    records_ += (status_.rounds - before) * replayed_records_;
+  }
+
+  /// A CPU and a GPU round the same update differently, so rank 0's state and verdict count for all.
+  void follow_first_rank() {
+    const View<std::byte> state = rounds_.state();
+    shared_state_.resize(sizeof status_ + static_cast<std::size_t>(state.size()));
+    std::byte* const copy = shared_state_.data() + sizeof status_;
+    Backend& backend = level_.backend();
+    std::memcpy(shared_state_.data(), &status_, sizeof status_);
+    if (level_.rank() == 0) backend.copy(copy, state.data(), state.size());
+    backend.fence();
+    broadcast_bytes(level_, shared_state_.data(), static_cast<Index>(shared_state_.size()));
+    std::memcpy(&status_, shared_state_.data(), sizeof status_);
+    backend.copy(state.data(), copy, state.size());
+    store_status(level_, on_level_.data(), status_);
+  }
+
+  StopReason review() {
+    if (status_.diverged()) {
+      fail("the loop diverged in round ", status_.rounds, ": its update is not finite. ",
+           "The step may be too large, or the data too large for its type");
+    }
+    RoundEnd end{status_.rounds, status_.progress.objective, status_.progress.change, meter_.seconds()};
+    if (options_.on_round) {
+      const Stopwatch callback_clock;
+      options_.on_round(end);
+      callback_seconds_ += callback_clock.seconds();
+    }
+    if (status_.halted != 0) return StopReason::converged;
+    if (end.stop) return StopReason::callback;
+    if (status_.rounds >= options_.rounds) return StopReason::round_limit;
+    return meter_.seconds() >= options_.seconds ? StopReason::time_limit : StopReason::none;
+  }
+
+  Report report(StopReason reason) const {
+    Report report = meter_.report(records_, callback_seconds_);
+    report.reason = reason;
+    report.rounds = status_.rounds;
+    report.objective = status_.progress.objective;
+    report.change = status_.progress.change;
+    return report;
+  }
+
+  const Level& level_;
+  Rounds& rounds_;
+  const LoopOptions& options_;
+  Meter meter_;
+  Buffer<LoopStatus> on_level_;
+  LoopStatus status_;
+  bool may_replay_;
+  std::function<void()> graph_;
+  Index replayed_records_ = 0;
+  Index records_ = 0;
+  double callback_seconds_ = 0;
+  std::vector<std::byte> shared_state_;
+};
+
+}  // namespace
+
+Report drive(const Level& level, Rounds& rounds, const LoopOptions& options) {
+  return Loop{level, rounds, options}.run();
+}
+
+LoopStatus fetch_status(const Level& level, const LoopStatus* status) {
+  if (level.space() == Space::host) return *status;
+  // The staging buffer is free to reuse: copies queued earlier read it before this one writes it.
+  Backend& backend = level.backend();
+  std::byte* const pinned = backend.staging(sizeof(LoopStatus));
+  backend.copy(pinned, status, sizeof(LoopStatus));
+  backend.fence();
+  LoopStatus copy;
+  std::memcpy(&copy, pinned, sizeof copy);
+  return copy;
+}
+
+void store_status(const Level& level, LoopStatus* status, const LoopStatus& value) {
+  level.backend().copy(status, &value, sizeof value);
+  level.fence();
+}
+
+}  // namespace metamr::detail

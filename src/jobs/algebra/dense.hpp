@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "metamr/core/view.hpp"
+
+// Small dense algebra on the host, through BLAS and LAPACK. Matrices are column-major here.
+
+namespace metamr::algebra {
+
+class Matrix {
+ public:
+  Matrix(Index rows, Index columns)
+      : rows_(rows), columns_(columns), cells_(static_cast<std::size_t>(rows * columns)) {}
+
+  Index rows() const { return rows_; }
+  Index columns() const { return columns_; }
+  double* data() { return cells_.data(); }
+  const double* data() const { return cells_.data(); }
+  double& operator()(Index row, Index column) { return data()[column * rows_ + row]; }
+  double operator()(Index row, Index column) const { return data()[column * rows_ + row]; }
+
+ private:
+  Index rows_;
+  Index columns_;
+  std::vector<double> cells_;
+};
+
+/// Holds BLAS to a thread count for as long as it lives.
+class BlasThreads {
+ public:
+  explicit BlasThreads(int threads);
+  BlasThreads(const BlasThreads&) = delete;
+  BlasThreads& operator=(const BlasThreads&) = delete;
+  ~BlasThreads();
+
+ private:
+  int openmp_before_;
+  int blas_before_ = 0;
+};
+
+/// Adds A·Aᵀ to the upper triangle of `gram`, for A of `size` × `count`.
+void add_outer_products(const double* a, Index size, Index count, double* gram);
+
+/// Replaces the upper triangle `r` with the R factor of r stacked on `block`, which has `rows` rows and is overwritten.
+/// The last `triangular_rows` of the block are upper triangular.
+void stack_qr(double* r, Index size, double* block, Index rows, Index triangular_rows);
+
+/// Factors the upper triangle in place. False if the matrix is not positive definite.
+bool cholesky(Matrix& a);
+void cholesky_solve(const Matrix& factor, Matrix& b);
+
+/// Overwrites b with R⁻¹·b, for R upper triangular.
+void triangular_solve(const Matrix& r, Matrix& b);
+
+/// Minimises ‖a·x - b‖ for a tall matrix of full rank.
+Matrix least_squares(Matrix a, Matrix b);
+
+struct Svd {
+  Matrix u;
+  std::vector<double> values;  ///< falling
+  Matrix v_transposed;
+};
+
+/// Of a square matrix.
+Svd svd(Matrix a);
+
+}  // namespace metamr::algebra

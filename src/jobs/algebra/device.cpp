@@ -1,0 +1,81 @@
+#include "jobs/algebra/device.hpp"
+
+#include <cusolverDn.h>
+
+#include <vector>
+
+#include "metamr/core/buffer.hpp"
+#include "metamr/cuda/cuda.hpp"
+
+namespace metamr::algebra {
+namespace {
+
+void check(cusolverStatus_t status, const char* routine) {
+  if (status != CUSOLVER_STATUS_SUCCESS) detail::fail("cuSOLVER's ", routine, " failed with status ", status);
+}
+
+class Solver {
+ public:
+  Solver() { check(cusolverDnCreate(&handle_), "cusolverDnCreate"); }
+  Solver(const Solver&) = delete;
+  Solver& operator=(const Solver&) = delete;
+  ~Solver() { cusolverDnDestroy(handle_); }
+
+  static cusolverDnHandle_t of(const DeviceLevel& level, const CudaScope& cuda) {
+    cusolverDnHandle_t handle = level.backend().kept<Solver>().handle_;
+    check(cusolverDnSetStream(handle, cuda.stream), "cusolverDnSetStream");
+    return handle;
+  }
+
+ private:
+  cusolverDnHandle_t handle_ = nullptr;
+};
+
+constexpr cudaDataType f64 = CUDA_R_64F;
+constexpr cublasFillMode_t lower = CUBLAS_FILL_MODE_LOWER;
+
+}  // namespace
+
+bool cholesky(const DeviceLevel& level, double* a, Index size) {
+  const CudaScope cuda{level};
+  cusolverDnHandle_t solver = Solver::of(level, cuda);
+  std::size_t device_bytes = 0;
+  std::size_t host_bytes = 0;
+  check(cusolverDnXpotrf_bufferSize(solver, nullptr, lower, size, f64, a, size, f64, &device_bytes, &host_bytes),
+        "potrf");
+  Buffer<std::byte> work{level, static_cast<Index>(device_bytes), Allocation::scratch};
+  std::vector<std::byte> host_work(host_bytes);
+  Buffer<int> info{level, 1, Allocation::scratch};
+  check(cusolverDnXpotrf(solver, nullptr, lower, size, f64, a, size, f64, work.data(), device_bytes, host_work.data(),
+                         host_bytes, info.data()),
+        "potrf");
+  return info.to_vector().front() == 0;
+}
+
+void cholesky_solve(const DeviceLevel& level, const double* factor, Index size, double* b, Index sides) {
+  const CudaScope cuda{level};
+  Buffer<int> info{level, 1, Allocation::scratch};
+  check(cusolverDnXpotrs(Solver::of(level, cuda), nullptr, lower, size, sides, f64, factor, size, f64, b, size,
+                         info.data()),
+        "potrs");
+}
+
+void qr(const DeviceLevel& level, double* a, Index rows, Index columns) {
+  const CudaScope cuda{level};
+  cusolverDnHandle_t solver = Solver::of(level, cuda);
+  Buffer<double> scales{level, columns, Allocation::scratch};
+  std::size_t device_bytes = 0;
+  std::size_t host_bytes = 0;
+  check(cusolverDnXgeqrf_bufferSize(solver, nullptr, rows, columns, f64, a, rows, f64, scales.data(), f64,
+                                    &device_bytes, &host_bytes),
+        "geqrf");
+  Buffer<std::byte> work{level, static_cast<Index>(device_bytes), Allocation::scratch};
+  std::vector<std::byte> host_work(host_bytes);
+  Buffer<int> info{level, 1, Allocation::scratch};
+  check(cusolverDnXgeqrf(solver, nullptr, rows, columns, f64, a, rows, f64, scales.data(), f64, work.data(),
+                         device_bytes, host_work.data(), host_bytes, info.data()),
+        "geqrf");
+  if (const int code = info.to_vector().front(); code != 0) detail::fail("cuSOLVER's geqrf failed with code ", code);
+}
+
+}  // namespace metamr::algebra

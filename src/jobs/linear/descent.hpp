@@ -1,0 +1,41 @@
+#pragma once
+
+#include <functional>
+
+#include "jobs/linear/conjugate_step.hpp"
+#include "jobs/linear/solvers.hpp"
+#include "jobs/linear/stochastic_epoch.hpp"
+
+namespace metamr::linear {
+
+template <Space S, class T, class Map, class Reduce>
+void run_search(const LevelIn<S>& level, const MapReduceJob<Map, Reduce>& job, const Dataset<T>& data,
+                const LinearOptions& options, Solution& solution) {
+  const Problem<T> problem{level, solution.moments, data.columns(), options};
+  Search<T, Map> search{level, problem};
+  if (options.solver == LinearSolver::gd) {
+    solution.report = iterate(level, job, data, search, ConjugateStep{problem.quadratic()}, options.loop);
+  } else {
+    StochasticEpoch<S, T, MapReduceJob<Map, Reduce>, Map> epoch{level, job, data, problem, options};
+    solution.report = iterate(level, job, data, search, OnHost{std::ref(epoch)}, options.loop);
+  }
+  solution.coefficients = search.weights();
+}
+
+template <Space S, class T>
+Solution descend(const LevelIn<S>& level, const Dataset<T>& data, const LinearOptions& options) {
+  Solution solution;
+  solution.moments = measure_moments(level, data.records(level));
+  if (data.targets() == 1) {
+    run_search(level, MapReduceJob{SquaredErrorGradient{}, VectorSum<T>{data.columns()}}, data, options, solution);
+  } else {
+    const KeyedSum<T> sums{data.targets(), data.columns()};
+    run_search(level, MapReduceJob{SquaredErrorGradients{}, sums}, data, options, solution);
+  }
+  return solution;
+}
+
+#define METAMR_LINEAR_DESCENT(S, T) \
+  template Solution descend(const LevelIn<S>&, const Dataset<T>&, const LinearOptions&)
+
+}  // namespace metamr::linear

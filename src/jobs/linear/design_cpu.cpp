@@ -1,0 +1,85 @@
+#include <algorithm>
+
+#include "jobs/linear/design.hpp"
+#include "metamr/core/buffer.hpp"
+#include "metamr/cpu/cpu.hpp"
+
+namespace metamr::linear {
+namespace {
+
+constexpr Index chunk_rows = 256;  // converted to double at a time: deep enough for BLAS, small enough for the cache
+
+/// Calls `use(chunk, rows)` with the design's rows, a few at a time. `place(row, column, rows)` says where a value
+/// goes.
+template <class T, class Place, class Use>
+void for_each_chunk(const HostLevel& level, const Design<T>& design, const Place& place, const Use& use) {
+  const Index most = chunk_rows * std::min(level.threads(), 8);
+  const Index d = design.rows.x.columns();
+  Buffer<double> chunk{level, most * design.columns(), Allocation::scratch};
+  for (Index first = 0; first < design.rows.size(); first += most) {
+    const Index count = std::min(most, design.rows.size() - first);
+    on_threads(level.threads(), [&](int task) {
+      const Extent mine = even_share(count, task, level.threads());
+      double* const out = chunk.data();
+      for (Index i = mine.first; i < mine.end(); ++i) {
+        const double root = design.root_weight(first + i);
+        const T* const x = design.rows.x[first + i].data();
+        for (Index j = 0; j < d; ++j) out[place(i, j, count)] = root * (x[j] - design.shift[j]);
+        for (Index j = d; j < design.columns(); ++j) out[place(i, j, count)] = root * design.unweighted(first + i, j);
+      }
+    });
+    use(chunk.data(), count);
+  }
+}
+
+class HostFactoriser final : public Factoriser {
+ public:
+  explicit HostFactoriser(MatrixView<const double> gram) : gram_(gram) {}
+
+  bool factor(const std::vector<double>& offset, const std::vector<double>& scale, double ridge) override {
+    const Correlations correlations{gram_, offset.data(), scale.data(), ridge};
+    const auto size = static_cast<Index>(scale.size());
+    factor_ = {size, size};
+    for (Index j = 0; j < size; ++j) {
+      for (Index i = 0; i <= j; ++i) factor_(i, j) = correlations(j, i);
+    }
+    return algebra::cholesky(factor_);
+  }
+
+  void solve(algebra::Matrix& b) override { algebra::cholesky_solve(factor_, b); }
+
+ private:
+  MatrixView<const double> gram_;
+  algebra::Matrix factor_{0, 0};
+};
+
+}  // namespace
+
+template <class T>
+void add_gram(const HostLevel& level, const Design<T>& design, double* gram) {
+  const Index size = design.columns();
+  for_each_chunk(
+      level, design, [size](Index row, Index column, Index /*rows*/) { return row * size + column; },
+      [&](const double* chunk, Index rows) { algebra::add_outer_products(chunk, size, rows, gram); });
+}
+
+template <class T>
+void stack_qr(const HostLevel& level, const Design<T>& design, bool ones_first, double* r) {
+  const Index size = design.columns();
+  const auto place = [=](Index row, Index column, Index rows) {
+    if (ones_first) column = column + 1 == size ? 0 : column + 1;
+    return column * rows + row;
+  };
+  for_each_chunk(level, design, place, [&](double* chunk, Index rows) { algebra::stack_qr(r, size, chunk, rows, 0); });
+}
+
+std::unique_ptr<Factoriser> factoriser(const HostLevel& /*level*/, MatrixView<const double> gram) {
+  return std::make_unique<HostFactoriser>(gram);
+}
+
+template void add_gram(const HostLevel&, const Design<float>&, double*);
+template void add_gram(const HostLevel&, const Design<double>&, double*);
+template void stack_qr(const HostLevel&, const Design<float>&, bool, double*);
+template void stack_qr(const HostLevel&, const Design<double>&, bool, double*);
+
+}  // namespace metamr::linear

@@ -1,0 +1,102 @@
+#include <algorithm>
+
+#include "jobs/algebra/device.hpp"
+#include "jobs/linear/design.hpp"
+#include "metamr/core/buffer.hpp"
+#include "metamr/cuda/cuda.cuh"
+
+namespace metamr::linear {
+namespace {
+
+/// Writes the column-major stack of r over the design.
+template <class T>
+struct Stack {
+  Design<T> design;
+  bool ones_first;
+  const double* r;
+  double* stack;
+
+  __device__ void operator()(Index cell) const {
+    const Index size = design.columns();
+    const Index height = size + design.rows.size();
+    const Index column = cell / height;
+    const Index row = cell % height - size;
+    const Index source = ones_first ? (column + size - 1) % size : column;
+    stack[cell] = row < 0 ? r[column * size + row + size] : design.root_weight(row) * design.unweighted(row, source);
+  }
+};
+
+struct TakeTriangle {
+  const double* stack;
+  Index height;
+  Index size;
+  double* r;
+
+  __device__ void operator()(Index cell) const {
+    const Index column = cell / size;
+    const Index row = cell % size;
+    r[cell] = row <= column ? stack[column * height + row] : 0;
+  }
+};
+
+struct Fill {
+  Correlations correlations;
+  Index size;
+  double* matrix;
+
+  __device__ void operator()(Index cell) const { matrix[cell] = correlations(cell / size, cell % size); }
+};
+
+class DeviceFactoriser final : public Factoriser {
+ public:
+  DeviceFactoriser(const DeviceLevel& level, MatrixView<const double> gram) : level_(level), gram_(gram) {}
+
+  bool factor(const std::vector<double>& offset, const std::vector<double>& scale, double ridge) override {
+    const auto size = static_cast<Index>(scale.size());
+    Buffer<double> vectors{level_, 2 * size, Allocation::scratch};
+    vectors.assign(std::span{offset}.first(scale.size()));
+    vectors.assign(scale, size);
+    if (factor_.size() == 0) factor_ = {level_, size * size, Allocation::scratch};
+    for_each(level_, size * size, Fill{{gram_, vectors.data(), vectors.data() + size, ridge}, size, factor_.data()});
+    return algebra::cholesky(level_, factor_.data(), size);
+  }
+
+  void solve(algebra::Matrix& b) override {
+    Buffer<double> sides{level_, b.rows() * b.columns(), Allocation::scratch};
+    level_.backend().copy(sides.data(), b.data(), sides.bytes());
+    algebra::cholesky_solve(level_, factor_.data(), b.rows(), sides.data(), b.columns());
+    level_.backend().copy(b.data(), sides.data(), sides.bytes());
+    level_.fence();
+  }
+
+ private:
+  DeviceLevel level_;
+  MatrixView<const double> gram_;
+  Buffer<double> factor_;
+};
+
+}  // namespace
+
+template <class T>
+void stack_qr(const DeviceLevel& level, const Design<T>& design, bool ones_first, double* r) {
+  constexpr Index chunk_cells = Index{8} << 20;
+  const Index size = design.columns();
+  const Index most = std::min(std::max(chunk_cells / size, 2 * size), design.rows.size());
+  Buffer<double> stack{level, (size + most) * size, Allocation::scratch};
+  for (Index first = 0; first < design.rows.size(); first += most) {
+    const Design<T> chunk{design.rows.slice({first, std::min(most, design.rows.size() - first)}), design.shift};
+    const Index height = size + chunk.rows.size();
+    for_each(level, height * size, Stack<T>{chunk, ones_first, r, stack.data()});
+    algebra::qr(level, stack.data(), height, size);
+    for_each(level, size * size, TakeTriangle{stack.data(), height, size, r});
+  }
+}
+
+std::unique_ptr<Factoriser> factoriser(const DeviceLevel& level, MatrixView<const double> gram) {
+  return std::make_unique<DeviceFactoriser>(level, gram);
+}
+
+template void stack_qr(const DeviceLevel&, const Design<float>&, bool, double*);
+template void stack_qr(const DeviceLevel&, const Design<double>&, bool, double*);
+
+}  // namespace metamr::linear

@@ -1,0 +1,130 @@
+#include <algorithm>
+#include <cmath>
+
+#include "jobs/linear/finish.hpp"
+#include "metamr/core/random.hpp"
+
+namespace metamr::linear {
+namespace {
+
+using algebra::Matrix;
+
+/// From above, by inverse iteration. Three steps come within a small factor.
+double smallest_eigenvalue(Factoriser& factoriser, Index size) {
+  Matrix v{size, 1};
+  for (Index i = 0; i < size; ++i) v(i, 0) = random_uniform(0, static_cast<std::uint64_t>(i)) - 0.5;
+  const auto normalise = [&] {
+    double square = 0;
+    for (Index i = 0; i < size; ++i) square += v(i, 0) * v(i, 0);
+    for (Index i = 0; i < size; ++i) v(i, 0) /= std::sqrt(square);
+    return std::sqrt(square);
+  };
+  double growth = normalise();
+  for (int step = 0; step < 3; ++step) {
+    factoriser.solve(v);
+    growth = normalise();
+  }
+  return 1 / growth;
+}
+
+class GramSystem {
+ public:
+  GramSystem(const DirectProblem& problem, const GramEdges& edges)
+      : problem_(problem),
+        d_(problem.features),
+        diagonal_(edges.diagonal.data()),
+        last_rows_(edges.last_rows.data(), problem.targets + 1, d_ + problem.targets + 1) {
+    const View<const double> sums = last_rows_[problem.targets];
+    moments_ = {sums[sums.size() - 1], problem.shift, problem.shift};
+    for (std::size_t j = 0; j < problem.shift.size(); ++j) {
+      const double offset = sums[static_cast<Index>(j)] / moments_.weight;
+      moments_.mean[j] += offset;
+      moments_.variance[j] = std::max(diagonal_[j] / moments_.weight - offset * offset, 0.0);
+      offset_.push_back(problem.intercept ? offset * std::sqrt(moments_.weight) : 0);
+    }
+  }
+
+  /// Scales the features, and tells whether every column's moments can be trusted.
+  bool scale() {
+    for (Index j = 0; j < d_ + problem_.targets; ++j) {
+      const bool centred = problem_.intercept || j >= d_;  // R² centres the targets in any case
+      const double square = moments_.mean_square(j, centred);
+      const double shifted = diagonal_[j] / moments_.weight;
+      const double uncentred = moments_.mean_square(j, false);
+      if (!std::isfinite(shifted) || !std::isfinite(uncentred)) return false;
+      const bool flat = moments_.is_flat(j, centred, problem_.rounding);
+      if (flat && centred && shifted > most_cancellation * problem_.rounding * problem_.rounding * uncentred)
+        return false;
+      if (!flat && shifted > most_cancellation * square) return false;
+      if (j >= d_) continue;
+      scale_.push_back(flat ? 0 : 1 / std::sqrt(square * moments_.weight));
+      if (flat) continue;
+      ++rank_;
+      cancellation_ = std::max(cancellation_, shifted / square);
+      least_spread_ = std::min(least_spread_, square / uncentred);
+    }
+    return true;
+  }
+
+  bool is_well_conditioned(Factoriser& factoriser) const {
+    if (!factoriser.factor(offset_, scale_, 0)) return false;
+    const double smallest = smallest_eigenvalue(factoriser, d_);
+    const double magnification = cancellation_ * std::sqrt(static_cast<double>(d_)) / smallest;
+    // Errors of 1e-16 in the matrix may grow to 1e-11 for f64 data, and to 1e-8 for f32.
+    const double allowed = problem_.rounding > rounding_of<double> ? 1e8 : 1e5;
+    const bool clearly_full_rank = smallest * least_spread_ > 100 * problem_.rounding * problem_.rounding;
+    return magnification <= allowed && clearly_full_rank;
+  }
+
+  std::optional<Solution> solve(Factoriser& factoriser) const {
+    const double ridge = problem_.l2 * moments_.weight;
+    if (ridge > 0 && !factoriser.factor(offset_, scale_, ridge)) return std::nullopt;
+    const double* const scale = scale_.data();
+    Matrix b{d_, problem_.targets};
+    for (Index t = 0; t < problem_.targets; ++t) {
+      for (Index j = 0; j < d_; ++j) b(j, t) = scale[j] * cross(t, j);
+    }
+    factoriser.solve(b);
+
+    Solution solution{.moments = moments_, .coefficients = {}, .squared_errors = {}, .rank = rank_, .report = {}};
+    for (Index t = 0; t < problem_.targets; ++t) {
+      double error = cross(t, d_ + t);
+      for (Index j = 0; j < d_; ++j) {
+        const double w = scale[j] == 0 ? 0 : scale[j] * b(j, t);
+        solution.coefficients.push_back(w);
+        error -= w * (cross(t, j) + ridge * w);
+      }
+      solution.squared_errors.push_back(std::max(error, 0.0));
+    }
+    return solution;
+  }
+
+ private:
+  static constexpr double most_cancellation = 1e4;
+
+  double cross(Index target, Index column) const {
+    const double* const offset = offset_.data();
+    return last_rows_[target][column] - offset[d_ + target] * offset[column];
+  }
+
+  const DirectProblem& problem_;
+  Index d_;
+  const double* diagonal_;
+  MatrixView<const double> last_rows_;
+  Moments moments_;
+  std::vector<double> offset_;
+  std::vector<double> scale_;
+  Index rank_ = 0;
+  double cancellation_ = 1;  // how much of a feature's sum of squares centring takes away, at worst
+  double least_spread_ = 1;
+};
+
+}  // namespace
+
+std::optional<Solution> solve_from_gram(const DirectProblem& problem, const GramEdges& edges, Factoriser& factoriser) {
+  GramSystem system{problem, edges};
+  if (!system.scale() || !system.is_well_conditioned(factoriser)) return std::nullopt;
+  return system.solve(factoriser);
+}
+
+}  // namespace metamr::linear

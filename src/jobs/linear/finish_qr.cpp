@@ -1,0 +1,157 @@
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <utility>
+
+#include "jobs/linear/finish.hpp"
+
+namespace metamr::linear {
+namespace {
+
+using algebra::Matrix;
+
+constexpr double epsilon = std::numeric_limits<double>::epsilon();
+
+/// The triangular system r·w = b over the features that are not flat.
+struct System {
+  std::vector<Index> features;
+  std::vector<double> norms;  ///< of each feature before centring, which its rounding is relative to
+  Matrix r{0, 0};
+  Matrix b{0, 0};
+};
+
+/// `full` is the centred factor, of features and then targets.
+System without_flat_features(const DirectProblem& problem, const Moments& moments, const Matrix& full) {
+  System system;
+  for (Index j = 0; j < problem.features; ++j) {
+    if (moments.is_flat(j, problem.intercept, problem.rounding)) continue;
+    system.features.push_back(j);
+    system.norms.push_back(std::sqrt(moments.mean_square(j, false)) * std::sqrt(moments.weight));
+  }
+  const auto kept = static_cast<Index>(system.features.size());
+  const Index size = kept + problem.targets;
+  Matrix r{full.rows(), size};
+  for (Index k = 0; k < size; ++k) {
+    const Index source = k < kept ? system.features[static_cast<std::size_t>(k)] : problem.features + k - kept;
+    for (Index i = 0; i < full.rows(); ++i) r(i, k) = full(i, source);
+  }
+  if (kept < problem.features) {  // the gaps have spoilt the triangle
+    Matrix triangle{size, size};
+    algebra::stack_qr(triangle.data(), size, r.data(), r.rows(), 0);
+    r = std::move(triangle);
+  }
+  system.r = {kept, kept};
+  system.b = {kept, problem.targets};
+  for (Index k = 0; k < size; ++k) {
+    for (Index i = 0; i < kept; ++i) (k < kept ? system.r(i, k) : system.b(i, k - kept)) = r(i, k);
+  }
+  return system;
+}
+
+algebra::Svd scaled_svd(const System& system) {
+  Matrix scaled = system.r;
+  for (Index j = 0; j < scaled.columns(); ++j) {
+    for (Index i = 0; i <= j; ++i) scaled(i, j) /= system.norms[static_cast<std::size_t>(j)];
+  }
+  return algebra::svd(std::move(scaled));
+}
+
+/// Counts the directions that stand above the rounding of the data and of the factorisation.
+Index numerical_rank(const algebra::Svd& svd, double rounding) {
+  const double noise =
+      rounding + 16 * epsilon * std::max(static_cast<double>(svd.values.size()), 16.0) * svd.values.front();
+  return std::count_if(svd.values.begin(), svd.values.end(), [&](double value) { return value > noise; });
+}
+
+Matrix solve_ridge(const System& system, double ridge) {
+  const Index n = system.r.rows();
+  Matrix a{2 * n, n};
+  Matrix b{2 * n, system.b.columns()};
+  // The heavier block goes on top, where Householder steps lose nothing of the lighter.
+  for (Index i = 0; i < n; ++i) {
+    const bool penalty_first = std::sqrt(ridge) > std::abs(system.r(i, i));
+    const Index data_row = penalty_first ? n + i : i;
+    a(penalty_first ? i : n + i, i) = std::sqrt(ridge);
+    for (Index j = i; j < n; ++j) a(data_row, j) = system.r(i, j);
+    for (Index t = 0; t < b.columns(); ++t) b(data_row, t) = system.b(i, t);
+  }
+  return algebra::least_squares(std::move(a), std::move(b));
+}
+
+/// Solves in the scaled coordinates, then takes out the part along the null space in the original ones.
+Matrix solve_least_norm(const System& system, const algebra::Svd& svd, Index rank) {
+  const Index n = system.r.rows();
+  const double* const norms = system.norms.data();
+  const double* const values = svd.values.data();
+  Matrix w{n, system.b.columns()};
+  for (Index t = 0; t < w.columns(); ++t) {
+    for (Index k = 0; k < rank; ++k) {
+      double along = 0;
+      for (Index i = 0; i < n; ++i) along += svd.u(i, k) * system.b(i, t);
+      for (Index j = 0; j < n; ++j) w(j, t) += svd.v_transposed(k, j) * along / values[k] / norms[j];
+    }
+  }
+  if (rank == 0) return w;
+
+  // Noise in a null vector would be magnified where it falls on a feature of small scale.
+  const double noise = std::min(16 * epsilon * values[0] / values[rank - 1], 1e-10);
+  Matrix null_space{n, n - rank};
+  for (Index k = rank; k < n; ++k) {
+    for (Index j = 0; j < n; ++j) {
+      if (std::abs(svd.v_transposed(k, j)) > noise) null_space(j, k - rank) = svd.v_transposed(k, j) / norms[j];
+    }
+  }
+  const Matrix excess = algebra::least_squares(null_space, w);
+  for (Index t = 0; t < w.columns(); ++t) {
+    for (Index k = 0; k < n - rank; ++k) {
+      for (Index j = 0; j < n; ++j) w(j, t) -= null_space(j, k) * excess(k, t);
+    }
+  }
+  return w;
+}
+
+double squared_error(const Matrix& full, View<const double> w, Index target_column) {
+  double sum = 0;
+  for (Index i = 0; i <= target_column; ++i) {
+    double residual = full(i, target_column);
+    for (Index j = i; j < w.size(); ++j) residual -= full(i, j) * w[j];
+    sum += residual * residual;
+  }
+  return sum;
+}
+
+}  // namespace
+
+Solution solve_from_qr(const DirectProblem& problem, Moments moments, const double* r) {
+  const Index d = problem.features;
+  const Index size = d + problem.targets;
+  const Index skip = problem.intercept ? 1 : 0;  // past the ones, the factor is that of the centred data
+  Matrix full{size, size};
+  for (Index j = 0; j < size; ++j) std::copy_n(r + (j + skip) * (size + 1) + skip, j + 1, &full(0, j));
+
+  const System system = without_flat_features(problem, moments, full);
+  Matrix w = system.b;
+  Index rank = 0;
+  if (!system.features.empty()) {
+    const algebra::Svd svd = scaled_svd(system);
+    rank = numerical_rank(svd, problem.rounding);
+    if (problem.l2 > 0) {
+      w = solve_ridge(system, problem.l2 * moments.weight);
+    } else if (rank < system.r.rows()) {
+      w = solve_least_norm(system, svd, rank);
+    } else {
+      algebra::triangular_solve(system.r, w);
+    }
+  }
+
+  Solution solution{
+      std::move(moments), std::vector<double>(static_cast<std::size_t>(problem.targets * d)), {}, rank, {}};
+  const MatrixView<double> coefficients{solution.coefficients.data(), problem.targets, d};
+  for (Index t = 0; t < problem.targets; ++t) {
+    for (Index k = 0; k < w.rows(); ++k) coefficients[t][system.features[static_cast<std::size_t>(k)]] = w(k, t);
+    solution.squared_errors.push_back(squared_error(full, coefficients[t], d + t));
+  }
+  return solution;
+}
+
+}  // namespace metamr::linear

@@ -1,0 +1,167 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+#include <vector>
+
+#include "jobs/linear/statistics.hpp"
+#include "metamr/core/buffer.hpp"
+#include "metamr/core/reduce.hpp"
+#include "metamr/jobs/linear_gradient.hpp"
+#include "metamr/jobs/linear_regression.hpp"
+
+namespace metamr::linear {
+
+/// The objective as an update sees it. The map centres by means that are rounded to T; `gradient` undoes that.
+struct Quadratic {
+  View<const double> scale;           ///< of each feature, with the penalty
+  View<const double> preconditioner;  ///< 1 / scale², or 0 for a feature that is flat
+  View<const double> x_slip;          ///< true mean less rounded mean
+  View<const double> y_slip;
+  View<const double> y_scale;
+  double weight;
+  double l2;
+  double at_zero;  ///< the objective
+  double rounding;
+
+  /// The gradient for one target at `w`, from the map's sums there.
+  template <class AnyTeam, class Sums, class Weights>
+  METAMR_INLINE auto gradient(AnyTeam& team, Index target, const Sums& sums, const Weights& w) const {
+    const double mean_error = team.sum(x_slip * w) - y_slip[target];
+    return cast<double>(sums) / weight - mean_error * x_slip + l2 * w;
+  }
+
+  template <class AnyTeam, class Weights>
+  METAMR_INLINE double length(AnyTeam& team, const Weights& w) const {
+    return std::sqrt(team.sum(square(scale * w)));
+  }
+
+  /// A fall in the objective, relative to what is left of it that T can resolve.
+  METAMR_INLINE double relative(double fall, double objective) const {
+    const double floor = rounding * at_zero;
+    return fall == 0 ? 0 : std::fabs(fall) / (objective > floor ? objective : floor);
+  }
+};
+
+/// A search's numbers, with a row for each target.
+template <class T>
+struct SearchView {
+  MatrixView<double> w;         ///< the best weights so far
+  MatrixView<double> gradient;  ///< there
+  MatrixView<double> step;
+  MatrixView<double> bend;  ///< how the gradient changes along the step
+  MatrixView<T> trial;      ///< where the map takes the next gradient
+};
+
+/// The constants of a search, in the level's memory.
+template <class T>
+class Problem {
+ public:
+  Problem(const Level& level, const Moments& moments, Index features, const LinearOptions& options)
+      : features_(features),
+        targets_(static_cast<Index>(moments.mean.size()) - features),
+        l2_(options.l2),
+        weight_(moments.weight) {
+    std::vector<T> centre;
+    std::vector<double> slip;
+    std::vector<double> scale;
+    std::vector<double> preconditioner;
+    for (Index j = 0; j < features_ + targets_; ++j) {
+      const double mean = options.intercept ? moments.mean[static_cast<std::size_t>(j)] : 0;
+      const double square = moments.mean_square(j, options.intercept) + (j < features_ ? l2_ : 0);
+      centre.push_back(static_cast<T>(mean));
+      slip.push_back(mean - centre.back());
+      scale.push_back(std::sqrt(square));
+      preconditioner.push_back(moments.is_flat(j, options.intercept, rounding_of<T>) ? 0 : 1 / square);
+      if (j >= features_) at_zero_ += square / 2;
+    }
+    first_target_centre_ = centre[static_cast<std::size_t>(features_)];
+    centre_ = {level, centre};
+    slip_ = {level, slip};
+    scale_ = {level, scale};
+    preconditioner_ = {level, preconditioner};
+  }
+
+  Index features() const { return features_; }
+  Index targets() const { return targets_; }
+
+  Quadratic quadratic() const {
+    return {of_x(scale_), of_x(preconditioner_), of_x(slip_), of_y(slip_), of_y(scale_), weight_, l2_,
+            at_zero_,     rounding_of<T>};
+  }
+
+  View<const T> x_centre() const { return of_x(centre_); }
+  View<const T> y_centre() const { return of_y(centre_); }
+  T first_target_centre() const { return first_target_centre_; }
+
+ private:
+  template <class U>
+  View<const U> of_x(const Buffer<U>& both) const {
+    return both.view().slice({0, features_});
+  }
+
+  template <class U>
+  View<const U> of_y(const Buffer<U>& both) const {
+    return both.view().slice({features_, targets_});
+  }
+
+  Index features_;
+  Index targets_;
+  double l2_;
+  double weight_;
+  double at_zero_ = 0;
+  T first_target_centre_{};
+  Buffer<T> centre_;
+  Buffer<double> slip_;
+  Buffer<double> scale_;
+  Buffer<double> preconditioner_;
+};
+
+/// The state of a search's loop, all zeros at first. `Map` is one of the two gradient maps.
+/// With `homogeneous` it is for rows without targets, on which the map multiplies by the Hessian.
+template <class T, class Map>
+class Search {
+ public:
+  Search(const Level& level, const Problem<T>& problem, bool homogeneous = false)
+      : problem_(problem), homogeneous_(homogeneous), storage_(level, 5 * cells() + problem.targets()) {}
+
+  auto view() const {
+    const MatrixView<const T> trial{reinterpret_cast<const T*>(storage_.data()), problem_.targets(),
+                                    problem_.features()};
+    if constexpr (std::is_same_v<Map, SquaredErrorGradient>) {
+      return Tuple{trial[0], problem_.x_centre(), homogeneous_ ? T{} : problem_.first_target_centre()};
+    } else {
+      const View<const T> zeros{reinterpret_cast<const T*>(storage_.data() + 5 * cells()), problem_.targets()};
+      return Tuple{trial, problem_.x_centre(), homogeneous_ ? zeros : problem_.y_centre()};
+    }
+  }
+
+  SearchView<T> view() {
+    const auto matrix = [&](Index i) {
+      return MatrixView<double>{storage_.data() + i * cells(), problem_.targets(), problem_.features()};
+    };
+    return {matrix(1),
+            matrix(2),
+            matrix(3),
+            matrix(4),
+            {reinterpret_cast<T*>(storage_.data()), problem_.targets(), problem_.features()}};
+  }
+
+  Buffer<double>& storage() { return storage_; }
+  const Buffer<double>& storage() const { return storage_; }
+
+  std::vector<double> weights() const {
+    const std::vector<double> all = storage_.to_vector();
+    return {all.begin() + cells(), all.begin() + 2 * cells()};
+  }
+
+ private:
+  Index cells() const { return problem_.targets() * problem_.features(); }
+
+  const Problem<T>& problem_;
+  bool homogeneous_;
+  Buffer<double> storage_;
+};
+
+}  // namespace metamr::linear

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "jobs/linear/statistics.hpp"
+#include "metamr/jobs/linear_regression.hpp"
+
+namespace metamr::linear {
+
+/// What a solver finds. The intercept follows from the means.
+struct Solution {
+  Moments moments;
+  std::vector<double> coefficients;    ///< targets × features
+  std::vector<double> squared_errors;  ///< a weighted sum for each target; empty if it takes another pass to know
+  std::optional<Index> rank;
+  Report report;
+};
+
+/// Collective: gd and sgd.
+template <Space S, class T>
+Solution descend(const LevelIn<S>& level, const Dataset<T>& data, const LinearOptions& options);
+
+/// Collective.
+template <Space S, class T>
+Solution solve_directly(const LevelIn<S>& level, const Dataset<T>& data, const LinearOptions& options);
+
+}  // namespace metamr::linear

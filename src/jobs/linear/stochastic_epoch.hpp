@@ -1,0 +1,153 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+
+#include "jobs/linear/search.hpp"
+#include "metamr/core/collectives.hpp"
+#include "metamr/data/mini_batches.hpp"
+#include "metamr/iterate/iterate.hpp"
+
+// sgd with variance reduction. An outer round takes the full gradient at a snapshot; an inner loop then steps
+// through an epoch of mini-batches, each of which estimates only how the gradient has changed since the snapshot.
+// The noise shrinks as the snapshots settle, so a constant step reaches the exact answer.
+
+namespace metamr::linear {
+
+/// Takes the last epoch's end as the new snapshot, unless the objective rose. Its change is `rejected` if it rose.
+struct JudgeEpoch {
+  Quadratic f;
+
+  template <class AnyTeam, class AnyTotals, class T>
+  METAMR_HD Progress operator()(AnyTeam& team, const AnyTotals& totals, const SearchView<T>& s,
+                                const Round& round) const {
+    double fall = 0;
+    bool moved = false;
+    for (Index t = 0; t < s.w.rows(); ++t) {
+      const auto trial = cast<double>(s.trial[t]);
+      team.assign(s.bend[t], f.gradient(team, t, totals.matrix()[t], trial));
+      fall -= team.sum((trial - s.w[t]) * (s.gradient[t] + s.bend[t])) / 2;
+      moved = moved || !(f.length(team, trial - s.w[t]) <= f.rounding * f.length(team, s.w[t]));
+    }
+    if (round.number > 1 && !(fall >= 0 && std::isfinite(fall))) {
+      return {.change = moved ? rejected : 0, .objective = round.objective};
+    }
+    for (Index t = 0; t < s.w.rows(); ++t) {
+      team.assign(s.w[t], s.trial[t]);
+      team.assign(s.gradient[t], s.bend[t]);
+    }
+    if (round.number == 1) return {.change = std::isfinite(fall) ? unsettled : fall, .objective = f.at_zero};
+    const double objective = std::fmax(round.objective - fall, 0.0);
+    return {.change = moved ? f.relative(fall, objective) : 0, .objective = objective};
+  }
+
+  static constexpr double rejected = -1;
+};
+
+/// One inner step. Its `w` is the way from the snapshot, and its map runs without targets.
+template <class T>
+struct BatchStep {
+  Quadratic f;
+  SearchView<T> outer;
+  double rate;
+  Index steps;
+
+  template <class AnyTeam, class AnyTotals>
+  METAMR_HD Progress operator()(AnyTeam& team, const AnyTotals& totals, const SearchView<T>& s,
+                                const Round& round) const {
+    const double batch_weight = f.weight / static_cast<double>(steps);
+    for (Index t = 0; t < s.w.rows(); ++t) {
+      const auto gradient = outer.gradient[t] + cast<double>(totals.matrix()[t]) / batch_weight + f.l2 * s.w[t];
+      team.assign(s.w[t], s.w[t] - rate * f.preconditioner * gradient);
+      team.assign(s.trial[t], s.w[t]);
+      if (round.number == steps) team.assign(outer.trial[t], outer.w[t] + s.w[t]);
+    }
+    return {};
+  }
+};
+
+/// A power iteration from the outer gradient. Its objective is the largest curvature of the scaled problem.
+template <class T>
+struct PowerStep {
+  Quadratic f;
+  SearchView<T> outer;
+
+  template <class AnyTeam, class AnyTotals>
+  METAMR_HD Progress operator()(AnyTeam& team, const AnyTotals& totals, const SearchView<T>& s,
+                                const Round& round) const {
+    double largest = 0;
+    for (Index t = 0; t < s.w.rows(); ++t) {
+      team.assign(s.w[t], cast<double>(totals.matrix()[t]) / f.weight + f.l2 * cast<double>(s.trial[t]));
+      const auto next = f.preconditioner * (round.number == 1 ? outer.gradient[t] : s.w[t]);
+      const double length = f.length(team, next);
+      team.assign(s.trial[t], (length > 0 ? 1 / length : 0) * next);
+      largest = std::fmax(largest, length);
+    }
+    return {.objective = largest};
+  }
+};
+
+/// The outer update of sgd: judges the last epoch, then runs the next.
+template <Space S, class T, class Job, class Map>
+class StochasticEpoch {
+ public:
+  StochasticEpoch(const LevelIn<S>& level, const Job& job, const Dataset<T>& data, const Problem<T>& problem,
+                  const LinearOptions& options)
+      : level_(level),
+        job_(job),
+        rows_(data.records(level).without_targets()),
+        f_(problem.quadratic()),
+        options_(options),
+        inner_(level, problem, true) {
+    constexpr Index fewest_steps = 32;
+    constexpr Index largest_batch = 4096;
+    const Index batch =
+        options.batch > 0 ? options.batch : std::clamp<Index>(data.rows() / fewest_steps, 1, largest_batch);
+    steps_ = (data.rows() - 1) / batch + 1;
+    // Each scaled row has a squared length of about the column count, which a batch averages.
+    batch_curvature_ = static_cast<double>(data.columns() * steps_) / static_cast<double>(data.rows());
+  }
+
+  template <class AnyAccumulator>
+  Progress operator()(const AnyAccumulator& total, Search<T, Map>& search, const Round& round) {
+    Progress progress = run_update(level_, JudgeEpoch{f_}, total, search, round);
+    if (level_.ranks() > 1) broadcast(level_, progress);  // a CPU and a GPU may judge a near tie differently
+    if (!std::isfinite(progress.change)) return progress;
+    if (round.number == 1)
+      rate_ = 1 / (1.1 * loop(rows_, PowerStep<T>{f_, search.view()}, power_rounds).objective + batch_curvature_);
+    if (progress.change == JudgeEpoch::rejected) {
+      if (++rejections_ > most_rejections) throw Error{"sgd diverged at every step size: try the gd or direct solver"};
+      rate_ /= 2;
+      progress.change = unsettled;
+    }
+    if (progress.change > options_.loop.tolerance && round.number < options_.loop.rounds) {
+      const BatchOptions epoch{.steps = steps_,
+                               .seed = random_bits(options_.seed, static_cast<std::uint64_t>(round.number))};
+      loop(MiniBatches<T>{level_, rows_, epoch}, BatchStep<T>{f_, search.view(), rate_, steps_}, steps_);
+    }
+    return progress;
+  }
+
+ private:
+  static constexpr Index power_rounds = 8;
+  static constexpr int most_rejections = 60;
+
+  template <class Data, class Update>
+  Report loop(const Data& data, const Update& update, Index rounds) {
+    level_.backend().zero(inner_.storage().data(), inner_.storage().bytes());
+    return iterate(level_, job_, data, inner_, update, {.rounds = rounds, .tolerance = -1});
+  }
+
+  const LevelIn<S>& level_;
+  const Job& job_;
+  Rows<T> rows_;
+  Quadratic f_;
+  const LinearOptions& options_;
+  Search<T, Map> inner_;
+  Index steps_ = 1;
+  double batch_curvature_ = 0;
+  double rate_ = 0;
+  int rejections_ = 0;
+};
+
+}  // namespace metamr::linear

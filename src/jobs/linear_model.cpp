@@ -1,0 +1,72 @@
+#include "metamr/jobs/linear_model.hpp"
+
+#include <numeric>
+#include <string>
+
+#include "jobs/dispatch.hpp"
+#include "jobs/linear/statistics.hpp"
+
+namespace metamr {
+namespace {
+
+void check_count(Index in_data, Index in_model, const std::string& what) {
+  if (in_data == in_model) return;
+  throw Error{"the data has " + std::to_string(in_data) + " " + what + ", but the model has " +
+              std::to_string(in_model)};
+}
+
+template <class T>
+void check_fit(const LinearModel& model, const Dataset<T>& data) {
+  if (static_cast<Index>(model.coefficients.size()) != model.targets() * model.columns) {
+    throw Error{"the model's coefficients do not match its columns and targets"};
+  }
+  check_count(data.columns(), model.columns, "feature columns");
+}
+
+}  // namespace
+
+double linear::r_squared(const Moments& moments, const std::vector<double>& squared_errors, double rounding) {
+  double sum = 0;
+  auto column = static_cast<Index>(moments.mean.size() - squared_errors.size());
+  for (const double squared : squared_errors) {
+    const double error = squared / moments.weight;
+    if (moments.is_flat(column, true, rounding)) {
+      sum += error <= rounding * moments.mean_square(column, false) ? 1 : 0;
+    } else {
+      sum += 1 - error / moments.mean_square(column, true);
+    }
+    ++column;
+  }
+  return sum / static_cast<double>(squared_errors.size());
+}
+
+template <class T>
+std::vector<double> predict(const Level& level, const LinearModel& model, const Dataset<T>& data) {
+  return detail::dispatch(level, [&](const auto& on) {
+    check_fit(model, data);
+    Buffer<double> predictions{on, data.local_rows() * model.targets(), Allocation::uninitialised};
+    linear::measure_errors(on, data.records(on).without_targets(), model, predictions.data());
+    return predictions.to_vector();
+  });
+}
+
+template <class T>
+LinearScore score(const Level& level, const LinearModel& model, const Dataset<T>& data) {
+  return detail::dispatch(level, [&](const auto& on) {
+    check_fit(model, data);
+    check_count(data.targets(), model.targets(), "targets");
+    const linear::Moments moments = linear::measure_moments(on, data.records(on));
+    const linear::Errors errors = linear::measure_errors(on, data.records(on), model, nullptr);
+    const double squared = std::accumulate(errors.squared.begin(), errors.squared.end(), 0.0);
+    return LinearScore{.r2 = linear::r_squared(moments, errors.squared, linear::rounding_of<T>),
+                       .mean_squared_error = squared / moments.weight / static_cast<double>(model.targets()),
+                       .accuracy = errors.hits / moments.weight};
+  });
+}
+
+template std::vector<double> predict(const Level&, const LinearModel&, const Dataset<float>&);
+template std::vector<double> predict(const Level&, const LinearModel&, const Dataset<double>&);
+template LinearScore score(const Level&, const LinearModel&, const Dataset<float>&);
+template LinearScore score(const Level&, const LinearModel&, const Dataset<double>&);
+
+}  // namespace metamr

@@ -1,0 +1,71 @@
+#include "metamr/jobs/linear_regression.hpp"
+
+#include <cmath>
+#include <numeric>
+#include <utility>
+
+#include "jobs/dispatch.hpp"
+#include "jobs/linear/solvers.hpp"
+#include "metamr/iterate/meter.hpp"
+
+namespace metamr {
+namespace {
+
+template <class T>
+void check_problem(const Dataset<T>& data, const LinearOptions& options) {
+  if (data.rows() == 0) throw Error{"there are no rows to fit"};
+  if (data.columns() == 0) throw Error{"there are no feature columns to fit"};
+  if (data.targets() == 0) throw Error{"a regression needs a target column"};
+  if (!std::isfinite(options.l2) || options.l2 < 0) throw Error{"the l2 penalty must be finite and not negative"};
+  if (options.batch < 0) throw Error{"the batch size must not be negative"};
+}
+
+LinearModel model_of(linear::Solution& solution, Index columns, bool intercept, const Schema& schema) {
+  LinearModel model{.columns = columns, .coefficients = std::move(solution.coefficients), .schema = schema};
+  const std::vector<double>& mean = solution.moments.mean;
+  auto w = model.coefficients.begin();
+  for (auto y_mean = mean.begin() + columns; y_mean != mean.end(); ++y_mean) {
+    long double b = *y_mean;  // the terms may be far larger than what is left of them
+    for (auto x_mean = mean.begin(); x_mean != mean.begin() + columns; ++x_mean)
+      b -= static_cast<long double>(*x_mean) * *w++;
+    model.intercept.push_back(intercept ? static_cast<double>(b) : 0);
+  }
+  return model;
+}
+
+}  // namespace
+
+template <class T>
+LinearFit fit_linear(const Level& level, const Dataset<T>& data, const LinearOptions& options) {
+  return detail::dispatch(level, [&](const auto& on) {
+    const Meter meter{level};
+    check_problem(data, options);
+    const bool direct = options.solver == LinearSolver::direct;
+    linear::Solution solution = direct ? linear::solve_directly(on, data, options) : linear::descend(on, data, options);
+
+    LinearFit fit{.model = model_of(solution, data.columns(), options.intercept, data.schema()), .rank = solution.rank};
+    std::vector<double>& errors = solution.squared_errors;
+    if (errors.empty()) errors = linear::measure_errors(on, data.records(on), fit.model, nullptr).squared;
+    const std::vector<double>& w = fit.model.coefficients;
+    const double penalty = options.l2 > 0 ? options.l2 * std::inner_product(w.begin(), w.end(), w.begin(), 0.0) : 0;
+    fit.objective = (std::accumulate(errors.begin(), errors.end(), 0.0) / solution.moments.weight + penalty) / 2;
+    if (!std::isfinite(fit.objective)) throw Error{"the fit is not finite: the data is too large for its type"};
+    fit.r2 = linear::r_squared(solution.moments, errors, linear::rounding_of<T>);
+    if (direct && options.loop.on_round) {
+      RoundEnd end{.number = 1, .objective = fit.objective, .seconds = meter.seconds()};
+      options.loop.on_round(end);
+    }
+
+    fit.report = meter.report(data.local_rows() * solution.report.rounds);
+    fit.report.reason = solution.report.reason;
+    fit.report.rounds = solution.report.rounds;
+    fit.report.change = solution.report.change;
+    fit.report.objective = fit.objective;
+    return fit;
+  });
+}
+
+template LinearFit fit_linear(const Level&, const Dataset<float>&, const LinearOptions&);
+template LinearFit fit_linear(const Level&, const Dataset<double>&, const LinearOptions&);
+
+}  // namespace metamr
