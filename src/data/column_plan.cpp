@@ -74,6 +74,14 @@ class Claims {
   std::vector<const char*> owners_;
 };
 
+void refuse_nameless(const TableShape& table, const std::vector<Index>& columns) {
+  for (const Index column : columns) {
+    if (table.names.empty() || !table.names[column].empty()) continue;
+    fail(table.file, ", column ", column + 1, ": the header gives it no name, as for row numbers or after a last comma",
+         "; name it, or leave it out with --ignore ", column, " (counted from 0)");
+  }
+}
+
 void plan_afresh(const TableShape& table, const Claims& claims, bool needs_target, ColumnPlan& plan) {
   plan.features = claims.left();
   if (needs_target && table.images) {
@@ -87,11 +95,7 @@ void plan_afresh(const TableShape& table, const Claims& claims, bool needs_targe
     fail(table.file, ": of its ", table.columns, table.columns == 1 ? " column" : " columns",
          ", none is left as a feature; check the column options, or give the targets in a second file with --labels");
   }
-  for (const Index column : claims.left()) {
-    if (table.names.empty() || !table.names[column].empty()) continue;
-    fail(table.file, ", column ", column + 1, ": the header gives it no name, as for row numbers or after a last comma",
-         "; name it, or leave it out with --ignore ", column, " (counted from 0)");
-  }
+  refuse_nameless(table, claims.left());
 }
 
 void match_by_name(const TableShape& table, const Schema& like, Claims& claims, bool needs_target, ColumnPlan& plan) {
@@ -110,12 +114,15 @@ void match_by_position(const TableShape& table, const Schema& like, Claims& clai
       roles.empty() ? std::ssize(like.features) : std::count(roles.begin(), roles.end(), feature_role);
   const Index targets = std::count_if(roles.begin(), roles.end(), [](Index role) { return role >= 0; });
   const std::vector<Index> left = claims.left();
+  const bool same_width = std::ssize(roles) == table.columns;
+  // Where the training targets came from a labels file, one more column can only be the target.
+  const bool bare =
+      needs_target ? std::ssize(left) == features + 1 && targets == 0 && !same_width : std::ssize(left) == features;
 
-  if (std::ssize(left) == features + (needs_target ? 1 : 0) && (!needs_target || targets == 0) &&
-      !(needs_target && std::ssize(roles) == table.columns)) {
+  if (bare) {
     plan.features.assign(left.begin(), left.begin() + features);
     if (needs_target) plan.targets = {left.back()};
-  } else if (std::ssize(roles) == table.columns && (!needs_target || targets > 0)) {
+  } else if (same_width && (!needs_target || targets > 0)) {
     if (needs_target) plan.targets.resize(targets);
     for (Index column = 0; column < table.columns; ++column) {
       if (roles[column] == feature_role) plan.features.push_back(claims.take(column, "the model's features"));
@@ -157,6 +164,7 @@ ColumnPlan plan_columns(const TableShape& table, const LoadOptions& options) {
     match_by_name(table, *options.like, claims, needs_target, plan);
   } else {
     match_by_position(table, *options.like, claims, needs_target, plan);
+    refuse_nameless(table, plan.features);
   }
   return plan;
 }

@@ -26,6 +26,8 @@ std::optional<CsvHead> parse_head(const std::string& file, std::string_view samp
     const std::string_view line = take_line(sample, head.dialect.newline);
     if (line.empty()) continue;
     head.first_recurs |= line == first;
+    head.ends_wide =
+        line.find(head.dialect.separator) != std::string_view::npos && line.find('"') == std::string_view::npos;
     if (++head.sampled_rows == 2) second = line;
     if (head.sampled_rows > 1) continue;
     first = line;

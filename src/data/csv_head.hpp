@@ -17,6 +17,7 @@ struct CsvHead {
   std::vector<Cell> first{};
   std::vector<Cell> second{};  ///< empty if there is no such line, or if it is broken
   Index sampled_rows = 0;
+  bool ends_wide = false;     ///< whether the last sampled line has a separator and no quote
   bool first_recurs = false;  ///< whether a later sampled line repeats the first
 };
 

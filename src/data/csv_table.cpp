@@ -10,6 +10,15 @@
 namespace metamr::detail {
 namespace {
 
+/// Whether the first line is one text, above a wider table or above the real header.
+bool starts_with_title(const CsvHead& head) {
+  if (head.first.size() == 1) return head.second.size() > 1 || head.ends_wide;
+  const auto is_filled = [](const Cell& cell) { return !cell.text.empty(); };
+  const auto is_number = [](const Cell& cell) { return parse_number(cell.text).has_value(); };
+  return std::count_if(head.first.begin(), head.first.end(), is_filled) == 1 &&
+         std::none_of(head.second.begin(), head.second.end(), is_number);
+}
+
 class CsvTable final : public Table {
  public:
   CsvTable(const Level& level, std::unique_ptr<InputFile> file, const HeaderHints& hints)
@@ -51,10 +60,7 @@ class CsvTable final : public Table {
   };
 
   void adopt_names(const CsvHead& head) {
-    const auto named = std::count_if(head.first.begin(), head.first.end(), [](auto& c) { return !c.text.empty(); });
-    const auto is_text = [](const Cell& cell) { return !parse_number(cell.text); };
-    const bool titled = head.first.size() == 1 || std::all_of(head.second.begin(), head.second.end(), is_text);
-    if (named == 1 && head.second.size() > 1 && titled) {
+    if (starts_with_title(head)) {
       fail(shape_.file, ", line ", first_line_,
            ": this looks like a title or a comment; remove what is above the table");
     }

@@ -23,7 +23,7 @@ void check(const LinearModel& model) {
   check_schema(model.schema, model.columns, model.targets());
 }
 
-const Tensor& tensor_in(const TensorFile& file, const std::string& name, std::size_t dimensions) {
+const Tensor& tensor_in(const TensorFile& file, const char* name, std::size_t dimensions) {
   const auto found = file.tensors.find(name);
   if (found == file.tensors.end() || found->second.shape.size() != dimensions) {
     detail::fail("there is no ", dimensions, "-dimensional tensor '", name, "'");

@@ -1,0 +1,88 @@
+#include "metamr/data/output_file.hpp"
+
+#include <sys/resource.h>
+
+#include <csignal>
+#include <iterator>
+
+#include "data/scratch.hpp"
+#include "support/catch.hpp"
+
+namespace test {
+namespace {
+
+namespace fs = std::filesystem;
+using metamr::OutputFile;
+
+auto files_in(const Scratch& scratch) { return std::distance(fs::directory_iterator{scratch.path()}, {}); }
+
+/// Makes the disk look full beyond a file size, while it lives.
+class SizeLimit {
+ public:
+  explicit SizeLimit(rlim_t bytes) : handler_(std::signal(SIGXFSZ, SIG_IGN)) {
+    getrlimit(RLIMIT_FSIZE, &before_);
+    const rlimit limit{bytes, before_.rlim_max};
+    setrlimit(RLIMIT_FSIZE, &limit);
+  }
+  SizeLimit(const SizeLimit&) = delete;
+  SizeLimit& operator=(const SizeLimit&) = delete;
+  ~SizeLimit() {
+    setrlimit(RLIMIT_FSIZE, &before_);
+    std::signal(SIGXFSZ, handler_);
+  }
+
+ private:
+  void (*handler_)(int);
+  rlimit before_{};
+};
+
+TEST_CASE("new content appears only at the commit, through a link and with the old permissions") {
+  const Scratch scratch;
+  const std::string path = scratch.write("file", "old");
+  const auto permissions = fs::perms::owner_read | fs::perms::owner_write | fs::perms::group_write;
+  fs::permissions(path, permissions);
+  fs::create_symlink("file", scratch / "link");
+
+  OutputFile file{scratch / "link"};
+  file.write("new");
+  CHECK(content_of(path) == "old");
+  file.commit();
+  CHECK(content_of(path) == "new");
+  CHECK(fs::is_symlink(scratch / "link"));
+  CHECK(fs::status(path).permissions() == permissions);
+  CHECK(files_in(scratch) == 2);
+}
+
+TEST_CASE("a write that runs out of room leaves the old file and nothing else") {
+  const Scratch scratch;
+  const std::string path = scratch.write("file", "old");
+  const auto write_too_much = [&] {
+    const SizeLimit limit{100};
+    OutputFile file{path};
+    file.write(std::string(200, 'x'));
+    file.commit();
+  };
+  CHECK_THROWS_WITH(write_too_much(), contains("cannot write " + path + ": File too large"));
+  CHECK(content_of(path) == "old");
+  CHECK(files_in(scratch) == 1);
+}
+
+TEST_CASE("a file written in place can be read as it grows") {
+  const Scratch scratch;
+  OutputFile file{scratch.write("log", "a longer old log"), OutputFile::Mode::in_place};
+  file.write("first");
+  CHECK(content_of(scratch / "log") == "first");
+}
+
+TEST_CASE("checking a path changes nothing") {
+  const Scratch scratch;
+  OutputFile::check(scratch.write("file", "old"));
+  OutputFile::check(scratch / "new");
+  CHECK(content_of(scratch / "file") == "old");
+  CHECK(files_in(scratch) == 1);
+  CHECK_THROWS_WITH(OutputFile::check(scratch / "absent/file"), contains("No such file or directory"));
+  CHECK_THROWS_WITH(OutputFile::check(scratch.path()), contains("it is a directory"));
+}
+
+}  // namespace
+}  // namespace test
