@@ -1,0 +1,184 @@
+#include "cli/command_line.hpp"
+
+#include <set>
+
+#include "cli/option_group.hpp"
+
+namespace metamr::cli {
+namespace {
+
+constexpr const char* column_help =
+    "COL is a header name or a 0-based index. FILE is CSV, .npy or IDX, gzipped or not.";
+
+void add_where(CLI::App& app, WhereOptions& where) {
+  const OptionGroup group{app, "Where"};
+  group.choice<Device>("--device", where.leaf.device,
+                       {{"auto", Device::automatic}, {"cpu", Device::cpu}, {"cuda", Device::cuda}},
+                       "What this rank computes on (auto: a GPU if there is one)");
+  group.number("--threads", "N", where.leaf.threads, 0, "Threads of this rank (0: its share of the node's cores)",
+               4096);
+  group.choice<DevicePath>(
+      "--device-path", where.ranks.device_path,
+      {{"auto", DevicePath::automatic}, {"staged", DevicePath::staged}, {"direct", DevicePath::direct}},
+      "Whether GPU memory goes to MPI directly, or through the host (auto)");
+}
+
+void add_dtype(const OptionGroup& group, std::optional<Dtype>& dtype, const std::string& help) {
+  group.choice<Dtype>("--dtype", dtype, {{"f32", Dtype::f32}, {"f64", Dtype::f64}}, help);
+}
+
+/// Returns --target.
+CLI::Option* add_input(CLI::App& app, InputOptions& input, const char* target_help, const char* weights_help) {
+  const OptionGroup group{app, "Columns"};
+  CLI::Option* const target = group.columns("--target", input.targets, target_help);
+  group.value("--weights", "COL", weights_help, "a column", [&input](const std::string& column) {
+    input.weights = column;
+    return true;
+  });
+  group.columns("--ignore", input.ignore, "Columns to leave out");
+  CLI::Option* const header =
+      group.flag("--header", input.header, HeaderLine::present, "The first line names the columns");
+  group.flag("--no-header", input.header, HeaderLine::absent, "The first line is a row (without either: detected)")
+      ->excludes(header);
+  add_dtype({app, "Where"}, input.dtype, "Type of the data in memory (the file's own; f64 for text, f32 for bytes)");
+  app.footer(column_help);
+  return target;
+}
+
+void add_loop(CLI::App& app, JobOptions& job) {
+  const OptionGroup group{app, "Loop"};
+  group.number("--max-rounds", "N", job.loop.rounds, Index{1}, detail::text("Round limit (", job.loop.rounds, ")"));
+  group.number("--tol", "T", job.loop.tolerance, 0.0,
+               detail::text("Stop at this relative change of the objective; 0: at none (", job.loop.tolerance, ")"));
+  group.number("--max-seconds", "S", job.loop.seconds, 0.0, "Time limit of the loop (none)");
+  group.number("--seed", "S", job.seed, std::uint64_t{0}, "Seed of all random choices (0)");
+  group.value("--sync", "bsp", "How ranks wait for each other (bsp: all, in each round)", "only bsp",
+              [](const std::string& policy) { return policy == "bsp"; });
+}
+
+void add_output(CLI::App& app, OutputOptions& output) {
+  const OptionGroup group{app, "Output"};
+  group.path("--out", output.model, "Save the model, as safetensors");
+  CLI::Option* const test = group.path("--test", output.test, "Score the model on this data");
+  group.path("--test-labels", output.test_labels, "The targets of the test data")->needs(test);
+  group.path("--log", output.log, "Write a CSV line for each round");
+  group.flag("--json", output.json, true, "Print one JSON object instead of a summary");
+}
+
+/// The options of every job. The loop's present settings are shown as its defaults.
+void add_job(CLI::App& app, JobOptions& job) {
+  OptionGroup{app, "Options"}.path("FILE", job.input.file, "The training data")->type_name("")->required();
+  CLI::Option* const target = add_input(app, job.input, "The target columns (the last)", "The column of row weights");
+  OptionGroup{app, "Columns"}.path("--labels", job.input.labels, "Take the targets from this file")->excludes(target);
+  add_loop(app, job);
+  add_output(app, job.output);
+}
+
+void add_options(CLI::App& app, LinregCommand& command) {
+  const OptionGroup group{app, "Options"};
+  LinearOptions& linear = command.linear;
+  group.choice<LinearSolver>("--solver", linear.solver,
+                             {{"direct", LinearSolver::direct}, {"gd", LinearSolver::gd}, {"sgd", LinearSolver::sgd}},
+                             "Exact, a pass a round, or mini-batches (direct)");
+  group.number("--l2", "A", linear.l2, 0.0, "Ridge penalty: adds A/2 times the squared coefficients (0)");
+  group.flag("--no-intercept", linear.intercept, false, "Fit through the origin");
+  group.flag("--one-hot", command.one_hot, true, "The target holds class labels: fit a column for each class");
+  group.number("--batch", "N", linear.batch, Index{1}, "Rows in a step of sgd, over all ranks (by the row count)");
+  command.job.loop = linear.loop;
+  add_job(app, command.job);
+}
+
+void add_options(CLI::App& app, PredictCommand& command) {
+  const OptionGroup group{app, "Options"};
+  group.path("MODEL", command.model, "A model saved with --out")->type_name("")->required();
+  group.path("FILE", command.input.file, "The rows, with or without their target")->type_name("")->required();
+  group.path("--out", command.out, "Write here instead of to standard output");
+  add_input(app, command.input, "Target columns, which are left out", "A column of weights, which is left out");
+}
+
+void add_options(CLI::App& app, GenerateCommand& command) {
+  constexpr Index most_rows = Index{1} << 40;
+  constexpr Index most_columns = 1'000'000;
+  const OptionGroup group{app, "Options"};
+  group
+      .choice<DataKind>("KIND", command.kind,
+                        {{"linear", DataKind::linear},
+                         {"regression", DataKind::linear},
+                         {"blobs", DataKind::blobs},
+                         {"classes", DataKind::classes}},
+                        "Features and a linear target (linear, regression); points around centres (blobs); "
+                        "the same, and the centre's number (classes)")
+      ->required();
+  group.number("--rows", "N", command.rows, Index{1}, "Rows (1000)", most_rows);
+  group.number("--columns", "N", command.columns, Index{1}, "Features, not counting a target (10)", most_columns);
+  group.number("-k,--centers", "K", command.centers, Index{1}, "Centres of blobs and classes (3)", Index{10'000});
+  group.number("--noise", "S", command.noise, 0.0, "Standard deviation of the noise (0.1 for linear, else 1)", 1e30);
+  group.number("--seed", "S", command.seed, std::uint64_t{0}, "Seed (0)");
+  add_dtype(group, command.dtype, "Precision of the values (f64)");
+  group.flag("--no-header", command.header, HeaderLine::absent, "Write CSV without a header");
+  CLI::Option* const out = group.path("--out", command.out, "A .npy file, or else CSV (CSV on standard output)");
+  group.flag("--json", command.json, true, "Print the true coefficients or centres as JSON")->needs(out);
+}
+
+void add_options(CLI::App& app, InfoCommand& command) {
+  OptionGroup{app, "Options"}.flag("--json", command.json, true, "Print one JSON object");
+}
+
+template <class Chosen>
+void add_command(CLI::App& app, const char* name, const char* help, Chosen& command, CommandLine& line) {
+  CLI::App& subcommand = *app.add_subcommand(name, help);
+  add_options(subcommand, command);
+  add_where(subcommand, line.where);
+  subcommand.callback([&] { line.command = command; });
+}
+
+std::string signature_of(const CLI::App& command) {
+  const std::set<std::string> own{"--device", "--threads", "--device-path", "--json", "--log"};
+  const std::set<std::string> paths{"FILE", "MODEL", "--labels", "--test", "--test-labels", "--out"};
+  std::string signature = command.get_name();
+  for (const CLI::Option* option : command.get_options()) {
+    const std::string name = option->get_name();
+    if (option->count() == 0 || own.contains(name)) continue;
+    signature += " " + name;
+    if (paths.contains(name) || option->get_expected_max() == 0) continue;
+    for (const std::string& value : option->results()) signature += " " + value;
+  }
+  return signature;
+}
+
+}  // namespace
+
+CommandLine parse_command_line(int argc, const char* const* argv) {
+  CLI::App app{"Iterative map-reduce on CPU threads and GPUs. Runs alone, or under mpiexec -n N.", "metamr"};
+  app.set_version_flag("--version", "metamr " METAMR_VERSION);
+  app.require_subcommand(0, 1);
+  app.get_formatter()->column_width(36);
+
+  CommandLine line;
+  LinregCommand linreg;
+  PredictCommand predict;
+  GenerateCommand generate;
+  InfoCommand info;
+  add_command(app, "linreg", "Fit a linear regression", linreg, line);
+  add_command(app, "predict", "Apply a saved model: one line for each row, in order", predict, line);
+  add_command(app, "generate", "Write seeded synthetic data", generate, line);
+  add_command(app, "info", "Show the devices, the MPI library, and what each rank would use", info, line);
+  app.footer("metamr SUBCOMMAND --help lists its options.\nExit status: 0 done, 1 failed, 2 wrong usage.");
+
+  try {
+    app.parse(argc, argv);
+    if (app.get_subcommands().empty())
+      throw CLI::ValidationError{"name a subcommand: linreg, predict, generate or info"};
+    line.signature = signature_of(*app.get_subcommands().front());
+    return line;
+  } catch (const CLI::CallForHelp&) {
+    return {CommandLine::Outcome::show, app.help()};
+  } catch (const CLI::CallForVersion& version) {
+    return {CommandLine::Outcome::show, detail::text(version.what(), '\n')};
+  } catch (const CLI::ParseError& error) {
+    const std::string subcommand = app.get_subcommands().empty() ? "" : app.get_subcommands().front()->get_name() + " ";
+    return {CommandLine::Outcome::wrong, detail::text(error.what(), "; see 'metamr ", subcommand, "--help'")};
+  }
+}
+
+}  // namespace metamr::cli

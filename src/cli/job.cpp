@@ -1,0 +1,85 @@
+#include "cli/job.hpp"
+
+#include "cli/console.hpp"
+#include "cli/number_text.hpp"
+
+namespace metamr::cli {
+
+LoadOptions load_options(const InputOptions& input) {
+  LoadOptions options{.targets = {input.targets.begin(), input.targets.end()},
+                      .labels = input.labels,
+                      .ignore = {input.ignore.begin(), input.ignore.end()},
+                      .header = input.header};
+  if (input.weights) options.weights = *input.weights;
+  return options;
+}
+
+LoadOptions test_options(const JobOptions& job, const Schema& training) {
+  return {.labels = job.output.test_labels, .like = training, .header = job.input.header};
+}
+
+void check_outputs(const Level& level, const JobOptions& job) {
+  check_outputs(level, {job.output.model, job.output.log},
+                {job.input.file, job.input.labels, job.output.test, job.output.test_labels});
+}
+
+RoundLog::RoundLog(const Level& level, const JobOptions& job) : level_(level), loop_(job.loop) {
+  level.together([&] {
+    if (level.rank() != 0 || job.output.log.empty()) return;
+    file_.emplace(job.output.log, OutputFile::Mode::in_place);
+    file_->write("round,objective,change,seconds\n");
+  });
+}
+
+LoopOptions RoundLog::loop() {
+  LoopOptions options = loop_;
+  if (!file_) return options;
+  options.on_round = [this](const RoundEnd& round) {
+    std::string line = std::to_string(round.number);
+    for (const double value : {round.objective, round.change, round.seconds}) append_number(line += ',', value);
+    file_->write(line + '\n');
+  };
+  return options;
+}
+
+void RoundLog::close() {
+  level_.together([&] {
+    if (file_) file_->commit();
+  });
+}
+
+void summarise_job(const Level& level, const JobFacts& facts, const Report& report, Summary& summary) {
+  const std::string device = device_name(level);
+  const std::string dtype = facts.dtype == Dtype::f32 ? "f32" : "f64";
+  summary.set("rows", facts.rows);
+  summary.set("columns", facts.columns);
+  summary.set("dtype", dtype);
+  summary.set("ranks", Index{level.ranks()});
+  summary.set("device", device);
+  summary.set("rounds", report.rounds);
+  summary.set("converged", report.converged());
+  summary.set("stop_reason", std::string{to_string(report.reason)});
+  summary.set("seconds", report.seconds);
+  summary.set("load_seconds", facts.load_seconds);
+  summary.set("bytes_sent", report.bytes_sent());
+  for (std::size_t rank = 0; rank < report.ranks.size(); ++rank) {
+    const std::string key = detail::text("each_rank/", rank, '/');
+    summary.set(key + "map_seconds", report.ranks[rank].map_seconds);
+    summary.set(key + "exchange_seconds", report.ranks[rank].exchange_seconds);
+    summary.set(key + "wait_seconds", report.ranks[rank].wait_seconds);
+    summary.set(key + "bytes_sent", report.ranks[rank].bytes_sent);
+  }
+
+  summary.say("data", detail::text(counted(facts.rows, "row"), " of ", counted(facts.columns, "feature"), " in ", dtype,
+                                   ", loaded in ", rounded(facts.load_seconds, 3), " s"));
+  summary.say("fit", detail::text(report.converged() ? "converged" : "not converged", " after ",
+                                  counted(report.rounds, "round"), ", ", rounded(report.seconds, 3), " s on ",
+                                  counted(level.ranks(), "rank"), " (", device, ")"));
+  if (report.converged()) return;
+  const bool timed_out = report.reason == StopReason::time_limit;
+  notice(level, detail::text("not converged: stopped at the ", timed_out ? "time" : "round", " limit after ",
+                             counted(report.rounds, "round"), "; raise ", timed_out ? "--max-seconds" : "--max-rounds",
+                             " or --tol"));
+}
+
+}  // namespace metamr::cli

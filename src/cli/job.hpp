@@ -1,0 +1,56 @@
+#pragma once
+
+#include <optional>
+
+#include "cli/options.hpp"
+#include "cli/summary.hpp"
+#include "metamr/data/output_file.hpp"
+
+// The steps that all jobs share.
+
+namespace metamr::cli {
+
+LoadOptions load_options(const InputOptions& input);
+
+/// Reads the --test file like the training data, with all rows weighted alike.
+LoadOptions test_options(const JobOptions& job, const Schema& training);
+
+/// Collective. Calls `work` with a float or a double, as --dtype or else the file says.
+template <class Work>
+void with_dtype(const Level& level, const InputOptions& input, Work&& work) {
+  const Dtype dtype = input.dtype ? *input.dtype : natural_dtype(level, input.file);
+  dtype == Dtype::f32 ? work(float{}) : work(double{});
+}
+
+/// Collective.
+void check_outputs(const Level& level, const JobOptions& job);
+
+/// The --log file, if one was asked for.
+class RoundLog {
+ public:
+  /// Collective.
+  RoundLog(const Level& level, const JobOptions& job);
+
+  /// The job's loop options, with a callback that writes to this log while it lives.
+  LoopOptions loop();
+
+  /// Collective.
+  void close();
+
+ private:
+  Level level_;
+  LoopOptions loop_;
+  std::optional<OutputFile> file_;
+};
+
+struct JobFacts {
+  Index rows = 0;
+  Index columns = 0;
+  Dtype dtype = Dtype::f64;
+  double load_seconds = 0;
+};
+
+/// Collective. Adds what every job reports, and gives notice of a loop that stopped at a limit.
+void summarise_job(const Level& level, const JobFacts& facts, const Report& report, Summary& summary);
+
+}  // namespace metamr::cli

@@ -1,0 +1,129 @@
+#include <algorithm>
+#include <cctype>
+#include <map>
+#include <optional>
+#include <span>
+#include <type_traits>
+
+#include "cli/console.hpp"
+#include "cli/job.hpp"
+#include "metamr/core/stopwatch.hpp"
+
+namespace metamr::cli {
+namespace {
+
+constexpr Index most_shown = 20;
+
+/// Gives notice of the first two classes that differ only in case or in a closing full stop.
+void tell_of_twin_classes(const Level& level, const std::vector<std::string>& classes) {
+  std::map<std::string, std::string> seen;
+  for (const std::string& name : classes) {
+    std::string plain = name.substr(0, name.find_last_not_of('.') + 1);
+    for (char& c : plain) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+    const auto [twin, is_new] = seen.emplace(plain, name);
+    if (is_new) continue;
+    return notice(
+        level, detail::text("'", twin->second, "' and '", name, "' are two classes; spell them alike if they are one"));
+  }
+}
+
+std::string listed(const std::vector<std::string>& names) {
+  std::string list;
+  for (const std::string& name : std::span{names}.first(std::min<std::size_t>(names.size(), most_shown))) {
+    list += (list.empty() ? "" : ", ") + name;
+  }
+  return std::ssize(names) > most_shown ? detail::text(list, ", ... (", names.size(), " in all)") : list;
+}
+
+void summarise_model(const LinearModel& model, Summary& summary) {
+  const Schema& schema = model.schema;
+  if (model.targets() == 1) {
+    summary.set("coef", model.coefficients);
+    summary.set("intercept", model.intercept[0]);
+  } else {
+    summary.set_rows("coef", model.coefficients, model.columns);
+    summary.set("intercept", model.intercept);
+  }
+  if (!schema.features.empty()) summary.set("features", schema.features);
+  if (!schema.targets.empty()) summary.set("targets", schema.targets);
+  if (!schema.classes.empty()) summary.set("classes", schema.classes);
+
+  if (!schema.targets.empty()) summary.say("target", listed(schema.targets));
+  if (!schema.classes.empty()) summary.say("classes", listed(schema.classes));
+  if (model.targets() > 1 || model.columns > most_shown) {
+    summary.say("coefficients", detail::text(model.targets(), " x ", model.columns, "; --json lists them"));
+    return;
+  }
+  summary.say("intercept", rounded(model.intercept[0], 10));
+  for (Index i = 0; i < model.columns; ++i) {
+    summary.say("coef " + (schema.features.empty() ? std::to_string(i) : schema.features[i]),
+                rounded(model.coefficients[i], 10));
+  }
+}
+
+void summarise_fit(const Level& level, const LinearFit& fit, Summary& summary) {
+  summary.set("r2", fit.r2);
+  summary.set("objective", fit.objective);
+  fit.rank ? summary.set("rank", *fit.rank) : summary.set_null("rank");
+  summary.say("R^2", rounded(fit.r2));
+  if (!fit.rank) return;
+  summary.say("rank", detail::text(*fit.rank, " of ", fit.model.columns));
+  if (*fit.rank < fit.model.columns) {
+    notice(level, detail::text("the features are linearly dependent (rank ", *fit.rank, " of ", fit.model.columns,
+                               "): of the best fits, this is the one with the smallest coefficients"));
+  }
+}
+
+void summarise_test(const LinearScore& test, bool classifies, Summary& summary) {
+  summary.set("test_r2", test.r2);
+  summary.set("test_mse", test.mean_squared_error);
+  summary.say("test R^2", rounded(test.r2));
+  if (!classifies) return;
+  summary.set("test_accuracy", test.accuracy);
+  summary.say("test accuracy", rounded(test.accuracy));
+}
+
+template <class T>
+void train(const Level& level, const LinregCommand& command) {
+  const JobOptions& job = command.job;
+  const Stopwatch loading;
+  LoadOptions reading = load_options(job.input);
+  reading.one_hot = command.one_hot;
+  const Dataset<T> data = load<T>(level, job.input.file, reading);
+  // Before the fit, so that a fault in the test data costs none.
+  std::optional<Dataset<T>> test;
+  if (!job.output.test.empty()) test = load<T>(level, job.output.test, test_options(job, data.schema()));
+  if (test && test->targets() != data.targets()) {
+    detail::fail(job.output.test, " has ", counted(test->targets(), "target"), ", but ", job.input.file, " has ",
+                 data.targets(), "; give both the same");
+  }
+  const JobFacts facts{data.rows(), data.columns(), std::is_same_v<T, float> ? Dtype::f32 : Dtype::f64,
+                       loading.seconds()};
+
+  tell_of_twin_classes(level, data.schema().classes);
+
+  RoundLog log{level, job};
+  LinearOptions options = command.linear;
+  options.loop = log.loop();
+  options.seed = job.seed;
+  const LinearFit fit = fit_linear(level, data, options);
+  if (!job.output.model.empty()) save(level, fit.model, job.output.model);
+  log.close();
+
+  Summary summary;
+  summarise_job(level, facts, fit.report, summary);
+  summarise_fit(level, fit, summary);
+  if (test) summarise_test(score(level, fit.model, *test), command.one_hot, summary);
+  summarise_model(fit.model, summary);
+  if (!job.output.model.empty()) summary.say("model", job.output.model);
+  summary.print(level, job.output.json);
+}
+
+}  // namespace
+
+void run(const Level& level, const LinregCommand& command) {
+  check_outputs(level, command.job);
+  with_dtype(level, command.job.input, [&](auto zero) { train<decltype(zero)>(level, command); });
+}
+
+}  // namespace metamr::cli

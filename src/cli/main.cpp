@@ -1,0 +1,96 @@
+#include <mpi.h>
+
+#include <algorithm>
+#include <csignal>
+#include <iostream>
+
+#include "cli/command_line.hpp"
+#include "cli/console.hpp"
+#include "metamr/core/collectives.hpp"
+#include "metamr/mpi/environment.hpp"
+
+namespace metamr::cli {
+namespace {
+
+enum ExitStatus : int { done = 0, failed = 1, wrong_usage = 2 };
+
+/// Collective. The exit status, if the ranks' command lines leave nothing to run.
+std::optional<ExitStatus> settle(const Level& world, const CommandLine& line) {
+  using Outcome = CommandLine::Outcome;
+  const std::vector<Outcome> outcomes = all_gather(world, line.outcome);
+  const std::vector<std::string> texts = all_gather(world, line.outcome == Outcome::run ? line.signature : line.text);
+  const auto gravest = std::max_element(outcomes.begin(), outcomes.end()) - outcomes.begin();
+  if (outcomes[gravest] == Outcome::wrong) {
+    notice(world, detail::text("error: ", gravest > 0 ? detail::text("rank ", gravest, ": ") : "", texts[gravest]));
+    return wrong_usage;
+  }
+  if (outcomes[gravest] == Outcome::show) {
+    world.together([&] { print(world, texts[gravest]); });
+    return done;
+  }
+  const auto other =
+      std::find_if(texts.begin(), texts.end(), [&](const std::string& text) { return text != texts[0]; });
+  if (other == texts.end()) return std::nullopt;
+  notice(world, detail::text("error: rank 0 is asked for '", texts[0], "' and rank ", other - texts.begin(), " for '",
+                             *other, "'; ranks may differ only in --device, --threads, --device-path and paths"));
+  return wrong_usage;
+}
+
+/// Collective.
+void tell_of_missing_gpus(const Level& level, Device asked) {
+  const bool fell_back = asked == Device::automatic && level.space() == Space::host;
+  std::vector<std::string> reasons = all_gather(level, fell_back ? "no GPU (" + survey_gpus().why_none + ")" : "");
+  std::erase(reasons, "");
+  if (reasons.empty()) return;
+  const bool all = std::ssize(reasons) == level.ranks();
+  notice(level, reasons[0] + ": running " + (all ? "" : counted(std::ssize(reasons), "rank") + " ") + "on the CPU");
+}
+
+void run_on_ranks(const CommandLine& line) {
+  LeafOptions leaf = line.where.leaf;
+  if (std::holds_alternative<GenerateCommand>(line.command) && leaf.device == Device::automatic) {
+    leaf.device = Device::cpu;  // it computes nothing on a GPU
+  }
+  const Ranks level{MPI_COMM_WORLD, choose_leaf(leaf), line.where.ranks};
+  level.together([&] {
+    if (!std::holds_alternative<InfoCommand>(line.command)) tell_of_missing_gpus(level, leaf.device);
+    std::visit([&](const auto& command) { run(level, command); }, line.command);
+  });
+}
+
+ExitStatus run_command_line(int argc, const char* const* argv) {
+  // The ranks must agree on their options, and report failure, without the level that those options describe.
+  const Ranks world{MPI_COMM_WORLD, choose_leaf({.device = Device::cpu, .threads = 1})};
+  try {
+    const CommandLine line = parse_command_line(argc, argv);
+    if (const auto status = settle(world, line)) return *status;
+    run_on_ranks(line);
+    return done;
+  } catch (const RankError& error) {
+    notice(world, detail::text("error: ", error.cause()));
+    if (world.ranks() > 1) notice(world, detail::text("first seen on rank ", error.rank(), " of ", world.ranks()));
+    world.meet();  // a launcher may end all ranks once one has failed
+    return failed;
+  }
+}
+
+}  // namespace
+}  // namespace metamr::cli
+
+int main(int argc, char** argv) try {
+  // A closed pipe and a file size limit become write errors, which all ranks hear of.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  const metamr::MpiEnvironment mpi;
+  int rank = 0;
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  try {
+    return metamr::cli::run_command_line(argc, argv);
+  } catch (const metamr::RankError&) {
+    if (rank == 0) throw;
+    return metamr::cli::failed;
+  }
+} catch (...) {
+  std::cerr << "metamr: error: " << metamr::detail::current_cause() << '\n';
+  return metamr::cli::failed;
+}

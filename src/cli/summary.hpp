@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "metamr/core/level.hpp"
+
+namespace metamr::cli {
+
+/// A command's result, both as one JSON object and as lines for a person. Each keeps the order of its entries.
+class Summary {
+ public:
+  Summary();
+  Summary(const Summary&) = delete;
+  Summary& operator=(const Summary&) = delete;
+  ~Summary();
+
+  /// T is bool, Index, double, std::string, or a vector of double or std::string.
+  /// In `key`, slashes lead into lists and objects, as in "each_rank/0/host". What is not finite becomes null.
+  template <class T>
+  void set(const std::string& key, const T& value);
+  void set_null(const std::string& key);
+
+  /// A list of the rows of a row-major matrix.
+  void set_rows(const std::string& key, const std::vector<double>& values, Index columns);
+
+  void say(const std::string& label, const std::string& text);
+
+  /// Local; only rank 0 prints.
+  void print(const Level& level, bool as_json) const;
+
+ private:
+  struct Content;
+
+  std::unique_ptr<Content> content_;
+};
+
+/// To a count of significant digits.
+std::string rounded(double value, int digits = 6);
+
+}  // namespace metamr::cli
