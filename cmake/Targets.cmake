@@ -20,3 +20,13 @@ function(metamr_add_component name)
   metamr_warnings(metamr_${name})
   set_property(GLOBAL APPEND PROPERTY METAMR_COMPONENTS metamr_${name})
 endfunction()
+
+# Sets `result` to CUDA files that each include one of the C++ sources, so that a source can be built both ways.
+function(metamr_as_cuda result)
+  foreach(source IN LISTS ARGN)
+    set(wrapper ${CMAKE_CURRENT_BINARY_DIR}/${source}.cu)
+    file(CONFIGURE OUTPUT ${wrapper} CONTENT "#include \"${CMAKE_CURRENT_SOURCE_DIR}/${source}\"\n")
+    list(APPEND wrappers ${wrapper})
+  endforeach()
+  set(${result} ${wrappers} PARENT_SCOPE)
+endfunction()

@@ -1,6 +1,9 @@
 #include "metamr/mpi/environment.hpp"
 
+#include <cstdlib>
+
 #include "metamr/core/error.hpp"
+#include "metamr/mpi/ranks.hpp"
 #include "mpi/communicator.hpp"
 
 namespace metamr {
@@ -12,6 +15,16 @@ MpiEnvironment::MpiEnvironment() {
   if (ended != 0) detail::fail("MPI has ended and cannot start again: keep one MpiEnvironment for the whole program");
   int provided = 0;
   detail::check_mpi(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &provided), "MPI_Init_thread");
+  // Under another MPI's launcher each process would be a job of its own, and all would write the same output.
+  int size = 0;
+  MPI_Comm_size(MPI_COMM_WORLD, &size);
+  for (const char* variable : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE"}) {
+    const char* launched = std::getenv(variable);
+    if (size > 1 || launched == nullptr || std::strtol(launched, nullptr, 10) <= 1) continue;
+    MPI_Finalize();
+    detail::fail("mpiexec started ", launched, " processes, but each sees only itself: use the mpiexec of ",
+                 mpi_library());
+  }
   owns_mpi_ = true;
 }
 

@@ -1,0 +1,27 @@
+find_package(benchmark REQUIRED)
+
+add_library(metamr_bench_harness STATIC harness.cpp)
+target_include_directories(metamr_bench_harness PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(metamr_bench_harness PUBLIC metamr::metamr benchmark::benchmark)
+metamr_warnings(metamr_bench_harness)
+
+function(add_benchmark name source)
+  add_executable(bench_${name} ${source})
+  target_link_libraries(bench_${name} PRIVATE metamr_bench_harness)
+  if(source MATCHES "[.]cu$")
+    target_compile_definitions(bench_${name} PRIVATE BENCH_ON_GPU)
+  endif()
+  metamr_warnings(bench_${name})
+endfunction()
+
+add_benchmark(exchange_cpu exchange.cpp)
+add_benchmark(regression_cpu regression.cpp)
+target_link_libraries(bench_regression_cpu PRIVATE LAPACK::LAPACK OpenMP::OpenMP_CXX)
+
+if(METAMR_WITH_CUDA)
+  foreach(name IN ITEMS exchange regression)
+    metamr_as_cuda(source ${name}.cpp)
+    add_benchmark(${name}_gpu ${source})
+  endforeach()
+  add_benchmark(value_sum_gpu value_sum.cu)
+endif()

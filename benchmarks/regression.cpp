@@ -1,0 +1,140 @@
+#include <cstddef>
+#include <vector>
+
+#include "metamr/jobs/linear_regression.hpp"
+#include "workload.hpp"
+
+#ifndef BENCH_ON_GPU
+#include <omp.h>
+
+// NOLINTNEXTLINE(readability-identifier-naming): BLAS's Fortran interface
+extern "C" void sgemv_(const char*, const int*, const int*, const float*, const float*, const int*, const float*,
+                       const int*, const float*, float*, const int*, std::size_t);
+#endif
+
+using namespace metamr;
+
+namespace bench {
+namespace {
+
+struct Gradient {
+  METAMR_HD void operator()(auto& team, const auto& row, const auto& w) const {
+    const auto error = team.sum(row.x * w) - row.y;
+    team.emit(error * row.x);
+  }
+};
+
+template <class T>
+double bytes_of(Index rows, Index columns) {
+  return static_cast<double>(rows * (columns + 1) * Index{sizeof(T)});
+}
+
+/// A user's functor under `iterate`: the whole call, over its rounds.
+template <class T>
+void add_user_rounds(Index rows, Index columns, Index rounds) {
+  add("user_round" + shape_name<T>(rows, columns), bytes_of<T>(rows, columns), [=] {
+    const Dataset<T>& data = problem<T>(rows, columns);
+    Buffer<T> w{cluster(), columns};
+    const MapReduceJob job{Gradient{}, VectorSum<T>{columns}};
+    const double seconds = time_calls(
+        cluster(), 1, [&] { iterate(cluster(), job, data, w, Descent{0.2}, {.rounds = rounds, .tolerance = -1}); });
+    const double first = w.to_vector().front();
+    expect(rows < 10 * columns ? first > 0.3 : std::abs(first - (columns == 1 ? 3 : 2)) < 0.1, "the first weight");
+    return seconds / static_cast<double>(rounds);
+  });
+}
+
+/// The shipped gd solver's rounds, from its callback's clock.
+template <class T>
+void add_gd_rounds(Index rows, Index columns) {
+  add(
+      "gd_round" + shape_name<T>(rows, columns), bytes_of<T>(rows, columns),
+      [=] {
+        std::vector<double> ends;
+        const LoopOptions loop{
+            .rounds = 9, .tolerance = -1, .on_round = [&](RoundEnd& end) { ends.push_back(end.seconds); }};
+        const LinearFit fit =
+            fit_linear(cluster(), problem<T>(rows, columns), {.solver = LinearSolver::gd, .loop = loop});
+        expect(fit.r2 > 0.99, "R² after gd");
+        return (ends.back() - ends.front()) / 8;
+      },
+      5);
+}
+
+template <class T>
+void add_direct(Index rows, Index columns) {
+  add(
+      "direct" + shape_name<T>(rows, columns), bytes_of<T>(rows, columns),
+      [=] {
+        const Dataset<T>& data = problem<T>(rows, columns);
+        LinearFit fit;
+        const double seconds = time_calls(cluster(), 1, [&] { fit = fit_linear(cluster(), data); });
+        expect(fit.rank == columns && std::abs(fit.model.coefficients.front() - 2) < 0.01, "the direct solution");
+        return seconds;
+      },
+      5);
+}
+
+template <class T>
+void add_rounds(Index rows, Index columns) {
+  add_user_rounds<T>(rows, columns, 20);
+  add_gd_rounds<T>(rows, columns);
+}
+
+#ifndef BENCH_ON_GPU
+/// The peer: errors = X·w - y, then w -= rate·Xᵀ·errors.
+void add_gemv_rounds(Index rows, Index columns) {
+  add(
+      "gemv_round" + shape_name<float>(rows, columns), bytes_of<float>(rows, columns),
+      [=] {
+        const Rows<float>& data = problem<float>(rows, columns).records(cluster());
+        const int n = static_cast<int>(data.size());
+        const int d = static_cast<int>(columns);
+        const int unit = 1;
+        const float one = 1;
+        const float zero = 0;
+        const float step = -0.5F / static_cast<float>(n);
+        std::vector<float> w(static_cast<std::size_t>(d));
+        std::vector<float> errors(static_cast<std::size_t>(n));
+        omp_set_num_threads(cluster().threads());
+        const double seconds = time_calls(cluster(), 6, [&] {
+          sgemv_("T", &d, &n, &one, data.x.data(), &d, w.data(), &unit, &zero, errors.data(), &unit, 1);
+          for_each(cluster(), n, [&](Index i) { errors[static_cast<std::size_t>(i)] -= data.y.data()[i]; });
+          sgemv_("N", &d, &n, &step, data.x.data(), &d, errors.data(), &unit, &one, w.data(), &unit, 1);
+        });
+        expect(std::abs(w.front() - 2) < 0.1, "the peer's first weight");
+        return seconds;
+      },
+      5);
+}
+#endif
+
+}  // namespace
+
+#ifdef BENCH_ON_GPU
+
+void add_benchmarks() {
+  const std::vector<std::pair<Index, Index>> shapes{{1 << 25, 32}, {10000000, 90}, {1 << 22, 256}, {1 << 19, 2048}};
+  add_user_rounds<float>(10000, 32, 5000);
+  for (const auto& [rows, columns] : shapes) {
+    add_rounds<float>(rows, columns);
+    add_direct<float>(rows, columns);
+  }
+  for (const Index columns : {1, 7, 500, 5000, 50000}) add_rounds<float>((Index{1} << 30) / (columns + 1), columns);
+  for (const auto& [rows, columns] : shapes) add_rounds<double>(rows, columns);
+  add_rounds<float>(1 << 20, 256);  // the CPU's scaling problem
+}
+
+#else
+
+void add_benchmarks() {
+  for (const Index columns : {32, 90, 256, 2048}) {
+    add_rounds<float>((Index{1} << 28) / columns, columns);
+    add_gemv_rounds((Index{1} << 28) / columns, columns);
+  }
+  add_direct<double>(1000000, 100);
+}
+
+#endif
+
+}  // namespace bench

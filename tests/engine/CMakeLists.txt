@@ -1,0 +1,26 @@
+set(suite loops.cpp ranks.cpp team_maps.cpp tiles.cpp value_maps.cpp)
+metamr_add_test(NAME engine SOURCES ${suite})
+metamr_add_test(NAME host_program SOURCES host_program.cpp OWN_MAIN)
+
+# The narrower vector kernels, which a processor with wider ones would never run.
+foreach(bytes IN ITEMS 16 32)
+  metamr_add_rank_test(engine.cpu.vectors${bytes} cpu 1 ${MPIEXEC_NUMPROC_FLAG} 1 $<TARGET_FILE:test_engine>)
+  set_property(TEST engine.cpu.vectors${bytes} APPEND PROPERTY ENVIRONMENT METAMR_VECTOR_BYTES=${bytes})
+endforeach()
+
+if(METAMR_WITH_CUDA)
+  metamr_as_cuda(gpu_suite ${suite})
+  metamr_as_cuda(gpu_host_program host_program.cpp)
+  metamr_add_test(NAME engine_gpu SOURCES ${gpu_suite} gpu_guest.cu LEVELS cuda)
+  metamr_add_test(NAME host_program_gpu SOURCES ${gpu_host_program} LEVELS cuda OWN_MAIN)
+  target_compile_definitions(test_engine_gpu PRIVATE METAMR_TEST_ON_GPU)
+  target_compile_definitions(test_host_program_gpu PRIVATE METAMR_TEST_ON_GPU)
+
+  # The two builds of the suite as ranks of one job.
+  set(on_cpu ${MPIEXEC_NUMPROC_FLAG} 1 $<TARGET_FILE:test_engine> --order lex)
+  set(on_gpu ${MPIEXEC_NUMPROC_FLAG} 1 $<TARGET_FILE:test_engine_gpu> --order lex "~[gpu]~[large]")
+  metamr_add_rank_test(engine.mixed.3 mixed 3 ${on_cpu} : ${on_gpu} : ${on_cpu})
+
+  metamr_add_rank_test(engine_gpu.cuda.large cuda 2 ${MPIEXEC_NUMPROC_FLAG} 2 $<TARGET_FILE:test_engine_gpu> [large])
+  add_subdirectory(linking)
+endif()

@@ -1,0 +1,61 @@
+// A program that owns MPI, splits it in two, and has a wildcard receive pending while the library works.
+
+#include <mpi.h>
+
+#include <iostream>
+#include <string_view>
+
+#include "metamr/core/job.hpp"
+#include "metamr/data/ranges.hpp"
+#include "metamr/mpi/environment.hpp"
+#include "metamr/mpi/ranks.hpp"
+
+#ifdef METAMR_TEST_ON_GPU
+#include "metamr/cuda/cuda.cuh"
+using Leaf = metamr::Cuda;
+#else
+#include "metamr/cpu/cpu.hpp"
+using Leaf = metamr::Cpu;
+#endif
+
+int main(int argc, char** argv) try {
+#ifdef METAMR_TEST_ON_GPU
+  if (!Leaf::why_unavailable().empty()) return 77;
+#endif
+  int failures = 0;
+  const auto expect = [&](bool holds, std::string_view what) {
+    if (!holds) std::cerr << "failed: " << what << '\n';
+    failures += holds ? 0 : 1;
+  };
+
+  MPI_Init(&argc, &argv);
+  int rank = 0;
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  MPI_Comm half = MPI_COMM_NULL;
+  MPI_Comm_split(MPI_COMM_WORLD, rank % 2, 0, &half);
+  int message = 0;
+  MPI_Request pending = MPI_REQUEST_NULL;
+  MPI_Irecv(&message, 1, MPI_INT, MPI_ANY_SOURCE, MPI_ANY_TAG, half, &pending);
+
+  { const metamr::MpiEnvironment must_not_end_mpi; }
+  const metamr::Ranks cluster{half, Leaf{}};
+  const metamr::Buffer<int> outlives_mpi{cluster, 4};
+  const metamr::MapReduceJob job{metamr::Identity{}, metamr::Sum<metamr::Index>{}};
+  const metamr::Index sum = job.run(cluster, indices(cluster, rank % 2 == 0 ? 100 : 1000)).value();
+  expect(sum == (rank % 2 == 0 ? 4950 : 499500), "each half has its own result");
+
+  int arrived = 0;
+  MPI_Test(&pending, &arrived, MPI_STATUS_IGNORE);
+  expect(arrived == 0, "the wildcard receive took none of the library's messages");
+  const int answer = 42;
+  MPI_Send(&answer, 1, MPI_INT, cluster.rank(), 0, half);
+  MPI_Wait(&pending, MPI_STATUS_IGNORE);
+  expect(message == answer, "the program's own message arrived");
+
+  MPI_Comm_free(&half);
+  MPI_Finalize();
+  return failures;  // the level and the buffer are destroyed only now
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
+}

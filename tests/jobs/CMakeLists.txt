@@ -1,0 +1,8 @@
+set(levels cpu)
+if(METAMR_WITH_CUDA)
+  list(APPEND levels cuda)
+endif()
+metamr_add_test(NAME linear SOURCES linear_direct.cpp linear_known_answers.cpp linear_solvers.cpp LEVELS ${levels})
+if(METAMR_WITH_CUDA)
+  metamr_add_rank_test(linear.mixed.3 mixed 3 ${MPIEXEC_NUMPROC_FLAG} 3 $<TARGET_FILE:test_linear>)
+endif()
