@@ -11,6 +11,18 @@
 #include "metamr/core/threads.hpp"
 
 namespace metamr::detail {
+namespace {
+
+/// What one thread unpacks before all threads decode it.
+constexpr Index batch_bytes = Index{32} << 20;
+
+/// Gives each thread one run of the pieces, so that threads meet only once and the lowest has the first fault.
+void share_out(Index pieces, int threads, const std::function<void(int, Extent)>& work) {
+  const auto tasks = static_cast<int>(std::min<Index>(threads, pieces));
+  on_threads(tasks, [&](int thread) { work(thread, even_share(pieces, thread, tasks)); });
+}
+
+}  // namespace
 
 InputFile::InputFile(const std::filesystem::path& path)
     // Without O_NONBLOCK, opening a pipe would wait for its writer.
@@ -75,28 +87,35 @@ void InputFile::read(Index offset, std::span<char> to) {
 }
 
 void InputFile::visit(const std::vector<Extent>& pieces, int threads, const Visit& visit) {
-  std::vector<std::string> buffers(threads);
-  const auto fetch = [&](int thread, Extent piece) {
-    if (piece.first == kept_extent_.first && piece.count == kept_extent_.count) {
-      buffers[thread] = kept_;
-    } else {
-      buffers[thread].resize(piece.count);
-      read(piece.first, buffers[thread]);
+  if (!seekable()) return visit_unpacked(pieces, threads, visit);
+  share_out(std::ssize(pieces), threads, [&](int thread, Extent mine) {
+    std::string bytes;
+    for (Index piece = mine.first; piece < mine.end(); ++piece) {
+      bytes.resize(pieces[piece].count);
+      read(pieces[piece].first, bytes);
+      visit(thread, piece, bytes);
     }
-  };
-  int tasks = 0;
-  for (Index first = 0; first < std::ssize(pieces); first += tasks) {
-    tasks = static_cast<int>(std::min<Index>(threads, std::ssize(pieces) - first));
-    for (int thread = 0; thread < tasks && !seekable(); ++thread) fetch(thread, pieces[first + thread]);
-    on_threads(tasks, [&](int thread) {
-      if (seekable()) fetch(thread, pieces[first + thread]);
-      visit(thread, first + thread, buffers[thread]);
+  });
+}
+
+void InputFile::visit_unpacked(const std::vector<Extent>& pieces, int threads, const Visit& visit) {
+  std::vector<std::string> batch;
+  for (Index first = 0; first < std::ssize(pieces); first += std::ssize(batch)) {
+    batch.clear();
+    for (Index i = first, bytes = 0; i < std::ssize(pieces) && bytes < batch_bytes; bytes += pieces[i++].count) {
+      if (pieces[i].first == kept_offset_ && pieces[i].count == std::ssize(kept_)) {
+        batch.push_back(kept_);
+      } else {
+        read(pieces[i].first, batch.emplace_back(pieces[i].count, '\0'));
+      }
+    }
+    share_out(std::ssize(batch), threads, [&](int thread, Extent mine) {
+      for (Index i = mine.first; i < mine.end(); ++i) visit(thread, first + i, batch[i]);
     });
   }
-  if (tasks > 0 && !seekable()) {
-    kept_extent_ = pieces.back();
-    kept_ = std::move(buffers[tasks - 1]);
-  }
+  if (batch.empty()) return;
+  kept_offset_ = pieces.back().first;
+  kept_ = std::move(batch.back());
 }
 
 }  // namespace metamr::detail

@@ -56,12 +56,13 @@ class InputFile {
 
  private:
   Index read_stored(Index offset, std::span<char> to) const;
+  void visit_unpacked(const std::vector<Extent>& pieces, int threads, const Visit& visit);
 
   std::string name_;
   Descriptor descriptor_;
   Index stored_bytes_ = 0;
   std::unique_ptr<GzipReader> gzip_;
-  Extent kept_extent_;
+  Index kept_offset_ = 0;
   std::string kept_;  // the last piece visited, which a gzipped file could only give again from its start
 };
 
