@@ -24,7 +24,7 @@ bool starts_like_number(std::string_view text) {
 bool shows_wanted_name(const CsvHead& head, const HeaderHints& hints) {
   const std::unordered_set<std::string_view> wanted(hints.names.begin(), hints.names.end());
   return std::any_of(head.first.begin(), head.first.end(), [&](const Cell& cell) {
-    return !cell.text.empty() && !is_value(cell) && wanted.count(cell.text);
+    return !cell.text.empty() && !is_value(cell) && wanted.contains(cell.text);
   });
 }
 

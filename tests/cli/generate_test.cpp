@@ -7,10 +7,11 @@ namespace {
 
 TEST_CASE_METHOD(Terminal, "the bytes depend on the seed, and not on ranks or threads", "[generate]") {
   // The .npy file takes one rank more than one turn.
-  for (const std::string what : {"linear --rows 110000 --out data.npy", "classes --rows 101 --out data.csv"}) {
+  for (const std::string what :
+       {"generate linear --rows 110000 --out data.npy", "generate classes --rows 101 --out data.csv"}) {
     const std::string path = *this / what.substr(what.rfind(' ') + 1);
     const auto bytes = [&](const std::string& options, int ranks) {
-      REQUIRE(metamr("generate " + what + options, ranks).status == 0);
+      REQUIRE(metamr(what + options, ranks).status == 0);
       return content_of(path);
     };
     const std::string alone = bytes(" --threads 1", 1);

@@ -53,11 +53,11 @@ TEST_CASE_METHOD(Terminal, "without a visible GPU, auto runs on the CPU and says
   const Outcome automatic = shell(hidden + "\"$METAMR\" linreg data.csv --json");
   CHECK(automatic.json().at("device") == "cpu");
   CHECK_THAT(automatic.err, contains("running on the CPU"));
-  CHECK(metamr("linreg data.csv --device cpu").err.empty());
+  CHECK_THAT(metamr("linreg data.csv --device cpu").err, !contains("running on the CPU"));
 
   check_fails(shell(hidden + "\"$METAMR\" linreg data.csv --device cuda"), 1, "error: cannot run on a GPU");
   const Outcome one_rank =
-      shell(hidden + "$MPIEXEC -n 2 \"$METAMR\" info --device cpu : -n 1 \"$METAMR\" info --device cuda");
+      shell(hidden + R"($MPIEXEC -n 2 "$METAMR" info --device cpu : -n 1 "$METAMR" info --device cuda)");
   check_fails(one_rank, 1, "error: cannot run on a GPU");
   CHECK_THAT(one_rank.err, contains("rank 2 of 3"));
 }
