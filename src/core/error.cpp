@@ -14,7 +14,7 @@ void throw_on(Fault fault) {
     case Fault::unequal_lengths:
       fail("a row expression has operands of different lengths: check the state's size against the data's columns");
     case Fault::wrong_width:
-      fail("a map emitted a row whose length is not its reduce's width");
+      fail("a map emitted a row in which some operand's length is not the reduce's width");
   }
 }
 

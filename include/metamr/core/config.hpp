@@ -22,7 +22,8 @@
 #define METAMR_CONSTANT inline constexpr
 #endif
 
-#define METAMR_INLINE METAMR_HD inline __attribute__((always_inline))
+#define METAMR_HOST_INLINE inline __attribute__((always_inline))
+#define METAMR_INLINE METAMR_HD METAMR_HOST_INLINE
 
 namespace metamr {
 

@@ -47,7 +47,7 @@ template <class... Pieces>
 }
 
 /// A misuse that a map commits where nothing can be thrown. The level throws for it afterwards.
-enum class Fault : int { none, key_out_of_range, unequal_lengths, wrong_width };
+enum class Fault : int { none, key_out_of_range, wrong_width, unequal_lengths };
 
 /// Does nothing for Fault::none.
 void throw_on(Fault fault);

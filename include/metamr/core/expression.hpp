@@ -16,15 +16,6 @@ concept RowExpression = std::remove_cvref_t<E>::is_row_expression;
 
 namespace detail {
 
-/// The length of a scalar, which suits any row, and of an expression whose operands differ in length.
-inline constexpr Index any_length = -2;
-inline constexpr Index unequal_length = -1;
-
-METAMR_INLINE Index common_length(Index a, Index b) {
-  if (a == any_length) return b;
-  return b == any_length || a == b ? a : unequal_length;
-}
-
 /// A few values that stay in registers.
 template <class T, int N>
 struct Pack {
@@ -41,7 +32,8 @@ struct Repeated {
 
   T value;
 
-  METAMR_INLINE Index size() const { return any_length; }
+  METAMR_INLINE bool has_length(Index /*length*/) const { return true; }
+  METAMR_INLINE Repeated copy() const { return {value}; }
   METAMR_INLINE T operator[](Index /*column*/) const { return value; }
 
   template <class Lane>
@@ -50,8 +42,15 @@ struct Repeated {
   }
 };
 
+/// `copy()` goes member by member. GCC sends a whole-struct copy through the stack, at a stall for each record.
 template <class T>
-using Operand = std::conditional_t<RowExpression<T>, T, Repeated<T>>;
+METAMR_INLINE auto operand(const T& value) {
+  if constexpr (RowExpression<T>) {
+    return value.copy();
+  } else {
+    return Repeated<T>{value};
+  }
+}
 
 template <class Function, class A>
 struct Unary {
@@ -63,6 +62,8 @@ struct Unary {
   A a;
 
   METAMR_INLINE Index size() const { return a.size(); }
+  METAMR_INLINE bool has_length(Index length) const { return a.has_length(length); }
+  METAMR_INLINE Unary copy() const { return {function, a.copy()}; }
   METAMR_INLINE value_type operator[](Index column) const { return function(a[column]); }
 
   template <class Lane>
@@ -86,7 +87,17 @@ struct Binary {
   A a;
   B b;
 
-  METAMR_INLINE Index size() const { return common_length(a.size(), b.size()); }
+  METAMR_INLINE Index size() const {
+    if constexpr (RowExpression<A> && (A::spans_record || !B::spans_record)) {
+      return a.size();
+    } else {
+      return b.size();
+    }
+  }
+
+  /// Whether every operand has this length.
+  METAMR_INLINE bool has_length(Index length) const { return a.has_length(length) && b.has_length(length); }
+  METAMR_INLINE Binary copy() const { return {function, a.copy(), b.copy()}; }
   METAMR_INLINE value_type operator[](Index column) const { return function(a[column], b[column]); }
 
   template <class Lane>
@@ -109,15 +120,14 @@ concept RowOperands = (RowExpression<A> && (RowExpression<B> || std::is_arithmet
 /// Any function of each element. It must be free of side effects: a GPU also calls it on zeros beyond the row's end.
 template <class Function, RowExpression A>
 METAMR_INLINE auto each(Function function, const A& a) {
-  return detail::Unary<Function, A>{function, a};
+  return detail::Unary<Function, A>{function, a.copy()};
 }
 
 /// Any function of each pair of elements. One operand may be a scalar.
 template <class Function, class A, class B>
 requires detail::RowOperands<A, B> METAMR_INLINE auto each(Function function, const A& a, const B& b) {
-  using Left = detail::Operand<A>;
-  using Right = detail::Operand<B>;
-  return detail::Binary<Function, Left, Right>{function, Left{a}, Right{b}};
+  using Expression = detail::Binary<Function, decltype(detail::operand(a)), decltype(detail::operand(b))>;
+  return Expression{function, detail::operand(a), detail::operand(b)};
 }
 
 #define METAMR_ROW_FUNCTION(name, Functor, result) \

@@ -36,8 +36,10 @@ struct Rows {
 
   METAMR_INLINE Index size() const { return x.rows(); }
 
+  METAMR_INLINE Index position_of(Index i) const { return first_position + (positions != nullptr ? positions[i] : i); }
+
   METAMR_INLINE Row<T> operator[](Index i) const {
-    const Index position = first_position + (positions != nullptr ? positions[i] : i);
+    const Index position = position_of(i);
     return {shard_index + position,          position, x[i],
             y.columns() > 0 ? y[i][0] : T{}, y[i],     weights != nullptr ? weights[i] : T{1}};
   }

@@ -45,7 +45,7 @@ class Team {
   template <Operation Op, RowExpression Row>
   METAMR_INLINE typename Op::value_type reduce(const Op& op, const Row& row) {
     static_assert(Op::traits.commutes, "a team joins a row's elements in no set order, so the operation must commute");
-    if (!check(row.size() >= 0, detail::Fault::unequal_lengths)) return op.identity();
+    if (!check(row.has_length(row.size()), detail::Fault::unequal_lengths)) return op.identity();
     return lanes_.fold(op, row);
   }
 
@@ -67,8 +67,8 @@ class Team {
   /// Writes a row, or one scalar to every element. The row may read `to`, and all lanes see the new values after.
   template <class T, class Row>
   METAMR_INLINE void assign(View<T> to, const Row& row) {
-    const detail::Operand<Row> values{row};
-    if (!check(detail::common_length(to.size(), values.size()) >= 0, detail::Fault::unequal_lengths)) return;
+    const auto values = detail::operand(row);
+    if (!check(values.has_length(to.size()), detail::Fault::unequal_lengths)) return;
     lanes_.sync();
     lanes_.assign(to, values);
     lanes_.sync();
@@ -82,16 +82,15 @@ class Team {
     lanes_.sync();
   }
 
-  /// The first misuse, for the level to report.
+  /// For the level: its lanes, and any misuse to report.
+  METAMR_INLINE Lanes& lanes() { return lanes_; }
   METAMR_INLINE detail::Fault fault() const { return fault_; }
 
  protected:
   METAMR_INLINE bool check(bool holds, detail::Fault otherwise) {
-    if (!holds && fault_ == detail::Fault::none) fault_ = otherwise;
+    if (__builtin_expect(static_cast<long>(!holds), 0) != 0) fault_ = detail::greater(fault_, otherwise);
     return holds;
   }
-
-  METAMR_INLINE Lanes& lanes() { return lanes_; }
 
  private:
   Lanes lanes_;
@@ -131,7 +130,7 @@ class MapTeam : public Team<Lanes> {
     const auto& op = detail::operation_of(layout_.parts[i]);
     if constexpr (Operation<Kind>) {
       held_[i] = op(held_[i], static_cast<typename Kind::value_type>(value));
-    } else if (fits(value.size(), layout_.parts[i].width)) {
+    } else if (fits(value, layout_.parts[i].width)) {
       if constexpr (Lanes::holds_rows) {
         this->lanes().combine_held(op, held_[i], value);
       } else {
@@ -149,8 +148,8 @@ class MapTeam : public Team<Lanes> {
     if (!this->check(row >= 0 && row < reduce.keys, detail::Fault::key_out_of_range)) return;
     const auto cells = layout_.matrix(table_, i)[row];
     if constexpr (RowExpression<Value>) {
-      if (fits(value.size(), reduce.width)) this->lanes().combine(reduce.op, cells, value);
-    } else if (fits(1, reduce.width) && this->lanes().leads()) {
+      if (fits(value, reduce.width)) this->lanes().combine(reduce.op, cells, value);
+    } else if (this->check(reduce.width == 1, detail::Fault::wrong_width) && this->lanes().leads()) {
       cells[0] = reduce.op(cells[0], static_cast<typename Kind::value_type>(value));
     }
   }
@@ -171,8 +170,9 @@ class MapTeam : public Team<Lanes> {
     }
   }
 
-  METAMR_INLINE bool fits(Index length, Index width) {
-    return this->check(length == width, length < 0 ? detail::Fault::unequal_lengths : detail::Fault::wrong_width);
+  template <class Row>
+  METAMR_INLINE bool fits(const Row& row, Index width) {
+    return this->check(row.has_length(width), detail::Fault::wrong_width);
   }
 
   const Tables& layout_;

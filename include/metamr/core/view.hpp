@@ -19,15 +19,17 @@ class View {
   METAMR_HD View(T* data, Index size) : data_(data), size_(size) {}
 
   template <class Mutable>
-    requires(std::same_as<const Mutable, T> && !std::is_const_v<Mutable>)
-  METAMR_HD View(View<Mutable> other) : View(other.data(), other.size()) {}
+  requires(std::same_as<const Mutable, T> && !std::is_const_v<Mutable>) METAMR_HD View(View<Mutable> other)
+      : View(other.data(), other.size()) {}
 
   METAMR_INLINE T* data() const { return data_; }
   METAMR_INLINE Index size() const { return size_; }
+  METAMR_INLINE bool has_length(Index length) const { return size_ == length; }
   METAMR_INLINE bool empty() const { return size_ == 0; }
   METAMR_INLINE T* begin() const { return data_; }
   METAMR_INLINE T* end() const { return data_ + size_; }
   METAMR_INLINE T& operator[](Index i) const { return data_[i]; }
+  METAMR_INLINE View copy() const { return {data_, size_}; }
   METAMR_INLINE View slice(Extent extent) const { return {data_ + extent.first, extent.count}; }
 
   /// The elements that one lane of a GPU team works on.
@@ -53,8 +55,7 @@ class MatrixView {
       : data_(data), rows_(rows), columns_(columns), stride_(stride) {}
 
   template <class Mutable>
-    requires(std::same_as<const Mutable, T> && !std::is_const_v<Mutable>)
-  METAMR_HD MatrixView(MatrixView<Mutable> other)
+  requires(std::same_as<const Mutable, T> && !std::is_const_v<Mutable>) METAMR_HD MatrixView(MatrixView<Mutable> other)
       : MatrixView(other.data(), other.rows(), other.columns(), other.stride()) {}
 
   METAMR_INLINE T* data() const { return data_; }

@@ -19,7 +19,6 @@ namespace cpu_tuning {
 inline constexpr Index cache_line = 64;
 inline constexpr Index elements_per_thread = 16384;  // less work than this does not pay for waking a thread
 inline constexpr Index records_per_chain = 512;      // summed one after another before the pairwise tree takes over
-inline constexpr Index prefetch_bytes = 4096;
 
 }  // namespace cpu_tuning
 
@@ -120,21 +119,21 @@ struct Executor<Space::host> {
     MapTeam<CpuLanes<Bytes>, Reduce> team{{}, layout, table};
     for (Index i = 0; i < records.size(); ++i) {
       const auto record = records[i];
-      if constexpr (is_rows<Records>) prefetch_beyond(record.x);
+      if constexpr (is_rows<Records>) team.lanes().upcoming = prefetch_beyond(record.x);
       call_map(map, state, team, record);
     }
     team.flush();
     throw_on(team.fault());
   }
 
-  /// Keeps memory busy while a row is worked on a second time. Beyond the data's end it does no harm.
+  /// Fetches a short row's worth of what lies ahead, and returns where the fetching of a long row should go on.
   template <class T>
-  static void prefetch_beyond(View<const T> row) {
-    const Index bytes = std::min(row.size() * Index{sizeof(T)}, cpu_tuning::prefetch_bytes);
-    const auto ahead = reinterpret_cast<std::uintptr_t>(row.end()) + cpu_tuning::prefetch_bytes - bytes;
-    for (Index offset = 0; offset < bytes; offset += cpu_tuning::cache_line) {
-      __builtin_prefetch(reinterpret_cast<const void*>(ahead + offset));  // NOLINT(performance-no-int-to-ptr)
-    }
+  static std::uintptr_t prefetch_beyond(const View<const T>& row) {
+    const auto bytes = static_cast<std::uintptr_t>(std::min(row.size() * Index{sizeof(T)}, prefetch_bytes / 2));
+    const auto end = reinterpret_cast<std::uintptr_t>(row.end());
+    const std::uintptr_t first = bytes < prefetch_bytes / 2 ? end + prefetch_bytes - bytes : end;
+    for (std::uintptr_t offset = 0; offset < bytes; offset += cpu_tuning::cache_line) prefetch(first + offset);
+    return first + bytes;
   }
 
   /// Gives each thread a run of records, which it folds a chain at a time. Chains, then threads, join pairwise

@@ -37,10 +37,16 @@ class SubWarp {
 
   template <class Op, class T>
   __device__ __forceinline__ T all_reduce(const Op& op, T value) const {
+    // A shuffle under a team's own mask costs several times more, and is needed only where teams have parted ways.
+    if (__builtin_expect(__activemask() != whole_warp, 0)) {
+#pragma unroll 1
+      for (int distance = 1; distance < lanes_; distance *= 2) value = op(value, shuffle_xor(mask_, value, distance));
+      return value;
+    }
 #pragma unroll
     for (int distance = 1; distance < cuda_tuning::warp; distance *= 2) {
       if (distance >= lanes_) break;
-      value = op(value, shuffle_xor(mask_, value, distance));
+      value = op(value, shuffle_xor(whole_warp, value, distance));
     }
     return value;
   }

@@ -17,6 +17,8 @@ struct HeldRow : View<const T> {
 
   Pack<T, Columns> own;
 
+  METAMR_INLINE HeldRow copy() const { return *this; }
+
   template <class Lane>
   METAMR_INLINE Pack<T, Columns> share(const Lane& /*lane*/) const {
     return own;

@@ -18,6 +18,7 @@ struct TeamArguments {
   Layout<Reduce> layout;
   TeamPlan plan;
   Index records_per_team;
+  Index longer_walks;  ///< this many teams take one more
   std::byte* partial_tables;
   Destination out;
   int* fault;
@@ -55,40 +56,58 @@ struct TeamShape<TeamKind::wide, ElementBytes> {
   static constexpr int rows_in_flight = cuda_tuning::wide_rows_in_flight;
 };
 
-/// The records `first`, `first + step` and so on below `end`.
+/// The `count` records `first`, `first + step` and so on.
 struct Walk {
   Index first;
   Index step;
-  Index end;
+  Index count;
 };
 
 /// Starts the loads of several rows before mapping any, so that enough bytes are in flight to fill the memory bus.
+/// Pointers advance by additions: at memory speed there is no time for 64-bit products.
 template <int InFlight, class Lanes, class T, class MapOne>
 __device__ __forceinline__ void walk_rows(const Lanes& lanes, const Rows<T>& rows, Walk walk, const MapOne& map_one) {
   using Held = HeldRow<T, Lanes::columns, true>;
   const auto width = static_cast<int>(rows.x.columns());
   const auto address_bits = reinterpret_cast<std::uintptr_t>(rows.x.data()) | (rows.x.stride() | width) * sizeof(T);
-  for (Index i = walk.first; i < walk.end; i += InFlight * walk.step) {
-    // Past the end, row i is loaded again and ignored: a load without a condition needs no branch.
-    const auto at = [&](int k) { return i + k * walk.step < walk.end ? i + k * walk.step : i; };
+  const Index x_step = walk.step * rows.x.stride();
+  const Index y_step = walk.step * rows.y.stride();
+  const T* x = rows.x[walk.first].data();
+  const T* y = rows.y[walk.first].data();
+  Index i = walk.first;
+
+  const auto map_next = [&](auto count) {
+    constexpr int n = decltype(count)::value;
     const auto features = Lanes::template with_alignment<T>(address_bits, [&](auto run) {
-      Pack<Pack<T, Lanes::columns>, InFlight> loaded;
+      Pack<Pack<T, Lanes::columns>, n> loaded;
 #pragma unroll
-      for (int k = 0; k < InFlight; ++k) {
-        loaded[k] = lanes.template load_runs<decltype(run)::value>(rows.x[at(k)].data(), width);
-      }
+      for (int k = 0; k < n; ++k) loaded[k] = lanes.template load_runs<decltype(run)::value>(x + k * x_step, width);
       return loaded;
     });
-    Pack<Row<T>, InFlight> plain;
+    Pack<T, n> targets;
+    Pack<T, n> weights;
 #pragma unroll
-    for (int k = 0; k < InFlight; ++k) plain[k] = rows[at(k)];
-#pragma unroll
-    for (int k = 0; k < InFlight; ++k) {
-      if (k > 0 && i + k * walk.step >= walk.end) break;
-      const Row<T>& row = plain[k];
-      map_one(Row<T, Held>{row.index, row.position, {row.x, features[k]}, row.y, row.targets, row.weight});
+    for (int k = 0; k < n; ++k) {
+      targets[k] = rows.y.columns() > 0 ? y[k * y_step] : T{};
+      weights[k] = rows.weights != nullptr ? rows.weights[i + k * walk.step] : T{1};
     }
-  }
+#pragma unroll
+    for (int k = 0; k < n; ++k) {
+      const Index position = rows.position_of(i);
+      map_one(Row<T, Held>{rows.shard_index + position,
+                           position,
+                           {{x, rows.x.columns()}, features[k]},
+                           targets[k],
+                           {y, rows.y.columns()},
+                           weights[k]});
+      x += x_step;
+      y += y_step;
+      i += walk.step;
+    }
+  };
+  for (; walk.count >= InFlight; walk.count -= InFlight) map_next(std::integral_constant<int, InFlight>{});
+#pragma unroll 1
+  for (; walk.count > 0; --walk.count) map_next(std::integral_constant<int, 1>{});
 }
 
 /// Each team folds its records into a table of its own. Teams, then blocks, join in a fixed order, without atomics.
@@ -116,16 +135,17 @@ __global__ void __launch_bounds__(Shape::threads, Shape::blocks_per_multiprocess
   lanes.sync();  // a cluster's blocks must also all have started before any posts to another
 
   // Neighbouring teams take neighbouring records, unless the reduce needs each team's to be consecutive.
-  const Index first = team_index * job.records_per_team;
-  const Walk walk = Reduce::traits.commutes ? Walk{team_index, plan.teams, job.records.size()}
-                                            : Walk{first, 1, lesser(first + job.records_per_team, job.records.size())};
+  const Index count = job.records_per_team + (team_index < job.longer_walks ? 1 : 0);
+  const Walk walk = Reduce::traits.commutes
+                        ? Walk{team_index, plan.teams, count}
+                        : Walk{team_index * job.records_per_team + lesser(team_index, job.longer_walks), 1, count};
   MapTeam<Lanes, Reduce> team{lanes, layout, table};
   const auto& state = lanes.hold(job.state);
   const auto map_one = [&](const auto& record) { call_map(job.map, state, team, record); };
   if constexpr (is_rows<Records> && Lanes::holds_rows) {
     walk_rows<Shape::rows_in_flight>(lanes, job.records, walk, map_one);
   } else {
-    for (Index i = walk.first; i < walk.end; i += walk.step) map_one(job.records[i]);
+    for (Index k = 0; k < walk.count; ++k) map_one(job.records[walk.first + k * walk.step]);
   }
   team.flush();
   if (team.fault() != Fault::none) *job.fault = static_cast<int>(team.fault());
@@ -168,8 +188,8 @@ void run_teams(const DeviceLevel& level, const Map& map, const Records& records,
                         .streaming_kernel = reinterpret_cast<const void*>(kernels[2])});
   Buffer<std::byte> partial_tables{level, plan.partial_tables * layout.bytes, Allocation::scratch};
   launch(cuda, kernels[static_cast<int>(plan.kind)], plan.grid,
-         Arguments{map, records, state, layout, plan, divide_up(records.size(), plan.teams), partial_tables.data(), out,
-                   cuda.fault, cuda.ticket});
+         Arguments{map, records, state, layout, plan, records.size() / plan.teams, records.size() % plan.teams,
+                   partial_tables.data(), out, cuda.fault, cuda.ticket});
   if (!plan.last_block_joins) join_partial_tables(cuda, layout, partial_tables.data(), plan.partial_tables, out);
 }
 
