@@ -9,21 +9,23 @@ using namespace metamr;
 namespace bench {
 namespace {
 
-/// Times an in-place all-reduce of the random floats at `table`, after checking one against MPI's own on the host.
-double time_all_reduce(View<float> table, const std::function<void()>& all_reduce) {
+int repetitions() { return cluster().space() == Space::device ? 5 : 15; }
+
+/// Times an all-reduce of random floats from `table` to `sums`, after checking one against MPI's own on the host.
+double time_all_reduce(View<float> table, View<float> sums, const std::function<void()>& all_reduce) {
   const auto& level = cluster();
-  const auto on_host = [&] {
+  const auto on_host = [&](View<float> from) {
     std::vector<float> values(static_cast<std::size_t>(table.size()));
-    level.backend().copy(values.data(), table.data(), table.size() * 4);
+    level.backend().copy(values.data(), from.data(), table.size() * 4);
     level.fence();
     return values;
   };
   for_each(level, table.size(), FillRandomly<float>{table.data(), static_cast<std::uint64_t>(level.rank())});
-  std::vector<float> expected = on_host();
+  std::vector<float> expected = on_host(table);
   MPI_Allreduce(MPI_IN_PLACE, expected.data(), static_cast<int>(table.size()), MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD);
   all_reduce();
   const auto close = [](float a, float b) { return std::abs(a - b) < 1e-4F; };
-  expect(std::equal(expected.begin(), expected.end(), on_host().begin(), close), "the sums");
+  expect(std::equal(expected.begin(), expected.end(), on_host(sums).begin(), close), "the sums");
 
   const Index most_calls = level.space() == Space::device ? 10 : 200;
   return time_calls(level, static_cast<int>(std::clamp<Index>((Index{1} << 22) / table.size(), 2, most_calls)), [&] {
@@ -41,26 +43,42 @@ void add_ours(const std::string& name, Index floats, DevicePath path) {
           levels.emplace_back(MPI_COMM_WORLD, cluster().inner(), RanksOptions{static_cast<DevicePath>(levels.size())});
         }
         Accumulator total{levels[static_cast<std::size_t>(path)], VectorSum<float>{floats}};
-        return time_all_reduce(total.totals().value(), [&] { total.all_reduce(); });
+        return time_all_reduce(total.totals().value(), total.totals().value(), [&] { total.all_reduce(); });
       },
-      5);
+      repetitions());
 }
 
-void add_peer(const std::string& name, Index floats, bool staged) {
+/// MPI_Allreduce on host memory, by way of pinned memory if the table is on a GPU.
+void add_host_peer(const std::string& name, Index floats) {
   add(
       name + "/" + std::to_string(4 * floats), 4.0 * static_cast<double>(floats),
       [=] {
         Backend& backend = cluster().backend();
+        const bool staged = backend.space() == Space::device;
         Buffer<float> table{cluster(), floats, Allocation::scratch};
         void* const buffer = staged ? static_cast<void*>(backend.staging(table.bytes())) : table.data();
-        return time_all_reduce(table.view(), [&] {
+        return time_all_reduce(table.view(), table.view(), [&] {
           if (staged) backend.copy(buffer, table.data(), table.bytes());
           backend.fence();
           MPI_Allreduce(MPI_IN_PLACE, buffer, static_cast<int>(floats), MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD);
           if (staged) backend.copy(table.data(), buffer, table.bytes());
         });
       },
-      5);
+      repetitions());
+}
+
+/// MPI_Allreduce on device pointers. In place, MPICH takes many times longer, so it gets a second buffer.
+void add_device_peer(const std::string& name, Index floats) {
+  add(
+      name + "/" + std::to_string(4 * floats), 4.0 * static_cast<double>(floats),
+      [=] {
+        Buffer<float> table{cluster(), floats, Allocation::scratch};
+        Buffer<float> sums{cluster(), floats, Allocation::scratch};
+        return time_all_reduce(table.view(), sums.view(), [&] {
+          MPI_Allreduce(table.data(), sums.data(), static_cast<int>(floats), MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD);
+        });
+      },
+      repetitions());
 }
 
 }  // namespace
@@ -69,9 +87,9 @@ void add_benchmarks() {
   const bool on_gpu = cluster().space() == Space::device;
   for (const Index floats : {1 << 8, 1 << 10, 1 << 12, 1 << 13, 1 << 14, 1 << 16, 1 << 18, 1 << 20, 4000000, 1 << 24}) {
     add_ours("exchange", floats, DevicePath::automatic);
-    if (!on_gpu || mpi_takes_device_buffers()) add_peer("mpi_plain", floats, false);
-    if (on_gpu) add_peer("mpi_staged", floats, true);
+    add_host_peer(on_gpu ? "mpi_staged" : "mpi_plain", floats);
     if (on_gpu && mpi_takes_device_buffers()) {
+      add_device_peer("mpi_plain", floats);
       add_ours("path_staged", floats, DevicePath::staged);
       add_ours("path_direct", floats, DevicePath::direct);
     }

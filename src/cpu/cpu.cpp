@@ -5,7 +5,6 @@
 #include <cstdlib>
 #include <cstring>
 #include <deque>
-#include <string_view>
 #include <vector>
 
 #include "cpu/device_memory.hpp"
@@ -87,34 +86,9 @@ class CpuBackend final : public Backend {
   std::deque<HostLevel> workers_;
 };
 
-int widest_supported() {
-#ifdef __x86_64__
-  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return 16;
-  const bool avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
-                      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw");
-  return avx512 ? 64 : 32;
-#else
-  return 16;
-#endif
-}
-
-int widest_allowed() {
-  const char* setting = std::getenv("METAMR_VECTOR_BYTES");
-  const std::string_view limit = setting == nullptr || *setting == '\0' ? "64" : setting;
-  if (limit == "16") return 16;
-  if (limit == "32") return 32;
-  if (limit != "64") detail::fail("METAMR_VECTOR_BYTES is '", limit, "', but must be 16, 32 or 64");
-  return 64;
-}
-
 }  // namespace
 
 Cpu::Cpu(const CpuOptions& options) : HostLevel(Level{std::make_shared<CpuBackend>(options.threads)}) {}
-
-int detail::vector_bytes() {
-  static const int bytes = std::min(widest_supported(), widest_allowed());
-  return bytes;
-}
 
 const HostLevel& detail::worker_level(const HostLevel& level, int index) {
   return dynamic_cast<CpuBackend&>(level.backend()).worker(index);

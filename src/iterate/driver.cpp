@@ -13,7 +13,7 @@
 namespace metamr::detail {
 namespace {
 
-/// Rounds in one graph: enough to hide the host's look at the status, few enough to record quickly.
+/// Rounds in one graph: enough to hide its launch, few enough to record quickly.
 constexpr Index rounds_per_replay = 32;
 
 class Loop {
@@ -68,7 +68,10 @@ class Loop {
         }
       });
     }
-    graph_();
+    // The longer the loop has run, the more rounds are queued between looks. Those after a halt cost little.
+    constexpr Index most_replays = 16;
+    const Index wanted = std::min(status_.rounds / (4 * rounds_per_replay) + 1, most_replays);
+    for (Index n = std::min(wanted, (options_.rounds - status_.rounds) / rounds_per_replay); n > 0; --n) graph_();
     const Index before = status_.rounds;
     status_ = fetch_status(level_, status);
     records_ += (status_.rounds - before) * replayed_records_;

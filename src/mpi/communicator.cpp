@@ -60,8 +60,17 @@ Communicator Communicator::on_this_node() const {
 }
 
 void Communicator::transfer(int to, View<const std::byte> out, int from, View<std::byte> in) {
+  if (to == nobody && from == nobody) return;
   constexpr Index most_bytes = Index{1} << 30;  // MPI's counts are ints
   const auto piece = [&](Index done, Index size) { return static_cast<int>(std::min(most_bytes, size - done)); };
+  if (!crowded_ && out.size() <= most_bytes && in.size() <= most_bytes) {
+    const auto peer = [](int rank, Index size) { return rank == nobody || size == 0 ? MPI_PROC_NULL : rank; };
+    check_mpi(MPI_Sendrecv(out.data(), piece(0, out.size()), MPI_BYTE, peer(to, out.size()), 0, in.data(),
+                           piece(0, in.size()), MPI_BYTE, peer(from, in.size()), 0, handle_, MPI_STATUS_IGNORE),
+              "MPI_Sendrecv");
+    if (to != nobody) bytes_sent_ += out.size();
+    return;
+  }
   requests_.clear();
   for (Index done = 0; from != nobody && done < in.size(); done += most_bytes) {
     check_mpi(
@@ -79,7 +88,7 @@ void Communicator::transfer(int to, View<const std::byte> out, int from, View<st
 
 // MPI's own wait spins, which starves the very ranks that it waits for when they share its core.
 void Communicator::wait_for_requests() {
-  const int patience = crowded_ ? 4 : 4096;
+  constexpr int patience = 4;
   for (MPI_Request& request : requests_) {
     int done = 0;
     for (int polls = 0;; polls = std::min(polls + 1, patience)) {

@@ -57,6 +57,23 @@ struct TakeSum {
   }
 };
 
+struct CountCalls {
+  int* calls;
+
+  METAMR_HD float operator()(Index /*record*/, View<const float> /*state*/) const {
+    return static_cast<float>(++*calls);
+  }
+};
+
+struct StopAt {
+  Index last;
+
+  METAMR_HD Progress operator()(auto& /*team*/, const auto& /*totals*/, View<float> /*state*/,
+                                const Round& round) const {
+    return {.change = round.number == last ? 0.0 : 1.0};
+  }
+};
+
 struct Blend {
   double shards;
 
@@ -121,6 +138,15 @@ TEST_CASE("a loop stops in the round that meets the tolerance, replayed or not")
   Index mapped = 0;
   for (const RankReport& rank : plain.report.ranks) mapped += rank.records;
   CHECK(mapped == 400 * plain.report.rounds);
+}
+
+TEST_CASE("no map runs after the loop has converged") {
+  Buffer<float> state{level(), 1};
+  Buffer<int> calls{level(), 1};
+  const MapReduceJob job{CountCalls{calls.data()}, Sum<float>{}};
+  const Report report = iterate(level(), job, Indices{{0, 1}}, state, StopAt{10});
+  CHECK(report.rounds == 10);
+  CHECK(calls.to_vector()[0] == 10);
 }
 
 TEST_CASE("one rank's callback or clock stops all ranks in the same round") {

@@ -8,6 +8,7 @@
 #include "metamr/core/buffer.hpp"
 #include "metamr/core/executor.hpp"
 #include "metamr/core/totals.hpp"
+#include "metamr/core/vector_width.hpp"
 
 namespace metamr {
 namespace detail {
@@ -40,7 +41,7 @@ class TableJoiner final : public Joiner {
   TableJoiner(const LevelIn<S>& level, const Tables& tables) : level_(level), tables_(tables) {}
 
   Layout layout() const override {
-    return {tables_.bytes, shape_of(tables_.parts[Part<0>{}]), tables_.signature(), Tables::elementwise};
+    return {tables_.bytes, shape_of(tables_.parts[Part<0>{}]), tables_.signature, Tables::elementwise};
   }
 
   Index cut(Index offset) const override {
@@ -81,7 +82,13 @@ class TableJoiner final : public Joiner {
         return for_each(level_, count, theirs_first ? Join{op, own, other, own} : Join{op, own, own, other});
       }
     }
-    if (theirs_first) {
+    if constexpr (std::is_arithmetic_v<Cell> && std::is_same_v<decltype(op), const Sum<Cell>>) {
+      // Only a plain sum is sure to give the same bits with any processor's instructions.
+      with_widest_vectors([=](auto /*bytes*/) {
+        METAMR_VECTOR_LOOP
+        for (Index c = 0; c < count; ++c) own[c] += other[c];
+      });
+    } else if (theirs_first) {
       for (Index c = 0; c < count; ++c) own[c] = op(other[c], own[c]);
     } else {
       for (Index c = 0; c < count; ++c) own[c] = op(own[c], other[c]);

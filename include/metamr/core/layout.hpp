@@ -39,6 +39,10 @@ struct Layout {
       offsets[I] = bytes;
       bytes += round_up(shape.cells() * Index{sizeof(Cell<I>)}, table_alignment);
       widest = greater(widest, shape.width);
+      const Index cell_kind = 2 * Index{sizeof(Cell<I>)} + (std::is_floating_point_v<Cell<I>> ? 1 : 0);
+      for (const Index word : {shape.keys, shape.width, cell_kind}) {
+        signature = random_bits(signature, static_cast<std::uint64_t>(word));
+      }
     });
   }
 
@@ -93,22 +97,11 @@ struct Layout {
     }
   }
 
-  std::uint64_t signature() const {
-    std::uint64_t hash = 0;
-    for_each_part<count>([&]<std::size_t I>(Part<I> i) {
-      const Shape shape = shape_of(parts[i]);
-      const Index cell_kind = 2 * Index{sizeof(Cell<I>)} + (std::is_floating_point_v<Cell<I>> ? 1 : 0);
-      for (const Index word : {shape.keys, shape.width, cell_kind}) {
-        hash = random_bits(hash, static_cast<std::uint64_t>(word));
-      }
-    });
-    return hash;
-  }
-
   Parts parts;
   Pack<Index, count> offsets{};
   Index bytes = 0;
   Index widest = 0;
+  std::uint64_t signature = 0;  ///< of the shapes and cell types
 };
 
 }  // namespace metamr::detail

@@ -9,8 +9,8 @@
 #include "metamr/core/map.hpp"
 #include "metamr/core/team.hpp"
 #include "metamr/core/threads.hpp"
+#include "metamr/core/vector_width.hpp"
 #include "metamr/cpu/lanes.hpp"
-#include "metamr/cpu/vector_width.hpp"
 
 namespace metamr::detail {
 

@@ -59,6 +59,10 @@ struct Executor<Space::device> {
     using Value = typename Op::value_type;
     const MapAt<Map, Value, Records, State> values{map, records, state};
     if constexpr (Op::traits.commutes && sizeof(Value) <= cuda_tuning::cub_value_bytes) {
+      if (out.skip != nullptr) {
+        const UnlessSkipped<decltype(values), Value> guarded{values, op.identity(), out.skip};
+        return reduce_with_cub(level, guarded, records.size(), op, layout, out);
+      }
       reduce_with_cub(level, values, records.size(), op, layout, out);
     } else {
       reduce_in_order(level, values, records.size(), op, layout, out);

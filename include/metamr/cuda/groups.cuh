@@ -5,10 +5,11 @@
 #include <cstddef>
 #include <cstring>
 
+#include "metamr/cuda/cluster_post.cuh"
 #include "metamr/cuda/join.cuh"
 
 // The threads that make up a team. Each group gives lane(), lanes(), sync() and all_reduce(op, value),
-// which leaves the same bits on every lane.
+// which leaves the same bits on every lane. A map's kernel first calls open(), which is also a sync().
 
 namespace metamr::detail {
 
@@ -33,6 +34,7 @@ class SubWarp {
 
   __device__ __forceinline__ int lane() const { return lane_; }
   __device__ __forceinline__ int lanes() const { return lanes_; }
+  __device__ __forceinline__ void open() const { sync(); }
   __device__ __forceinline__ void sync() const { __syncwarp(mask_); }
 
   template <class Op, class T>
@@ -69,6 +71,13 @@ class BlockGroup {
   __device__ __forceinline__ int lane() const { return static_cast<int>(block() * blockDim.x + threadIdx.x); }
   __device__ __forceinline__ int lanes() const { return lanes_; }
 
+  __device__ __forceinline__ void open() const {
+#if __CUDA_ARCH__ >= 900
+    if (clustered() && threadIdx.x < 2) ClusterPost::open(static_cast<int>(threadIdx.x));
+#endif
+    sync();
+  }
+
   __device__ __forceinline__ void sync() const {
 #if __CUDA_ARCH__ >= 900
     if (clustered()) return cooperative_groups::this_cluster().sync();
@@ -83,20 +92,19 @@ class BlockGroup {
     constexpr int warp = cuda_tuning::warp;
     value = across_warp(op, value);
     if (lanes_ == warp) return value;
-    T* const slots = reinterpret_cast<T*>(mailbox(turn_));
-    turn_ ^= 1;
     const int position = static_cast<int>(threadIdx.x) % warp;
-    T* const mine = slots + lane() / warp;
-#if __CUDA_ARCH__ >= 900
-    if (clustered()) {
-      const auto cluster = cooperative_groups::this_cluster();
-      if (position < static_cast<int>(cluster.num_blocks())) *cluster.map_shared_rank(mine, position) = value;
+    uint4* const slots = mailbox(turn_ % 2);
+    if (!clustered()) {
+      if (position == 0) *reinterpret_cast<T*>(slots + lane() / warp) = value;
+      __syncthreads();
     }
+#if __CUDA_ARCH__ >= 900
+    if (clustered()) ClusterPost::exchange(turn_, slots + lane() / warp, value, lanes_ / warp);
 #endif
-    if (!clustered() && position == 0) *mine = value;
-    sync();
+    turn_ = (turn_ + 1) % 4;
     value = op.identity();
-    for (int from = position; from < lanes_ / warp; from += warp) value = op(value, slots[from]);
+    for (int from = position; from < lanes_ / warp; from += warp)
+      value = op(value, *reinterpret_cast<const T*>(slots + from));
     return across_warp(op, value);
   }
 
@@ -110,9 +118,9 @@ class BlockGroup {
     return 0;
   }
 
-  static __device__ __forceinline__ std::byte* mailbox(int turn) {
+  static __device__ __forceinline__ uint4* mailbox(int turn) {
     __shared__ uint4 mailboxes[2][most_warps];
-    return reinterpret_cast<std::byte*>(mailboxes[turn]);
+    return mailboxes[turn];
   }
 
   template <class Op, class T>

@@ -36,6 +36,7 @@ class StridingLanes {
   __device__ __forceinline__ int lane() const { return group_.lane(); }
   __device__ __forceinline__ int lanes() const { return group_.lanes(); }
   __device__ __forceinline__ bool leads() const { return group_.lane() == 0; }
+  __device__ __forceinline__ void open() const { group_.open(); }
   __device__ __forceinline__ void sync() const { group_.sync(); }
 
   template <class Op, class Row>

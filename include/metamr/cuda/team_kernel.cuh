@@ -65,7 +65,7 @@ struct Walk {
 
 /// Starts the loads of several rows before mapping any, so that enough bytes are in flight to fill the memory bus.
 /// Pointers advance by additions: at memory speed there is no time for 64-bit products.
-template <int InFlight, class Lanes, class T, class MapOne>
+template <int InFlight, bool Prefetch, class Lanes, class T, class MapOne>
 __device__ __forceinline__ void walk_rows(const Lanes& lanes, const Rows<T>& rows, Walk walk, const MapOne& map_one) {
   using Held = HeldRow<T, Lanes::columns, true>;
   const auto width = static_cast<int>(rows.x.columns());
@@ -84,6 +84,14 @@ __device__ __forceinline__ void walk_rows(const Lanes& lanes, const Rows<T>& row
       for (int k = 0; k < n; ++k) loaded[k] = lanes.template load_runs<decltype(run)::value>(x + k * x_step, width);
       return loaded;
     });
+    // A block that has a multiprocessor to itself waits and computes in step, which would leave memory idle meanwhile.
+    if (Prefetch && lanes.lanes() > cuda_tuning::wide_threads / 2) {
+      const int column = lanes.lane() * Lanes::columns;
+#pragma unroll
+      for (int k = n; k < 2 * n; ++k) {
+        if (k < walk.count && column < width) asm volatile("prefetch.global.L2 [%0];" ::"l"(x + k * x_step + column));
+      }
+    }
     Pack<T, n> targets;
     Pack<T, n> weights;
 #pragma unroll
@@ -132,7 +140,7 @@ __global__ void __launch_bounds__(Shape::threads, Shape::blocks_per_multiprocess
   if constexpr (any_keyed<typename Layout<Reduce>::Parts> || !Lanes::holds_rows) {
     layout.reset(table, lanes.lane(), lanes.lanes());
   }
-  lanes.sync();  // a cluster's blocks must also all have started before any posts to another
+  lanes.open();
 
   // Neighbouring teams take neighbouring records, unless the reduce needs each team's to be consecutive.
   const Index count = job.records_per_team + (team_index < job.longer_walks ? 1 : 0);
@@ -143,11 +151,12 @@ __global__ void __launch_bounds__(Shape::threads, Shape::blocks_per_multiprocess
   const auto& state = lanes.hold(job.state);
   const auto map_one = [&](const auto& record) { call_map(job.map, state, team, record); };
   if constexpr (is_rows<Records> && Lanes::holds_rows) {
-    walk_rows<Shape::rows_in_flight>(lanes, job.records, walk, map_one);
+    walk_rows<Shape::rows_in_flight, Kind == TeamKind::wide>(lanes, job.records, walk, map_one);
   } else {
     for (Index k = 0; k < walk.count; ++k) map_one(job.records[walk.first + k * walk.step]);
   }
   team.flush();
+  if constexpr (Kind == TeamKind::wide) lanes.sync();  // no block of a cluster leaves while another posts to it
   if (team.fault() != Fault::none) *job.fault = static_cast<int>(team.fault());
 
   if (plan.tables_in_shared) {

@@ -24,6 +24,16 @@ struct MapAt {
   }
 };
 
+/// CUB's kernel cannot return early, so each value looks at the flag: a map may have side effects.
+template <class Values, class Value>
+struct UnlessSkipped {
+  Values values;
+  Value identity;
+  const int* skip;
+
+  METAMR_INLINE Value operator()(Index i) const { return *skip != 0 ? identity : values(i); }
+};
+
 template <class Reduce, class Value>
 struct StoreArguments {
   Layout<Reduce> layout;

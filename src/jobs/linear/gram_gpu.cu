@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "jobs/linear/design.hpp"
+#include "jobs/linear/gram_tiles.cuh"
 #include "metamr/core/buffer.hpp"
 #include "metamr/cuda/cuda.hpp"
 
@@ -13,191 +14,110 @@
 namespace metamr::linear {
 namespace {
 
-constexpr int warp = 32;
-constexpr int warps = 8;  // 2 down by 4 across, dealt the 16 × 8 tiles in turn, so a triangle keeps all of them busy
-constexpr int threads = warps * warp;
+/// Brings runs of one column to shared memory, shifted, weighted and in double.
+template <class T, class Panel>
+class ColumnLoader {
+  static constexpr int run_rows = Panel::run_rows;
 
-/// c += a·b for a tile of 16 × 8 and four rows of data, in the register layout of PTX's mma.
-__device__ __forceinline__ void multiply_add(double (&c)[4], const double (&a)[2], double b) {
-#if __CUDA_ARCH__ >= 900
-  asm("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0,%1,%2,%3}, {%4,%5}, {%6}, {%0,%1,%2,%3};"
-      : "+d"(c[0]), "+d"(c[1]), "+d"(c[2]), "+d"(c[3])
-      : "d"(a[0]), "d"(a[1]), "d"(b));
-#elif __CUDA_ARCH__ >= 800
-  for (int half = 0; half < 2; ++half) {
-    asm("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0,%1}, {%2}, {%3}, {%0,%1};"
-        : "+d"(c[2 * half]), "+d"(c[2 * half + 1])
-        : "d"(a[half]), "d"(b));
-  }
-#else
-  const int lane = threadIdx.x % warp;
-  for (int k = 0; k < 4; ++k) {
-    for (int cell = 0; cell < 4; ++cell) {
-      c[cell] +=
-          __shfl_sync(~0U, a[cell / 2], lane / 4 * 4 + k) * __shfl_sync(~0U, b, (lane % 4 * 2 + cell % 2) * 4 + k);
-    }
-  }
-#endif
-}
-
-struct PanelPair {
-  int down;
-  int across;  // at most `down`
-
-  __device__ explicit PanelPair(int index) : down(static_cast<int>((sqrt(8.0 * index + 1) - 1) / 2)) {
-    across = index - down * (down + 1) / 2;
-  }
-};
-
-/// `Groups` is the panel's width in warps' worth of columns.
-template <class T, int Groups>
-class GramBlock {
  public:
-  static constexpr int panel = Groups * warp;
-  static constexpr int rows_per_warp = Groups == 2 ? 4 : 2;
-  static constexpr int half_rows = warps * rows_per_warp;
+  /// A column beyond the design is idle.
+  __device__ ColumnLoader(const Design<T>& design, Index column, Index first_row, Index end)
+      : design_(design), row_(first_row), end_(end), used_(column < design.columns()) {
+    for (T& value : values_) value = 1;
+    const Index d = design.rows.x.columns();
+    if (column >= design.columns() - 1) return;
+    stride_ = column < d ? design.rows.x.stride() : design.rows.y.stride();
+    next_ = (column < d ? design.rows.x.data() + column : design.rows.y.data() + (column - d)) + first_row * stride_;
+    shift_ = design.shift[column];
+  }
 
-  /// Its halves hold the two panels or, on the diagonal, twice the rows of one. The padding avoids bank conflicts.
-  struct Shared {
-    double stage[2][half_rows][panel + 4];
-    double shift[2][panel];
-  };
-
-  __device__ GramBlock(const Design<T>& design, PanelPair pair, Shared& shared)
-      : design_(design), shared_(shared), first_{pair.down * panel, pair.across * panel} {
-    const int size = static_cast<int>(design.columns());
-    for (int i = threadIdx.x; i < 2 * panel; i += threads) {
-      const int column = (i < panel ? first_[0] : first_[1]) + i % panel;
-      shared.shift[i / panel][i % panel] = column < size - 1 ? design.shift[column] : 0;
-    }
-    for (int i = 0; i < Groups; ++i) {
-      for (int j = 0; j < Groups; ++j) {
-        const int down = first_[0] + tile_row(i);
-        const int across = first_[1] + tile_column(j);
-        if (down < size && across < size && across < down + 16) needed_ |= 1U << (i * Groups + j);
-      }
+  __device__ __forceinline__ void load() {
+    if (next_ == nullptr) return;
+    const int rows = static_cast<int>(min(end_ - row_, Index{run_rows}));
+    const T* value = next_;
+#pragma unroll
+    for (int r = 0; r < run_rows; ++r, value += stride_) {
+      if (r < rows) values_[r] = __ldg(value);  // past the end, `store` multiplies whatever is here by 0
     }
   }
 
-  __device__ int stage_rows() const { return diagonal() ? 2 * half_rows : half_rows; }
-
-  __device__ __forceinline__ void load(Index first_row, Index end) {
-    const int d = static_cast<int>(design_.rows.x.columns());
-    const int ones = static_cast<int>(design_.columns()) - 1;
-    for_each_row([&](int half, int r, int row_in_stage) {
-      const Index row = first_row + row_in_stage;
-      const T* const x = design_.rows.x[row].data();
-      const T* const y = design_.rows.y[row].data() - d;
+  /// Writes the loaded run down from `top`, and moves on by a stage's rows.
+  __device__ __forceinline__ void store(double* top, int stage_rows) {
+    if (!used_) return;
 #pragma unroll
-      for (int g = 0; g < Groups; ++g) {
-        const int column = first_[half] + g * warp + lane();
-        T value = column == ones ? 1 : 0;
-        if (row < end && column < ones) value = (column < d ? x : y)[column];
-        loaded_[half][r][g] = value;
-      }
-    });
-  }
-
-  __device__ __forceinline__ void stage(Index first_row, Index end) {
-    const int size = static_cast<int>(design_.columns());
-    for_each_row([&](int half, int r, int row_in_stage) {
-      const Index row = first_row + row_in_stage;
-      const double root = row < end ? design_.root_weight(row) : 0;
-#pragma unroll
-      for (int g = 0; g < Groups; ++g) {
-        const int column = g * warp + lane();
-        if (first_[half] + g * warp >= size) break;
-        shared_.stage[half][r * warps + warp_index()][column] =
-            root * (loaded_[half][r][g] - shared_.shift[half][column]);
-      }
-    });
-  }
-
-  __device__ __forceinline__ void multiply() {
-    if (needed_ == 0) return;
-    multiply(0, diagonal() ? 0 : 1);
-    if (diagonal()) multiply(1, 1);
-  }
-
-  __device__ void store(double* square) const {
-#pragma unroll
-    for (int i = 0; i < Groups; ++i) {
-#pragma unroll
-      for (int j = 0; j < Groups; ++j) {
-        if (!needs(i, j)) continue;
-        double* const corner = square + (tile_row(i) + lane() / 4) * panel + tile_column(j) + lane() % 4 * 2;
-        *reinterpret_cast<double2*>(corner) = {sums_[i][j][0], sums_[i][j][1]};
-        *reinterpret_cast<double2*>(corner + 8 * panel) = {sums_[i][j][2], sums_[i][j][3]};
-      }
+    for (int r = 0; r < run_rows; ++r) top[r * Panel::pitch] = values_[r] - shift_;
+    if (design_.rows.weights != nullptr || row_ + run_rows > end_) {
+#pragma unroll 2
+      for (int r = 0; r < run_rows; ++r) top[r * Panel::pitch] *= row_ + r < end_ ? design_.root_weight(row_ + r) : 0;
     }
+    row_ += stage_rows;
+    if (next_ != nullptr) next_ += stage_rows * stride_;
   }
 
  private:
-  static __device__ int lane() { return threadIdx.x % warp; }
-  static __device__ int warp_index() { return threadIdx.x / warp; }
-  static __device__ int tile_row(int i) { return 16 * (2 * i + warp_index() / 4); }
-  static __device__ int tile_column(int j) { return 8 * (4 * j + warp_index() % 4); }
-  __device__ bool diagonal() const { return first_[0] == first_[1]; }
-  __device__ bool needs(int i, int j) const { return (needed_ >> (i * Groups + j) & 1U) != 0; }
-
-  template <class Visit>
-  __device__ __forceinline__ void for_each_row(const Visit& visit) const {
-#pragma unroll
-    for (int half = 0; half < 2; ++half) {
-#pragma unroll
-      for (int r = 0; r < rows_per_warp; ++r)
-        visit(half, r, (diagonal() ? half * half_rows : 0) + r * warps + warp_index());
-    }
-  }
-
-  __device__ __forceinline__ void multiply(int down_half, int across_half) {
-#pragma unroll
-    for (int k = 0; k < half_rows; k += 4) {
-      const double* const down = &shared_.stage[down_half][k + lane() % 4][lane() / 4];
-      const double* const across = &shared_.stage[across_half][k + lane() % 4][lane() / 4];
-      double b[Groups];
-#pragma unroll
-      for (int j = 0; j < Groups; ++j) b[j] = across[tile_column(j)];
-#pragma unroll
-      for (int i = 0; i < Groups; ++i) {
-        if (!needs(i, 0)) continue;  // a row's needed tiles start at its first
-        const double a[2] = {down[tile_row(i)], down[tile_row(i) + 8]};
-#pragma unroll
-        for (int j = 0; j < Groups; ++j) {
-          if (needs(i, j)) multiply_add(sums_[i][j], a, b[j]);
-        }
-      }
-    }
-  }
-
   const Design<T>& design_;
-  Shared& shared_;
-  int first_[2];  // column of each half
-  unsigned needed_ = 0;
-  T loaded_[2][rows_per_warp][Groups];
-  double sums_[Groups][Groups][4] = {};
+  Index row_;
+  Index end_;
+  bool used_;
+  const T* next_ = nullptr;  // null for the column of ones
+  Index stride_ = 0;
+  double shift_ = 0;
+  T values_[run_rows];
 };
 
-template <int Groups>
-constexpr int resident_blocks = Groups == 2 ? 3 : 2;
+template <class T>
+struct GramArguments {
+  Design<T> design;
+  int pairs;
+  int runs;  // in a stage
+  Index slice_rows;
+  double* squares;
+};
 
-template <class T, int Groups>
-__global__ void __launch_bounds__(threads, resident_blocks<Groups>)
-    gram_kernel(const __grid_constant__ Design<T> design, int pairs, Index slice_rows, double* squares) {
-  using Block = GramBlock<T, Groups>;
-  __shared__ typename Block::Shared shared;
-  Block block{design, PanelPair{static_cast<int>(blockIdx.x % pairs)}, shared};
-  const Index first = blockIdx.x / pairs * slice_rows;
-  const Index end = min(first + slice_rows, design.rows.size());
-  block.load(first, end);
-  for (Index row = first; row < end; row += block.stage_rows()) {
-    __syncthreads();
-    block.stage(row, end);
-    __syncthreads();
-    block.load(row + block.stage_rows(), end);  // in flight during the multiplication
-    block.multiply();
+/// Half the warps load one stage while the other half multiply the one before. Only the widest panels come in pairs.
+template <class T, class Panel>
+__global__ void __launch_bounds__(2 * threads, 1) gram_kernel(const __grid_constant__ GramArguments<T> job) {
+  extern __shared__ double stages[];
+  const int stage_cells = job.runs * Panel::run_cells;
+  for (int i = threadIdx.x; i < 2 * stage_cells; i += 2 * threads) stages[i] = 0;
+  __syncthreads();
+
+  const TrianglePosition pair{static_cast<int>(blockIdx.x % job.pairs)};
+  const bool diagonal = pair.down == pair.across;
+  const int size = static_cast<int>(job.design.columns());
+  const int stage_rows = (diagonal ? job.runs : 1) * Panel::run_rows;
+  const Index first = blockIdx.x / job.pairs * job.slice_rows;
+  const Index end = min(first + job.slice_rows, job.design.rows.size());
+  const auto count = static_cast<int>((end - first + stage_rows - 1) / stage_rows);
+
+  if (threadIdx.x >= threads) {
+    const int run = (threadIdx.x - threads) / min(size, Panel::width);
+    const int column = (threadIdx.x - threads) % min(size, Panel::width);
+    const int source = run < job.runs ? (run == 0 ? pair.down : pair.across) * Panel::width + column : size;
+    ColumnLoader<T, Panel> loader{job.design, source, first + (diagonal ? run * Panel::run_rows : 0), end};
+    loader.load();
+    for (int stage = 0; stage < count; ++stage) {
+      loader.store(stages + stage % 2 * stage_cells + run * Panel::run_cells + column, stage_rows);
+      __barrier_sync(1);
+      loader.load();
+    }
+    return;
   }
-  block.store(squares + Index{blockIdx.x} * Block::panel * Block::panel);
+
+  const auto multiply = [&](auto tiles) {
+    for (int stage = 0; stage < count; ++stage) {
+      __barrier_sync(1);
+      tiles.multiply(stages + stage % 2 * stage_cells, job.runs);
+    }
+    tiles.store(job.squares + Index{blockIdx.x} * Panel::width * Panel::width);
+  };
+  const int blocks_down = (min(size - pair.down * Panel::width, Panel::width) + 15) / 16;
+  const int mine = (blocks_down * (blocks_down + 1) / 2 - warp_index() + warps - 1) / warps;
+  if (Panel::groups == 3 && !diagonal) return multiply(SquareTiles<Panel>{});
+  if (Panel::groups == 3 && mine == 3) return multiply(TriangleTiles<Panel, 3>{});
+  if (Panel::groups >= 2 && mine == 2) return multiply(TriangleTiles<Panel, 2>{});
+  if (mine == 1) return multiply(TriangleTiles<Panel, 1>{});
+  multiply(NoTiles{});
 }
 
 __global__ void add_slices_kernel(const double* squares, int panel, int pairs, int slices, Index size, double* gram) {
@@ -213,33 +133,47 @@ __global__ void add_slices_kernel(const double* squares, int panel, int pairs, i
   gram[cell] += sum;
 }
 
-template <class T, int Groups>
-void run_gram(const DeviceLevel& level, const Design<T>& design, double* gram) {
-  using Block = GramBlock<T, Groups>;
+/// False if two stages of this shape do not fit the GPU's shared memory.
+template <class Panel, class T>
+bool run_gram(const DeviceLevel& level, const Design<T>& design, double* gram) {
   const auto divide_up = [](Index n, Index divisor) { return (n + divisor - 1) / divisor; };
+  const char* const action = "launching the Gram kernels";
   const CudaScope cuda{level};
   const Index size = design.columns();
-  const Index panels = divide_up(size, Block::panel);
+  constexpr int bytes_per_run = 2 * Panel::run_cells * sizeof(double);
+  int shared_bytes = 0;
+  check_cuda(cudaDeviceGetAttribute(&shared_bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, cuda.device), action);
+  const int runs =
+      std::min(threads / static_cast<int>(std::min<Index>(size, Panel::width)), shared_bytes / bytes_per_run);
+  if (runs < 2) return false;
+  check_cuda(cudaFuncSetAttribute(gram_kernel<T, Panel>, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes),
+             action);
+
+  const Index panels = divide_up(size, Panel::width);
   const auto pairs = static_cast<int>(panels * (panels + 1) / 2);
-  const int waves = pairs == 1 ? 1 : 6;  // pairs differ in their work, which more and shorter blocks even out
-  const Index wanted = std::max(waves * resident_blocks<Groups> * cuda.multiprocessors / pairs, 1);
-  const Index stage = 2 * Block::half_rows;
-  const Index slice_rows = std::max<Index>(divide_up(design.rows.size(), wanted * stage), 4) * stage;
+  const int waves = pairs == 1 ? 1 : 14;  // pairs differ in their work, which more and shorter blocks even out
+  const Index wanted = std::max(waves * cuda.multiprocessors / pairs, 1);
+  const Index stage_rows = runs * Panel::run_rows;
+  const Index slice_rows = std::max<Index>(divide_up(design.rows.size(), wanted * stage_rows), 4) * stage_rows;
   const auto slices = static_cast<int>(divide_up(design.rows.size(), slice_rows));
 
-  Buffer<double> squares{level, Index{slices} * pairs * Block::panel * Block::panel, Allocation::scratch};
-  gram_kernel<T, Groups><<<slices * pairs, threads, 0, cuda.stream>>>(design, pairs, slice_rows, squares.data());
+  Buffer<double> squares{level, Index{slices} * pairs * Panel::width * Panel::width, Allocation::scratch};
+  gram_kernel<T, Panel><<<slices * pairs, 2 * threads, runs * bytes_per_run, cuda.stream>>>(
+      {design, pairs, runs, slice_rows, squares.data()});
   add_slices_kernel<<<static_cast<unsigned>(divide_up(size * size, threads)), threads, 0, cuda.stream>>>(
-      squares.data(), Block::panel, pairs, slices, size, gram);
-  check_cuda(cudaGetLastError(), "launching the Gram kernels");
+      squares.data(), Panel::width, pairs, slices, size, gram);
+  check_cuda(cudaGetLastError(), action);
+  return true;
 }
 
 }  // namespace
 
 template <class T>
 void add_gram(const DeviceLevel& level, const Design<T>& design, double* gram) {
-  design.columns() <= GramBlock<T, 2>::panel ? run_gram<T, 2>(level, design, gram)
-                                             : run_gram<T, 3>(level, design, gram);
+  const bool launched = (design.columns() <= 32 && run_gram<Panels<1, 32>>(level, design, gram)) ||
+                        (design.columns() <= 64 && run_gram<Panels<2, 32>>(level, design, gram)) ||
+                        run_gram<Panels<3, 32>>(level, design, gram) || run_gram<Panels<3, 16>>(level, design, gram);
+  if (!launched) throw Error{"this GPU has too little shared memory for the direct solver"};
 }
 
 template void add_gram(const DeviceLevel&, const Design<float>&, double*);
