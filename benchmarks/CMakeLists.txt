@@ -15,11 +15,12 @@ function(add_benchmark name source)
 endfunction()
 
 add_benchmark(exchange_cpu exchange.cpp)
+add_benchmark(memory_cpu memory.cpp)
 add_benchmark(regression_cpu regression.cpp)
 target_link_libraries(bench_regression_cpu PRIVATE LAPACK::LAPACK OpenMP::OpenMP_CXX)
 
 if(METAMR_WITH_CUDA)
-  foreach(name IN ITEMS exchange regression)
+  foreach(name IN ITEMS exchange memory regression)
     metamr_as_cuda(source ${name}.cpp)
     add_benchmark(${name}_gpu ${source})
   endforeach()

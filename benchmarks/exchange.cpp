@@ -90,6 +90,8 @@ void add_benchmarks() {
     add_host_peer(on_gpu ? "mpi_staged" : "mpi_plain", floats);
     if (on_gpu && mpi_takes_device_buffers()) {
       add_device_peer("mpi_plain", floats);
+    }
+    if (on_gpu && mpi_takes_device_buffers() && floats >= 1 << 16 && floats <= 1 << 20) {  // around the threshold
       add_ours("path_staged", floats, DevicePath::staged);
       add_ours("path_direct", floats, DevicePath::direct);
     }

@@ -29,6 +29,6 @@ set_target_properties(metamr_all PROPERTIES EXPORT_NAME metamr)
 target_link_libraries(metamr_all INTERFACE metamr::jobs metamr::mpi)
 set_property(GLOBAL APPEND PROPERTY METAMR_COMPONENTS metamr_all)
 
-if(METAMR_BUILD_COMMAND AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/cli/CMakeLists.txt)
+if(METAMR_BUILD_COMMAND)
   add_subdirectory(cli)
 endif()

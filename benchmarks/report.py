@@ -1,0 +1,107 @@
+"""Prints each speed and memory target beside what run.sh measured, and plots the scaling.
+
+    python3 report.py results.csv scaling.svg
+"""
+
+import csv
+import importlib.util
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+Figures = dict[str, float]
+
+MAIN_SHAPES = ["33554432x32", "10000000x90", "4194304x256", "524288x2048"]
+SCALING_WORK = "gd_round/f32/1048576x256"
+SUM_BYTES = 4 << 30
+
+
+class Comparison(NamedTuple):
+    work: str
+    ours: float
+    peer: float
+    target: float
+
+
+def compare(figures: Figures, ours: str, peers: list[str], target: float) -> Iterator[Comparison]:
+    """Against the fastest of the peers that ran."""
+    times = [figures[peer] for peer in peers if peer in figures]
+    if ours in figures and times:
+        yield Comparison(f"{ours} against {peers[0].split('/')[1] if len(peers) == 1 else 'MPI'}",
+                         figures[ours], min(times), target)
+
+
+def against_bandwidth(figures: Figures, shape: str) -> Iterator[Comparison]:
+    rows, columns = map(int, shape.split("x"))
+    ours = f"gpu/gd_round/f32/{shape}"
+    if ours in figures and "gpu/cub_sum" in figures:
+        reading = figures["gpu/cub_sum"] * 4 * rows * (columns + 1) / SUM_BYTES
+        yield Comparison(f"{ours} against reading", figures[ours], reading, 0.85 if columns == 90 else 0.9)
+
+
+def comparisons(figures: Figures) -> Iterator[Comparison]:
+    yield from compare(figures, "gpu/value_sum", ["gpu/cub_sum"], 0.97)
+    yield from compare(figures, "gpu/user_round/f32/10000x32", ["gpu/torch_round/f32/10000x32"], 1.5)
+    for shape, target in zip(MAIN_SHAPES, [1.5, 1.5, 1.1, 1.1], strict=True):
+        yield from against_bandwidth(figures, shape)
+        yield from compare(figures, f"gpu/direct/f32/{shape}", [f"gpu/torch_direct/f32/{shape}"], target)
+    for ranks, target in [(2, 8), (4, 3)]:
+        yield from compare(figures, f"device{ranks}/exchange/16000000", [f"device{ranks}/mpi_plain/16000000"], target)
+    rules = [
+        ("gpu/gd_round/", "gd_round", ["torch_round"], 1),
+        ("cpu/gd_round/", "gd_round", ["gemv_round"], 1.5),
+        ("cpu/direct/", "direct", ["sklearn_direct"], 3),
+        ("/exchange/", "exchange", ["mpi_plain", "mpi_staged"], 0.9),
+    ]
+    for marker, ours, peers, goal in rules:
+        for name in figures:
+            if marker in name:
+                yield from compare(figures, name, [name.replace(ours, peer) for peer in peers], goal)
+
+
+def speedups(figures: Figures) -> Figures:
+    """Over one thread, by layout: ranks x threads, or the GPU."""
+    times = {name.split("/")[1]: time for name, time in figures.items() if name.startswith("scaling/")}
+    if times and f"gpu/{SCALING_WORK}" in figures:
+        times["GPU"] = figures[f"gpu/{SCALING_WORK}"]
+    return {layout: times["1x1"] / time for layout, time in times.items()}
+
+
+def plot(gains: Figures, path: Path) -> None:
+    import matplotlib.pyplot as plt
+
+    plt.rcParams["svg.fonttype"] = "none"
+    figure, axes = plt.subplots(figsize=(6, 3.5), layout="constrained")
+    cores = [count for count in (1, 2, 4, 8, 16) if f"1x{count}" in gains]
+    axes.plot(cores, cores, ":", color="grey", label="linear")
+    axes.plot(cores, [gains[f"1x{count}"] for count in cores], "o-", label="threads of one rank")
+    axes.plot(cores, [gains[f"{count}x1"] for count in cores], "s-", label="ranks of one thread")
+    if "GPU" in gains:
+        axes.axhline(gains["GPU"], color="green", label="one GPU")
+    axes.set(xscale="log", yscale="log", xlabel="cores", ylabel="speed-up over one thread")
+    axes.set_xticks(cores, [str(count) for count in cores])
+    axes.minorticks_off()
+    axes.legend()
+    figure.savefig(path, metadata={"Date": None, "Creator": None})
+
+
+def main(results: Path, picture: Path) -> None:
+    with results.open() as lines:
+        figures = {name: float(value) for name, value in csv.reader(lines)}
+    print("| Work | Ours, µs | Peer, µs | Ratio | Target | |\n|---|---|---|---|---|---|")
+    for work, ours, peer, target in comparisons(figures):
+        verdict = "" if peer / ours >= target else "missed"
+        print(f"| {work} | {ours:.1f} | {peer:.1f} | {peer / ours:.2f} | {target} | {verdict} |")
+    for name, value in figures.items():
+        if name.endswith("mebibytes_beyond_data"):
+            print(f"{name}: {value:.0f}; allowed: a tenth of the data, 103, plus 256")
+    gains = speedups(figures)
+    if gains:
+        print("Speed-up:", ", ".join(f"{layout} {gain:.1f}" for layout, gain in gains.items()))
+        if importlib.util.find_spec("matplotlib"):
+            plot(gains, picture)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), Path(sys.argv[2]))

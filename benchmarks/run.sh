@@ -1,0 +1,78 @@
+#!/usr/bin/env bash
+# Runs the benchmarks and their peers, and prints each target beside what was measured.
+#
+#   run.sh [gpu] [gpu-exchange] [cpu] [cpu-exchange] [scaling] [memory]      all that can run, by default
+#
+# METAMR_BUILD_DIR  the build, by default build
+# BENCH_RESULTS     where results.csv and scaling.svg go, by default the build's bench folder
+# MPIEXEC           the launcher, by default the build's
+set -Eeuo pipefail
+here=$(dirname "$(realpath "$0")")
+build=${METAMR_BUILD_DIR:-build}
+results=${BENCH_RESULTS:-$build/bench}
+mpiexec=${MPIEXEC:-$(sed -n 's/^MPIEXEC_EXECUTABLE:[A-Z]*=//p' "$build/CMakeCache.txt")}
+cores=$(nproc)
+
+# These could hold a peer's BLAS to slow kernels or few threads.
+unset OPENBLAS_CORETYPE OPENBLAS_L2_SIZE OPENBLAS_NUM_THREADS OMP_NUM_THREADS
+export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1
+export OMPI_MCA_hwloc_base_binding_policy=none
+
+has_gpu() { [[ -x $build/bin/bench_regression_gpu ]] && nvidia-smi -L >/dev/null 2>&1; }
+
+# measure GROUP RANKS PROGRAM [FILTER]: appends "GROUP/name,figure" for each median.
+measure() {
+  "$mpiexec" -n "$2" "$build/bin/bench_$3" --benchmark_format=csv "--benchmark_filter=${4:-.}" 2>>"$results/log" |
+    tr -d '"' | sed -E 's#/iterations:[^,]*_median,#,median,#; s#/iterations:1,#,last,#' |
+    awk -F, -v group="$1" '$2 == "median" { print group "/" $1 "," $4 } $2 == "last" { print group "/" $1 "," $NF }' \
+      >>"$results/results.csv"
+}
+
+peer() {
+  if python3 -c "import $2" 2>/dev/null; then
+    python3 "$here/peers/regression.py" "$2" | sed "s#^#$1/#" >>"$results/results.csv"
+  else
+    echo "Python has no $2, so that peer is left out" >&2
+  fi
+}
+
+run_part() {
+  case $1 in
+    gpu)
+      measure gpu 1 value_sum_gpu
+      measure gpu 1 regression_gpu
+      peer gpu torch ;;
+    gpu-exchange)
+      for ranks in 2 4; do measure "device$ranks" "$ranks" exchange_gpu; done ;;
+    cpu)
+      measure cpu 1 regression_cpu 'gd_round|gemv|direct'
+      peer cpu sklearn ;;
+    cpu-exchange)
+      for ranks in 2 4 16; do
+        if ((ranks <= cores)); then MPIR_CVAR_ENABLE_GPU=0 measure "host$ranks" "$ranks" exchange_cpu; fi
+      done ;;
+    scaling)
+      for layout in 1x1 1x2 1x4 1x8 1x16 2x1 4x1 8x1 16x1 4x4; do
+        if ((${layout%x*} * ${layout#*x} <= cores)); then
+          MPIR_CVAR_ENABLE_GPU=0 BENCH_THREADS=${layout#*x} measure "scaling/$layout" "${layout%x*}" regression_cpu gd_round/f32/1048576x256
+        fi
+      done ;;
+    memory)
+      MPIR_CVAR_ENABLE_GPU=0 measure cpu 1 memory_cpu
+      if has_gpu; then measure gpu 1 memory_gpu; fi ;;
+    *)
+      echo "run.sh: there is no part called $1" >&2
+      exit 2 ;;
+  esac
+}
+
+if (($# == 0)); then
+  set -- cpu cpu-exchange scaling memory
+  if has_gpu; then set -- gpu gpu-exchange "$@"; fi
+fi
+mkdir -p "$results"
+: >"$results/results.csv"
+: >"$results/log"
+trap 'tail "$results/log" >&2' ERR
+for part in "$@"; do run_part "$part"; done
+python3 "$here/report.py" "$results/results.csv" "$results/scaling.svg"
