@@ -36,7 +36,10 @@ LoopOptions RoundLog::loop() {
   if (!file_) return options;
   options.on_round = [this](const RoundEnd& round) {
     std::string line = std::to_string(round.number);
-    for (const double value : {round.objective, round.change, round.seconds}) append_number(line += ',', value);
+    for (const double value : {round.objective, round.change, round.seconds}) {
+      line += ',';
+      if (value != unsettled) append_number(line, value);
+    }
     file_->write(line + '\n');
   };
   return options;
@@ -76,6 +79,10 @@ void summarise_job(const Level& level, const JobFacts& facts, const Report& repo
                                   counted(report.rounds, "round"), ", ", rounded(report.seconds, 3), " s on ",
                                   counted(level.ranks(), "rank"), " (", device, ")"));
   if (report.converged()) return;
+  if (report.reason == StopReason::stalled) {
+    return notice(level, "not converged: the problem is too ill-conditioned for this solver in " + std::string{dtype} +
+                             "; try --dtype f64 or another --solver");
+  }
   const bool timed_out = report.reason == StopReason::time_limit;
   notice(level, detail::text("not converged: stopped at the ", timed_out ? "time" : "round", " limit after ",
                              counted(report.rounds, "round"), "; raise ", timed_out ? "--max-seconds" : "--max-rounds",

@@ -69,8 +69,10 @@ void summarise_fit(const Level& level, const LinearFit& fit, Summary& summary) {
   if (!fit.rank) return;
   summary.say("rank", detail::text(*fit.rank, " of ", fit.model.columns));
   if (*fit.rank < fit.model.columns) {
-    notice(level, detail::text("the features are linearly dependent (rank ", *fit.rank, " of ", fit.model.columns,
-                               "): of the best fits, this is the one with the smallest coefficients"));
+    notice(level,
+           detail::text("the features are linearly dependent or constant, to within their type's rounding (rank ",
+                        *fit.rank, " of ", fit.model.columns,
+                        "): of the best fits, this is the one with the smallest coefficients"));
   }
 }
 

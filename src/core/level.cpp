@@ -15,9 +15,9 @@ void Level::share_failure() const {
     throw;
   } catch (const RankError& error) {
     if (error.known_to(exchange_.get())) throw;
-    exchange_->fail(error.cause());
+    exchange_->fail(error.cause(), &error);
   } catch (...) {
-    exchange_->fail(detail::current_cause());
+    exchange_->fail(detail::current_cause(), nullptr);
   }
   std::terminate();  // `fail` throws
 }

@@ -103,7 +103,7 @@ class Loop {
       options_.on_round(end);
       callback_seconds_ += callback_clock.seconds();
     }
-    if (status_.halted != 0) return StopReason::converged;
+    if (status_.halted != 0) return status_.progress.stalled ? StopReason::stalled : StopReason::converged;
     if (end.stop) return StopReason::callback;
     if (status_.rounds >= options_.rounds) return StopReason::round_limit;
     return meter_.seconds() >= options_.seconds ? StopReason::time_limit : StopReason::none;

@@ -10,6 +10,8 @@ std::string_view to_string(StopReason reason) {
       return "round limit";
     case StopReason::callback:
       return "callback";
+    case StopReason::stalled:
+      return "stalled";
     case StopReason::converged:
       return "converged";
     case StopReason::none:

@@ -6,10 +6,11 @@ namespace metamr::detail {
 
 constexpr int nobody = Communicator::nobody;
 
-void BulkReduce::run(Tiers& tiers, Extent range) {
-  through_tiers(
-      tiers, [&](Communicator& ranks) { reduce(ranks, range); },
-      [&](Communicator& ranks) { broadcast_from_first(ranks, in_table(range), [&] { return range.count; }); });
+void BulkReduce::run(const Tiers& tiers, Extent range) {
+  for (const Tier& tier : tiers) {
+    if (*tier.ranks) reduce(*tier.ranks, range);
+  }
+  hand_down(tiers, tiers.size() - 1, in_table(range), [&] { return range.count; });
 }
 
 void BulkReduce::reduce(Communicator& ranks, Extent range) {

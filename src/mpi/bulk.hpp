@@ -19,7 +19,7 @@ class BulkReduce {
   static Index inbox_bytes(Index range_bytes) { return range_bytes + alignment; }
 
   /// Collective. The range starts and ends on cell boundaries, and is the whole table unless that is element-wise.
-  void run(Tiers& tiers, Extent range);
+  void run(const Tiers& tiers, Extent range);
 
   /// Local work that throws must not leave the other ranks waiting for messages, so its exception is kept for later.
   template <class Work>

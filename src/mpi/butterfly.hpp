@@ -1,6 +1,8 @@
 #pragma once
 
 #include <bit>
+#include <memory>
+#include <vector>
 
 #include "mpi/communicator.hpp"
 
@@ -53,18 +55,20 @@ void broadcast_from_first(Communicator& ranks, View<std::byte> bytes, const Used
   }
 }
 
-/// The communicators of nested levels, innermost first. Only rank 0 of each takes part in the next; there the others
-/// hold a null one.
-using Tiers = std::vector<Communicator>;
+/// One level of nested Ranks. Only rank 0 of a tier takes part in the next; there the others hold a null communicator.
+struct Tier {
+  std::shared_ptr<Communicator> ranks;  ///< shared with the level that made it
+  int first_rank = 0;                   ///< at this level, of the inner group that this process is in
+};
 
-/// Reduces within each tier on the way up, then hands the result back down.
-template <class Reduce, class Broadcast>
-void through_tiers(Tiers& tiers, const Reduce& reduce, const Broadcast& broadcast) {
-  for (Communicator& tier : tiers) {
-    if (tier) reduce(tier);
-  }
-  for (auto tier = tiers.rbegin() + 1; tier != tiers.rend(); ++tier) {
-    if (*tier) broadcast(*tier);
+/// Innermost first.
+using Tiers = std::vector<Tier>;
+
+/// Hands what tier `top` has found down to the ranks of the tiers below it.
+template <class Used>
+void hand_down(const Tiers& tiers, std::size_t top, View<std::byte> bytes, const Used& used) {
+  while (top-- > 0) {
+    if (*tiers[top].ranks) broadcast_from_first(*tiers[top].ranks, bytes, used);
   }
 }
 

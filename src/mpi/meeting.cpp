@@ -36,12 +36,22 @@ void Meeting::declare_failure(int rank, std::string_view cause) {
 
 View<std::byte> Meeting::used_bytes() { return {mine_.data(), Index{sizeof(Minutes)} + minutes().payload_bytes}; }
 
-void Meeting::hold(Tiers& tiers, const Joiner* joiner) {
-  through_tiers(
-      tiers, [&](Communicator& ranks) { reduce(ranks, joiner); },
-      [&](Communicator& ranks) {
-        broadcast_from_first(ranks, {mine_.data(), packet_bytes}, [&] { return used_bytes().size(); });
-      });
+void Meeting::hold(const Tiers& tiers, const Joiner* joiner) {
+  minutes().depth = static_cast<std::uint16_t>(tiers.size());
+  climb(tiers, tiers.size() - 1, joiner);
+}
+
+// Ranks in a call on an inner level leave that meeting with its error. The others hold it again until those come back.
+void Meeting::climb(const Tiers& tiers, std::size_t top, const Joiner* joiner) {
+  if (top > 0) {
+    for (climb(tiers, top - 1, joiner); minutes().depth <= top; climb(tiers, top - 1, joiner)) {
+      minutes().depth = static_cast<std::uint16_t>(tiers.size());
+      for (std::size_t tier = 0; tier < top; ++tier) minutes().rank -= tiers[tier].first_rank;
+    }
+    minutes().rank += tiers[top].first_rank;
+  }
+  if (*tiers[top].ranks) reduce(*tiers[top].ranks, joiner);
+  hand_down(tiers, top, {mine_.data(), packet_bytes}, [&] { return used_bytes().size(); });
 }
 
 void Meeting::reduce(Communicator& ranks, const Joiner* joiner) {
@@ -64,7 +74,10 @@ void Meeting::reduce(Communicator& ranks, const Joiner* joiner) {
 void Meeting::absorb(bool theirs_first, const Joiner* joiner) {
   const Minutes first = minutes_of(theirs_first ? theirs_ : mine_);
   const Minutes second = minutes_of(theirs_first ? mine_ : theirs_);
-  if (first.errand != Errand::exchange || second.errand != Errand::exchange) {
+  if (first.depth != second.depth && std::max(first.errand, second.errand) < Errand::leave) {
+    declare_failure(second.rank,
+                    text("the ranks disagree: this one and rank ", first.rank, " are in calls on different levels"));
+  } else if (first.errand != Errand::exchange || second.errand != Errand::exchange) {
     const bool first_prevails = first.errand >= second.errand;
     if (first_prevails == theirs_first) mine_.swap(theirs_);
   } else if (first.layout.signature != second.layout.signature || first.layout.bytes != second.layout.bytes) {
@@ -76,7 +89,8 @@ void Meeting::absorb(bool theirs_first, const Joiner* joiner) {
   }
   Minutes& joined = minutes();
   joined.stop = std::max(first.stop, second.stop);
-  joined.leaving = first.leaving | second.leaving;
+  joined.depth = std::min(first.depth, second.depth);
+  joined.leaving = std::max(first.leaving, second.leaving);
   joined.records = first.records + second.records;
   joined.previous_seconds = std::min(first.previous_seconds, second.previous_seconds);
 }

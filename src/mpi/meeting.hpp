@@ -16,8 +16,9 @@ enum class Errand : std::int32_t { exchange, stop, leave, fail };
 struct alignas(16) Minutes {
   Errand errand = Errand::exchange;
   int stop = 0;
-  int rank = 0;     ///< the lowest of those that brought the prevailing errand
-  int leaving = 0;  ///< 1 if any rank is leaving for good
+  int rank = 0;               ///< the lowest of those that brought the prevailing errand
+  std::uint16_t depth = 0;    ///< the fewest tiers that any rank's call spans
+  std::uint16_t leaving = 0;  ///< the most tiers of a level that any rank is dropping for good
   Index records = 0;
   Index payload_bytes = 0;      ///< what follows: a small table, or the cause of a failure
   double previous_seconds = 0;  ///< the shortest time that any rank spent in the previous meeting
@@ -37,14 +38,16 @@ class Meeting {
 
   void declare_failure(int rank, std::string_view cause);
 
+  /// Ranks in the minutes count within the innermost tier before, and over all tiers after.
   /// `joiner` joins the payloads of an exchange; it may be null for other errands.
-  void hold(Tiers& tiers, const Joiner* joiner);
+  void hold(const Tiers& tiers, const Joiner* joiner);
 
  private:
   using Packet = std::vector<std::byte>;
 
   static Minutes& minutes_of(Packet& packet) { return *reinterpret_cast<Minutes*>(packet.data()); }
   View<std::byte> used_bytes();
+  void climb(const Tiers& tiers, std::size_t top, const Joiner* joiner);
   void reduce(Communicator& ranks, const Joiner* joiner);
   void absorb(bool theirs_first, const Joiner* joiner);
   void join_tables(bool theirs_first, const Joiner& joiner);

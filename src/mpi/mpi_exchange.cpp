@@ -18,14 +18,22 @@ constexpr const char* departure =
 
 }  // namespace
 
-MpiExchange::MpiExchange(Tiers tiers, Level leaf, int rank, int ranks)
-    : tiers_(std::move(tiers)), leaf_(std::move(leaf)), rank_(rank), ranks_(ranks) {}
+MpiExchange::MpiExchange(const Level& inner, const Tier& top, int ranks)
+    : inner_(std::dynamic_pointer_cast<const MpiExchange>(inner.exchange())),
+      tiers_(inner_ ? inner_->tiers_ : Tiers{}),
+      leaf_(inner.local()),
+      rank_(inner_ ? top.first_rank + inner.rank() : top.ranks->rank()),
+      ranks_(ranks) {
+  tiers_.push_back(top);
+}
+
+int MpiExchange::innermost_rank(int rank) const { return rank - rank_ + tiers_.front().ranks->rank(); }
 
 MpiExchange::~MpiExchange() {
   if (departed_rank_ || !mpi_is_running()) return;
   try {
     open_minutes(Errand::leave);
-    meeting_.minutes().leaving = 1;
+    meeting_.minutes().leaving = static_cast<std::uint16_t>(tiers_.size());
     meeting_.hold(tiers_, nullptr);
   } catch (...) {  // NOLINT(bugprone-empty-catch): MPI itself has failed, and nobody is left to tell
   }
@@ -41,7 +49,7 @@ std::string MpiExchange::description() const {
 
 Traffic MpiExchange::traffic() const {
   Traffic traffic{.exchange_seconds = busy_seconds_ - wait_seconds_, .wait_seconds = wait_seconds_};
-  for (const Communicator& tier : tiers_) traffic.bytes_sent += tier.bytes_sent();
+  for (const Tier& tier : tiers_) traffic.bytes_sent += tier.ranks->bytes_sent();
   return traffic;
 }
 
@@ -65,16 +73,21 @@ Header MpiExchange::all_reduce(Header header, std::byte* table, Space space, con
   return header;
 }
 
-void MpiExchange::fail(const std::string& cause) {
-  if (departed_rank_ || !mpi_is_running()) throw RankError{rank_, cause, this};
+void MpiExchange::fail(const std::string& cause, const RankError* origin) {
+  int culprit = rank_;
+  for (const MpiExchange* level = inner_.get(); origin != nullptr && level != nullptr; level = level->inner_.get()) {
+    if (origin->known_to(level)) culprit = origin->rank() - level->rank_ + rank_;
+  }
+  if (departed_rank_ || !mpi_is_running()) throw RankError{culprit, cause, this};
   open_minutes(Errand::fail);
-  meeting_.declare_failure(rank_, cause);
+  meeting_.declare_failure(innermost_rank(culprit), cause);
   hold_meeting(nullptr);
   std::terminate();  // a meeting with a failure throws
 }
 
 void MpiExchange::open_minutes(Errand errand) {
-  meeting_.minutes() = {.errand = errand, .rank = rank_, .previous_seconds = last_meeting_seconds_, .layout = {}};
+  meeting_.minutes() = {
+      .errand = errand, .rank = innermost_rank(rank_), .previous_seconds = last_meeting_seconds_, .layout = {}};
 }
 
 void MpiExchange::hold_meeting(const Joiner* joiner) {
@@ -84,7 +97,7 @@ void MpiExchange::hold_meeting(const Joiner* joiner) {
   // The last rank to arrive spent the least time in a meeting. Whatever another spent beyond that, it was waiting.
   wait_seconds_ += last_meeting_seconds_ - minutes.previous_seconds;
   last_meeting_seconds_ = clock.seconds();
-  if (minutes.leaving != 0) departed_rank_ = minutes.rank;
+  if (minutes.leaving == tiers_.size()) departed_rank_ = minutes.rank;
   if (minutes.errand == Errand::fail) throw RankError{minutes.rank, std::string{meeting_.cause()}, this};
   if (minutes.errand == Errand::leave) throw RankError{minutes.rank, departure, this};
 }

@@ -15,8 +15,8 @@ namespace metamr::detail {
 /// The dense exchange over MPI: a meeting, which carries a small table itself, and then a bulk reduce for a large one.
 class MpiExchange final : public Exchange {
  public:
-  /// Collective. `rank` and `ranks` count over all tiers.
-  MpiExchange(Tiers tiers, Level leaf, int rank, int ranks);
+  /// Over a leaf, or over the ranks of `inner`, which it keeps alive. `top` is its own tier, and `ranks` counts all.
+  MpiExchange(const Level& inner, const Tier& top, int ranks);
   MpiExchange(const MpiExchange&) = delete;
   MpiExchange& operator=(const MpiExchange&) = delete;
   ~MpiExchange() override;
@@ -37,7 +37,7 @@ class MpiExchange final : public Exchange {
   std::string description() const override;
   Traffic traffic() const override;
   Header all_reduce(Header header, std::byte* table, Space space, const Joiner& joiner) override;
-  [[noreturn]] void fail(const std::string& cause) override;
+  [[noreturn]] void fail(const std::string& cause, const RankError* origin) override;
 
  private:
   void open_minutes(Errand errand);
@@ -47,6 +47,9 @@ class MpiExchange final : public Exchange {
   Header reduce_in_segments(Header header, std::byte* table, Space space, const Joiner& joiner);
   Header meet(Header header, const Joiner& joiner, const std::byte* small_table);
 
+  int innermost_rank(int rank) const;
+
+  std::shared_ptr<const MpiExchange> inner_;
   Tiers tiers_;
   Level leaf_;
   int rank_;

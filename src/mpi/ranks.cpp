@@ -62,13 +62,10 @@ MpiExchange::Terms agree_on_terms(const Level& level, const RanksOptions& option
 
 Level over_leaf(MPI_Comm communicator, const Level& leaf, const RanksOptions& options) {
   if (communicator == MPI_COMM_NULL) fail("Ranks needs a communicator, not MPI_COMM_NULL");
-  Tiers tiers;
-  Communicator& ranks = tiers.emplace_back(Communicator::members_of(communicator, true));
-  const NodeSurvey node = survey_node(ranks, leaf.space());
-  ranks.set_crowded(node.crowded);
-  const int rank = ranks.rank();
-  const int size = ranks.size();
-  const auto exchange = std::make_shared<MpiExchange>(std::move(tiers), leaf, rank, size);
+  const auto ranks = std::make_shared<Communicator>(Communicator::members_of(communicator, true));
+  const NodeSurvey node = survey_node(*ranks, leaf.space());
+  ranks->set_crowded(node.crowded);
+  const auto exchange = std::make_shared<MpiExchange>(leaf, Tier{ranks}, ranks->size());
   Level level{leaf.shared_backend(), exchange};
   level.guard([&] {
     leaf.backend().place(node.share);
@@ -79,13 +76,9 @@ Level over_leaf(MPI_Comm communicator, const Level& leaf, const RanksOptions& op
 
 Level over_groups(MPI_Comm communicator, const Level& inner, const RanksOptions& options) {
   const bool leads = inner.rank() == 0;
-  Tiers tiers;
-  for (const Communicator& tier : dynamic_cast<const MpiExchange&>(*inner.exchange()).tiers()) {
-    tiers.push_back(Communicator::members_of(tier.handle(), true));
-    tiers.back().set_crowded(tier.crowded());
-  }
-  Communicator& leaders = tiers.emplace_back(Communicator::members_of(communicator, leads));
-  leaders.set_crowded(tiers.front().crowded());
+  const auto top = std::make_shared<Communicator>(Communicator::members_of(communicator, leads));
+  Communicator& leaders = *top;
+  leaders.set_crowded(dynamic_cast<const MpiExchange&>(*inner.exchange()).tiers().front().ranks->crowded());
 
   Placement group;
   inner.guard([&] {
@@ -99,8 +92,8 @@ Level over_groups(MPI_Comm communicator, const Level& inner, const RanksOptions&
     }
     broadcast(inner, group);
   });
-  const auto exchange = std::make_shared<MpiExchange>(
-      std::move(tiers), inner.local(), static_cast<int>(group.first) + inner.rank(), static_cast<int>(group.total));
+  const auto exchange =
+      std::make_shared<MpiExchange>(inner, Tier{top, static_cast<int>(group.first)}, static_cast<int>(group.total));
   Level level{inner.shared_backend(), exchange};
   level.guard([&] { exchange->adopt(agree_on_terms(level, options)); });
   return level;

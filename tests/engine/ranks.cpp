@@ -98,6 +98,34 @@ TEST_CASE("ranks nest, in groups of unequal size") {
   }
 }
 
+TEST_CASE("a failure crosses nested levels, whichever of them each rank is using") {
+  const Ranks pairs{Split{level().rank() / 2}.get(), level().local()};
+  const Ranks fours{Split{level().rank() / 4}.get(), pairs};
+  const Ranks all{MPI_COMM_WORLD, fours};
+  const std::vector<test::TypedLevel> levels{pairs, fours, all};
+  for (int culprit = 0; culprit < level().ranks(); ++culprit) {
+    for (const test::TypedLevel& thrown_in : levels) {
+      for (const test::TypedLevel& others_in : levels) {
+        const auto work = [&] {
+          if (level().rank() == culprit) thrown_in.together([] { throw Error{"here"}; });
+          exchanges_in_order(others_in, 3);
+        };
+        CHECK_THROWS_WITH(all.together(work), "rank " + std::to_string(culprit) + ": here");
+      }
+    }
+  }
+  CHECK(exchanges_in_order(all, 3));
+}
+
+TEST_CASE("a rank that drops an outer level fails its neighbours on the inner one, which stays usable") {
+  const Ranks inner{MPI_COMM_WORLD, level().local()};
+  {
+    const Ranks outer{MPI_COMM_WORLD, inner};
+    if (!is_last()) CHECK_THROWS_WITH(inner.meet(), test::contains(from_last("it has dropped")));
+  }
+  CHECK(exchanges_in_order(inner, 3));
+}
+
 TEST_CASE("a rank that runs out of memory fails all") {
   const auto allocate = [] {
     const Buffer<double> buffer{level(), is_last() ? Index{1} << 50 : 1, Allocation::uninitialised};

@@ -67,6 +67,21 @@ TEST_CASE("columns that differ only by f32 rounding count as one") {
   CHECK(error_against(fit, {1, 3, 0}) < 1e-6);
 }
 
+TEST_CASE("a rounded f32 sum of large columns does not disturb a small one") {
+  auto table = test::Table<float>::random(2000, 4);
+  for (Index i = 0; i < table.rows; ++i) {
+    table.at(i, 0) = 5e5F + 4e5F * table.at(i, 0);
+    table.at(i, 1) = 5e5F + 4e5F * table.at(i, 1);
+    table.at(i, 2) = table.at(i, 0) + table.at(i, 1);
+    table.at(i, 3) = 3e-4F + 2e-4F * table.at(i, 3);
+    table.y[i] = 3e-6F * table.at(i, 0) + 1e4F * table.at(i, 3);
+  }
+  const LinearFit fit = test::fit(table);
+  CHECK(fit.rank == 3);
+  const std::vector<double> shortest{2e-6, -1e-6, 1e-6, 1e4};
+  for (Index j = 0; j < 4; ++j) CHECK_THAT(fit.model.coefficients[j], test::WithinRel(shortest[j], 1e-6));
+}
+
 TEMPLATE_TEST_CASE("the direct solver is right at every width, on both routes", "", float, double) {
   for (const Index columns : {1, 14, 31, 62, 63, 94, 95, 200, 400}) {
     CAPTURE(columns);

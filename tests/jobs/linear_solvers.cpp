@@ -1,5 +1,6 @@
 #include <array>
 #include <cmath>
+#include <limits>
 
 #include "linear_support.hpp"
 
@@ -61,6 +62,28 @@ TEST_CASE("gd and sgd cope with dependent and constant columns") {
     CHECK(test::parameters(constant_target.model) == std::vector<double>{0, 5});
     CHECK(constant_target.report.converged());
   }
+}
+
+TEMPLATE_TEST_CASE("on nearly parallel columns gd finds the answer or says that it stalled", "", float, double) {
+  for (const double gap : {1e-2, 1e-4, 1e-7}) {
+    if (gap < 100 * std::numeric_limits<TestType>::epsilon()) continue;
+    auto table = test::Table<TestType>::random(500, 2);
+    for (Index i = 0; i < table.rows; ++i) {
+      table.y[i] = table.y[i] / 10 + table.at(i, 0) + table.at(i, 1);
+      table.at(i, 1) = table.at(i, 0) + static_cast<TestType>(gap) * table.at(i, 1);
+    }
+    const LinearFit fit = test::fit(table, {.solver = LinearSolver::gd});
+    const bool resolvable = gap * gap > 10 * std::numeric_limits<TestType>::epsilon();
+    CAPTURE(gap);
+    CHECK(fit.report.reason == (resolvable ? StopReason::converged : StopReason::stalled));
+    if (resolvable) CHECK_THAT(fit.r2, test::WithinRel(test::fit(table).r2, 1e-6));
+  }
+}
+
+TEST_CASE("values whose products underflow are an error for gd") {
+  const test::Table<float> table{3, 1, {1e-25F, 2e-25F, 4e-25F}, {2e-25F, 4e-25F, 8e-25F}};
+  CHECK_THAT(test::fit(table).model.coefficients[0], test::WithinRel(2.0, 1e-6));
+  CHECK_THROWS_WITH(test::fit(table, {.solver = LinearSolver::gd}), test::contains("too small"));
 }
 
 TEST_CASE("sgd repeats with its seed, and stops at the round limit") {

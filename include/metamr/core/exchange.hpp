@@ -6,6 +6,7 @@
 
 #include "metamr/core/backend.hpp"
 #include "metamr/core/config.hpp"
+#include "metamr/core/error.hpp"
 
 namespace metamr {
 
@@ -76,7 +77,8 @@ class Exchange {
   virtual Header all_reduce(Header header, std::byte* table, Space space, const Joiner& joiner) = 0;
 
   /// Takes this rank's part in the others' current or next collective call, which throws the same RankError.
-  [[noreturn]] virtual void fail(const std::string& cause) = 0;
+  /// An `origin` from an inner level keeps the blame with the rank that it names.
+  [[noreturn]] virtual void fail(const std::string& cause, const RankError* origin) = 0;
 };
 
 }  // namespace metamr

@@ -11,7 +11,7 @@ namespace metamr::detail {
 
 /// Lives in the level's memory, so that queued rounds can end the loop without the host.
 struct LoopStatus {
-  int halted = 0;  ///< converged or diverged
+  int halted = 0;  ///< converged, stalled or diverged
   Index rounds = 0;
   Progress progress;
 
@@ -20,7 +20,7 @@ struct LoopStatus {
   METAMR_HD void advance(const Progress& latest, double tolerance) {
     ++rounds;
     progress = latest;
-    halted = latest.change <= tolerance || diverged() ? 1 : 0;
+    halted = latest.change <= tolerance || latest.stalled || diverged() ? 1 : 0;
   }
 
   METAMR_HD bool diverged() const {

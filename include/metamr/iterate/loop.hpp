@@ -28,6 +28,7 @@ struct Progress {
   /// The loop has converged once this is at most the tolerance. If it is not finite, the loop throws.
   double change = unsettled;
   double objective = no_objective;
+  bool stalled = false;  ///< ends the loop unconverged: more rounds would not help
 };
 
 /// What the per-round callback is told. Setting `stop` on any rank ends the loop on all, after this round.
@@ -48,7 +49,7 @@ struct LoopOptions {
 };
 
 /// Where ranks give different reasons in one round, the last in this list counts.
-enum class StopReason : std::uint8_t { none, time_limit, round_limit, callback, converged };
+enum class StopReason : std::uint8_t { none, time_limit, round_limit, callback, stalled, converged };
 
 std::string_view to_string(StopReason reason);
 

@@ -10,42 +10,86 @@ namespace metamr::linear {
 /// so that the difference of gradients stands well above their rounding.
 struct ConjugateStep {
   Quadratic f;
+  double tolerance;
 
   template <class AnyTeam, class AnyTotals, class T>
   METAMR_HD Progress operator()(AnyTeam& team, const AnyTotals& totals, const SearchView<T>& s,
                                 const Round& round) const {
-    double fall = 0;
-    bool moved = round.number == 1;
+    History history = *s.history;
+    const bool fresh = round.number == 1 || history.restarting != 0;
+    Outcome outcome;
     for (Index t = 0; t < s.w.rows(); ++t) {
-      const auto trial = cast<double>(s.trial[t]);
-      const auto observed = f.gradient(team, t, totals.matrix()[t], trial);
-      double momentum = 0;
-      if (round.number == 1) {
+      const auto observed = f.gradient(team, t, totals.matrix()[t], cast<double>(s.trial[t]));
+      if (fresh) {
+        team.assign(s.w[t], s.trial[t]);
         team.assign(s.gradient[t], observed);
-      } else {
-        team.assign(s.step[t], trial - s.w[t]);
-        team.assign(s.bend[t], observed - s.gradient[t]);
-        const double curvature = team.sum(s.step[t] * s.bend[t]);
-        const double length = f.length(team, s.step[t]);
-        if (!std::isfinite(curvature)) return {.change = curvature};
-        if (curvature <= 4 * f.rounding * length * length) continue;  // flat, as far as T can tell
-        const double slope = team.sum(s.step[t] * s.gradient[t]);
-        const double rate = -slope / curvature;
-        team.assign(s.w[t], s.w[t] + rate * s.step[t]);
-        team.assign(s.gradient[t], s.gradient[t] + rate * s.bend[t]);
-        momentum = team.sum(f.preconditioner * s.gradient[t] * s.bend[t]) / curvature;
-        fall -= rate * slope / 2;
-        moved = moved || std::fabs(rate) * length > f.rounding * f.length(team, s.w[t]);
       }
+      const double momentum = fresh ? 0 : step(team, t, observed, s, outcome);
       const auto direction = momentum * s.step[t] - f.preconditioner * s.gradient[t];
-      const double reach = std::fmax(f.y_scale[t], f.length(team, s.w[t]));
       const double length = f.length(team, direction);
       if (!std::isfinite(length)) return {.change = length};
-      team.assign(s.trial[t], s.w[t] + (length > 0 ? reach / length : 0) * direction);
+      team.assign(s.trial[t], s.w[t] + (length > 0 ? reach(team, t, s) / length : 0) * direction);
     }
-    if (round.number == 1) return {.change = unsettled, .objective = f.at_zero};
-    const double objective = std::fmax(round.objective - fall, 0.0);
-    return {.change = moved ? f.relative(fall, objective) : 0, .objective = objective};
+    const Progress progress = judge(outcome, fresh, round, history);
+    for (Index t = 0; history.restarting != 0 && t < s.w.rows(); ++t) team.assign(s.trial[t], s.w[t]);
+    team.once([&] { *s.history = history; });
+    return progress;
+  }
+
+ private:
+  static constexpr int patience = 3;  // small steps in a row; one alone proves nothing
+  static constexpr int most_restarts = 8;
+
+  struct Outcome {
+    double fall = 0;
+    bool moved = false;
+    bool blocked = false;  ///< the objective slopes where T cannot resolve its curvature
+  };
+
+  /// The gradient is carried from step to step and drifts. So when the steps become small the search restarts
+  /// from a fresh gradient, and has converged only if that gains nothing more.
+  METAMR_INLINE Progress judge(const Outcome& outcome, bool fresh, const Round& round, History& history) const {
+    const double objective = round.number == 1 ? f.at_zero : std::fmax(round.objective - outcome.fall, 0.0);
+    const double change = fresh ? unsettled : (outcome.moved ? f.relative(outcome.fall, objective) : 0);
+    const bool small = change <= tolerance;
+    history.fall = fresh ? 0 : history.fall + outcome.fall;
+    history.small_steps = small ? history.small_steps + 1 : 0;
+    history.restarting = outcome.blocked || history.small_steps == patience ? 1 : 0;
+    if (history.restarting == 0) return {.change = small ? unsettled : change, .objective = objective};
+
+    const bool gained = history.fall > std::fmax(2 * patience * tolerance * objective, f.rounding * f.at_zero);
+    if (!gained && !outcome.blocked) return {.change = change, .objective = objective};
+    return {.objective = objective, .stalled = ++history.restarts > most_restarts};
+  }
+
+  template <class AnyTeam, class T>
+  METAMR_INLINE double reach(AnyTeam& team, Index t, const SearchView<T>& s) const {
+    return std::fmax(f.y_scale[t], f.length(team, s.w[t]));
+  }
+
+  /// Moves w to the lowest point on the line to the trial point, and returns the momentum.
+  template <class AnyTeam, class Gradient, class T>
+  METAMR_INLINE double step(AnyTeam& team, Index t, const Gradient& observed, const SearchView<T>& s,
+                            Outcome& outcome) const {
+    team.assign(s.step[t], cast<double>(s.trial[t]) - s.w[t]);
+    team.assign(s.bend[t], observed - s.gradient[t]);
+    const double curvature = team.sum(s.step[t] * s.bend[t]);
+    const double slope = team.sum(s.step[t] * s.gradient[t]);
+    const double length = f.length(team, s.step[t]);
+    const double noise = 4 * f.rounding * length * length;
+    if (!std::isfinite(curvature)) return curvature;
+    if (curvature <= noise) {
+      const bool slopes = std::fabs(slope) > 16 * f.rounding * length * reach(team, t, s);
+      outcome.blocked = outcome.blocked || slopes;
+      return 0;
+    }
+    const double rate = -slope / curvature;
+    team.assign(s.w[t], s.w[t] + rate * s.step[t]);
+    team.assign(s.gradient[t], s.gradient[t] + rate * s.bend[t]);
+    outcome.fall -= rate * slope / 2;
+    const bool moved = std::fabs(rate) * length > f.rounding * f.length(team, s.w[t]);
+    outcome.moved = outcome.moved || moved;
+    return team.sum(f.preconditioner * s.gradient[t] * s.bend[t]) / curvature;
   }
 };
 

@@ -14,7 +14,8 @@ void run_search(const LevelIn<S>& level, const MapReduceJob<Map, Reduce>& job, c
   const Problem<T> problem{level, solution.moments, data.columns(), options};
   Search<T, Map> search{level, problem};
   if (options.solver == LinearSolver::gd) {
-    solution.report = iterate(level, job, data, search, ConjugateStep{problem.quadratic()}, options.loop);
+    solution.report =
+        iterate(level, job, data, search, ConjugateStep{problem.quadratic(), options.loop.tolerance}, options.loop);
   } else {
     StochasticEpoch<S, T, MapReduceJob<Map, Reduce>, Map> epoch{level, job, data, problem, options};
     solution.report = iterate(level, job, data, search, OnHost{std::ref(epoch)}, options.loop);

@@ -78,6 +78,19 @@ Matrix solve_ridge(const System& system, double ridge) {
   return algebra::least_squares(std::move(a), std::move(b));
 }
 
+/// Whether moving `w` changes its predictions by no more than rounding does. A shorter w is not worth a worse fit.
+bool keeps_fit(const System& system, View<const double> w, View<const double> move, double blur) {
+  double change = 0;
+  double size = 0;
+  for (Index i = 0; i < w.size(); ++i) {
+    double moved = 0;
+    for (Index j = i; j < w.size(); ++j) moved += system.r(i, j) * move[j];
+    change = std::hypot(change, moved);
+    size = std::hypot(size, system.norms[static_cast<std::size_t>(i)] * w[i]);
+  }
+  return change <= std::max(100 * blur, 1e-9) * size;
+}
+
 /// Solves in the scaled coordinates, then takes out the part along the null space in the original ones.
 Matrix solve_least_norm(const System& system, const algebra::Svd& svd, Index rank) {
   const Index n = system.r.rows();
@@ -94,7 +107,8 @@ Matrix solve_least_norm(const System& system, const algebra::Svd& svd, Index ran
   if (rank == 0) return w;
 
   // Noise in a null vector would be magnified where it falls on a feature of small scale.
-  const double noise = std::min(16 * epsilon * values[0] / values[rank - 1], 1e-10);
+  const double blur = std::max(values[rank], 4 * epsilon * values[0]);
+  const double noise = std::min(4 * blur / values[rank - 1], 1e-3 / std::sqrt(static_cast<double>(n)));
   Matrix null_space{n, n - rank};
   for (Index k = rank; k < n; ++k) {
     for (Index j = 0; j < n; ++j) {
@@ -103,9 +117,12 @@ Matrix solve_least_norm(const System& system, const algebra::Svd& svd, Index ran
   }
   const Matrix excess = algebra::least_squares(null_space, w);
   for (Index t = 0; t < w.columns(); ++t) {
+    std::vector<double> move(static_cast<std::size_t>(n));
     for (Index k = 0; k < n - rank; ++k) {
-      for (Index j = 0; j < n; ++j) w(j, t) -= null_space(j, k) * excess(k, t);
+      for (Index j = 0; j < n; ++j) move[static_cast<std::size_t>(j)] += null_space(j, k) * excess(k, t);
     }
+    if (!keeps_fit(system, {&w(0, t), n}, {move.data(), n}, blur)) continue;
+    for (Index j = 0; j < n; ++j) w(j, t) -= move[static_cast<std::size_t>(j)];
   }
   return w;
 }

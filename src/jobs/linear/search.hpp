@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <utility>
+#include <limits>
+#include <numeric>
+#include <type_traits>
 #include <vector>
 
 #include "jobs/linear/statistics.hpp"
@@ -44,6 +46,14 @@ struct Quadratic {
   }
 };
 
+/// What gd remembers of its last rounds.
+struct History {
+  double fall;  ///< of the objective, since the last restart
+  int small_steps;
+  int restarts;
+  int restarting;  ///< the trial point is w itself, for a fresh gradient
+};
+
 /// A search's numbers, with a row for each target.
 template <class T>
 struct SearchView {
@@ -52,6 +62,7 @@ struct SearchView {
   MatrixView<double> step;
   MatrixView<double> bend;  ///< how the gradient changes along the step
   MatrixView<T> trial;      ///< where the map takes the next gradient
+  History* history;
 };
 
 /// The constants of a search, in the level's memory.
@@ -76,6 +87,7 @@ class Problem {
       preconditioner.push_back(moments.is_flat(j, options.intercept, rounding_of<T>) ? 0 : 1 / square);
       if (j >= features_) at_zero_ += square / 2;
     }
+    check_range(scale);
     first_target_centre_ = centre[static_cast<std::size_t>(features_)];
     centre_ = {level, centre};
     slip_ = {level, slip};
@@ -96,6 +108,18 @@ class Problem {
   T first_target_centre() const { return first_target_centre_; }
 
  private:
+  /// The map multiplies features by errors in T, and an underflow there would pass for a gradient of 0.
+  void check_range(const std::vector<double>& scale) const {
+    const auto least = [](auto first, auto last) {
+      return std::accumulate(first, last, HUGE_VAL, [](double a, double b) { return b > 0 ? std::min(a, b) : a; });
+    };
+    const auto targets = scale.begin() + features_;
+    if (least(scale.begin(), targets) * least(targets, scale.end()) * rounding_of<T> < std::numeric_limits<T>::min()) {
+      throw Error{
+          "the values are too small for gd and sgd in this type: rescale them, or use f64 or the direct solver"};
+    }
+  }
+
   template <class U>
   View<const U> of_x(const Buffer<U>& both) const {
     return both.view().slice({0, features_});
@@ -124,7 +148,9 @@ template <class T, class Map>
 class Search {
  public:
   Search(const Level& level, const Problem<T>& problem, bool homogeneous = false)
-      : problem_(problem), homogeneous_(homogeneous), storage_(level, 5 * cells() + problem.targets()) {}
+      : problem_(problem),
+        homogeneous_(homogeneous),
+        storage_(level, 5 * cells() + problem.targets() + history_cells) {}
 
   auto view() const {
     const MatrixView<const T> trial{reinterpret_cast<const T*>(storage_.data()), problem_.targets(),
@@ -145,7 +171,8 @@ class Search {
             matrix(2),
             matrix(3),
             matrix(4),
-            {reinterpret_cast<T*>(storage_.data()), problem_.targets(), problem_.features()}};
+            {reinterpret_cast<T*>(storage_.data()), problem_.targets(), problem_.features()},
+            reinterpret_cast<History*>(storage_.data() + storage_.size() - history_cells)};
   }
 
   Buffer<double>& storage() { return storage_; }
@@ -157,6 +184,8 @@ class Search {
   }
 
  private:
+  static constexpr Index history_cells = sizeof(History) / sizeof(double);
+
   Index cells() const { return problem_.targets() * problem_.features(); }
 
   const Problem<T>& problem_;
