@@ -1,5 +1,7 @@
 #include "cli/job.hpp"
 
+#include <limits>
+
 #include "cli/console.hpp"
 #include "cli/number_text.hpp"
 
@@ -38,7 +40,7 @@ LoopOptions RoundLog::loop() {
     std::string line = std::to_string(round.number);
     for (const double value : {round.objective, round.change, round.seconds}) {
       line += ',';
-      if (value != unsettled) append_number(line, value);
+      append_number(line, value == unsettled ? std::numeric_limits<double>::infinity() : value);
     }
     file_->write(line + '\n');
   };
