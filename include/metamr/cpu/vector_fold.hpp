@@ -10,6 +10,7 @@ namespace metamr::detail {
 template <class T, int N>
 struct VectorFold {
   typedef T Vector __attribute__((vector_size(N * sizeof(T))));  // NOLINT(modernize-use-using): GCC needs a typedef
+  static constexpr Index longest_piece = Index{256} * N;
 
   template <class Op, class Row>
   static METAMR_HOST_INLINE T fold(const Op& op, const Row& row) {
@@ -20,14 +21,19 @@ struct VectorFold {
       Vector partial;
       fill(partial, [&](int i) { return static_cast<T>(row[i]); });
       column = N;
-      if (size >= 4 * N) {  // a second chain hides the operation's latency
-        Vector other;
-        fill(other, [&](int i) { return static_cast<T>(row[N + i]); });
-        for (column = 2 * N; column + 2 * N <= size; column += 2 * N) {
-          join(op, partial, row, column);
-          join(op, other, row, column + N);
+      // Two chains hide the operation's latency, and short ones keep a long row's rounding small.
+      while (column + 3 * N <= size) {
+        const Index end = lesser(size, column + longest_piece);
+        Vector even;
+        Vector odd;
+        fill(even, [&](int i) { return static_cast<T>(row[column + i]); });
+        fill(odd, [&](int i) { return static_cast<T>(row[column + N + i]); });
+        for (column += 2 * N; column + 2 * N <= end; column += 2 * N) {
+          join(op, even, row, column);
+          join(op, odd, row, column + N);
         }
-        join(op, partial, as_array(other), 0);
+        join(op, even, as_array(odd), 0);
+        join(op, partial, as_array(even), 0);
       }
       for (; column + N <= size; column += N) join(op, partial, row, column);
       return finish(op, partial, row, column, size);
