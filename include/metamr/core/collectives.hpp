@@ -19,8 +19,7 @@ void broadcast_bytes(const Level& level, void* data, Index bytes, int root = 0);
 
 /// Every rank's value, in rank order.
 template <class T>
-  requires std::is_trivially_copyable_v<T>
-std::vector<T> all_gather(const Level& level, const T& mine);
+requires std::is_trivially_copyable_v<T> std::vector<T> all_gather(const Level& level, const T& mine);
 
 /// Every rank's text, in rank order.
 std::vector<std::string> all_gather(const Level& level, const std::string& mine);
@@ -37,14 +36,12 @@ struct Placement {
 Placement place_in_order(const Level& level, Index my_count);
 
 template <class T>
-  requires std::is_trivially_copyable_v<T>
-void broadcast(const Level& level, T& value, int root = 0) {
-  broadcast_bytes(level, &value, sizeof(T), root);
-}
+requires std::is_trivially_copyable_v<T>
+void broadcast(const Level& level, T& value, int root = 0) { broadcast_bytes(level, &value, sizeof(T), root); }
 
 /// For a vector or string, which takes the root's size too.
 template <class Container>
-  requires requires(Container& values) { values.resize(0); }
+requires requires(Container& values) { values.resize(0); }
 void broadcast(const Level& level, Container& values, int root = 0) {
   using Element = typename Container::value_type;
   static_assert(std::is_trivially_copyable_v<Element>, "broadcast copies bytes, so elements must be plain values");
@@ -64,8 +61,7 @@ void merge_bytes(const Level& level, void* data, Index bytes);
 }  // namespace detail
 
 template <class T>
-  requires std::is_trivially_copyable_v<T>
-std::vector<T> all_gather(const Level& level, const T& mine) {
+requires std::is_trivially_copyable_v<T> std::vector<T> all_gather(const Level& level, const T& mine) {
   static_assert(!std::is_same_v<T, bool>, "std::vector<bool> has no bytes to fill: gather an int");
   std::vector<T> all(static_cast<std::size_t>(level.ranks()), mine);
   std::memset(static_cast<void*>(all.data()), 0, all.size() * sizeof(T));
