@@ -1,6 +1,6 @@
 """Prints each speed and memory target beside what run.sh measured, and plots the scaling.
 
-    python3 report.py results.csv scaling.svg
+python3 report.py results.csv scaling.svg
 """
 
 import csv
@@ -28,8 +28,9 @@ def compare(figures: Figures, ours: str, peers: list[str], target: float) -> Ite
     """Against the fastest of the peers that ran."""
     times = [figures[peer] for peer in peers if peer in figures]
     if ours in figures and times:
-        yield Comparison(f"{ours} against {peers[0].split('/')[1] if len(peers) == 1 else 'MPI'}",
-                         figures[ours], min(times), target)
+        yield Comparison(
+            f"{ours} against {peers[0].split('/')[1] if len(peers) == 1 else 'MPI'}", figures[ours], min(times), target
+        )
 
 
 def against_bandwidth(figures: Figures, shape: str) -> Iterator[Comparison]:
