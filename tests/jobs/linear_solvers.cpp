@@ -10,6 +10,17 @@ namespace {
 
 constexpr std::array all_solvers{LinearSolver::direct, LinearSolver::gd, LinearSolver::sgd};
 
+/// Two columns this far apart, and a target that depends on their difference.
+template <class T>
+test::Table<T> nearly_parallel(double gap) {
+  auto table = test::Table<T>::random(500, 2);
+  for (Index i = 0; i < table.rows; ++i) {
+    table.y[i] = table.y[i] / 10 + table.at(i, 0) + table.at(i, 1);
+    table.at(i, 1) = table.at(i, 0) + static_cast<T>(gap) * table.at(i, 1);
+  }
+  return table;
+}
+
 }  // namespace
 
 TEMPLATE_TEST_CASE("the solvers agree with the normal equations under every option", "", float, double) {
@@ -64,20 +75,27 @@ TEST_CASE("gd and sgd cope with dependent and constant columns") {
   }
 }
 
-TEMPLATE_TEST_CASE("on nearly parallel columns gd finds the answer or says that it stalled", "", float, double) {
-  for (const double gap : {1e-2, 1e-4, 1e-7}) {
-    if (gap < 100 * std::numeric_limits<TestType>::epsilon()) continue;
-    auto table = test::Table<TestType>::random(500, 2);
-    for (Index i = 0; i < table.rows; ++i) {
-      table.y[i] = table.y[i] / 10 + table.at(i, 0) + table.at(i, 1);
-      table.at(i, 1) = table.at(i, 0) + static_cast<TestType>(gap) * table.at(i, 1);
-    }
+TEMPLATE_TEST_CASE("on nearly parallel columns that its type can tell apart, gd finds the answer", "", float, double) {
+  for (const double gap : sizeof(TestType) == 4 ? std::vector{1e-2, 3e-3} : std::vector{1e-2, 1e-4, 1e-7}) {
+    const auto table = nearly_parallel<TestType>(gap);
     const LinearFit fit = test::fit(table, {.solver = LinearSolver::gd});
-    const bool resolvable = gap * gap > 10 * std::numeric_limits<TestType>::epsilon();
     CAPTURE(gap);
-    CHECK(fit.report.reason == (resolvable ? StopReason::converged : StopReason::stalled));
-    if (resolvable) CHECK_THAT(fit.r2, test::WithinRel(test::fit(table).r2, 1e-6));
+    CHECK(fit.report.converged());
+    CHECK_THAT(fit.r2, test::WithinRel(test::fit(table).r2, 1e-6));
   }
+}
+
+// Rounding decides whether one such search is blocked, or crawls on until its rounds run out.
+TEST_CASE("on columns too nearly parallel for f32, gd stalls and never claims to have converged") {
+  int stalls = 0;
+  for (const double gap : {1e-4, 7e-5, 5e-5, 4e-5, 3e-5}) {
+    const LinearOptions options{.solver = LinearSolver::gd, .loop = {.rounds = 100, .tolerance = 1e-12}};
+    const Report report = test::fit(nearly_parallel<float>(gap), options).report;
+    CAPTURE(gap);
+    CHECK_FALSE(report.converged());
+    stalls += report.reason == StopReason::stalled ? 1 : 0;
+  }
+  CHECK(stalls > 0);
 }
 
 TEST_CASE("values whose products underflow are an error for gd") {
