@@ -23,9 +23,8 @@ has_gpu() { [[ -x $build/bin/bench_regression_gpu ]] && nvidia-smi -L >/dev/null
 # measure GROUP RANKS PROGRAM [FILTER]: appends "GROUP/name,figure" for each median.
 measure() {
   "$mpiexec" -n "$2" "$build/bin/bench_$3" --benchmark_format=csv "--benchmark_filter=${4:-.}" 2>>"$results/log" |
-    tr -d '"' | sed -E 's#/iterations:[^,]*_median,#,median,#; s#/iterations:1,#,last,#' |
-    awk -F, -v group="$1" '$2 == "median" { print group "/" $1 "," $4 } $2 == "last" { print group "/" $1 "," $NF }' \
-      >>"$results/results.csv"
+    sed -uE 's#"##g; s#/iterations:[^,]*_median,#,median,#; s#/iterations:1,#,last,#' |
+    sed -unE "s#^([^,]*),median,[^,]*,([^,]*),.*#$1/\1,\2#p; s#^([^,]*),last,.*,#$1/\1,#p" >>"$results/results.csv"
 }
 
 peer() {
