@@ -89,9 +89,9 @@ __device__ __forceinline__ bool is_last_block(unsigned* ticket) {
   __syncthreads();
   bool last = false;
   if (threadIdx.x == 0) {
-    __threadfence();
-    last = atomicInc(ticket, gridDim.x - 1) == gridDim.x - 1;
-    if (last) __threadfence();
+    unsigned earlier = 0;  // an ordered atomic costs less than fences around a plain one
+    asm volatile("atom.acq_rel.gpu.inc.u32 %0, [%1], %2;" : "=r"(earlier) : "l"(ticket), "r"(gridDim.x - 1) : "memory");
+    last = earlier == gridDim.x - 1;
   }
   return __syncthreads_or(last) != 0;
 }
