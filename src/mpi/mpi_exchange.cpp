@@ -64,7 +64,7 @@ Header MpiExchange::all_reduce(Header header, std::byte* table, Space space, con
   } else if (space == Space::device && layout.elementwise && terms_.direct_bytes &&
              layout.bytes >= *terms_.direct_bytes) {
     header = reduce_direct(header, table, joiner);
-  } else if (layout.bytes <= exchange_tuning::small_table_bytes(ranks_)) {
+  } else if (layout.bytes <= exchange_tuning::meeting_bytes) {
     header = reduce_in_meeting(header, table, space, joiner);
   } else {
     header = reduce_in_segments(header, table, space, joiner);
