@@ -182,6 +182,8 @@ class CudaBackend final : public Backend {
     const CudaScope cuda{context_};
     const char* const action = "opening the GPU";
     check_cuda(cudaDeviceGetAttribute(&context_.multiprocessors, cudaDevAttrMultiProcessorCount, cuda.device), action);
+    check_cuda(cudaDeviceGetAttribute(&context_.shared_bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, cuda.device),
+               action);
     check_cuda(cudaMallocHost(reinterpret_cast<void**>(&context_.fault), sizeof(int)), action);
     *context_.fault = 0;
     check_cuda(cudaMalloc(reinterpret_cast<void**>(&context_.ticket), sizeof(unsigned)), action);

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 
+#include "metamr/core/emit_log.hpp"
 #include "metamr/cuda/cuda.hpp"
 
 // The kernels that depend on no functor.
@@ -12,6 +13,12 @@ void permute_on_device(const CudaContext& cuda, View<Index> positions, const Per
 
 void gather_on_device(const CudaContext& cuda, MatrixView<std::byte> to, MatrixView<const std::byte> from,
                       View<const Index> positions);
+
+/// Copies the entries in use to `used`, in order, and their number to `count`.
+void compact_entries(const Level& level, View<const LogEntry> entries, LogEntry* used, unsigned* count);
+
+/// Sorts by key, keeping the order within each, and returns which of the two arrays will hold the result.
+const LogEntry* sort_entries(const Level& level, View<LogEntry> entries, LogEntry* spare, Index keys);
 
 /// The lowest compute capability that this build has code for, as in 90.
 int oldest_architecture();

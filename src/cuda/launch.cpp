@@ -4,6 +4,8 @@
 #include <mutex>
 #include <tuple>
 
+#include "metamr/cuda/tuning.hpp"
+
 namespace metamr::detail {
 namespace {
 
@@ -30,7 +32,16 @@ class Configuration {
   cudaLaunchConfig_t config_{};
 };
 
+/// Always the most there is, so that one job's grid never lowers the limit for another's.
+void allow_all_shared_memory(const CudaContext& cuda, const void* kernel) {
+  cudaFuncAttributes attributes{};
+  check_cuda(cudaFuncGetAttributes(&attributes, kernel), "sizing a kernel");
+  const int bytes = cuda.shared_bytes - static_cast<int>(attributes.sharedSizeBytes);
+  check_cuda(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes), "sizing a kernel");
+}
+
 int ask_resident_blocks(const CudaContext& cuda, const void* kernel, Grid grid) {
+  if (grid.shared_bytes > cuda_tuning::shared_table_bytes) allow_all_shared_memory(cuda, kernel);
   int count = 0;
   if (grid.cluster == 1) {
     check_cuda(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&count, kernel, grid.threads,

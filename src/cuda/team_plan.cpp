@@ -11,6 +11,9 @@ namespace {
 
 using namespace cuda_tuning;  // NOLINT(google-build-using-namespace): this file applies them
 
+constexpr Index narrow_width = Index{warp} * narrow_columns;
+constexpr Index fewest_narrow_teams = narrow_threads / warp;
+
 /// Whole waves of teams: enough to fill the GPU and keep chains short, but none idle and not too many tables.
 Index team_count(const TeamWork& work, Index resident_teams, Index rows_in_flight, Index tables_per_team_divisor) {
   const Index waves = std::max<Index>(divide_up(work.records, resident_teams * records_per_chain), 1);
@@ -24,7 +27,7 @@ TeamPlan plan_narrow(const CudaContext& cuda, const TeamWork& work) {
   // Larger teams leave lanes idle, but are fewer, so that their tables may fit in shared memory.
   const auto block_bytes = [&] { return narrow_threads / plan.lanes * work.table_bytes; };
   while (plan.lanes < warp && block_bytes() > shared_table_bytes) plan.lanes *= 2;
-  plan.tables_in_shared = block_bytes() <= shared_table_bytes;
+  plan.tables_in_shared = block_bytes() <= (work.keyed ? cuda.shared_bytes - static_shared_bytes : shared_table_bytes);
   plan.grid.shared_bytes = plan.tables_in_shared ? static_cast<int>(block_bytes()) : 0;
 
   const Index per_block = narrow_threads / plan.lanes;
@@ -42,7 +45,7 @@ TeamPlan plan_narrow(const CudaContext& cuda, const TeamWork& work) {
 std::optional<TeamPlan> plan_blocks(const CudaContext& cuda, const TeamWork& work, TeamKind kind, Grid grid) {
   const bool wide = kind == TeamKind::wide;
   TeamPlan plan{.kind = kind, .grid = grid, .lanes = grid.threads * grid.cluster};
-  plan.tables_in_shared = (work.keyed || !wide) && grid.cluster == 1 && work.table_bytes <= shared_table_bytes - 2048;
+  plan.tables_in_shared = (work.keyed || !wide) && grid.cluster == 1 && work.table_bytes <= shared_table_bytes - static_shared_bytes;
   plan.grid.shared_bytes = plan.tables_in_shared ? static_cast<int>(work.table_bytes) : 0;
   const Index resident =
       resident_blocks(cuda, wide ? work.wide_kernel : work.streaming_kernel, plan.grid) / grid.cluster;
@@ -56,7 +59,7 @@ std::optional<TeamPlan> plan_blocks(const CudaContext& cuda, const TeamWork& wor
 }  // namespace
 
 TeamPlan plan_teams(const CudaContext& cuda, const TeamWork& work) {
-  if (work.width <= Index{warp} * narrow_columns) return plan_narrow(cuda, work);
+  if (work.width <= narrow_width) return plan_narrow(cuda, work);
 
   const Index lanes = divide_up(work.width, wide_bytes / work.element_bytes);
   const Index cluster = divide_up(lanes, wide_threads);
@@ -72,6 +75,18 @@ TeamPlan plan_teams(const CudaContext& cuda, const TeamWork& work) {
   }
   if (!plan) fail("this GPU cannot run a team map on rows of ", work.width, " columns");
   return *plan;
+}
+
+bool suits_private_tables(const CudaContext& cuda, Index records, Index width, Index table_bytes, Index keys) {
+  if (keys <= least_log_slots) return true;  // a team's log would be as large
+  if (width > narrow_width) return table_bytes <= shared_table_bytes - static_shared_bytes;
+  // Tables that fill a multiprocessor leave it too few teams for a long job.
+  const Index limit = records < many_records ? cuda.shared_bytes - static_shared_bytes : shared_table_bytes;
+  return fewest_narrow_teams * table_bytes <= limit;
+}
+
+bool affords_private_tables(Index width, Index table_bytes) {
+  return (width > narrow_width ? 1 : fewest_narrow_teams) * table_bytes <= partial_table_bytes;
 }
 
 }  // namespace metamr::detail

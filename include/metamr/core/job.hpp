@@ -66,7 +66,7 @@ class MapReduceJob {
     return level.guard([&] { return accumulate(level, data, state).result(); });
   }
 
-  /// Collective. Like `run`, but the result stays in the level's memory, and on a leaf the work is only queued.
+  /// Collective. Like `run`, but the result stays in the level's memory, and a leaf queues the work as `fold` does.
   template <Space S, RecordSource Data, class State = NoState>
   Accumulator<S, Reduce> accumulate(const LevelIn<S>& level, const Data& data, const State& state = {}) const {
     return level.guard([&] {
@@ -80,6 +80,7 @@ class MapReduceJob {
 
   /// Local. Queues the map and reduce of one block of records, overwriting `into`. `state` is what the map sees.
   /// While the flag at `skip`, in the level's memory, is set, the queued work may do nothing.
+  /// With a Keyed table too large for a GPU's shared memory, it waits for the map, and reuses the level's staging.
   template <Space S, class Records, class State>
   void fold(const LevelIn<S>& level, const Records& records, const State& state, Accumulator<S, Reduce>& into,
             const int* skip = nullptr) const {

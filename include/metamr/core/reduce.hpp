@@ -24,7 +24,8 @@ struct Vector {
   Op op;
 };
 
-/// One row for each key from 0 to keys-1. Each team or thread keeps a whole table, so it suits small ones.
+/// One row for each key from 0 to keys-1. If the whole reduce commutes, the table may have any size: the level picks
+/// a method that needs about 128 MiB beside it at most. Otherwise each team or thread keeps a whole table.
 template <Operation Op>
 struct Keyed {
   using value_type = typename Op::value_type;

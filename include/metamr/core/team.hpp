@@ -30,6 +30,8 @@ METAMR_INLINE auto held_identities(const Parts& parts) {
   return tuple_of<Parts::size>([&](auto i) { return held_identity<Lanes>(parts[i]); });
 }
 
+struct NoLog {};
+
 }  // namespace detail
 
 /// The lanes that work on one record, or on one update: a CPU thread's vector unit, or a few GPU threads.
@@ -98,14 +100,16 @@ class Team {
 };
 
 /// The team of a map, which also emits into the job's reduce.
-template <class Lanes, class Reduce>
+template <class Lanes, class Reduce, class Log = detail::NoLog>
 class MapTeam : public Team<Lanes> {
   using Tables = detail::Layout<Reduce>;
+  static constexpr bool logs = !std::is_same_v<Log, detail::NoLog>;
+  static_assert(!logs || !Lanes::holds_rows, "a log takes rows from lanes that leave them in memory");
 
  public:
-  /// `table` is the team's own and holds the identity.
-  METAMR_INLINE MapTeam(const Lanes& lanes, const Tables& layout, std::byte* table)
-      : Team<Lanes>(lanes), layout_(layout), table_(table), held_(detail::held_identities<Lanes>(layout.parts)) {}
+  /// `table` is the team's own and holds the identity, unless an EmitLog stands before it.
+  METAMR_INLINE MapTeam(const Lanes& lanes, const Tables& layout, std::byte* table, Log* log = nullptr)
+      : Team<Lanes>(lanes), layout_(layout), table_(table), log_(log), held_(detail::held_identities<Lanes>(layout.parts)) {}
 
   /// Joins a scalar into an operation, or a row into a Vector.
   template <class Value>
@@ -134,7 +138,7 @@ class MapTeam : public Team<Lanes> {
       if constexpr (Lanes::holds_rows) {
         this->lanes().combine_held(op, held_[i], value);
       } else {
-        this->lanes().combine(op, layout_.matrix(table_, i)[0], value);
+        put(i, 0, value);
       }
     }
   }
@@ -146,11 +150,10 @@ class MapTeam : public Team<Lanes> {
     const Kind& reduce = layout_.parts[i];
     const auto row = static_cast<Index>(key);
     if (!this->check(row >= 0 && row < reduce.keys, detail::Fault::key_out_of_range)) return;
-    const auto cells = layout_.matrix(table_, i)[row];
     if constexpr (RowExpression<Value>) {
-      if (fits(value, reduce.width)) this->lanes().combine(reduce.op, cells, value);
-    } else if (this->check(reduce.width == 1, detail::Fault::wrong_width) && this->lanes().leads()) {
-      cells[0] = reduce.op(cells[0], static_cast<typename Kind::value_type>(value));
+      if (fits(value, reduce.width)) put(i, row, value);
+    } else if (this->check(reduce.width == 1, detail::Fault::wrong_width)) {
+      put(i, row, value);
     }
   }
 
@@ -160,10 +163,27 @@ class MapTeam : public Team<Lanes> {
   }
 
  private:
+  template <std::size_t I, class Value>
+  METAMR_INLINE void put(Part<I> i, Index key, const Value& value) {
+    if constexpr (logs) {
+      log_->put(this->lanes(), layout_, table_, i, key, value);
+    } else {
+      const auto& op = detail::operation_of(layout_.parts[i]);
+      const auto cells = layout_.matrix(table_, i)[key];
+      if constexpr (RowExpression<Value>) {
+        this->lanes().combine(op, cells, value);
+      } else if (this->lanes().leads()) {
+        cells[0] = op(cells[0], static_cast<typename Tables::template Cell<I>>(value));
+      }
+    }
+  }
+
   template <std::size_t I>
   METAMR_INLINE void flush(Part<I> i) {
     using Kind = typename Tables::template PartType<I>;
-    if constexpr (Operation<Kind>) {
+    if constexpr (Operation<Kind> && logs) {
+      put(i, 0, held_[i]);
+    } else if constexpr (Operation<Kind>) {
       if (this->lanes().leads()) *layout_.cells(table_, i) = held_[i];
     } else if constexpr (detail::is_vector<Kind> && Lanes::holds_rows) {
       this->lanes().store(layout_.matrix(table_, i)[0], held_[i]);
@@ -177,6 +197,7 @@ class MapTeam : public Team<Lanes> {
 
   const Tables& layout_;
   std::byte* table_;
+  Log* log_;
   decltype(detail::held_identities<Lanes>(std::declval<typename Tables::Parts>())) held_;
 };
 

@@ -11,16 +11,10 @@
 #include "metamr/core/threads.hpp"
 #include "metamr/core/vector_width.hpp"
 #include "metamr/cpu/lanes.hpp"
+#include "metamr/cpu/large_table.hpp"
+#include "metamr/cpu/tuning.hpp"
 
 namespace metamr::detail {
-
-namespace cpu_tuning {
-
-inline constexpr Index cache_line = 64;
-inline constexpr Index elements_per_thread = 16384;  // less work than this does not pay for waking a thread
-inline constexpr Index records_per_chain = 512;      // summed one after another before the pairwise tree takes over
-
-}  // namespace cpu_tuning
 
 /// The one-thread level that worker `index` of a CPU level keeps. Call it before the workers start.
 const HostLevel& worker_level(const HostLevel& level, int index);
@@ -62,6 +56,12 @@ struct Executor<Space::host> {
   template <class Map, class Records, class State, class Reduce>
   static void fold_teams(const HostLevel& level, const Map& map, const Records& records, const State& state,
                          const Layout<Reduce>& layout, Destination out) {
+    if constexpr (may_log<Reduce>) {
+      if (layout.bytes > cpu_tuning::stacked_table_bytes) {
+        const int tasks = task_count(level, records.size(), std::max({feature_count(records), layout.widest, Index{1}}));
+        return fold_large_table(level, tasks, LargeTableJobOf{map, records, state, layout}, out.table);
+      }
+    }
     // A chain must outweigh resetting and joining its table.
     const Index table_rows = layout.bytes / std::max<Index>(feature_count(records), 1);
     const Index chain = std::max(cpu_tuning::records_per_chain, 4 * table_rows);
@@ -124,16 +124,6 @@ struct Executor<Space::host> {
     }
     team.flush();
     throw_on(team.fault());
-  }
-
-  /// Fetches a short row's worth of what lies ahead, and returns where the fetching of a long row should go on.
-  template <class T>
-  static std::uintptr_t prefetch_beyond(const View<const T>& row) {
-    const auto bytes = static_cast<std::uintptr_t>(std::min(row.size() * Index{sizeof(T)}, prefetch_bytes / 2));
-    const auto end = reinterpret_cast<std::uintptr_t>(row.end());
-    const std::uintptr_t first = bytes < prefetch_bytes / 2 ? end + prefetch_bytes - bytes : end;
-    for (std::uintptr_t offset = 0; offset < bytes; offset += cpu_tuning::cache_line) prefetch(first + offset);
-    return first + bytes;
   }
 
   /// Gives each thread a run of records, which it folds a chain at a time. Chains, then threads, join pairwise

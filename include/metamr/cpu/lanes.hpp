@@ -1,9 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <type_traits>
 
 #include "metamr/core/expression.hpp"
+#include "metamr/cpu/tuning.hpp"
 #include "metamr/cpu/vector_fold.hpp"
 
 namespace metamr::detail {
@@ -14,6 +16,16 @@ inline constexpr Index prefetch_bytes = 4096;
 /// Harmless at any address.
 METAMR_HOST_INLINE void prefetch(std::uintptr_t address) {
   __builtin_prefetch(reinterpret_cast<const void*>(address));  // NOLINT(performance-no-int-to-ptr)
+}
+
+/// Fetches a short row's worth of what lies ahead, and returns where the fetching of a long row should go on.
+template <class T>
+std::uintptr_t prefetch_beyond(const View<const T>& row) {
+  const auto bytes = static_cast<std::uintptr_t>(std::min(row.size() * Index{sizeof(T)}, prefetch_bytes / 2));
+  const auto end = reinterpret_cast<std::uintptr_t>(row.end());
+  const std::uintptr_t first = bytes < prefetch_bytes / 2 ? end + prefetch_bytes - bytes : end;
+  for (std::uintptr_t offset = 0; offset < bytes; offset += cpu_tuning::cache_line) prefetch(first + offset);
+  return first + bytes;
 }
 
 /// A team of one thread that works on `VectorBytes` at a time. Its loops have fixed lengths, which compilers turn

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "metamr/core/executor.hpp"
+#include "metamr/cuda/logged_job.cuh"
 #include "metamr/cuda/team_kernel.cuh"
 #include "metamr/cuda/value_kernel.cuh"
 
@@ -72,7 +73,23 @@ struct Executor<Space::device> {
   template <class Map, class Records, class State, class Reduce>
   static void fold_teams(const DeviceLevel& level, const Map& map, const Records& records, const State& state,
                          const Layout<Reduce>& layout, Destination out) {
+    if constexpr (may_log<Reduce>) {
+      if (waits_for_device(level, records, layout)) {
+        return run_logged(level, LoggedJobOf<Map, Records, State, Reduce>{level, map, records, state, layout, out});
+      }
+    }
     run_teams(level, map, records, state, layout, out);
+  }
+
+  template <class Records, class Reduce>
+  static bool waits_for_device(const DeviceLevel& level, const Records& records, const Layout<Reduce>& layout) {
+    if constexpr (may_log<Reduce>) {
+      const auto shapes = log_shapes(layout);
+      return !suits_private_tables(CudaScope{level}, records.size(), greater(feature_count(records), layout.widest),
+                                   layout.bytes, most_keys({shapes.values, Layout<Reduce>::count}));
+    } else {
+      return false;
+    }
   }
 };
 

@@ -23,6 +23,7 @@ void launch(const CudaContext& cuda, void (*kernel)(Parameters), const Grid& gri
 }
 
 /// How many blocks of this shape the whole GPU runs at once. It is 0 for a cluster that it cannot run at all.
+/// A kernel can be launched with more than the default limit of shared memory only after this call.
 int resident_blocks(const CudaContext& cuda, const void* kernel, const Grid& grid);
 
 enum class TeamKind : std::uint8_t { narrow, wide, streaming };
@@ -50,5 +51,11 @@ struct TeamPlan {
 };
 
 TeamPlan plan_teams(const CudaContext& cuda, const TeamWork& work);
+
+/// Whether a keyed reduce that commutes does best with a table for each team. `keys` are its longest table's.
+bool suits_private_tables(const CudaContext& cuda, Index records, Index width, Index table_bytes, Index keys);
+
+/// Whether the fewest tables that a plan can have stay within the limit on scratch memory.
+bool affords_private_tables(Index width, Index table_bytes);
 
 }  // namespace metamr::detail

@@ -121,7 +121,8 @@ class JobRounds final : public Rounds {
     } else {
       constexpr Index most_elements = Index{1} << 26;  // about 0.1 ms of reading
       const auto& records = data_.records(level_);
-      return records.size() <= most_elements / (feature_count(records) + 1);
+      return records.size() <= most_elements / (feature_count(records) + 1) &&
+             !Executor<S>::waits_for_device(level_, records, total_.layout());
     }
   }
 

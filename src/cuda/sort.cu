@@ -1,0 +1,50 @@
+#include <cub/device/device_radix_sort.cuh>
+#include <cub/device/device_select.cuh>
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+
+#include "cuda/kernels.hpp"
+#include "metamr/core/buffer.hpp"
+#include "metamr/cuda/tuning.hpp"
+
+namespace metamr::detail {
+namespace {
+
+struct IsUsed {
+  __host__ __device__ bool operator()(LogEntry entry) const { return entry != 0; }
+};
+
+/// Asks for one size whatever the count, so that the level's pool serves every pass.
+template <class Call>
+void with_scratch(const Level& level, const char* action, const Call& call) {
+  const CudaScope cuda{level};
+  std::size_t bytes = 0;
+  check_cuda(call(nullptr, bytes, cuda.stream), action);
+  Buffer<std::byte> scratch{level, std::max(static_cast<Index>(bytes), Index{cuda_tuning::sort_scratch_bytes}),
+                            Allocation::scratch};
+  check_cuda(call(scratch.data(), bytes, cuda.stream), action);
+}
+
+}  // namespace
+
+void compact_entries(const Level& level, View<const LogEntry> entries, LogEntry* used, unsigned* count) {
+  if (entries.empty()) return level.backend().zero(count, sizeof *count);
+  with_scratch(level, "gathering emits", [&](void* scratch, std::size_t& bytes, cudaStream_t stream) {
+    return cub::DeviceSelect::If(scratch, bytes, entries.data(), used, count, static_cast<int>(entries.size()), IsUsed{},
+                                 stream);
+  });
+}
+
+const LogEntry* sort_entries(const Level& level, View<LogEntry> entries, LogEntry* spare, Index keys) {
+  const int key_bits = std::max(static_cast<int>(std::bit_width(static_cast<std::uint64_t>(keys - 1))), 1);
+  cub::DoubleBuffer<LogEntry> buffers{entries.data(), spare};
+  with_scratch(level, "sorting emits", [&](void* scratch, std::size_t& bytes, cudaStream_t stream) {
+    return cub::DeviceRadixSort::SortKeys(scratch, bytes, buffers, static_cast<int>(entries.size()), log_slot_bits,
+                                          log_slot_bits + key_bits, stream);
+  });
+  return buffers.Current();
+}
+
+}  // namespace metamr::detail
