@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "metamr/core/record.hpp"
+#include "metamr/core/reduce.hpp"
+#include "metamr/core/totals.hpp"
+
+namespace metamr::kmeans {
+
+using Label = std::int32_t;
+
+/// What a cluster holds beside its weighted sum of rows, or a change of that.
+struct Mass {
+  double weight = 0;
+  double squares = 0;  ///< the weighted sum of squared distances to the cluster's centre
+  Index members = 0;   ///< rows of positive weight
+  Index arrivals = 0;  ///< of such rows; those that leave do not count
+
+  friend METAMR_INLINE Mass operator+(const Mass& a, const Mass& b) {
+    return {a.weight + b.weight, a.squares + b.squares, a.members + b.members, a.arrivals + b.arrivals};
+  }
+};
+
+/// What a row adds to the cluster that it joins, at this squared distance from the centre.
+METAMR_INLINE Mass joining(double weight, double square) {
+  const Index counts = weight > 0 ? 1 : 0;
+  return {weight, weight * square, counts, counts};
+}
+
+METAMR_INLINE Mass leaving(double weight, double square) { return {-weight, -weight * square, weight > 0 ? -1 : 0, 0}; }
+
+/// For each cluster, the weighted sum of its rows and its Mass.
+using Tally = Several<KeyedSum<double>, KeyedSum<Mass>>;
+inline constexpr Part<0> row_sums{};
+inline constexpr Part<1> masses{};
+
+inline Tally tally_of(Index clusters, Index columns) {
+  return Tally{KeyedSum<double>{clusters, columns}, KeyedSum<Mass>{clusters}};
+}
+
+/// Keeps one shard's labels while the centres move. Calls are local, and all memory is the leaf's.
+///
+/// A label is the centre with the least sum of squared differences in double precision, and of equals the first.
+/// A row or centre that is not finite gives some label in range.
+class Assigner {
+ public:
+  virtual ~Assigner() = default;
+
+  /// Queues labelling every row. Unless `changes` is null, each row whose label changed is taken out of its old
+  /// cluster and put into its new one there, with both distances taken to these centres; in the first call all rows
+  /// arrive. The same calls give the same bits, with skipping or without.
+  virtual void assign(MatrixView<const double> centers, const Totals<Tally, std::byte>* changes) = 0;
+
+  virtual View<const Label> labels() const = 0;
+};
+
+struct AssignerOptions {
+  Index clusters = 1;
+  bool skip = false;  ///< keep bounds that spare the rows which provably stay, however the centres move
+};
+
+/// `rows` may be empty, and must outlive the result.
+template <class T>
+std::unique_ptr<Assigner> make_assigner(const HostLevel& leaf, const Rows<T>& rows, const AssignerOptions& options);
+
+template <class T>
+std::unique_ptr<Assigner> make_assigner(const DeviceLevel& leaf, const Rows<T>& rows, const AssignerOptions& options);
+
+}  // namespace metamr::kmeans
