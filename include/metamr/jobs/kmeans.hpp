@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "metamr/core/buffer.hpp"
+#include "metamr/core/level.hpp"
+#include "metamr/data/dataset.hpp"
+#include "metamr/iterate/loop.hpp"
+#include "metamr/jobs/kmeans_model.hpp"
+
+namespace metamr {
+
+/// Where the centres start. A row of weight 0 is never chosen.
+enum class KMeansInit : std::uint8_t {
+  parallel,  ///< k-means||: a few passes draw candidates, and greedy k-means++ chooses among them
+  random,    ///< k different rows, drawn in proportion to their weights
+  first,     ///< the first k rows
+  given,     ///< KMeansOptions::centers
+};
+
+struct KMeansOptions {
+  Index k = 8;
+  KMeansInit init = KMeansInit::parallel;
+  std::vector<double> centers{};  ///< for `given` only: k × columns, row-major
+  Index restarts = 1;             ///< fits from different starts, of which the least inertia wins; for seeded starts
+  std::uint64_t seed = 0;         ///< gives the same start at any count of ranks and threads
+  bool skip = true;               ///< spares the rows that provably keep their label; the result has the same bits
+  /// For each restart. A round labels the rows and moves each centre to their mean. The tolerance is on the inertia's
+  /// relative fall in a round; at 0 the loop ends with the first round in which no label changes.
+  LoopOptions loop{.rounds = 300, .tolerance = 1e-6};
+};
+
+struct KMeansFit {
+  KMeansModel model{};
+  double inertia = 0;             ///< as in KMeansScore, like `sizes`
+  std::vector<Index> sizes{};     ///< one is 0 if the loop was cut short, or there are fewer than k distinct rows
+  Buffer<std::int32_t> labels{};  ///< of this rank's rows, in order and in the level's memory
+  Report report{};                ///< its rounds are the winning restart's; its times and bytes cover the whole fit
+};
+
+/// Collective. Lloyd's algorithm. All ranks get the same model, and labels, sizes and inertia belong to its centres.
+/// An empty cluster takes over the row that is farthest from its centre. Targets in the data are not read.
+/// Throws on a value that is not finite, a negative weight, or fewer than k rows of a weight above 0.
+template <class T>
+KMeansFit fit_kmeans(const Level& level, const Dataset<T>& data, const KMeansOptions& options = {});
+
+}  // namespace metamr
