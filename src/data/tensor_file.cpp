@@ -173,19 +173,25 @@ void save_tensors(const Level& level, const TensorFile& content, const std::file
   });
 }
 
-TensorFile load_tensors(const Level& level, const std::filesystem::path& path, std::string_view kind) {
+TensorFile load_tensors(const Level& level, const std::filesystem::path& path) {
   return level.together([&] {
     std::string bytes = level.rank() == 0 ? read_file(path) : "";
     broadcast(level, bytes);
     try {
-      TensorFile content = parse_file(path, bytes);
-      if (content.kind != kind)
-        fail(path.string(), ": it holds a ", detail::excerpt(content.kind), ", not a '", kind, "'");
-      return content;
+      return parse_file(path, bytes);
     } catch (const json::exception&) {
       fail_as_damaged(path, "its header is malformed");
     }
   });
+}
+
+TensorFile load_tensors(const Level& level, const std::filesystem::path& path, std::string_view kind) {
+  TensorFile content = load_tensors(level, path);
+  level.guard([&] {
+    if (content.kind == kind) return;
+    fail(path.string(), ": it holds a ", detail::excerpt(content.kind), ", not a '", kind, "'");
+  });
+  return content;
 }
 
 }  // namespace metamr

@@ -1,26 +1,20 @@
 #include "metamr/jobs/linear_model.hpp"
 
 #include <numeric>
-#include <string>
 
 #include "jobs/dispatch.hpp"
 #include "jobs/linear/statistics.hpp"
+#include "jobs/model_support.hpp"
 
 namespace metamr {
 namespace {
-
-void check_count(Index in_data, Index in_model, const std::string& what) {
-  if (in_data == in_model) return;
-  throw Error{"the data has " + std::to_string(in_data) + " " + what + ", but the model has " +
-              std::to_string(in_model)};
-}
 
 template <class T>
 void check_fit(const LinearModel& model, const Dataset<T>& data) {
   if (static_cast<Index>(model.coefficients.size()) != model.targets() * model.columns) {
     throw Error{"the model's coefficients do not match its columns and targets"};
   }
-  check_count(data.columns(), model.columns, "feature columns");
+  detail::check_count(data.columns(), model.columns, "feature columns");
 }
 
 }  // namespace
@@ -54,7 +48,7 @@ template <class T>
 LinearScore score(const Level& level, const LinearModel& model, const Dataset<T>& data) {
   return detail::dispatch(level, [&](const auto& on) {
     check_fit(model, data);
-    check_count(data.targets(), model.targets(), "targets");
+    detail::check_count(data.targets(), model.targets(), "targets");
     const linear::Moments moments = linear::measure_moments(on, data.records(on));
     const linear::Errors errors = linear::measure_errors(on, data.records(on), model, nullptr);
     const double squared = std::accumulate(errors.squared.begin(), errors.squared.end(), 0.0);

@@ -1,9 +1,5 @@
-#include <algorithm>
-#include <cmath>
-#include <string>
-
+#include "jobs/model_support.hpp"
 #include "metamr/data/schema_file.hpp"
-#include "metamr/data/tensor_file.hpp"
 #include "metamr/jobs/linear_model.hpp"
 
 namespace metamr {
@@ -16,53 +12,34 @@ void check(const LinearModel& model) {
     detail::fail("there are ", model.coefficients.size(), " coefficients for ", model.columns, " features and ",
                  model.targets(), " targets");
   }
-  const auto finite = [](const std::vector<double>& values) {
-    return std::all_of(values.begin(), values.end(), [](double value) { return std::isfinite(value); });
-  };
-  if (!finite(model.coefficients) || !finite(model.intercept)) detail::fail("a coefficient is not finite");
-  check_schema(model.schema, model.columns, model.targets());
-}
-
-const Tensor& tensor_in(const TensorFile& file, const char* name, std::size_t dimensions) {
-  const auto found = file.tensors.find(name);
-  if (found == file.tensors.end() || found->second.shape.size() != dimensions) {
-    detail::fail("there is no ", dimensions, "-dimensional tensor '", name, "'");
+  if (!detail::all_finite(model.coefficients) || !detail::all_finite(model.intercept)) {
+    detail::fail("a coefficient is not finite");
   }
-  return found->second;
+  check_schema(model.schema, model.columns, model.targets());
 }
 
 }  // namespace
 
 void save(const Level& level, const LinearModel& model, const std::filesystem::path& path) {
-  TensorFile file{.kind = kind};
-  level.guard([&] {
-    if (level.rank() != 0) return;
-    try {
-      check(model);
-      store_schema(model.schema, file);
-    } catch (const Error& error) {
-      detail::fail("cannot write ", path.string(), ": ", error.what());
-    }
+  detail::save_model(level, path, [&] {
+    check(model);
+    TensorFile file{.kind = kind};
+    store_schema(model.schema, file);
     file.tensors["coef"] = Tensor::of(model.coefficients, {model.targets(), model.columns});
     file.tensors["intercept"] = Tensor::of(model.intercept, {model.targets()});
+    return file;
   });
-  save_tensors(level, file, path);
 }
 
 LinearModel load_linear_model(const Level& level, const std::filesystem::path& path) {
-  const TensorFile file = load_tensors(level, path, kind);
-  return level.together([&] {
-    try {
-      const Tensor& coefficients = tensor_in(file, "coef", 2);
-      LinearModel model{.columns = coefficients.shape[1],
-                        .coefficients = coefficients.values<double>(),
-                        .intercept = tensor_in(file, "intercept", 1).values<double>(),
-                        .schema = stored_schema(file)};
-      check(model);
-      return model;
-    } catch (const Error& error) {
-      detail::fail(path.string(), ": this is no valid linear model: ", error.what());
-    }
+  return detail::load_model(level, path, kind, "linear model", [](const TensorFile& file) {
+    const Tensor& coefficients = detail::tensor_in(file, "coef", 2);
+    LinearModel model{.columns = coefficients.shape[1],
+                      .coefficients = coefficients.values<double>(),
+                      .intercept = detail::tensor_in(file, "intercept", 1).values<double>(),
+                      .schema = stored_schema(file)};
+    check(model);
+    return model;
   });
 }
 

@@ -70,7 +70,10 @@ struct TensorFile {
 void save_tensors(const Level& level, const TensorFile& content, const std::filesystem::path& path);
 
 /// Collective. Rank 0 reads the file, and all ranks get its content.
-/// Throws if it is damaged, not of this kind, or from a later format version.
+/// Throws if it is damaged or from a later format version.
+TensorFile load_tensors(const Level& level, const std::filesystem::path& path);
+
+/// The same, and throws if it is not of this kind.
 TensorFile load_tensors(const Level& level, const std::filesystem::path& path, std::string_view kind);
 
 }  // namespace metamr

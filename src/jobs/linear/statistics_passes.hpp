@@ -4,6 +4,7 @@
 #include <cmath>
 #include <vector>
 
+#include "jobs/bad_values.hpp"
 #include "jobs/linear/statistics.hpp"
 #include "metamr/core/job.hpp"
 
@@ -49,33 +50,6 @@ Moments moments_about(const LevelIn<S>& level, const Rows<T>& rows, const std::v
   return moments;
 }
 
-/// Gives the row's index and its first bad column, counting features, targets and then the weight.
-struct FirstBadValue {
-  static constexpr Index none = std::numeric_limits<Index>::max();
-
-  template <class T>
-  METAMR_HD Indexed<Index> operator()(const Row<T>& row) const {
-    const Index d = row.x.size();
-    const Index t = row.targets.size();
-    for (Index j = 0; j < d + t; ++j) {
-      if (!std::isfinite(j < d ? row.x[j] : row.targets[j - d])) return {row.index, j};
-    }
-    return {row.weight >= 0 && std::isfinite(row.weight) ? none : row.index, d + t};
-  }
-};
-
-template <Space S, class T>
-[[noreturn]] void explain_bad_moments(const LevelIn<S>& level, const Rows<T>& rows) {
-  const auto [row, column] = MapReduceJob{FirstBadValue{}, ArgMin<Index>{}}.run(level, rows).value();
-  const Index d = rows.x.columns();
-  if (row == FirstBadValue::none) throw Error{"the values are too large: their squares overflow double precision"};
-  const std::string where = "row " + std::to_string(row) + " (counting from 0): ";
-  if (column == d + rows.y.columns()) throw Error{where + "the weight is negative or not finite"};
-  throw Error{where +
-              (column < d ? "feature column " + std::to_string(column) : "target " + std::to_string(column - d)) +
-              " is NaN or infinite"};
-}
-
 template <Space S, class T>
 Moments measure_moments(const LevelIn<S>& level, const Rows<T>& rows) {
   const auto size = static_cast<std::size_t>(rows.x.columns() + rows.y.columns());
@@ -83,7 +57,7 @@ Moments measure_moments(const LevelIn<S>& level, const Rows<T>& rows) {
   if (rough.weight == 0) throw Error{"there are no rows with a weight above 0"};
   Moments moments = moments_about(level, rows, rough.mean);
   for (std::size_t j = 0; j < size; ++j) {
-    if (!std::isfinite(moments.mean_square(static_cast<Index>(j), false))) explain_bad_moments(level, rows);
+    if (!std::isfinite(moments.mean_square(static_cast<Index>(j), false))) detail::explain_bad_sum(level, rows);
   }
   return moments;
 }

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <vector>
+
+#include "metamr/data/tensor_file.hpp"
+
+// What all kinds of model share: checks, and the frame of saving and loading.
+
+namespace metamr::detail {
+
+inline bool all_finite(const std::vector<double>& values) {
+  return std::all_of(values.begin(), values.end(), [](double value) { return std::isfinite(value); });
+}
+
+inline void check_count(Index in_data, Index in_model, const char* what) {
+  if (in_data != in_model) fail("the data has ", in_data, " ", what, ", but the model has ", in_model);
+}
+
+inline const Tensor& tensor_in(const TensorFile& file, const char* name, std::size_t dimensions) {
+  const auto found = file.tensors.find(name);
+  if (found == file.tensors.end() || found->second.shape.size() != dimensions) {
+    fail("there is no ", dimensions, "-dimensional tensor '", name, "'");
+  }
+  return found->second;
+}
+
+/// Collective. Saves the file that `describe` makes on rank 0, or says why it could not.
+template <class Describe>
+void save_model(const Level& level, const std::filesystem::path& path, const Describe& describe) {
+  const TensorFile file = level.guard([&] {
+    try {
+      return level.rank() == 0 ? describe() : TensorFile{};
+    } catch (const Error& error) {
+      fail("cannot write ", path.string(), ": ", error.what());
+    }
+  });
+  save_tensors(level, file, path);
+}
+
+/// Collective. The model that `read` makes of a file of this kind. `noun` names the kind for a person.
+template <class Read>
+auto load_model(const Level& level, const std::filesystem::path& path, const char* kind, const char* noun,
+                const Read& read) {
+  const TensorFile file = load_tensors(level, path, kind);
+  return level.together([&] {
+    try {
+      return read(file);
+    } catch (const Error& error) {
+      fail(path.string(), ": this is no valid ", noun, ": ", error.what());
+    }
+  });
+}
+
+}  // namespace metamr::detail
