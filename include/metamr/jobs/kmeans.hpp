@@ -14,7 +14,7 @@ namespace metamr {
 /// Where the centres start. A row of weight 0 is never chosen.
 enum class KMeansInit : std::uint8_t {
   parallel,  ///< k-means||: a few passes draw candidates, and greedy k-means++ chooses among them
-  random,    ///< k different rows, drawn in proportion to their weights
+  random,    ///< k rows, none twice; a heavier one is likelier
   first,     ///< the first k rows
   given,     ///< KMeansOptions::centers
 };
@@ -40,7 +40,7 @@ struct KMeansFit {
 };
 
 /// Collective. Lloyd's algorithm. All ranks get the same model, and labels, sizes and inertia belong to its centres.
-/// An empty cluster takes over the row that is farthest from its centre. Targets in the data are not read.
+/// An empty cluster's centre moves to the row that is farthest from its own. Targets in the data are not read.
 /// Throws on a value that is not finite, a negative weight, or fewer than k rows of a weight above 0.
 template <class T>
 KMeansFit fit_kmeans(const Level& level, const Dataset<T>& data, const KMeansOptions& options = {});

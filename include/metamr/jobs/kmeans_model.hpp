@@ -9,6 +9,9 @@
 
 namespace metamr {
 
+/// The `kind` of its files.
+inline constexpr const char* kmeans_model_kind = "kmeans_model";
+
 /// Labels a row with the number of its nearest centre, as double precision finds it, and of equals the first.
 struct KMeansModel {
   Index columns = 0;

@@ -1,0 +1,85 @@
+#include <utility>
+
+#include "jobs/dispatch.hpp"
+#include "jobs/kmeans/stages.hpp"
+#include "jobs/model_support.hpp"
+#include "metamr/core/random.hpp"
+#include "metamr/data/load.hpp"
+#include "metamr/iterate/meter.hpp"
+#include "metamr/jobs/kmeans.hpp"
+
+namespace metamr {
+namespace {
+
+using detail::fail;
+
+/// The candidates of a start, a few for each cluster, must fit 32-bit labels too.
+constexpr Index most_clusters = Index{1} << 28;
+
+void check_problem(Index columns, const KMeansOptions& options) {
+  if (columns == 0) fail("there are no feature columns to cluster");
+  if (options.k < 1 || options.k > most_clusters) fail("k must be from 1 to ", most_clusters, ", not ", options.k);
+  if (options.restarts < 1) fail("a fit needs at least one start, not ", options.restarts);
+  if (options.init != KMeansInit::given) {
+    if (!options.centers.empty()) fail("centres are given, so init must be KMeansInit::given");
+    return;
+  }
+  if (std::ssize(options.centers) != options.k * columns) {
+    fail("the given centres have ", options.centers.size(), " values, not ", options.k, " rows of ", columns);
+  }
+  if (!detail::all_finite(options.centers)) fail("a given centre is not finite");
+}
+
+void check_enough_rows(const kmeans::Weights& weights, Index k) {
+  if (weights.positive >= k) return;
+  fail("cannot make ", k, k == 1 ? " cluster" : " clusters", " of ", weights.positive,
+       weights.positive == 1 ? " row" : " rows", weights.positive < weights.rows ? " with a weight above 0" : "",
+       "; lower k, or give more rows");
+}
+
+Schema features_of(Schema schema) {
+  schema.targets.clear();
+  schema.classes.clear();
+  for (Index& role : schema.roles) role = role == feature_role ? role : unused_role;
+  return schema;
+}
+
+/// Starts that end in the same clusters differ by rounding, which must not make the winner hang on the rank count.
+bool beats(const KMeansFit& later, const KMeansFit& earlier) { return later.inertia < earlier.inertia * (1 - 1e-12); }
+
+}  // namespace
+
+template <class T>
+KMeansFit fit_kmeans(const Level& level, const Dataset<T>& data, const KMeansOptions& options) {
+  return detail::dispatch(level, [&](const auto& on) {
+    const Meter meter{level};
+    check_problem(data.columns(), options);
+    const Rows<T> rows = data.records(on).without_targets();
+    const kmeans::Weights weights = kmeans::survey_weights(on, rows, data.rows());
+    check_enough_rows(weights, options.k);
+
+    const bool seeded = options.init == KMeansInit::parallel || options.init == KMeansInit::random;
+    KMeansFit best;
+    Index rounds = 0;
+    for (Index restart = 0; restart < (seeded ? options.restarts : 1); ++restart) {
+      Buffer<double> start = kmeans::choose_start(on, rows, weights, options, random_bits(options.seed, restart));
+      KMeansFit fit = kmeans::run_lloyd(on, rows, std::move(start), options.loop, options.skip);
+      rounds += fit.report.rounds;
+      const bool called_off = fit.report.reason == StopReason::callback;
+      if (restart == 0 || beats(fit, best)) best = std::move(fit);
+      if (called_off) break;
+    }
+
+    best.model.schema = features_of(data.schema());
+    Report whole = meter.report(data.local_rows() * rounds);
+    best.report.seconds = whole.seconds;
+    best.report.ranks = std::move(whole.ranks);
+    best.report.objective = best.inertia;
+    return best;
+  });
+}
+
+template KMeansFit fit_kmeans(const Level&, const Dataset<float>&, const KMeansOptions&);
+template KMeansFit fit_kmeans(const Level&, const Dataset<double>&, const KMeansOptions&);
+
+}  // namespace metamr

@@ -1,0 +1,148 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <memory>
+#include <utility>
+
+#include "jobs/bad_values.hpp"
+#include "jobs/kmeans/move_centers.hpp"
+#include "jobs/kmeans/ranking.hpp"
+#include "jobs/kmeans/row_maps.hpp"
+#include "jobs/kmeans/stages.hpp"
+#include "jobs/kmeans/transfers.hpp"
+#include "metamr/iterate/iterate.hpp"
+
+namespace metamr::kmeans {
+
+/// The tile map of a round. Its one tile is the assigner's whole shard.
+struct AssignRows {
+  Assigner* assigner;
+
+  template <class AnyTile>
+  void operator()(const AnyTile& tile, View<const double> centers) const {
+    const Totals<Tally, std::byte> changes = tile.totals();
+    const Index columns = tile.records().x.columns();
+    assigner->assign({centers.data(), centers.size() / columns, columns}, &changes);
+  }
+};
+
+/// One run from one start. Ranks exchange only what a round changes, and each keeps the running totals.
+template <Space S, class T>
+class Lloyd {
+  using Changes = Accumulator<S, Tally>;
+
+ public:
+  Lloyd(const LevelIn<S>& level, const Rows<T>& rows, Buffer<double> centers, bool skip)
+      : level_(level),
+        rows_(rows),
+        columns_(rows.x.columns()),
+        k_(centers.size() / columns_),
+        centers_(std::move(centers)),
+        sums_(level, centers_.size(), Allocation::scratch),
+        clusters_(level, k_, Allocation::scratch),
+        census_(level, Sum<Census>{}, typename Accumulator<S, Sum<Census>>::Unset{}),
+        assigner_(make_assigner(level.local(), rows, {.clusters = k_, .skip = skip})) {
+    forget_totals();
+  }
+
+  KMeansFit run(const LoopOptions& loop) {
+    const MapReduceJob job{Tiled{AssignRows{assigner_.get()}}, tally_of(k_, columns_)};
+    const auto step = [this](const Changes& changes, Buffer<double>& /*centers*/, const Round& round) {
+      return update(changes, round);
+    };
+    KMeansFit fit{.report = iterate(level_, job, rows_, centers_, OnHost{step}, loop)};
+
+    for (const Cluster& cluster : peek(level_, clusters_.data(), k_)) fit.sizes.push_back(cluster.mass.members);
+    if (!labels_are_current_) {
+      const Changes last = job.accumulate(level_, rows_, centers_);
+      const View<const Mass> changes = peek(level_, last.totals().matrix(masses).data(), k_);
+      for (Index j = 0; j < k_; ++j) fit.sizes[j] += changes[j].members;
+    }
+    fit.labels = {level_, rows_.size(), Allocation::scratch};
+    if (rows_.size() > 0) level_.backend().copy(fit.labels.data(), assigner_->labels().data(), fit.labels.bytes());
+    fit.inertia = MapReduceJob{AddInertia{}, Sum<double>{}}.run(level_, rows_, labelling()).value();
+    if (!std::isfinite(fit.inertia)) detail::explain_bad_sum(level_, rows_);
+    fit.model = {.columns = columns_, .centers = centers_.to_vector()};
+    return fit;
+  }
+
+ private:
+  Progress update(const Changes& changes, const Round& round) {
+    Census census = move_centers(changes);
+    const bool rows_moved = census.arrivals > 0;
+    // One recount mends the centres. If they were far off, a second mends the distances to them.
+    for (int recounts = 0; recounts < 2 && census.needs_recount(); ++recounts) {
+      forget_totals();
+      census = move_centers(MapReduceJob{Recount{}, tally_of(k_, columns_)}.accumulate(level_, rows_, labelling()));
+    }
+    const bool refilled = census.empty > 0 && refill_empty_clusters(census.empty);
+    labels_are_current_ = !rows_moved && !refilled;
+
+    if (labels_are_current_) return {.change = 0, .objective = census.inertia};
+    if (refilled || !(round.objective > 0)) return {.change = unsettled, .objective = census.inertia};
+    constexpr double above_zero = std::numeric_limits<double>::min();  // a fall may be lost in rounding
+    return {.change = std::max(1 - census.inertia / round.objective, above_zero), .objective = census.inertia};
+  }
+
+  Census move_centers(const Changes& changes) {
+    const ClusterTables tables{{centers_.data(), k_, columns_},
+                               {sums_.data(), k_, columns_},
+                               clusters_.data(),
+                               changes.totals().matrix(masses).data()};
+    const Rows<double> sums{.x = changes.totals().matrix(row_sums), .y = {nullptr, k_, 0}};
+    MapReduceJob{MoveCenters{}, Sum<Census>{}}.fold(level_, sums, tables, census_);
+    Census census = peek(level_, census_.totals().matrix().data(), 1)[0];
+    broadcast(level_, census);  // unlike processors round it differently, and collective calls hang on what it says
+    if (census.not_finite > 0) detail::explain_bad_sum(level_, rows_);
+    return census;
+  }
+
+  /// Each cluster offers its farthest row, and the empty ones, in order, move to the farthest offers.
+  /// Returns whether there was any: a row on its centre is none.
+  bool refill_empty_clusters(Index empty) {
+    const auto farthest = MapReduceJob{OfferFarthest{}, Keyed<ArgMax<double>>{k_}}.run(level_, rows_, labelling());
+    const Indexed<double>* const offers = farthest.value().data();
+    const std::vector<Index> taken = indices_of(leaders({offers, offers + k_}, empty));
+    if (taken.empty()) return false;
+    Buffer<double> found{level_, std::ssize(taken) * columns_, Allocation::scratch};
+    fetch_rows(level_, rows_, taken, found.data());
+    const View<const Cluster> clusters = peek(level_, clusters_.data(), k_);
+    for (Index j = 0, used = 0; used < found.size(); ++j) {
+      if (clusters[j].mass.members > 0) continue;
+      level_.backend().copy(centers_.data() + j * columns_, found.data() + used, columns_ * Index{sizeof(double)});
+      used += columns_;
+    }
+    return true;
+  }
+
+  void forget_totals() {
+    level_.backend().zero(sums_.data(), sums_.bytes());
+    level_.backend().zero(clusters_.data(), clusters_.bytes());
+  }
+
+  Labelling labelling() const { return {{centers_.data(), k_, columns_}, assigner_->labels().data()}; }
+
+  const LevelIn<S>& level_;
+  const Rows<T>& rows_;
+  Index columns_;
+  Index k_;
+  Buffer<double> centers_;
+  Buffer<double> sums_;
+  Buffer<Cluster> clusters_;
+  Accumulator<S, Sum<Census>> census_;
+  std::unique_ptr<Assigner> assigner_;
+  bool labels_are_current_ = false;  ///< no centre has moved since the rows were labelled
+};
+
+template <Space S, class T>
+KMeansFit run_lloyd(const LevelIn<S>& level, const Rows<T>& rows, Buffer<double> centers, const LoopOptions& loop,
+                    bool skip) {
+  return Lloyd<S, T>{level, rows, std::move(centers), skip}.run(loop);
+}
+
+#define METAMR_KMEANS_LLOYD(S, T) \
+  template KMeansFit run_lloyd(const LevelIn<S>&, const Rows<T>&, Buffer<double>, const LoopOptions&, bool)
+
+}  // namespace metamr::kmeans

@@ -1,0 +1,95 @@
+#pragma once
+
+#include <cmath>
+
+#include "jobs/kmeans/assigner.hpp"
+#include "metamr/core/expression.hpp"
+
+namespace metamr::kmeans {
+
+/// A cluster's running totals, beside its sum of rows. Whatever has left a total leaves its rounding error behind,
+/// so each has its peak since the last count from scratch.
+struct Cluster {
+  Mass mass;
+  double peak_weight = 0;
+  double peak_squares = 0;
+  double peak_lengths = 0;  ///< of a bound on the weighted sum of the rows' lengths
+};
+
+/// What the host learns of a round, summed over the clusters.
+struct Census {
+  double inertia = 0;  ///< about the moved centres
+  double peak_inertia = 0;
+  Index arrivals = 0;
+  Index empty = 0;
+  Index worn = 0;  ///< clusters whose mean has lost too many bits to cancellation
+  Index not_finite = 0;
+
+  /// The inertia only steers the loop, so it may lose more bits than a mean.
+  bool needs_recount() const { return worn > 0 || peak_inertia > 0x1p20 * inertia; }
+
+  friend METAMR_INLINE Census operator+(const Census& a, const Census& b) {
+    return {a.inertia + b.inertia, a.peak_inertia + b.peak_inertia, a.arrivals + b.arrivals, a.empty + b.empty,
+            a.worn + b.worn,       a.not_finite + b.not_finite};
+  }
+};
+
+struct ClusterTables {
+  MatrixView<double> centers;
+  MatrixView<double> sums;
+  Cluster* clusters;
+  const Mass* changes;
+};
+
+/// A team map into a Sum of Census. Its records are the changes of the clusters' sums. A cluster that no row has
+/// joined or left keeps its centre to the bit. A mean takes only additions and a division, so all processors agree.
+class MoveCenters {
+ public:
+  METAMR_HD void operator()(auto& team, const auto& record, const ClusterTables& tables) const {
+    const Index j = record.position;
+    const Mass change = tables.changes[j];
+    Cluster cluster = tables.clusters[j];
+    cluster.mass = cluster.mass + change;
+    const bool finite = detail::is_finite(cluster.mass.weight) && detail::is_finite(cluster.mass.squares);
+    bool worn = false;
+    if (change.arrivals != 0 || change.members != 0) {
+      if (cluster.mass.members == 0) {
+        cluster = {};
+        team.assign(tables.sums[j], 0.0);
+      } else {
+        team.assign(tables.sums[j], tables.sums[j] + record.x);
+        worn = !move(team, cluster, tables.sums[j], tables.centers[j]);
+      }
+      team.once([&] { tables.clusters[j] = cluster; });
+    }
+    team.emit(Census{.inertia = cluster.mass.squares,
+                     .peak_inertia = cluster.peak_squares,
+                     .arrivals = change.arrivals,
+                     .empty = cluster.mass.members == 0 ? 1 : 0,
+                     .worn = worn ? 1 : 0,
+                     .not_finite = finite && detail::is_finite(cluster.peak_squares) ? 0 : 1});
+  }
+
+ private:
+  static constexpr double most_shrinkage = 256;
+
+  /// Returns whether the mean can be trusted.
+  static METAMR_INLINE bool move(auto& team, Cluster& cluster, View<double> sum, View<double> center) {
+    const double weight = cluster.mass.weight;
+    double& squares = cluster.mass.squares;
+    cluster.peak_weight = detail::greater(cluster.peak_weight, weight);
+    cluster.peak_squares = detail::greater(cluster.peak_squares, squares);
+    if (cluster.peak_weight > most_shrinkage * weight) return false;
+    if (cluster.peak_squares > 0) {  // otherwise all rows lie on the centre, which a rounded mean would miss
+      const double fall = weight * team.sum(square(sum / weight - center));
+      team.assign(center, sum / weight);
+      cluster.peak_squares = Max<double>{}(cluster.peak_squares, fall);
+      squares = detail::greater(squares - fall, 0.0);
+    }
+    const double lengths = weight * (std::sqrt(team.sum(square(center))) + std::sqrt(squares / weight));
+    cluster.peak_lengths = detail::greater(cluster.peak_lengths, lengths);
+    return cluster.peak_lengths <= most_shrinkage * lengths;
+  }
+};
+
+}  // namespace metamr::kmeans
