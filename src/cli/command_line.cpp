@@ -1,5 +1,6 @@
 #include "cli/command_line.hpp"
 
+#include <map>
 #include <set>
 
 #include "cli/option_group.hpp"
@@ -27,10 +28,9 @@ void add_dtype(const OptionGroup& group, std::optional<Dtype>& dtype, const std:
   group.choice<Dtype>("--dtype", dtype, {{"f32", Dtype::f32}, {"f64", Dtype::f64}}, help);
 }
 
-/// Returns --target.
-CLI::Option* add_input(CLI::App& app, InputOptions& input, const char* target_help, const char* weights_help) {
+void add_input(CLI::App& app, InputOptions& input, const char* target_help, const char* weights_help) {
   const OptionGroup group{app, "Columns"};
-  CLI::Option* const target = group.columns("--target", input.targets, target_help);
+  group.columns("--target", input.targets, target_help);
   group.value("--weights", "COL", weights_help, "a column", [&input](const std::string& column) {
     input.weights = column;
     return true;
@@ -42,7 +42,6 @@ CLI::Option* add_input(CLI::App& app, InputOptions& input, const char* target_he
       ->excludes(header);
   add_dtype({app, "Where"}, input.dtype, "Type of the data in memory (the file's own; f64 for text, f32 for bytes)");
   app.footer(column_help);
-  return target;
 }
 
 void add_loop(CLI::App& app, JobOptions& job) {
@@ -59,19 +58,27 @@ void add_loop(CLI::App& app, JobOptions& job) {
 void add_output(CLI::App& app, OutputOptions& output) {
   const OptionGroup group{app, "Output"};
   group.path("--out", output.model, "Save the model, as safetensors");
-  CLI::Option* const test = group.path("--test", output.test, "Score the model on this data");
-  group.path("--test-labels", output.test_labels, "The targets of the test data")->needs(test);
+  group.path("--test", output.test, "Score the model on this data");
   group.path("--log", output.log, "Write a CSV line for each round");
   group.flag("--json", output.json, true, "Print one JSON object instead of a summary");
 }
 
 /// The options of every job. The loop's present settings are shown as its defaults.
-void add_job(CLI::App& app, JobOptions& job) {
+void add_job(CLI::App& app, JobOptions& job, const char* target_help) {
   OptionGroup{app, "Options"}.path("FILE", job.input.file, "The training data")->type_name("")->required();
-  CLI::Option* const target = add_input(app, job.input, "The target columns (the last)", "The column of row weights");
-  OptionGroup{app, "Columns"}.path("--labels", job.input.labels, "Take the targets from this file")->excludes(target);
+  add_input(app, job.input, target_help, "The column of row weights");
   add_loop(app, job);
   add_output(app, job.output);
+}
+
+void add_job_with_targets(CLI::App& app, JobOptions& job) {
+  add_job(app, job, "The target columns (the last)");
+  OptionGroup{app, "Columns"}
+      .path("--labels", job.input.labels, "Take the targets from this file")
+      ->excludes("--target");
+  OptionGroup{app, "Output"}
+      .path("--test-labels", job.output.test_labels, "The targets of the test data")
+      ->needs("--test");
 }
 
 void add_options(CLI::App& app, LinregCommand& command) {
@@ -85,7 +92,31 @@ void add_options(CLI::App& app, LinregCommand& command) {
   group.flag("--one-hot", command.one_hot, true, "The target holds class labels: fit a column for each class");
   group.number("--batch", "N", linear.batch, Index{1}, "Rows in a step of sgd, over all ranks (by the row count)");
   command.job.loop = linear.loop;
-  add_job(app, command.job);
+  add_job_with_targets(app, command.job);
+}
+
+void add_options(CLI::App& app, KMeansCommand& command) {
+  const OptionGroup group{app, "Options"};
+  KMeansOptions& kmeans = command.kmeans;
+  group.number("-k,--clusters", "K", kmeans.k, Index{1}, "Clusters")->required();
+  group.value("--init", "parallel|random|first|FILE",
+              "Start by k-means||, random rows, the first rows, or a file's (parallel)",
+              "parallel, random, first or a path", [&command](const std::string& text) {
+                const std::map<std::string, KMeansInit> named{
+                    {"parallel", KMeansInit::parallel}, {"random", KMeansInit::random}, {"first", KMeansInit::first}};
+                command.kmeans.init = named.contains(text) ? named.at(text) : KMeansInit::given;
+                if (!named.contains(text)) command.start = text;
+                return true;
+              });
+  group.number("--restarts", "N", kmeans.restarts, Index{1}, "Fits from different starts; the best wins (1)");
+  group.flag("--no-skip", kmeans.skip, false, "Measure every row in every round; the result is the same");
+  command.job.loop = kmeans.loop;
+  add_job(app, command.job, "Target columns, which are left out");
+  const OptionGroup output{app, "Output"};
+  output.path("--labels-out", command.labels_out, "Write each row's cluster, a line for each");
+  CLI::Option* const picture = output.path("--picture", command.picture, "Save the centres as images in one PNG file");
+  output.number("--picture-width", "W", command.picture_width, Index{1}, "Features in a line of an image (a square's)")
+      ->needs(picture);
 }
 
 void add_options(CLI::App& app, PredictCommand& command) {
@@ -134,7 +165,8 @@ void add_command(CLI::App& app, const char* name, const char* help, Chosen& comm
 
 std::string signature_of(const CLI::App& command) {
   const std::set<std::string> own{"--device", "--threads", "--device-path", "--json", "--log"};
-  const std::set<std::string> paths{"FILE", "MODEL", "--labels", "--test", "--test-labels", "--out"};
+  const std::set<std::string> paths{"FILE",          "MODEL", "--labels",     "--test",
+                                    "--test-labels", "--out", "--labels-out", "--picture"};
   std::string signature = command.get_name();
   for (const CLI::Option* option : command.get_options()) {
     const std::string name = option->get_name();
@@ -156,10 +188,12 @@ CommandLine parse_command_line(int argc, const char* const* argv) {
 
   CommandLine line;
   LinregCommand linreg;
+  KMeansCommand kmeans;
   PredictCommand predict;
   GenerateCommand generate;
   InfoCommand info;
   add_command(app, "linreg", "Fit a linear regression", linreg, line);
+  add_command(app, "kmeans", "Cluster the rows by k-means", kmeans, line);
   add_command(app, "predict", "Apply a saved model: one line for each row, in order", predict, line);
   add_command(app, "generate", "Write seeded synthetic data", generate, line);
   add_command(app, "info", "Show the devices, the MPI library, and what each rank would use", info, line);
@@ -168,7 +202,7 @@ CommandLine parse_command_line(int argc, const char* const* argv) {
   try {
     app.parse(argc, argv);
     if (app.get_subcommands().empty())
-      throw CLI::ValidationError{"name a subcommand: linreg, predict, generate or info"};
+      throw CLI::ValidationError{"name a subcommand: linreg, kmeans, predict, generate or info"};
     line.signature = signature_of(*app.get_subcommands().front());
     return line;
   } catch (const CLI::CallForHelp&) {

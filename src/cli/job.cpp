@@ -16,6 +16,13 @@ LoadOptions load_options(const InputOptions& input) {
   return options;
 }
 
+LoadOptions without_targets(LoadOptions options) {
+  options.ignore.insert(options.ignore.end(), options.targets.begin(), options.targets.end());
+  options.targets.clear();
+  options.has_targets = false;
+  return options;
+}
+
 LoadOptions test_options(const JobOptions& job, const Schema& training) {
   return {.labels = job.output.test_labels, .like = training, .header = job.input.header};
 }

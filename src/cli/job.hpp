@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <type_traits>
 
 #include "cli/options.hpp"
 #include "cli/summary.hpp"
@@ -11,6 +12,9 @@
 namespace metamr::cli {
 
 LoadOptions load_options(const InputOptions& input);
+
+/// The same, with any targets left out.
+LoadOptions without_targets(LoadOptions options);
 
 /// Reads the --test file like the training data, with all rows weighted alike.
 LoadOptions test_options(const JobOptions& job, const Schema& training);
@@ -49,6 +53,11 @@ struct JobFacts {
   Dtype dtype = Dtype::f64;
   double load_seconds = 0;
 };
+
+template <class T>
+JobFacts facts_of(const Dataset<T>& data, double load_seconds) {
+  return {data.rows(), data.columns(), std::is_same_v<T, float> ? Dtype::f32 : Dtype::f64, load_seconds};
+}
 
 /// Collective. Adds what every job reports, and gives notice of a loop that stopped at a limit.
 void summarise_job(const Level& level, const JobFacts& facts, const Report& report, Summary& summary);

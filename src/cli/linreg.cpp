@@ -1,9 +1,6 @@
-#include <algorithm>
 #include <cctype>
 #include <map>
 #include <optional>
-#include <span>
-#include <type_traits>
 
 #include "cli/console.hpp"
 #include "cli/job.hpp"
@@ -11,8 +8,6 @@
 
 namespace metamr::cli {
 namespace {
-
-constexpr Index most_shown = 20;
 
 /// Gives notice of the first two classes that differ only in case or in a closing full stop.
 void tell_of_twin_classes(const Level& level, const std::vector<std::string>& classes) {
@@ -25,14 +20,6 @@ void tell_of_twin_classes(const Level& level, const std::vector<std::string>& cl
     return notice(
         level, detail::text("'", twin->second, "' and '", name, "' are two classes; spell them alike if they are one"));
   }
-}
-
-std::string listed(const std::vector<std::string>& names) {
-  std::string list;
-  for (const std::string& name : std::span{names}.first(std::min<std::size_t>(names.size(), most_shown))) {
-    list += (list.empty() ? "" : ", ") + name;
-  }
-  return std::ssize(names) > most_shown ? detail::text(list, ", ... (", names.size(), " in all)") : list;
 }
 
 void summarise_model(const LinearModel& model, Summary& summary) {
@@ -99,8 +86,7 @@ void train(const Level& level, const LinregCommand& command) {
     detail::fail(job.output.test, " has ", counted(test->targets(), "target"), ", but ", job.input.file, " has ",
                  data.targets(), "; give both the same");
   }
-  const JobFacts facts{data.rows(), data.columns(), std::is_same_v<T, float> ? Dtype::f32 : Dtype::f64,
-                       loading.seconds()};
+  const JobFacts facts = facts_of(data, loading.seconds());
 
   tell_of_twin_classes(level, data.schema().classes);
 

@@ -8,6 +8,7 @@
 
 #include "metamr/data/load.hpp"
 #include "metamr/jobs/device_choice.hpp"
+#include "metamr/jobs/kmeans.hpp"
 #include "metamr/jobs/linear_regression.hpp"
 #include "metamr/mpi/ranks.hpp"
 
@@ -53,6 +54,15 @@ struct LinregCommand {
   bool one_hot = false;
 };
 
+struct KMeansCommand {
+  JobOptions job;
+  KMeansOptions kmeans;
+  std::string start;  ///< the file of given centres
+  std::string labels_out;
+  std::string picture;
+  std::optional<Index> picture_width;
+};
+
 struct PredictCommand {
   std::string model;
   InputOptions input;
@@ -78,10 +88,11 @@ struct InfoCommand {
   bool json = false;
 };
 
-using Command = std::variant<InfoCommand, LinregCommand, PredictCommand, GenerateCommand>;
+using Command = std::variant<InfoCommand, LinregCommand, KMeansCommand, PredictCommand, GenerateCommand>;
 
 /// Each is collective, and throws on failure.
 void run(const Level& level, const LinregCommand& command);
+void run(const Level& level, const KMeansCommand& command);
 void run(const Level& level, const PredictCommand& command);
 void run(const Level& level, const GenerateCommand& command);
 void run(const Level& level, const InfoCommand& command);

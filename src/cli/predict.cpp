@@ -1,33 +1,41 @@
 #include <algorithm>
 #include <cmath>
-#include <optional>
 #include <span>
 #include <utility>
 
 #include "cli/console.hpp"
 #include "cli/job.hpp"
 #include "cli/number_text.hpp"
+#include "cli/row_lines.hpp"
 #include "metamr/core/collectives.hpp"
-#include "metamr/core/threads.hpp"
+#include "metamr/data/tensor_file.hpp"
 
 namespace metamr::cli {
 namespace {
 
-LoadOptions features_only(const PredictCommand& command, const LinearModel& model) {
-  LoadOptions options = load_options(command.input);
-  options.ignore.insert(options.ignore.end(), options.targets.begin(), options.targets.end());
+/// `targets` counts the columns that the model's targets take in a file.
+LoadOptions features_only(const PredictCommand& command, const Schema& schema, Index features, Index targets) {
+  LoadOptions options = without_targets(load_options(command.input));
   if (options.weights) options.ignore.push_back(*options.weights);
-  options.targets.clear();
   options.weights.reset();
-  options.has_targets = false;
 
-  Schema& like = options.like.emplace(model.schema);
+  Schema& like = options.like.emplace(schema);
   if (like.roles.empty()) {  // a model trained on memory: any targets follow the features
-    like.roles.assign(model.columns, feature_role);
-    for (Index target = 0; target < (like.classes.empty() ? model.targets() : 1); ++target)
-      like.roles.push_back(target);
+    like.roles.assign(features, feature_role);
+    for (Index target = 0; target < targets; ++target) like.roles.push_back(target);
   }
   return options;
+}
+
+/// Collective. What the model predicts for this rank's rows.
+template <class Model>
+auto predictions_of(const Level& level, const PredictCommand& command, const Model& model, Index targets) {
+  const LoadOptions options = features_only(command, model.schema, model.columns, targets);
+  decltype(predict(level, model, std::declval<Dataset<float>>())) predictions;
+  with_dtype(level, command.input, [&](auto zero) {
+    predictions = predict(level, model, load<decltype(zero)>(level, command.input.file, options));
+  });
+  return predictions;
 }
 
 std::string csv_cell(const std::string& text) {
@@ -50,46 +58,29 @@ void append_line(std::string& text, std::span<const double> row, const std::vect
   }
 }
 
-/// Collective. The lines for this rank's rows.
-std::string lines_of(const Level& level, const std::vector<double>& predictions, const LinearModel& model,
-                     const std::string& file) {
+void predict_linear(const Level& level, const PredictCommand& command) {
+  const LinearModel model = load_linear_model(level, command.model);
   const Index width = model.targets();
+  const std::vector<double> predictions =
+      predictions_of(level, command, model, model.schema.classes.empty() ? width : 1);
   const Index rows = std::ssize(predictions) / width;
   const Index first_row = place_in_order(level, rows).first;
   const auto misfit = std::find_if(predictions.begin(), predictions.end(), [](double p) { return !std::isfinite(p); });
   if (misfit != predictions.end()) {
-    detail::fail(file, ", row ", first_row + (misfit - predictions.begin()) / width + 1,
+    detail::fail(command.input.file, ", row ", first_row + (misfit - predictions.begin()) / width + 1,
                  ": the prediction overflows; check the row's values");
   }
-  std::vector<std::string> parts(level.threads());
-  on_threads(level.threads(), [&](int thread) {
-    const Extent mine = even_share(rows, thread, level.threads());
-    std::string part;
-    for (Index row = mine.first; row < mine.end(); ++row) {
-      append_line(part, std::span{predictions}.subspan(row * width, width), model.schema.classes);
-    }
-    parts[thread] = std::move(part);
+  write_lines(level, command.out, rows, [&](std::string& text, Index row) {
+    append_line(text, std::span{predictions}.subspan(row * width, width), model.schema.classes);
   });
-  std::string lines;
-  for (std::string& part : parts) lines += std::exchange(part, {});
-  return lines;
 }
 
 }  // namespace
 
 void run(const Level& level, const PredictCommand& command) {
   check_outputs(level, {command.out}, {command.model, command.input.file});
-  const LinearModel model = load_linear_model(level, command.model);
-  std::vector<double> predictions;
-  with_dtype(level, command.input, [&](auto zero) {
-    predictions = predict(level, model, load<decltype(zero)>(level, command.input.file, features_only(command, model)));
-  });
-  const std::string lines = lines_of(level, predictions, model, command.input.file);
-
-  std::optional<OutputFile> out;
-  if (level.rank() == 0) out = command.out.empty() ? OutputFile::standard_output() : OutputFile{command.out};
-  gather_in_order(level, lines, [&](std::string_view piece) { out->write(piece); });
-  if (out) out->commit();
+  if (load_tensors(level, command.model).kind != kmeans_model_kind) return predict_linear(level, command);
+  write_labels(level, command.out, predictions_of(level, command, load_kmeans_model(level, command.model), 0));
 }
 
 }  // namespace metamr::cli

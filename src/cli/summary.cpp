@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <iomanip>
 #include <nlohmann/json.hpp>
+#include <span>
 #include <utility>
 
 #include "cli/console.hpp"
@@ -30,6 +31,7 @@ template void Summary::set(const std::string&, const bool&);
 template void Summary::set(const std::string&, const Index&);
 template void Summary::set(const std::string&, const double&);
 template void Summary::set(const std::string&, const std::string&);
+template void Summary::set(const std::string&, const std::vector<Index>&);
 template void Summary::set(const std::string&, const std::vector<double>&);
 template void Summary::set(const std::string&, const std::vector<std::string>&);
 
@@ -54,5 +56,13 @@ void Summary::print(const Level& level, bool as_json) const {
 }
 
 std::string rounded(double value, int digits) { return detail::text(std::setprecision(digits), value); }
+
+std::string listed(const std::vector<std::string>& names) {
+  std::string list;
+  for (const std::string& name : std::span{names}.first(std::min<std::size_t>(names.size(), most_shown))) {
+    list += (list.empty() ? "" : ", ") + name;
+  }
+  return std::ssize(names) > most_shown ? detail::text(list, ", ... (", names.size(), " in all)") : list;
+}
 
 }  // namespace metamr::cli

@@ -16,7 +16,7 @@ class Summary {
   Summary& operator=(const Summary&) = delete;
   ~Summary();
 
-  /// T is bool, Index, double, std::string, or a vector of double or std::string.
+  /// T is bool, Index, double, std::string, or a vector of any of the last three.
   /// In `key`, slashes lead into lists and objects, as in "each_rank/0/host". What is not finite becomes null.
   template <class T>
   void set(const std::string& key, const T& value);
@@ -38,5 +38,11 @@ class Summary {
 
 /// To a count of significant digits.
 std::string rounded(double value, int digits = 6);
+
+/// The longest list that a person is shown.
+inline constexpr Index most_shown = 20;
+
+/// With commas, and cut short if it is longer.
+std::string listed(const std::vector<std::string>& names);
 
 }  // namespace metamr::cli

@@ -1,0 +1,123 @@
+#include <algorithm>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/console.hpp"
+#include "cli/job.hpp"
+#include "cli/picture.hpp"
+#include "cli/row_lines.hpp"
+#include "metamr/core/stopwatch.hpp"
+
+namespace metamr::cli {
+namespace {
+
+/// Collective. The rows of the --init file, matched to the data's features.
+std::vector<double> read_centers(const Level& level, const KMeansCommand& command, const Schema& schema) {
+  return level.together([&] {
+    const Level host = choose_leaf({.device = Device::cpu, .threads = level.threads()});
+    const Dataset<double> file = load<double>(host, command.start, {.has_targets = false, .like = schema});
+    if (file.rows() != command.kmeans.k) {
+      detail::fail(command.start, " has ", counted(file.rows(), "row"), ", but -k is ", command.kmeans.k,
+                   "; give one row for each centre");
+    }
+    std::vector<double> centers;
+    for (Index j = 0; j < file.rows(); ++j) {
+      const View<const double> center = file.records(host).x[j];
+      centers.insert(centers.end(), center.begin(), center.end());
+    }
+    return centers;
+  });
+}
+
+void save_picture(const Level& level, const KMeansModel& model, ImageSize image, const std::string& path) {
+  level.together([&] {
+    if (level.rank() != 0) return;
+    OutputFile file{path};
+    file.write(contact_sheet(model.centers, image));
+    file.commit();
+  });
+}
+
+void tell_of_empty_clusters(const Level& level, const KMeansFit& fit) {
+  const Index empty = std::count(fit.sizes.begin(), fit.sizes.end(), 0);
+  if (empty == 0) return;
+  notice(level, detail::text(empty, " of ", counted(fit.model.k(), "cluster"), empty == 1 ? " is" : " are", " empty: ",
+                             fit.report.converged() && fit.report.change == 0
+                                 ? "the data has fewer distinct rows than that; lower -k"
+                                 : "the loop ended before it could refill them"));
+}
+
+void summarise_fit(const KMeansFit& fit, const std::optional<KMeansScore>& test, Summary& summary) {
+  summary.set("inertia", fit.inertia);
+  summary.say("inertia", rounded(fit.inertia, 10));
+  if (test) {
+    summary.set("test_inertia", test->inertia);
+    summary.set("test_sizes", test->sizes);
+    summary.say("test inertia", rounded(test->inertia, 10));
+  }
+  const KMeansModel& model = fit.model;
+  summary.set("sizes", fit.sizes);
+  summary.set_rows("centers", model.centers, model.columns);
+  if (!model.schema.features.empty()) summary.set("features", model.schema.features);
+
+  std::vector<std::string> texts;
+  for (const Index size : fit.sizes) texts.push_back(std::to_string(size));
+  summary.say("sizes", listed(texts));
+  if (model.k() > most_shown || model.columns > most_shown) {
+    return summary.say("centres", detail::text(model.k(), " x ", model.columns, "; --json lists them"));
+  }
+  if (!model.schema.features.empty()) summary.say("features", listed(model.schema.features));
+  for (Index j = 0; j < model.k(); ++j) {
+    texts.clear();
+    for (Index c = 0; c < model.columns; ++c) texts.push_back(rounded(model.centers[j * model.columns + c]));
+    summary.say(detail::text("centre ", j), listed(texts));
+  }
+}
+
+template <class T>
+void train(const Level& level, const KMeansCommand& command) {
+  const JobOptions& job = command.job;
+  const Stopwatch loading;
+  const Dataset<T> data = load<T>(level, job.input.file, without_targets(load_options(job.input)));
+  // Before the fit, so that a fault in any of these costs none.
+  std::optional<Dataset<T>> test;
+  if (!job.output.test.empty())
+    test = load<T>(level, job.output.test, without_targets(test_options(job, data.schema())));
+  KMeansOptions options = command.kmeans;
+  if (options.init == KMeansInit::given) options.centers = read_centers(level, command, data.schema());
+  const ImageSize image = command.picture.empty() ? ImageSize{} : image_size(data.columns(), command.picture_width);
+  const JobFacts facts = facts_of(data, loading.seconds());
+
+  if (options.restarts > 1 && (options.init == KMeansInit::first || options.init == KMeansInit::given)) {
+    notice(level, "this --init always gives the same start, so there are no restarts");
+  }
+  RoundLog log{level, job};
+  options.loop = log.loop();
+  options.seed = job.seed;
+  const KMeansFit fit = fit_kmeans(level, data, options);
+  if (!job.output.model.empty()) save(level, fit.model, job.output.model);
+  if (!command.labels_out.empty()) write_labels(level, command.labels_out, fit.labels.to_vector());
+  if (!command.picture.empty()) save_picture(level, fit.model, image, command.picture);
+  log.close();
+
+  Summary summary;
+  summarise_job(level, facts, fit.report, summary);
+  tell_of_empty_clusters(level, fit);
+  summarise_fit(fit, test ? std::optional{score(level, fit.model, *test)} : std::nullopt, summary);
+  if (!job.output.model.empty()) summary.say("model", job.output.model);
+  if (!command.labels_out.empty()) summary.say("labels", command.labels_out);
+  if (!command.picture.empty()) summary.say("picture", command.picture);
+  summary.print(level, job.output.json);
+}
+
+}  // namespace
+
+void run(const Level& level, const KMeansCommand& command) {
+  const JobOptions& job = command.job;
+  check_outputs(level, {job.output.model, job.output.log, command.labels_out, command.picture},
+                {job.input.file, job.output.test, command.start});
+  with_dtype(level, job.input, [&](auto zero) { train<decltype(zero)>(level, command); });
+}
+
+}  // namespace metamr::cli
