@@ -6,3 +6,12 @@ metamr_add_test(NAME linear SOURCES linear_direct.cpp linear_known_answers.cpp l
 if(METAMR_WITH_CUDA)
   metamr_add_rank_test(linear.mixed.3 mixed 3 ${MPIEXEC_NUMPROC_FLAG} 3 $<TARGET_FILE:test_linear>)
 endif()
+
+metamr_add_test(NAME kmeans_assigner SOURCES kmeans_assigner.cpp RANKS 1 LEVELS ${levels})
+target_include_directories(test_kmeans_assigner PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_compile_definitions(test_kmeans_assigner PRIVATE $<$<BOOL:${METAMR_WITH_CUDA}>:METAMR_WITH_CUDA>)
+foreach(bytes IN ITEMS 16 32)
+  set(name kmeans_assigner.cpu.vectors${bytes})
+  metamr_add_rank_test(${name} cpu 1 ${MPIEXEC_NUMPROC_FLAG} 1 $<TARGET_FILE:test_kmeans_assigner>)
+  set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT METAMR_VECTOR_BYTES=${bytes})
+endforeach()

@@ -1,57 +1,90 @@
 #include "jobs/kmeans/assigner.hpp"
 
+#include <algorithm>
+#include <atomic>
 #include <vector>
 
+#include "jobs/kmeans/cpu/block_labeller.hpp"
+#include "jobs/kmeans/cpu/tuning.hpp"
+#include "metamr/core/threads.hpp"
+
 namespace metamr::kmeans {
+namespace cpu {
 namespace {
+
+Index block_rows_for(Index rows, Index columns, int threads) {
+  constexpr Index tile_rows = 16;
+  const Index cached = tuning::block_bytes / Index{sizeof(float)} / std::max<Index>(columns, 1);
+  const Index wanted = std::min({cached, rows / (4 * Index{threads}), tuning::most_block_rows});
+  return std::max(wanted / tile_rows * tile_rows, tile_rows / 2);
+}
 
 template <class T>
 class CpuAssigner final : public Assigner {
  public:
-  explicit CpuAssigner(const Rows<T>& rows) : rows_(rows), labels_(rows.size(), -1) {}
-
-  void assign(MatrixView<const double> centers, const Totals<Tally, std::byte>* changes) override {
-    for (Index i = 0; i < rows_.size(); ++i) {
-      const Row<T> row = rows_[i];
-      const auto square = [&](Index label) {
-        double sum = 0;
-        for (Index c = 0; c < row.x.size(); ++c) sum += (row.x[c] - centers[label][c]) * (row.x[c] - centers[label][c]);
-        return sum;
-      };
-      const auto move = [&](Label label, double weight, const Mass& mass) {
-        for (Index c = 0; c < row.x.size(); ++c) changes->matrix(row_sums)[label][c] += weight * row.x[c];
-        Mass& total = changes->matrix(masses)[label][0];
-        total = total + mass;
-      };
-      Label best = 0;
-      double least = square(0);
-      for (Label label = 1; label < centers.rows(); ++label) {
-        if (const double other = square(label); other < least) {
-          least = other;
-          best = label;
-        }
-      }
-      const Label old = labels_[i];
-      labels_[i] = best;
-      if (old == best || changes == nullptr) continue;
-      if (old >= 0) move(old, -row.weight, leaving(row.weight, square(old)));
-      move(best, row.weight, joining(row.weight, least));
+  CpuAssigner(const HostLevel& leaf, const Rows<T>& rows, const AssignerOptions& options)
+      : rows_(rows),
+        block_rows_(block_rows_for(rows.size(), rows.x.columns(), leaf.threads())),
+        blocks_(detail::divide_up(rows.size(), block_rows_)),
+        centers_(leaf, frame_of(rows.x), options),
+        bounds_per_row_(options.skip ? centers_.groups() + 1 : 0),
+        labels_(leaf, rows.size(), Allocation::uninitialised),
+        bounds_(leaf, rows.size() * bounds_per_row_, Allocation::uninitialised),
+        moves_(leaf, rows.size(), block_rows_) {
+    const Index work = rows.size() * (rows.x.columns() + options.clusters);
+    const Index worthwhile = std::min(blocks_, detail::divide_up(work, tuning::elements_per_thread));
+    while (std::ssize(labellers_) < std::min<Index>(worthwhile, leaf.threads())) {
+      labellers_.push_back(std::make_unique<BlockLabeller<T>>(leaf, centers_, block_rows_));
     }
   }
 
-  View<const Label> labels() const override { return {labels_.data(), rows_.size()}; }
+  void assign(MatrixView<const double> centers, const Totals<Tally, std::byte>* changes) override {
+    if (blocks_ == 0) return;
+    centers_.update(centers);
+    const Index tasks = std::ssize(labellers_);
+    const Index claim = detail::divide_up(blocks_, tasks * tuning::claims_per_thread);
+    std::atomic<Index> claimed = 0;
+    on_threads(static_cast<int>(tasks), [&](int task) {
+      for (Index first = claimed.fetch_add(claim); first < blocks_; first = claimed.fetch_add(claim)) {
+        for (Index index = first; index < std::min(first + claim, blocks_); ++index) {
+          moves_.set_count(index, labellers_[task]->label(block(index)));
+        }
+      }
+    });
+    is_labelled_ = true;
+    if (changes != nullptr) moves_.tally(rows_, labels_.data(), centers_, *changes);
+  }
+
+  View<const Label> labels() const override { return labels_.view(); }
 
  private:
+  Block<T> block(Index index) {
+    const Index first = index * block_rows_;
+    return {.x = rows_.x.slice({first, std::min(block_rows_, rows_.size() - first)}),
+            .labels = labels_.data() + first,
+            .moves = moves_.room_for(index),
+            .bounds = bounds_.data() + first * bounds_per_row_,
+            .is_labelled = is_labelled_};
+  }
+
   Rows<T> rows_;
-  std::vector<Label> labels_;
+  Index block_rows_;
+  Index blocks_;
+  PackedCenters centers_;
+  Index bounds_per_row_;
+  Buffer<Label> labels_;
+  Buffer<float> bounds_;
+  Moves moves_;
+  std::vector<std::unique_ptr<BlockLabeller<T>>> labellers_;
+  bool is_labelled_ = false;
 };
 
 }  // namespace
+}  // namespace cpu
 
 template <class T>
-std::unique_ptr<Assigner> make_assigner(const HostLevel& /*leaf*/, const Rows<T>& rows,
-                                        const AssignerOptions& /*options*/) {
-  return std::make_unique<CpuAssigner<T>>(rows);
+std::unique_ptr<Assigner> make_assigner(const HostLevel& leaf, const Rows<T>& rows, const AssignerOptions& options) {
+  return std::make_unique<cpu::CpuAssigner<T>>(leaf, rows, options);
 }
 
 template std::unique_ptr<Assigner> make_assigner(const HostLevel&, const Rows<float>&, const AssignerOptions&);

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <vector>
+
+#include "jobs/kmeans/cpu/moves.hpp"
+#include "jobs/kmeans/cpu/screen.hpp"
+
+namespace metamr::kmeans::cpu {
+
+/// A run of rows and what is kept about them.
+template <class T>
+struct Block {
+  MatrixView<const T> x;
+  Label* labels;
+  Move* moves;
+
+  /// Null without skipping. First each row's greatest distance from its centre; then, group by group, each row's
+  /// least distance from that group's other centres. The former has a margin for f64's rounding.
+  float* bounds;
+
+  bool is_labelled;  ///< otherwise labels and bounds are unset
+};
+
+/// One thread's means to label blocks. Bounds pick the pairs of row and group to screen in f32; where the screen
+/// leaves more than one centre in the running, f64 decides among them.
+template <class T>
+class BlockLabeller {
+ public:
+  BlockLabeller(const HostLevel& leaf, const PackedCenters& centers, Index most_rows);
+
+  /// Returns the number of moves.
+  Index label(const Block<T>& block);
+
+ private:
+  /// Each of these steps leaves in `open_` the rows that go on to the next.
+  void open_all();
+  void loosen_bounds();
+  template <int Bytes>
+  void frame_rows();
+
+  template <int Bytes>
+  bool frame_row(int i, View<float> framed);
+  template <int Bytes>
+  bool stays_after_tightening(int i);
+  void screen_rows();
+  template <int Bytes>
+  Index settle_rows();
+  template <int Bytes>
+  Label recheck(int i);
+
+  float* upper() const { return block_.bounds; }
+  float* lower(Index group) const { return block_.bounds + (group + 1) * block_.x.rows(); }
+
+  const PackedCenters& centers_;
+  Block<T> block_{};
+  bool has_bounds_ = false;
+  Index stride_;
+  std::vector<T> origin_;
+  Buffer<float> framed_;
+  Buffer<float> passing_bounds_;  // for a block that keeps none
+  std::vector<float> least_lower_;
+  std::vector<float> scores_;
+  std::vector<FramedRow> rows_;  // without `x` if out of the frame's range
+  std::vector<int> open_;
+  std::vector<int> listed_;
+  Index open_count_ = 0;
+};
+
+}  // namespace metamr::kmeans::cpu

@@ -1,0 +1,124 @@
+#include "jobs/kmeans/cpu/packed_centers.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "jobs/kmeans/cpu/grouping.hpp"
+#include "jobs/kmeans/cpu/row_loops.hpp"
+#include "jobs/kmeans/cpu/tuning.hpp"
+#include "metamr/core/threads.hpp"
+
+namespace metamr::kmeans::cpu {
+namespace {
+
+constexpr float infinity = std::numeric_limits<float>::infinity();
+
+// In units of the frame's widest square. A centre at four times a row's greatest norm is over twice that from it.
+constexpr float far_square = 16;
+constexpr float far_score = 4;
+
+Index panel_width_for(Index clusters) {
+  const Index lanes = detail::vector_bytes() / Index{sizeof(float)};
+  return clusters <= lanes ? lanes : 2 * lanes;
+}
+
+Index group_size_for(Index columns, const AssignerOptions& options) {
+  const Index most_bounds = columns / 2 + 2;  // half the size of an f32 row, and 8 bytes
+  const Index cached = tuning::unbounded_group_bytes / Index{sizeof(float)} / std::max<Index>(columns, 1);
+  const Index wanted = options.skip ? detail::divide_up(options.clusters, most_bounds)
+                                    : std::min({options.clusters, cached, tuning::unbounded_group});
+  return detail::round_up(std::clamp<Index>(wanted, 1, tuning::most_group), tuning::least_group);
+}
+
+}  // namespace
+
+PackedCenters::PackedCenters(const HostLevel& leaf, Frame frame, const AssignerOptions& options)
+    : leaf_(leaf),
+      frame_(std::move(frame)),
+      clusters_(options.clusters),
+      keeps_bounds_(options.skip),
+      panel_width_(panel_width_for(clusters_)),
+      group_size_(group_size_for(columns(), options)),
+      exact_(leaf, clusters_ * columns(), Allocation::uninitialised),
+      rounded_(leaf, clusters_ * columns(), Allocation::uninitialised),
+      panels_(leaf, detail::round_up(clusters_, panel_width_) * columns()),
+      squares_(clusters_),
+      drifts_(clusters_, infinity),
+      group_drifts_(groups()),
+      least_squares_(detail::round_up(clusters_, panel_width_), far_score * frame_.widest_square),
+      slacks_(least_squares_.size(), infinity),
+      slots_(clusters_),
+      groups_(clusters_) {}
+
+void PackedCenters::update(MatrixView<const double> centers) {
+  const Index panels = detail::divide_up(clusters_, panel_width_);
+  const Index worthwhile = std::min(panels, clusters_ * columns() / tuning::elements_per_thread);
+  const int tasks = static_cast<int>(std::clamp<Index>(worthwhile, 1, leaf_.threads()));
+  const auto on_whole_panels = [&](const auto& work) {
+    on_threads(tasks, [&](int task) {
+      const Extent mine = even_share(panels, task, tasks);
+      for (Index i = mine.first * panel_width_; i < std::min(mine.end() * panel_width_, clusters_); ++i) work(i);
+    });
+  };
+
+  on_whole_panels([&](Index label) {
+    detail::with_widest_vectors([&](auto bytes) { take<bytes()>(static_cast<Label>(label), centers[label]); });
+  });
+  if (labels_.empty()) choose_slots();
+  on_whole_panels([&](Index slot) {
+    if (drifts_[labels_[slot]] > 0) pack(slot);
+  });
+
+  std::ranges::fill(group_drifts_, 0);
+  for (Index label = 0; label < clusters_; ++label) {
+    float& drift = group_drifts_[groups_[label]];
+    drift = std::max(drift, drifts_[label]);
+  }
+}
+
+template <int Bytes>
+void PackedCenters::take(Label label, View<const double> center) {
+  const View<double> kept{exact_.data() + label * columns(), columns()};
+  const double scale = frame_.scale;
+  if (!labels_.empty()) {
+    drifts_[label] = 0;
+    if (std::ranges::equal(kept, center)) return;
+    const auto step = [=](Index c) { return (center[c] - kept[c]) * scale; };
+    const double drift = std::sqrt(sum_of<Bytes>(columns(), [=](Index c) { return step(c) * step(c); }));
+    drifts_[label] = drift < 0x1p120 ? static_cast<float>(drift + 0x1p-100) * upward : infinity;
+  }
+  std::ranges::copy(center, kept.begin());
+
+  const auto framed = [=, origin = frame_.origin.data()](Index c) { return (center[c] - origin[c]) * scale; };
+  const double square = sum_of<Bytes>(columns(), [=](Index c) { return framed(c) * framed(c); });
+  const View<float> rounded{rounded_.data() + label * columns(), columns()};
+  if (square <= far_square * frame_.widest_square) {
+    squares_[label] = static_cast<float>(square);
+    fill<Bytes>(rounded, framed);
+  } else {
+    squares_[label] = infinity;
+    std::ranges::fill(rounded, 0);
+  }
+}
+
+void PackedCenters::choose_slots() {
+  labels_ = order_by_nearness({rounded_.data(), clusters_, columns()}, keeps_bounds_ ? group_size_ : clusters_);
+  for (Label slot = 0; slot < clusters_; ++slot) {
+    slots_[labels_[slot]] = slot;
+    groups_[labels_[slot]] = static_cast<Label>(slot / group_size_);
+  }
+}
+
+void PackedCenters::pack(Index slot) {
+  const Label label = labels_[slot];
+  const float square = squares_[label];
+  slacks_[slot] = frame_.slack(square);
+  least_squares_[slot] = square < infinity ? square - slacks_[slot] : far_score * frame_.widest_square;
+  const Index lane = slot % panel_width_;
+  float* const cells = panels_.data() + (slot - lane) * columns() + lane;
+  const float* const center = rounded(label);
+  for (Index c = 0; c < columns(); ++c) cells[c * panel_width_] = -2 * center[c];
+}
+
+}  // namespace metamr::kmeans::cpu

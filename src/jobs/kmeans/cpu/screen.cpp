@@ -1,0 +1,178 @@
+#include "jobs/kmeans/cpu/screen.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <utility>
+
+#include "metamr/core/vector_width.hpp"
+#include "metamr/cpu/vector_fold.hpp"
+
+namespace metamr::kmeans::cpu {
+namespace {
+
+/// The low bits of a score that give way to its slot within the group, so that a minimum carries its own place.
+std::int32_t slot_mask(const PackedCenters& centers) {
+  return static_cast<std::int32_t>(std::bit_ceil(static_cast<std::uint32_t>(centers.group_size())) - 1);
+}
+
+/// Scores rows against panels of `Vectors` vectors. Vectors pass by reference, which no instruction set changes.
+template <int Lanes, int Vectors>
+struct Kernel {
+  using Floats = typename detail::VectorFold<float, Lanes>::Vector;
+  using Keys = typename detail::VectorFold<std::int32_t, Lanes>::Vector;
+
+  static constexpr int width = Lanes * Vectors;
+  static constexpr int rows_in_registers = Lanes == 4 || (Lanes == 8 && Vectors == 2) ? 4 : 8;
+
+  /// The two least keys of each lane. A key is a score's bits: negative ones come first, in no useful order.
+  struct LeastTwo {
+    Keys first;
+    Keys second;
+
+    METAMR_HOST_INLINE void join(const LeastTwo& other) {
+      const Keys loser = first < other.first ? other.first : first;
+      const Keys least_second = second < other.second ? second : other.second;
+      first = first < other.first ? first : other.first;
+      second = loser < least_second ? loser : least_second;
+    }
+  };
+
+  template <int Rows>
+  static METAMR_HOST_INLINE void score(const PackedCenters& centers, Index first_slot, const FramedRow* const* rows,
+                                       Floats (&sums)[Rows][Vectors]) {
+    const float* x[Rows];
+#pragma GCC unroll 8
+    for (int r = 0; r < Rows; ++r) {
+      x[r] = rows[r]->x;
+#pragma GCC unroll 2
+      for (int v = 0; v < Vectors; ++v) {
+        Floats squares;
+        std::memcpy(&squares, centers.least_squares() + first_slot + v * Lanes, sizeof squares);
+        sums[r][v] = squares + rows[r]->least_square;
+      }
+    }
+    const float* panel = centers.panel(first_slot);
+    const Index columns = centers.columns();
+    for (Index c = 0; c < columns; ++c, panel += width) {
+#pragma GCC unroll 2
+      for (int v = 0; v < Vectors; ++v) {
+        Floats column;
+        std::memcpy(&column, panel + v * Lanes, sizeof column);
+#pragma GCC unroll 8
+        for (int r = 0; r < Rows; ++r) sums[r][v] += column * x[r][c];
+      }
+    }
+  }
+
+  /// Halves the lanes of each: those of `a` come to lie in its lower half, those of `b` in its upper half.
+  template <int... Lane>
+  static METAMR_HOST_INLINE void fold_pair(LeastTwo& into, const LeastTwo& a, const LeastTwo& b,
+                                           std::integer_sequence<int, Lane...> /*lanes*/) {
+    LeastTwo even{__builtin_shufflevector(a.first, b.first, (2 * Lane)...),
+                  __builtin_shufflevector(a.second, b.second, (2 * Lane)...)};
+    even.join({__builtin_shufflevector(a.first, b.first, (2 * Lane + 1)...),
+               __builtin_shufflevector(a.second, b.second, (2 * Lane + 1)...)});
+    into = even;
+  }
+
+  /// Leaves in lane r of `least[0]` the two least of all lanes of `least[r]`.
+  template <int Count = Lanes>
+  static METAMR_HOST_INLINE void fold_rows(LeastTwo* least) {
+#pragma GCC unroll 8
+    for (int i = 0; i < Count / 2; ++i) {
+      fold_pair(least[i], least[2 * i], least[2 * i + 1], std::make_integer_sequence<int, Lanes>{});
+    }
+    if constexpr (Count > 2) fold_rows<Count / 2>(least);
+  }
+
+  static METAMR_HOST_INLINE void scan(const PackedCenters& centers, Extent slots, std::int32_t mask,
+                                      const FramedRow* const* rows, Index count, LeastTwo* least) {
+    const Keys none = Keys{} + std::bit_cast<std::int32_t>(std::numeric_limits<float>::max());
+    for (int r = 0; r < Lanes; ++r) least[r] = {none, none};
+    Keys places;
+    for (int lane = 0; lane < Lanes; ++lane) places[lane] = lane;
+    for (Index slot = slots.first; slot < slots.end(); slot += width, places += width) {
+      for (int row = 0; row < count; row += rows_in_registers) {
+        Floats sums[rows_in_registers][Vectors];
+        score(centers, slot, rows + row, sums);
+#pragma GCC unroll 8
+        for (int r = 0; r < rows_in_registers; ++r) {
+          LeastTwo both = least[row + r];
+#pragma GCC unroll 2
+          for (int v = 0; v < Vectors; ++v) {
+            const Keys key = (reinterpret_cast<Keys>(sums[r][v]) & ~mask) | (places + v * Lanes);
+            const Keys loser = both.first < key ? key : both.first;
+            both.first = both.first < key ? both.first : key;
+            both.second = both.second < loser ? both.second : loser;
+          }
+          least[row + r] = both;
+        }
+      }
+    }
+  }
+
+  static METAMR_HOST_INLINE void distances(const Keys& keys, std::int32_t mask, float (&out)[Lanes]) {
+    const Keys scores = (keys < 0 ? Keys{} : keys) & ~mask;
+    std::memcpy(out, &scores, sizeof scores);
+    METAMR_VECTOR_LOOP
+    for (int lane = 0; lane < Lanes; ++lane) out[lane] = std::sqrt(out[lane]) * downward;
+  }
+
+  static void screen(const PackedCenters& centers, Index group, View<const int> listed, FramedRow* rows, float* lower) {
+    const Extent slots = centers.slots_of(group);
+    const std::int32_t mask = slot_mask(centers);
+    for (Index first = 0; first < listed.size(); first += Lanes) {
+      const Index count = std::min<Index>(Lanes, listed.size() - first);
+      const FramedRow* tile[Lanes];
+      for (Index r = 0; r < Lanes; ++r) tile[r] = rows + listed[first + std::min(r, count - 1)];
+      LeastTwo least[Lanes];
+      scan(centers, slots, mask, tile, count, least);
+      fold_rows(least);
+
+      float nearest[Lanes];
+      float next[Lanes];
+      distances(least[0].first, mask, nearest);
+      distances(least[0].second, mask, next);
+      const Keys winners = (least[0].first & mask) + static_cast<std::int32_t>(slots.first);
+      for (Index r = 0; r < count; ++r) {
+        const int i = listed[first + r];
+        lower[i] = nearest[r];
+        rows[i].standing.meet(nearest[r], static_cast<std::uint32_t>(winners[r]), next[r]);
+      }
+    }
+  }
+
+  static void score_all(const PackedCenters& centers, Index group, const FramedRow* row, float* scores) {
+    const Extent slots = centers.slots_of(group);
+    for (Index done = 0; done < slots.count; done += width) {
+      Floats sums[1][Vectors];
+      score(centers, slots.first + done, &row, sums);
+      std::memcpy(scores + done, sums, sizeof sums);
+    }
+  }
+};
+
+template <class Work>
+void with_kernel(const PackedCenters& centers, const Work& work) {
+  detail::with_widest_vectors([&](auto bytes) {
+    constexpr int lanes = bytes() / 4;
+    centers.panel_width() == lanes ? work(Kernel<lanes, 1>{}) : work(Kernel<lanes, 2>{});
+  });
+}
+
+}  // namespace
+
+void screen_group(const PackedCenters& centers, Index group, View<const int> listed, FramedRow* rows, float* lower) {
+  with_kernel(centers, [&](auto kernel) { kernel.screen(centers, group, listed, rows, lower); });
+}
+
+float screen_shortfall(const PackedCenters& centers) {
+  return 1 + static_cast<float>(slot_mask(centers) + 32) * 0x1p-23F;  // the lost bits, the root and `downward`
+}
+
+void score_group(const PackedCenters& centers, Index group, const FramedRow& row, float* scores) {
+  with_kernel(centers, [&](auto kernel) { kernel.score_all(centers, group, &row, scores); });
+}
+
+}  // namespace metamr::kmeans::cpu

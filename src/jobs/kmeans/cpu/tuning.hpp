@@ -1,0 +1,21 @@
+#pragma once
+
+#include "metamr/core/config.hpp"
+
+namespace metamr::kmeans::cpu::tuning {
+
+inline constexpr Index block_bytes = 768 << 10;  // of f32 rows, which stay in the second-level cache
+inline constexpr Index most_block_rows = 512;
+inline constexpr Index claims_per_thread = 16;  // skipping makes blocks uneven, so threads claim them as they go
+inline constexpr Index rows_fetched_ahead = 6;
+
+inline constexpr Index least_group = 32;  // centres: a whole number of panels at any vector width
+inline constexpr Index most_group = 1 << 16;
+inline constexpr Index unbounded_group = 256;  // without bounds, only a recheck's cost and the cache limit a group
+inline constexpr Index unbounded_group_bytes = 128 << 10;
+
+inline constexpr Index elements_per_thread = 16384;  // less work than this does not pay for waking a thread
+inline constexpr Index moves_per_table_row = 8;      // fewer do not pay for clearing and joining a private table
+inline constexpr Index private_table_bytes = 64 << 20;
+
+}  // namespace metamr::kmeans::cpu::tuning
