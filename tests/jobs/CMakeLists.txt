@@ -15,3 +15,9 @@ foreach(bytes IN ITEMS 16 32)
   metamr_add_rank_test(${name} cpu 1 ${MPIEXEC_NUMPROC_FLAG} 1 $<TARGET_FILE:test_kmeans_assigner>)
   set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT METAMR_VECTOR_BYTES=${bytes})
 endforeach()
+
+metamr_add_test(NAME kmeans SOURCES kmeans_known_answers.cpp kmeans_lloyd.cpp kmeans_model.cpp kmeans_seeding.cpp
+  LEVELS ${levels})
+if(METAMR_WITH_CUDA)
+  metamr_add_rank_test(kmeans.mixed.3 mixed 3 ${MPIEXEC_NUMPROC_FLAG} 3 $<TARGET_FILE:test_kmeans>)
+endif()

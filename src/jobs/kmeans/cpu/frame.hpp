@@ -1,8 +1,6 @@
 #pragma once
 
-#include <vector>
-
-#include "metamr/core/view.hpp"
+#include "jobs/kmeans/placement.hpp"
 
 namespace metamr::kmeans::cpu {
 
@@ -10,13 +8,11 @@ namespace metamr::kmeans::cpu {
 inline constexpr float upward = 1 + 0x1p-21F;
 inline constexpr float downward = 1 - 0x1p-21F;
 
-/// The f32 coordinates of the screen and of all bounds: (value - origin) × scale. Only speed depends on their fit.
+/// The f32 coordinates of the screen and of all bounds.
 ///
 /// A point's slack is `rounding` × its squared norm + `underflow`. For a row and a centre within `widest_square`,
 /// |x|² + |c|² - 2x·c in f32, summed in any order, is within their two slacks of the square that f64 finds.
-struct Frame {
-  std::vector<double> origin;  ///< the rows' type holds these and the scale exactly
-  double scale = 1;            ///< a power of two
+struct Frame : Placement {
   float rounding = 0;
   float underflow = 0;
   float widest_square = 0;  ///< beyond this squared norm, f32 or f64 might overflow
@@ -24,8 +20,6 @@ struct Frame {
   float slack(float square) const { return rounding * square + underflow; }
 };
 
-/// Centres and scales by the medians of a sample, which outliers do not sway.
-template <class T>
-Frame frame_of(MatrixView<const T> rows);
+Frame frame_of(Placement placement);
 
 }  // namespace metamr::kmeans::cpu

@@ -1,0 +1,168 @@
+#include "jobs/kmeans/gpu/frame.cuh"
+
+#include <cuda_fp16.h>
+
+#include <type_traits>
+
+#include "jobs/kmeans/placement.hpp"
+#include "jobs/kmeans/transfers.hpp"
+#include "metamr/cuda/cuda.cuh"
+
+namespace metamr::kmeans::gpu {
+namespace {
+
+template <class Rounded>
+struct Round {
+  METAMR_INLINE Rounded operator()(double value) const {
+    if constexpr (std::is_same_v<Rounded, Half>) {
+      return __half_raw{__double2half(value)}.x;
+    } else {
+      return static_cast<float>(value);
+    }
+  }
+};
+
+struct Widen {
+  METAMR_INLINE double operator()(float value) const { return value; }
+  METAMR_INLINE double operator()(Half bits) const {
+    __half_raw raw;
+    raw.x = bits;
+    return __half2float(raw);
+  }
+};
+
+/// Not below the root, and infinite for NaN.
+METAMR_INLINE float length_of(double square) {
+  return square < 0x1p200 ? static_cast<float>(std::sqrt(square)) * upward + 0x1p-100F : INFINITY;
+}
+
+template <class T>
+struct CopyCells {
+  MatrixView<const T> from;
+  T* to;
+
+  METAMR_HD void operator()(Index cell) const { to[cell] = from[cell / from.columns()][cell % from.columns()]; }
+};
+
+struct FillWithInfinity {
+  float* values;
+
+  METAMR_HD void operator()(Index i) const { values[i] = INFINITY; }
+};
+
+/// A team map that only writes. Its state is the origin.
+struct RoundRow {
+  double scale;
+  MatrixView<Half> to;
+  RowNote* notes;
+
+  METAMR_HD void operator()(auto& team, const auto& row, const auto& origin) const {
+    const auto framed = (cast<double>(row.x) - origin) * scale;
+    const auto rounded = each(Round<Half>{}, framed);
+    const double row_square = team.sum(square(each(Widen{}, rounded)));
+    const double error = team.sum(square(each(Widen{}, rounded) - framed));
+    team.assign(to[row.position].slice({0, row.x.size()}), rounded);
+    team.once([&] { notes[row.position] = {static_cast<float>(row_square), length_of(error)}; });
+  }
+};
+
+/// A team map into JoinExtremes.
+template <class Rounded>
+struct RoundCenter {
+  View<const double> origin;
+  double scale;
+  double widest;
+  MatrixView<Rounded> negated;
+  MatrixView<double> previous;
+  float* half_squares;
+  float* drifts;
+
+  METAMR_HD void operator()(auto& team, const auto& center) const {
+    const Index j = center.position;
+    const auto framed = (origin - center.x) * scale;
+    const auto rounded = each(Round<Rounded>{}, framed);
+    const View<Rounded> to = negated[j].slice({0, origin.size()});
+    const double length = std::sqrt(team.sum(square(framed)));
+    Extremes extremes{.most_drift = length_of(team.sum(square((center.x - previous[j]) * scale)))};
+    float half_square = INFINITY;
+    if (length <= widest) {
+      const double rounded_square = team.sum(square(each(Widen{}, rounded)));
+      half_square = static_cast<float>(rounded_square / 2);
+      extremes.longest = length_of(rounded_square);
+      extremes.worst_rounding = length_of(team.sum(square(each(Widen{}, rounded) - framed)));
+      team.assign(to, rounded);
+    } else {
+      extremes.nearest_far = static_cast<float>(std::fmin(length, 0x1p100)) * downward;
+      team.assign(to, Rounded{});
+    }
+    team.assign(previous[j], center.x);
+    team.once([&] {
+      half_squares[j] = half_square;
+      drifts[j] = extremes.most_drift;
+    });
+    team.emit(extremes);
+  }
+};
+
+template <class T>
+Rows<T> as_rows(MatrixView<const T> x) {
+  return {.x = x, .y = {nullptr, x.rows(), 0}};
+}
+
+}  // namespace
+
+template <class T>
+Frame::Frame(const DeviceLevel& leaf, MatrixView<const T> rows) {
+  const MatrixView<const T> sample = sample_of(rows);
+  Buffer<T> cells{leaf, sample.rows() * sample.columns(), Allocation::scratch};
+  for_each(leaf, cells.size(), CopyCells<T>{sample, cells.data()});
+  const Placement placement = place<T>({peek(leaf, cells.data(), cells.size()).data(), sample.rows(), rows.columns()});
+  origin = upload(leaf, placement.origin);
+  scale = placement.scale;
+}
+
+template <class T>
+void round_rows(const DeviceLevel& leaf, const Frame& frame, MatrixView<const T> rows, MatrixView<Half> to,
+                RowNote* notes) {
+  MapReduceJob{RoundRow{frame.scale, to, notes}, Sum<int>{}}.accumulate(leaf, as_rows(rows), frame.origin);
+}
+
+template <class Rounded>
+RoundedCenters<Rounded>::RoundedCenters(const DeviceLevel& leaf, const Frame& frame, Index clusters, Shape padded)
+    : leaf_(leaf),
+      frame_(frame),
+      padded_(padded),
+      negated_(leaf, padded.cells(), Allocation::scratch),
+      half_squares_(leaf, padded.keys, Allocation::scratch),
+      drifts_(leaf, clusters, Allocation::scratch),
+      previous_(leaf, clusters * frame.origin.size(), Allocation::scratch),
+      extremes_(leaf, JoinExtremes{}) {
+  leaf.backend().zero(negated_.data(), negated_.bytes());
+  leaf.backend().zero(previous_.data(), previous_.bytes());
+  for_each(leaf, padded.keys, FillWithInfinity{half_squares_.data()});
+}
+
+template <class Rounded>
+CentersView<Rounded> RoundedCenters<Rounded>::update(MatrixView<const double> centers) {
+  const Index columns = centers.columns();
+  const Precision precision = std::is_same_v<Rounded, Half> ? Precision::of_f16(columns) : Precision::of_f32(columns);
+  const MatrixView<Rounded> negated{negated_.data(), padded_.keys, padded_.width};
+  const RoundCenter<Rounded> round{.origin = frame_.origin.view(),
+                                   .scale = frame_.scale,
+                                   .widest = precision.widest,
+                                   .negated = negated,
+                                   .previous = {previous_.data(), centers.rows(), columns},
+                                   .half_squares = half_squares_.data(),
+                                   .drifts = drifts_.data()};
+  MapReduceJob{round, JoinExtremes{}}.fold(leaf_, as_rows(centers), NoState{}, extremes_);
+  return {negated, half_squares_.data(), drifts_.data(), extremes_.totals().matrix().data(), precision};
+}
+
+template Frame::Frame(const DeviceLevel&, MatrixView<const float>);
+template Frame::Frame(const DeviceLevel&, MatrixView<const double>);
+template void round_rows(const DeviceLevel&, const Frame&, MatrixView<const float>, MatrixView<Half>, RowNote*);
+template void round_rows(const DeviceLevel&, const Frame&, MatrixView<const double>, MatrixView<Half>, RowNote*);
+template class RoundedCenters<float>;
+template class RoundedCenters<Half>;
+
+}  // namespace metamr::kmeans::gpu

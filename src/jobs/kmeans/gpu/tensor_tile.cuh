@@ -1,0 +1,145 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "jobs/kmeans/gpu/async_copy.cuh"
+#include "metamr/core/config.hpp"
+
+// Products of f16 tiles in shared memory, summed in f32: by warp groups on Hopper, and by single warps elsewhere.
+
+namespace metamr::kmeans::gpu {
+
+inline constexpr int rows_per_warp = 16;
+inline constexpr int piece_values = 8;
+inline constexpr int piece_bytes = 16;
+
+/// A block multiplies `rows` rows by `Centers` centres, `Depth` columns at a time.
+template <int Centers, int Depth, int Threads>
+struct TileShape {
+  static constexpr int centers = Centers;
+  static constexpr int depth = Depth;
+  static constexpr int threads = Threads;
+  static constexpr int rows = Threads / warp_size * rows_per_warp;
+  static constexpr int pieces = Depth / piece_values;
+  static constexpr int row_bytes = pieces * piece_bytes;
+
+  /// A lane's sums. In each run of 8 centres it has the pair 2 × (lane % 4) for row lane / 4, then for 8 rows on.
+  using Sums = float[Centers / 2];
+
+  /// The hardware's swizzle, which spreads a column of pieces over all banks. A tile is aligned to 1 KiB.
+  static __device__ __forceinline__ int offset(int row, int piece) {
+    return row * row_bytes + (piece ^ (row * row_bytes / 128 % pieces)) * piece_bytes;
+  }
+};
+
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+
+template <class Shape>
+__device__ __forceinline__ std::uint64_t describe_tile(const std::byte* tile) {
+  constexpr std::uint64_t swizzle = Shape::row_bytes == 128 ? 1 : 2;
+  constexpr std::uint64_t eight_rows = 8 * Shape::row_bytes / piece_bytes;
+  return swizzle << 62U | eight_rows << 32U | 1U << 16U | (shared_address(tile) & 0x3ffffU) / piece_bytes;
+}
+
+// clang-format off
+#define METAMR_8_SUMS(i) "+f"(sums[i]), "+f"(sums[i + 1]), "+f"(sums[i + 2]), "+f"(sums[i + 3]), \
+                         "+f"(sums[i + 4]), "+f"(sums[i + 5]), "+f"(sums[i + 6]), "+f"(sums[i + 7])
+#define METAMR_32_SUMS(i) METAMR_8_SUMS(i), METAMR_8_SUMS(i + 8), METAMR_8_SUMS(i + 16), METAMR_8_SUMS(i + 24)
+#define METAMR_32_OPERANDS "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, %16, %17, %18, " \
+                           "%19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31"
+
+__device__ __forceinline__ void add_16_columns(float (&sums)[32], std::uint64_t rows, std::uint64_t centers) {
+  asm volatile("wgmma.mma_async.sync.aligned.m64n64k16.f32.f16.f16 {" METAMR_32_OPERANDS "}, %32, %33, 1, 1, 1, 0, 0;"
+               : METAMR_32_SUMS(0) : "l"(rows), "l"(centers));
+}
+
+__device__ __forceinline__ void add_16_columns(float (&sums)[64], std::uint64_t rows, std::uint64_t centers) {
+  asm volatile("wgmma.mma_async.sync.aligned.m64n128k16.f32.f16.f16 {" METAMR_32_OPERANDS ", %32, %33, %34, %35, %36, "
+               "%37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47, %48, %49, %50, %51, %52, %53, %54, %55, %56, "
+               "%57, %58, %59, %60, %61, %62, %63}, %64, %65, 1, 1, 1, 0, 0;"
+               : METAMR_32_SUMS(0), METAMR_32_SUMS(32) : "l"(rows), "l"(centers));
+}
+// clang-format on
+
+#undef METAMR_8_SUMS
+#undef METAMR_32_SUMS
+#undef METAMR_32_OPERANDS
+
+/// Keeps the compiler from moving a use of the sums across this point.
+template <int Count>
+__device__ __forceinline__ void pin(float (&sums)[Count]) {
+#pragma unroll
+  for (float& sum : sums) asm volatile("" : "+f"(sum)::"memory");
+}
+
+/// Each thread calls it between writing a tile and the barrier.
+__device__ __forceinline__ void publish_tiles() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
+
+template <class Shape>
+__device__ __forceinline__ void start_product(typename Shape::Sums& sums, const std::byte* rows,
+                                              const std::byte* centers) {
+  constexpr int group_threads = 4 * warp_size;
+  const unsigned group = __shfl_sync(all_lanes, threadIdx.x / group_threads, 0);
+  const std::uint64_t own_rows = describe_tile<Shape>(rows + group * 4 * rows_per_warp * Shape::row_bytes);
+  const std::uint64_t all_centers = describe_tile<Shape>(centers);
+  asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
+#pragma unroll
+  for (int piece = 0; piece < Shape::pieces; piece += 2) add_16_columns(sums, own_rows + piece, all_centers + piece);
+  asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
+}
+
+/// Waits for this warp's products, but for the last `Pending`.
+template <int Pending>
+__device__ __forceinline__ void await_products() {
+  asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(Pending) : "memory");
+}
+
+#else
+
+template <int Count>
+__device__ __forceinline__ void pin(float (&/*sums*/)[Count]) {}
+
+__device__ __forceinline__ void publish_tiles() {}
+
+/// Four 8 × 8 matrices, each of whose rows one lane names.
+__device__ __forceinline__ uint4 load_matrices(const std::byte* own_row) {
+  uint4 pairs;
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+               : "=r"(pairs.x), "=r"(pairs.y), "=r"(pairs.z), "=r"(pairs.w)
+               : "r"(shared_address(own_row))
+               : "memory");
+  return pairs;
+}
+
+__device__ __forceinline__ void add_8_columns(float* sums, unsigned upper_rows, unsigned lower_rows, unsigned centers) {
+  asm volatile("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5}, {%6}, {%0, %1, %2, %3};"
+               : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
+               : "r"(upper_rows), "r"(lower_rows), "r"(centers));
+}
+
+template <class Shape>
+__device__ __forceinline__ void start_product(typename Shape::Sums& sums, const std::byte* rows,
+                                              const std::byte* centers) {
+  const int lane = static_cast<int>(threadIdx.x % warp_size);
+  const int first_row = static_cast<int>(threadIdx.x / warp_size) * rows_per_warp;
+#pragma unroll
+  for (int piece = 0; piece < Shape::pieces; piece += 2) {
+    const uint4 x = load_matrices(rows + Shape::offset(first_row + lane % 16, piece + lane / 16));
+#pragma unroll
+    for (int j = 0; j < Shape::centers; j += 16) {
+      const uint4 c = load_matrices(centers + Shape::offset(j + lane % 16, piece + lane / 16));
+      add_8_columns(sums + j / 2, x.x, x.y, c.x);
+      add_8_columns(sums + j / 2 + 4, x.x, x.y, c.y);
+      add_8_columns(sums + j / 2, x.z, x.w, c.z);
+      add_8_columns(sums + j / 2 + 4, x.z, x.w, c.w);
+    }
+  }
+}
+
+template <int Pending>
+__device__ __forceinline__ void await_products() {}
+
+#endif
+
+}  // namespace metamr::kmeans::gpu
