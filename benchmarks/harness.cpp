@@ -44,6 +44,14 @@ void add(const std::string& name, double bytes, const std::function<double()>& s
       ->Unit(benchmark::kMicrosecond);
 }
 
+void add_figure(const std::string& name, const std::function<double()>& figure) {
+  // It takes the place of the time, as a CSV report allows no counter that its first line lacks.
+  const auto measure = [=](benchmark::State& state) {
+    for ([[maybe_unused]] auto iteration : state) state.SetIterationTime(figure());
+  };
+  benchmark::RegisterBenchmark(name.c_str(), measure)->UseManualTime()->Iterations(1)->Unit(benchmark::kSecond);
+}
+
 double time_calls(const metamr::Level& level, int calls, const std::function<void()>& work) {
   level.fence();
   level.meet();

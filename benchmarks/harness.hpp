@@ -22,6 +22,9 @@ int threads();
 /// `bytes` is what one sample must read or exchange.
 void add(const std::string& name, double bytes, const std::function<double()>& sample, int repetitions = 9);
 
+/// Registers a figure that is no time, and is taken once.
+void add_figure(const std::string& name, const std::function<double()>& figure);
+
 /// The seconds for one of `calls` calls of `work`, started on all ranks together.
 double time_calls(const metamr::Level& level, int calls, const std::function<void()>& work);
 

@@ -1,7 +1,8 @@
 #include <sys/resource.h>
 
+#include "blobs.hpp"
+#include "metamr/jobs/kmeans.hpp"
 #include "metamr/jobs/linear_regression.hpp"
-#include "workload.hpp"
 
 using namespace metamr;
 
@@ -26,22 +27,31 @@ double mebibytes_used() {
 #endif
 }
 
+constexpr Index rows = 1 << 20;
+constexpr Index columns = 256;
+
+double beyond_data() { return mebibytes_used() - rows * columns * sizeof(float) / mebibyte; }
+
 }  // namespace
 
+// A peak cannot be taken back, so each figure needs a process of its own.
 void add_benchmarks() {
-  benchmark::RegisterBenchmark("mebibytes_beyond_data", [](benchmark::State& state) {
-    constexpr Index rows = 1 << 20;
-    constexpr Index columns = 256;
-    for ([[maybe_unused]] auto iteration : state) {
-      mebibytes_used();
-      for (const LinearSolver solver : {LinearSolver::direct, LinearSolver::gd, LinearSolver::sgd}) {
-        const LinearFit fit =
-            fit_linear(cluster(), problem<float>(rows, columns), {.solver = solver, .loop = {.rounds = 4}});
-        expect(fit.r2 > 0.99, "R²");
-      }
-      state.counters["MiB"] = mebibytes_used() - rows * (columns + 1) * sizeof(float) / mebibyte;
+  add_figure("memory/regression", [] {
+    mebibytes_used();
+    for (const LinearSolver solver : {LinearSolver::direct, LinearSolver::gd, LinearSolver::sgd}) {
+      const LinearFit fit =
+          fit_linear(cluster(), problem<float>(rows, columns), {.solver = solver, .loop = {.rounds = 4}});
+      expect(fit.r2 > 0.99, "R²");
     }
-  })->Iterations(1);
+    return beyond_data() - rows * sizeof(float) / mebibyte;
+  });
+  add_figure("memory/kmeans", [] {
+    constexpr Index k = 256;
+    mebibytes_used();
+    const KMeansFit fit = fit_kmeans(cluster(), blobs({rows, columns, k}), {.k = k, .loop = {.rounds = 4}});
+    expect(fit.inertia < 1.1 * rows * columns, "the inertia");
+    return beyond_data();
+  });
 }
 
 }  // namespace bench

@@ -15,6 +15,15 @@ Figures = dict[str, float]
 MAIN_SHAPES = ["33554432x32", "10000000x90", "4194304x256", "524288x2048"]
 SCALING_WORK = "gd_round/f32/1048576x256"
 SUM_BYTES = 4 << 30
+# For a round, and for a whole run.
+KMEANS_TARGETS = {
+    "33554432x20/10": (4, 5),
+    "16777216x32/64": (2, 4),
+    "8388608x128/1024": (1.5, 2),
+    "1048576x768/4096": (2, 2),
+}
+# Beyond 1 GiB of data in 2²⁰ rows.
+ALLOWED_MEBIBYTES = {"regression": 0.1 * 1024 + 256, "kmeans": 0.6 * 1024 + 32 + 256}
 
 
 class Comparison(NamedTuple):
@@ -61,6 +70,22 @@ def comparisons(figures: Figures) -> Iterator[Comparison]:
                 yield from compare(figures, name, [name.replace(ours, peer) for peer in peers], goal)
 
 
+def kmeans_comparisons(figures: Figures) -> Iterator[Comparison]:
+    for shape, targets in KMEANS_TARGETS.items():
+        for work, target in zip(["round", "run"], targets, strict=True):
+            yield from compare(figures, f"gpu/kmeans_{work}/{shape}", [f"gpu/flash_{work}/{shape}"], target)
+    for name in figures:
+        if name.startswith("cpu/kmeans_run/"):
+            columns = 784 if "fashion" in name else int(name.split("/")[2].split("x")[1])
+            target = 2 if columns <= 32 else 1.5 if columns <= 128 else 1.1
+            yield from compare(figures, name, [name.replace("kmeans", "sklearn")], target)
+            yield from compare(figures, name, [name.replace("kmeans", "faiss")], 0)
+        elif name.startswith("weak/"):
+            yield from compare(figures, name, ["weak/1/kmeans_round/weak"], 0.85)
+        elif "/keyed_hot/" in name:
+            yield from compare(figures, name, [name.replace("_hot", "")], 0)
+
+
 def speedups(figures: Figures) -> Figures:
     """Over one thread, by layout: ranks x threads, or the GPU."""
     times = {name.split("/")[1]: time for name, time in figures.items() if name.startswith("scaling/")}
@@ -91,12 +116,12 @@ def main(results: Path, picture: Path) -> None:
     with results.open() as lines:
         figures = {name: float(value) for name, value in csv.reader(lines)}
     print("| Work | Ours, µs | Peer, µs | Ratio | Target | |\n|---|---|---|---|---|---|")
-    for work, ours, peer, target in comparisons(figures):
+    for work, ours, peer, target in [*comparisons(figures), *kmeans_comparisons(figures)]:
         verdict = "" if peer / ours >= target else "missed"
-        print(f"| {work} | {ours:.1f} | {peer:.1f} | {peer / ours:.2f} | {target} | {verdict} |")
+        print(f"| {work} | {ours:.1f} | {peer:.1f} | {peer / ours:.2f} | {target or ''} | {verdict} |")
     for name, value in figures.items():
-        if name.endswith("mebibytes_beyond_data"):
-            print(f"{name}: {value:.0f}; allowed: a tenth of the data, 103, plus 256")
+        if "/memory/" in name:
+            print(f"{name}: {value:.0f} MiB beyond the data; allowed: {ALLOWED_MEBIBYTES[name.split('/')[2]]:.0f}")
     gains = speedups(figures)
     if gains:
         print("Speed-up:", ", ".join(f"{layout} {gain:.1f}" for layout, gain in gains.items()))

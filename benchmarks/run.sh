@@ -1,7 +1,10 @@
 #!/usr/bin/env bash
 # Runs the benchmarks and their peers, and prints each target beside what was measured.
 #
-#   run.sh [gpu] [gpu-exchange] [cpu] [cpu-exchange] [scaling] [memory]      all that can run, by default
+#   run.sh [PART...]      all that can run, by default
+#
+# On a GPU:    gpu-regression gpu-exchange gpu-keyed gpu-kmeans gpu-memory
+# On the CPU:  cpu-regression cpu-exchange cpu-keyed cpu-kmeans cpu-memory scaling kmeans-scaling
 #
 # METAMR_BUILD_DIR  the build, by default build
 # BENCH_RESULTS     where results.csv and scaling.svg go, by default the build's bench folder
@@ -20,32 +23,32 @@ export OMPI_MCA_hwloc_base_binding_policy=none
 
 has_gpu() { [[ -x $build/bin/bench_regression_gpu ]] && nvidia-smi -L >/dev/null 2>&1; }
 
-# measure GROUP RANKS PROGRAM [FILTER]: appends "GROUP/name,figure" for each median.
+# measure GROUP RANKS PROGRAM [FILTER]: appends "GROUP/name,figure" for each median and each single figure.
 measure() {
   "$mpiexec" -n "$2" "$build/bin/bench_$3" --benchmark_format=csv "--benchmark_filter=${4:-.}" 2>>"$results/log" |
-    sed -uE 's#"##g; s#/iterations:[^,]*_median,#,median,#; s#/iterations:1,#,last,#' |
-    sed -unE "s#^([^,]*),median,[^,]*,([^,]*),.*#$1/\1,\2#p; s#^([^,]*),last,.*,#$1/\1,#p" >>"$results/results.csv"
+    sed -unE "s#^\"([^\"]*)/iterations:1/(manual_time|.*_median)\",[^,]*,([^,]*),.*#$1/\1,\3#p" >>"$results/results.csv"
 }
 
+# peer GROUP SCRIPT MODULE
 peer() {
-  if python3 -c "import $2" 2>/dev/null; then
-    python3 "$here/peers/regression.py" "$2" | sed "s#^#$1/#" >>"$results/results.csv"
+  if python3 -c "import importlib.util, sys; sys.exit(not importlib.util.find_spec('$3'))"; then
+    python3 "$here/peers/$2.py" "$3" "$results/results.csv" | sed -u "s#^#$1/#" >>"$results/results.csv"
   else
-    echo "Python has no $2, so that peer is left out" >&2
+    echo "Python has no $3, so that peer is left out" >&2
   fi
 }
 
 run_part() {
   case $1 in
-    gpu)
+    gpu-regression)
       measure gpu 1 value_sum_gpu
       measure gpu 1 regression_gpu
-      peer gpu torch ;;
+      peer gpu regression torch ;;
     gpu-exchange)
       for ranks in 2 4; do measure "device$ranks" "$ranks" exchange_gpu; done ;;
-    cpu)
+    cpu-regression)
       measure cpu 1 regression_cpu 'gd_round|gemv|direct'
-      peer cpu sklearn ;;
+      peer cpu regression sklearn ;;
     cpu-exchange)
       for ranks in 2 4 16; do
         if ((ranks <= cores)); then MPIR_CVAR_ENABLE_GPU=0 measure "host$ranks" "$ranks" exchange_cpu; fi
@@ -56,9 +59,22 @@ run_part() {
           MPIR_CVAR_ENABLE_GPU=0 BENCH_THREADS=${layout#*x} measure "scaling/$layout" "${layout%x*}" regression_cpu gd_round/f32/1048576x256
         fi
       done ;;
-    memory)
-      MPIR_CVAR_ENABLE_GPU=0 measure cpu 1 memory_cpu
-      if has_gpu; then measure gpu 1 memory_gpu; fi ;;
+    gpu-keyed | cpu-keyed) measure "${1%-*}" 1 "keyed_${1%-*}" ;;
+    gpu-kmeans)
+      measure gpu 1 kmeans_gpu
+      peer gpu kmeans flash_kmeans ;;
+    cpu-kmeans)
+      measure cpu 1 kmeans_cpu 'kmeans_run|kmeans_rounds'
+      peer cpu kmeans sklearn
+      peer cpu kmeans faiss ;;
+    kmeans-scaling)
+      for ranks in 1 2 4 8 16; do
+        if ((ranks <= cores)); then
+          MPIR_CVAR_ENABLE_GPU=0 BENCH_THREADS=1 measure "weak/$ranks" "$ranks" kmeans_cpu weak
+        fi
+      done ;;
+    gpu-memory) for job in regression kmeans; do measure gpu 1 memory_gpu "$job"; done ;;
+    cpu-memory) for job in regression kmeans; do MPIR_CVAR_ENABLE_GPU=0 measure cpu 1 memory_cpu "$job"; done ;;
     *)
       echo "run.sh: there is no part called $1" >&2
       exit 2 ;;
@@ -66,8 +82,8 @@ run_part() {
 }
 
 if (($# == 0)); then
-  set -- cpu cpu-exchange scaling memory
-  if has_gpu; then set -- gpu gpu-exchange "$@"; fi
+  set -- cpu-{regression,exchange,keyed,kmeans,memory} scaling kmeans-scaling
+  if has_gpu; then set -- gpu-{regression,exchange,keyed,kmeans,memory} "$@"; fi
 fi
 mkdir -p "$results"
 : >"$results/results.csv"

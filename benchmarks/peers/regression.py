@@ -5,29 +5,15 @@
 Each figure is the median of repeated, synchronised runs on random data, after a warm-up.
 """
 
-import statistics
 import sys
-import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from timing import median_us
+
 SHAPES = [(1 << 25, 32), (10_000_000, 90), (1 << 22, 256), (1 << 19, 2048)]
 OTHER_WIDTHS = [1, 7, 500, 5000, 50_000]
-
-
-def median_us(work: Callable[[], object], wait: Callable[[], None], runs: int, calls: int = 1) -> float:
-    work()
-    work()
-    times = []
-    for _ in range(runs):
-        wait()
-        start = time.perf_counter()
-        for _ in range(calls):
-            work()
-        wait()
-        times.append((time.perf_counter() - start) * 1e6 / calls)
-    return statistics.median(times)
 
 
 def time_torch() -> None:

@@ -1,4 +1,4 @@
-set(suite loops.cpp ranks.cpp team_maps.cpp tiles.cpp value_maps.cpp)
+set(suite keyed.cpp loops.cpp ranks.cpp team_maps.cpp tiles.cpp value_maps.cpp)
 metamr_add_test(NAME engine SOURCES ${suite})
 metamr_add_test(NAME host_program SOURCES host_program.cpp OWN_MAIN)
 

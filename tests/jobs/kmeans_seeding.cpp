@@ -56,7 +56,7 @@ TEST_CASE("random starts favour no position, but do favour weight") {
     Index count = 0;
     for (std::uint64_t seed = 0; seed < 10; ++seed) {
       const Centers start = clustered(points(values, weights), start_only(40, KMeansInit::random, seed)).model.centers;
-      count += std::count_if(start.begin(), start.end(), [](double value) { return 2 * value < rows; });
+      count += std::count_if(start.begin(), start.end(), [&](double value) { return 2 * value < rows; });
     }
     return static_cast<double>(count);
   };

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "metamr/core/operations.hpp"
 #include "metamr/jobs/kmeans.hpp"
 #include "support/catch.hpp"
 #include "support/tables.hpp"

@@ -20,7 +20,7 @@ namespace metamr::kmeans {
 struct InspectWeight {
   template <class T>
   METAMR_HD Tuple<Index, double> operator()(const Row<T>& row) const {
-    return {row.weight == 0 ? 1 : 0, row.weight >= 0 ? row.weight : detail::highest<double>};
+    return {row.weight == 0 ? 1 : 0, row.weight >= 0 ? row.weight : HUGE_VAL};
   }
 };
 
@@ -28,7 +28,7 @@ template <Space S, class T>
 Weights survey_weights(const LevelIn<S>& level, const Rows<T>& rows, Index all_rows) {
   const Rows<T> telling = rows.weights != nullptr ? rows : rows.slice({0, std::min<Index>(rows.size(), 1)});
   const auto found = MapReduceJob{InspectWeight{}, Several{Sum<Index>{}, Max<double>{}}}.run(level, telling);
-  if (found[part<1>] == detail::highest<double>) detail::explain_bad_sum(level, rows);
+  if (found[part<1>] == HUGE_VAL) detail::explain_bad_sum(level, rows);
   return {.rows = all_rows, .positive = all_rows - found[part<0>], .largest = found[part<1>]};
 }
 

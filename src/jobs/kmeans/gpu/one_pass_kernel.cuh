@@ -75,7 +75,7 @@ class Warp {
       for (; queued_ < batch_rows && next < job_.x.rows(); next += step) enqueue(next);
       if (queued_ == 0) return;
       __syncwarp();
-      const int count = min(queued_, batch_rows);
+      const int count = ::min(queued_, batch_rows);
       label_batch(count);
       head_ += count;
       queued_ -= count;
@@ -148,7 +148,7 @@ class Warp {
     Label before[rows_per_lane];
 #pragma unroll
     for (int r = 0; r < rows_per_lane; ++r) {
-      rows[r] = queue(min(r * warp_size + lane(), count - 1));
+      rows[r] = queue(::min(r * warp_size + lane(), count - 1));
       before[r] = job_.is_labelled ? job_.labels[rows[r]] : -1;
     }
     await_copies<0>();

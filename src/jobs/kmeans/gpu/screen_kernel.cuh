@@ -67,8 +67,8 @@ class Fetcher {
 
   /// A list that ends within a tile repeats its last row.
   __device__ __forceinline__ RowId row_in(unsigned tile) const {
-    const unsigned first = min(tile, job_.row_tiles - 1) * Shape::rows;
-    return job_.list[min(first + first_row() + threadIdx.x % rows_per_warp, job_.list.count - 1)];
+    const unsigned first = ::min(tile, job_.row_tiles - 1) * Shape::rows;
+    return job_.list[::min(first + first_row() + threadIdx.x % rows_per_warp, job_.list.count - 1)];
   }
 
   __device__ __forceinline__ void start_tile(unsigned tile) {

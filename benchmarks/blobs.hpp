@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cmath>
+#include <memory>
+#include <numbers>
+
+#include "workload.hpp"
+
+namespace bench {
+
+struct BlobShape {
+  Index rows;
+  Index columns;
+  Index clusters;
+
+  friend bool operator==(const BlobShape&, const BlobShape&) = default;
+};
+
+/// Each row is a random one of k standard normal centres, plus standard normal noise. peers/kmeans.py draws the same.
+struct FillBlobs {
+  BlobShape shape;
+  Index first_row;
+  float* values;
+
+  static METAMR_HD double normal(std::uint64_t seed, Index i) {
+    const std::uint64_t bits = metamr::random_bits(seed, i);
+    const double radius = std::sqrt(-2 * std::log(static_cast<double>((bits >> 32U) + 1) * 0x1p-32));
+    return radius * std::cos(static_cast<double>(bits & 0xffffffffU) * 0x1p-31 * std::numbers::pi);
+  }
+
+  METAMR_HD void operator()(Index i) const {
+    const Index row = first_row + i / shape.columns;
+    const Index column = i % shape.columns;
+    const auto blob = static_cast<Index>(metamr::random_bits(1, row) >> 32U) % shape.clusters;
+    values[i] = static_cast<float>(normal(2, blob * shape.columns + column) + normal(3, row * shape.columns + column));
+  }
+};
+
+/// Split evenly over the ranks.
+inline const metamr::Dataset<float>& blobs(const BlobShape& shape) {
+  using namespace metamr;
+  static std::weak_ptr<Dataset<float>> last;
+  static BlobShape last_shape{};
+  if (const auto data = last.lock(); data && shape == last_shape) return *data;
+  const auto& level = cluster();
+  kept_data().reset();
+  const Extent mine = even_share(shape.rows, level.rank(), level.ranks());
+  const auto values = std::make_shared<Buffer<float>>(level, mine.count * shape.columns, Allocation::uninitialised);
+  for_each(level, values->size(), FillBlobs{shape, mine.first, values->data()});
+  const auto data =
+      std::make_shared<Dataset<float>>(level, Arrays<float>{.x = {values->data(), mine.count, shape.columns}}, values);
+  kept_data() = data;
+  last = data;
+  last_shape = shape;
+  return *data;
+}
+
+}  // namespace bench

@@ -1,0 +1,123 @@
+#include "metamr/jobs/kmeans.hpp"
+
+#include <filesystem>
+#include <functional>
+#include <string>
+
+#include "blobs.hpp"
+
+using namespace metamr;
+
+namespace bench {
+namespace {
+
+using Source = std::function<const Dataset<float>&()>;
+
+/// Counts the rows, of every `step`-th, whose label is not the nearest centre in double precision.
+struct IsMislabelled {
+  MatrixView<const float> x;
+  Index step;
+  MatrixView<const double> centers;
+  const std::int32_t* labels;
+
+  METAMR_HD double square_to(Index row, Index center) const {
+    double sum = 0;
+    for (Index c = 0; c < x.columns(); ++c) sum += (x[row][c] - centers[center][c]) * (x[row][c] - centers[center][c]);
+    return sum;
+  }
+
+  METAMR_HD Index operator()(Index pair) const {
+    const Index row = pair / centers.rows() * step;
+    return square_to(row, pair % centers.rows()) < square_to(row, labels[row]) * (1 - 1e-13) ? 1 : 0;
+  }
+};
+
+void check_labels(const Dataset<float>& data, const KMeansFit& fit) {
+  const Index most_work = Index{1} << (cluster().space() == Space::device ? 32 : 26);
+  const auto x = data.records(cluster()).x;
+  const Index step = x.rows() * std::ssize(fit.model.centers) / most_work + 1;
+  const Buffer centers{cluster(), fit.model.centers};
+  const IsMislabelled test{x, step, {centers.data(), fit.model.k(), x.columns()}, fit.labels.data()};
+  const Indices pairs{{0, x.rows() / step * fit.model.k()}};
+  expect(MapReduceJob{test, Sum<Index>{}}.run(cluster(), pairs).value() == 0, "a label");
+}
+
+struct Timed {
+  double seconds;
+  Index rounds;
+};
+
+/// A whole call from the first rows, with its set-up, last labelling and inertia.
+Timed time_fit(const Dataset<float>& data, Index k, const LoopOptions& loop, bool skip) {
+  KMeansFit fit;
+  const double seconds = time_calls(cluster(), 1, [&] {
+    fit = fit_kmeans(cluster(), data, {.k = k, .init = KMeansInit::first, .skip = skip, .loop = loop});
+  });
+  check_labels(data, fit);
+  return {seconds, fit.report.rounds};
+}
+
+/// A tenth of what 11 rounds take beyond one, without skipping. No tolerance is met, so all are run.
+void add_round(const std::string& name, const Source& data, Index k) {
+  add(
+      "kmeans_round/" + name, 0,
+      [=] {
+        const double one = time_fit(data(), k, {.rounds = 1, .tolerance = -1}, false).seconds;
+        const Timed eleven = time_fit(data(), k, {.rounds = 11, .tolerance = -1}, false);
+        expect(eleven.rounds == 11, "the count of rounds");
+        return (eleven.seconds - one) / 10;
+      },
+      5);
+}
+
+/// Until no label changes, or `rounds`. The peer is given the rounds that this took.
+void add_run(const std::string& name, const Source& data, Index k, Index rounds) {
+  const auto taken = std::make_shared<Index>();
+  add(
+      "kmeans_run/" + name, 0,
+      [=] {
+        const Timed timed = time_fit(data(), k, {.rounds = rounds, .tolerance = 0}, true);
+        *taken = timed.rounds;
+        return timed.seconds;
+      },
+      5);
+  add_figure("kmeans_rounds/" + name, [=] { return static_cast<double>(*taken); });
+}
+
+std::string name_of(const BlobShape& shape) { return detail::text(shape.rows, "x", shape.columns, "/", shape.clusters); }
+
+Source source_of(const BlobShape& shape) {
+  return [=]() -> const Dataset<float>& { return blobs(shape); };
+}
+
+void add_fashion_mnist(Index k) {
+  const std::filesystem::path images = "/usr/share/datasets/fashion-mnist/train-images-idx3-ubyte.gz";
+  if (!exists(images)) return;
+  const auto source = [=]() -> const Dataset<float>& {
+    const auto data = std::make_shared<Dataset<float>>(load<float>(cluster(), images, {.has_targets = false}));
+    kept_data() = data;
+    return *data;
+  };
+  add_run(detail::text("fashion/", k), source, k, 30);
+}
+
+}  // namespace
+
+void add_benchmarks() {
+  if (cluster().space() == Space::device) {
+    for (const BlobShape shape :
+         {BlobShape{1 << 25, 20, 10}, {1 << 24, 32, 64}, {1 << 23, 128, 1024}, {1 << 20, 768, 4096}}) {
+      add_round(name_of(shape), source_of(shape), shape.clusters);
+      add_run(name_of(shape), source_of(shape), shape.clusters, 50);
+    }
+    return;
+  }
+  for (const BlobShape shape : {BlobShape{1000000, 2, 100}, {1000000, 8, 10}, {400000, 32, 100}, {200000, 32, 1000},
+                                {200000, 128, 10}, {100000, 128, 1000}}) {
+    add_run(name_of(shape), source_of(shape), shape.clusters, 30);
+  }
+  for (const Index k : {10, 100, 1000}) add_fashion_mnist(k);
+  add_round("weak", source_of({Index{100000} * cluster().ranks(), 64, 256}), 256);
+}
+
+}  // namespace bench

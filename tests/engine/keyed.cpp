@@ -1,0 +1,172 @@
+#include <algorithm>
+#include <cstring>
+#include <vector>
+
+#include "metamr/iterate/iterate.hpp"
+#include "support/typed_level.hpp"
+
+using namespace metamr;
+using test::level;
+
+// The sizes reach each method of both levels: a table for each team, logs in shared memory, and sorted logs.
+
+namespace {
+
+/// Some rows of a table for each record. Values are small whole numbers, so that sums are exact in any order.
+struct Pattern {
+  Index records;
+  Index keys;
+  Index width;
+  int hot_percent = 0;   ///< of the emits go to the last key
+  Index emits = 1;       ///< by a usual record
+  Index burst_emits = 1; ///< by every thousandth, of which the first record gives no warning
+
+  METAMR_HD Index emits_of(Index record) const { return record % 1000 == 999 ? burst_emits : emits; }
+  METAMR_HD Index key(Index record, Index emit) const {
+    const std::uint64_t bits = random_bits(record, emit);
+    return static_cast<int>(bits >> 40U) % 100 < hot_percent ? keys - 1 : static_cast<Index>(bits % keys);
+  }
+};
+
+struct EmitPattern {
+  Pattern pattern;
+
+  METAMR_HD void operator()(auto& team, Index record, const auto& ramp) const {
+    for (Index emit = 0; emit < pattern.emits_of(record); ++emit) {
+      const Index key = pattern.key(record, emit);
+      team.emit(part<0>, key, ramp * static_cast<double>(record % 7 - 2));
+      team.emit(part<1>, key, Indexed<int>{static_cast<int>(record % 1009), record});
+    }
+    team.emit(part<2>, record);
+  }
+};
+
+bool gives_exact_tables(const Pattern& pattern) {
+  std::vector<double> ramp(pattern.width);
+  for (Index c = 0; c < pattern.width; ++c) ramp[c] = static_cast<double>(c + 1);
+  const Several reduce{KeyedSum<double>{pattern.keys, pattern.width}, Keyed<ArgMax<int>>{pattern.keys}, Sum<Index>{}};
+  const auto result = MapReduceJob{EmitPattern{pattern}, reduce}.run(
+      level(), Indices{test::uneven_share(pattern.records)}, Buffer{level(), ramp});
+
+  const ArgMax<int> larger;
+  std::vector<double> sums(pattern.keys);
+  std::vector<Indexed<int>> largest(pattern.keys, larger.identity());
+  for (Index record = 0; record < pattern.records; ++record) {
+    for (Index emit = 0; emit < pattern.emits_of(record); ++emit) {
+      const Index key = pattern.key(record, emit);
+      sums[key] += static_cast<double>(record % 7 - 2);
+      largest[key] = larger(largest[key], {static_cast<int>(record % 1009), record});
+    }
+  }
+  bool right = result[part<2>] == pattern.records * (pattern.records - 1) / 2;
+  for (Index key = 0; key < pattern.keys; ++key) {
+    right = right && result[part<1>][key][0].index == largest[key].index;
+    for (Index c = 0; c < pattern.width; ++c) right = right && result[part<0>][key][c] == sums[key] * ramp[c];
+  }
+  return right;
+}
+
+void check_patterns(const std::vector<Pattern>& patterns) {
+  for (const Pattern& p : patterns) {
+    CAPTURE(p.records, p.keys, p.width, p.hot_percent, p.emits, p.burst_emits);
+    CHECK(gives_exact_tables(p));
+  }
+}
+
+struct RowByKey {
+  Index keys;
+  Index stray = -1;  ///< this row takes a key too many
+
+  METAMR_HD void operator()(auto& team, const auto& row) const {
+    const Index key = row.index % 2 == 0 ? 0 : static_cast<Index>(random_bits(1, row.index) % keys);
+    team.emit(row.index == stray ? keys : key, row.x);
+  }
+};
+
+struct CountKey {
+  Index keys;
+
+  METAMR_HD KeyValue<int> operator()(Index record) const { return {record * 7919 % keys, 1}; }
+  METAMR_HD KeyValue<int> operator()(Index record, View<const int> /*state*/) const { return (*this)(record); }
+};
+
+struct AddFirstCount {
+  METAMR_HD Progress operator()(auto& team, const auto& totals, View<int> state, const Round& /*round*/) const {
+    team.once([&] { state[0] += totals.value()[0][0]; });
+    return {.change = 1};
+  }
+};
+
+}  // namespace
+
+TEST_CASE("keyed tables are exact at every size", "[keyed]") {
+  check_patterns({{0, 100000, 3},
+                  {1, 100000, 3},
+                  {3001, 17, 1},
+                  {3001, 300, 2},
+                  {300007, 300, 2},
+                  {150001, 64, 33},
+                  {300007, 200003, 1},
+                  {40009, 5000, 37},
+                  {2003, 300, 1500},
+                  {101, 20, 70001}});
+}
+
+TEST_CASE("keyed tables are exact when one key is hot", "[keyed]") {
+  check_patterns({{300007, 300, 2, 90}, {300007, 200003, 1, 50}, {300007, 200003, 1, 100}, {40009, 5000, 37, 90}});
+}
+
+TEST_CASE("records may emit to no key, to many, or to far more than the others", "[keyed]") {
+  check_patterns({{100003, 50000, 2, 0, 0, 3},
+                  {100003, 300, 2, 0, 1, 200},
+                  {5003, 50000, 2, 0, 40, 40},
+                  {301, 1000, 3, 0, 700, 700},
+                  {8003, 50000, 2, 0, 1, 3000}});
+}
+
+TEST_CASE("a keyed table too large for a copy on each thread is exact", "[keyed]") {
+  if (level().ranks() > 2) return;  // memory
+  check_patterns({{70001, 35000, 256, 10}, {3001, 35000, 256, 10, 1, 40000}});
+}
+
+TEST_CASE("floats in a large keyed table give the same bits in each run", "[keyed]") {
+  const auto table = test::Table<float>::random(200003, 3);
+  const Dataset<float> data = table.spread();
+  for (const Index keys : {700, 150000}) {
+    const MapReduceJob job{RowByKey{keys}, KeyedSum<float>{keys, 3}};
+    const auto run = [&] {
+      const auto result = job.run(level(), data);
+      return std::vector<float>(result.value().data(), result.value().data() + keys * 3);
+    };
+    std::vector<double> expected(keys * 3);
+    for (Index i = 0; i < table.rows * 3; ++i) {
+      expected[(i / 3 % 2 == 0 ? 0 : random_bits(1, i / 3) % keys) * 3 + i % 3] += table.x[i];
+    }
+    const std::vector<float> first = run();
+    CAPTURE(keys);
+    CHECK(test::relative_error(first, expected) < 1e-5);
+    for (int again = 0; again < 10; ++again) CHECK((run() == first));
+  }
+}
+
+TEST_CASE("a key beyond a large table is an error on every rank", "[keyed]") {
+  const Dataset<float> data = test::Table<float>::random(200003, 3).spread();
+  for (const Index keys : {700, 150000}) {
+    for (const Index stray : {0, 200002}) {
+      const MapReduceJob job{RowByKey{keys, stray}, KeyedSum<float>{keys, 3}};
+      CHECK_THROWS_WITH(job.run(level(), data), test::contains("key"));
+    }
+  }
+}
+
+TEST_CASE("a value map fills a large table, in a long loop too", "[keyed]") {
+  constexpr Index keys = 300000;
+  const MapReduceJob job{CountKey{keys}, KeyedSum<int>{keys}};
+  const auto counts = job.run(level(), Indices{test::uneven_share(2 * keys)});
+  CHECK(std::count(counts.value().data(), counts.value().data() + keys, 2) == keys);
+
+  Buffer<int> first_count{level(), 1};
+  const Index rounds = level().ranks() == 1 ? 80 : 3;  // one rank's short rounds would be replayed
+  iterate(level(), job, Indices{test::uneven_share(100)}, first_count, AddFirstCount{}, {.rounds = rounds});
+  CHECK(first_count.to_vector().front() == rounds);
+}
