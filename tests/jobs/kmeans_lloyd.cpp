@@ -143,9 +143,10 @@ TEST_CASE("what leaves a cluster leaves no rounding error behind") {
     const KMeansFit fit = clustered(points({0.1, 0.2, 0.6, 1e15, 1.5e15}), from_centers({0, 2.5e15}));
     CHECK_THAT(fit.model.centers[0], WithinRel(0.3, 1e-15));
   }
-  SECTION("a heavy row") {
-    // The second cluster's centre lands on the heavy row's other side, and so takes it from the first.
-    const KMeansFit fit = clustered(points({0.1, 0.2, 4, 4.5}, {1, 1, 1e20, 1}), from_centers({0, 8.5}));
+  SECTION("heavy rows") {
+    // The outer centres land beside the heavy rows, and so take them from the first.
+    const KMeansFit fit = clustered(points({0.1, 0.2, -4, 4, -4.5, 4.5}, {1, 1, 1e20, 1e20, 1, 1}),
+                                    from_centers({0, -8.5, 8.5}));
     CHECK_THAT(fit.model.centers[0], WithinRel(0.15, 1e-15));
   }
 }

@@ -53,8 +53,8 @@ class Judge {
     const int half = static_cast<int>(threadIdx.x % 2);
     const LeastTwo upper = of_lane(0);
     const LeastTwo lower = of_lane(1);
-    LeastTwo scores = half == 0 ? upper : lower;
-    scores.take(from_lane(half == 0 ? lower : upper, 1));
+    LeastTwo scores = either(half == 0, upper, lower);
+    scores.take(from_lane(either(half == 0, lower, upper), 1));
     scores.take(from_lane(scores, 2));
 
     const int row = row_of_lane(half);
@@ -74,6 +74,11 @@ class Judge {
     for (int i = 1; i < line; ++i) column.take(columns_[half][i], center_of(i));
     return {column.least, fminf(column.second, lines_[half].second),
             lines_[half].index + column.index + first_center_of_lane()};
+  }
+
+  /// Choosing between whole structs would put them in local memory.
+  static __device__ __forceinline__ LeastTwo either(bool first, LeastTwo a, LeastTwo b) {
+    return {first ? a.least : b.least, first ? a.second : b.second, first ? a.index : b.index};
   }
 
   static __device__ __forceinline__ LeastTwo from_lane(const LeastTwo& own, int distance) {
