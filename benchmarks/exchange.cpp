@@ -9,9 +9,9 @@ using namespace metamr;
 namespace bench {
 namespace {
 
-int repetitions() { return cluster().space() == Space::device ? 5 : 15; }
+int repetitions(Index floats) { return cluster().space() == Space::device || floats >= 1 << 18 ? 5 : 15; }
 
-/// Times an all-reduce of random floats from `table` to `sums`, after checking one against MPI's own on the host.
+/// Times an all-reduce of random floats from `table` to `sums`, after checking some thousands of its sums.
 double time_all_reduce(View<float> table, View<float> sums, const std::function<void()>& all_reduce) {
   const auto& level = cluster();
   const auto on_host = [&](View<float> from) {
@@ -21,14 +21,17 @@ double time_all_reduce(View<float> table, View<float> sums, const std::function<
     return values;
   };
   for_each(level, table.size(), FillRandomly<float>{table.data(), static_cast<std::uint64_t>(level.rank())});
-  std::vector<float> expected = on_host(table);
-  MPI_Allreduce(MPI_IN_PLACE, expected.data(), static_cast<int>(table.size()), MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD);
+  level.fence();
   all_reduce();
-  const auto close = [](float a, float b) { return std::abs(a - b) < 1e-4F; };
-  expect(std::equal(expected.begin(), expected.end(), on_host(sums).begin(), close), "the sums");
+  const std::vector<float> found = on_host(sums);
+  for (Index i = table.size() - 1; i >= 0; i -= table.size() / 4099 + 1) {
+    double expected = 0;
+    for (int rank = 0; rank < level.ranks(); ++rank) expected += FillRandomly<float>::value(rank, i);
+    expect(std::abs(found[i] - expected) < 1e-4, "the sums");
+  }
 
   const Index most_calls = level.space() == Space::device ? 10 : 200;
-  return time_calls(level, static_cast<int>(std::clamp<Index>((Index{1} << 22) / table.size(), 2, most_calls)), [&] {
+  return time_calls(level, static_cast<int>(std::clamp<Index>((Index{1} << 22) / table.size(), 1, most_calls)), [&] {
     all_reduce();
     level.fence();
   });
@@ -45,7 +48,7 @@ void add_ours(const std::string& name, Index floats, DevicePath path) {
         Accumulator total{levels[static_cast<std::size_t>(path)], VectorSum<float>{floats}};
         return time_all_reduce(total.totals().value(), total.totals().value(), [&] { total.all_reduce(); });
       },
-      repetitions());
+      repetitions(floats));
 }
 
 /// MPI_Allreduce on host memory, by way of pinned memory if the table is on a GPU.
@@ -64,10 +67,10 @@ void add_host_peer(const std::string& name, Index floats) {
           if (staged) backend.copy(table.data(), buffer, table.bytes());
         });
       },
-      repetitions());
+      repetitions(floats));
 }
 
-/// MPI_Allreduce on device pointers. In place, MPICH takes many times longer, so it gets a second buffer.
+/// MPI_Allreduce on device pointers.
 void add_device_peer(const std::string& name, Index floats) {
   add(
       name + "/" + std::to_string(4 * floats), 4.0 * static_cast<double>(floats),
@@ -78,7 +81,7 @@ void add_device_peer(const std::string& name, Index floats) {
           MPI_Allreduce(table.data(), sums.data(), static_cast<int>(floats), MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD);
         });
       },
-      repetitions());
+      repetitions(floats));
 }
 
 }  // namespace

@@ -32,17 +32,18 @@ double bytes_of(Index rows, Index columns) {
 
 /// A user's functor under `iterate`: the whole call, over its rounds.
 template <class T>
-void add_user_rounds(Index rows, Index columns, Index rounds) {
-  add("user_round" + shape_name<T>(rows, columns), bytes_of<T>(rows, columns), [=] {
+void add_user_rounds(Index rows, Index columns, Index rounds, const std::string& name = "user_round") {
+  add(name + shape_name<T>(rows, columns), bytes_of<T>(rows, columns), [=] {
     const Dataset<T>& data = problem<T>(rows, columns);
     Buffer<T> w{cluster(), columns};
     const MapReduceJob job{Gradient{}, VectorSum<T>{columns}};
     const double seconds = time_calls(
         cluster(), 1, [&] { iterate(cluster(), job, data, w, Descent{0.2}, {.rounds = rounds, .tolerance = -1}); });
     const double first = w.to_vector().front();
-    expect(rows < 10 * columns ? first > 0.3 : std::abs(first - (columns == 1 ? 3 : 2)) < 0.1, "the first weight");
+    const double expected = (columns == 1 ? 3 : 2) * (1 - std::pow(0.8, rounds));
+    expect(rows < 10 * columns ? first > 0.3 : std::abs(first - expected) < 0.05, "the first weight");
     return seconds / static_cast<double>(rounds);
-  });
+  }, 5);
 }
 
 /// The shipped gd solver's rounds, from its callback's clock.
@@ -81,6 +82,8 @@ void add_rounds(Index rows, Index columns) {
   add_user_rounds<T>(rows, columns, 20);
   add_gd_rounds<T>(rows, columns);
 }
+
+void add_scaling_rounds() { add_user_rounds<float>(1 << 20, 256, 3, "scaling_round"); }
 
 #ifndef BENCH_ON_GPU
 /// The peer: errors = X·w - y, then w -= rate·Xᵀ·errors.
@@ -131,7 +134,7 @@ void add_benchmarks() {
   }
   for (const Index columns : {1, 7, 500, 5000, 50000}) add_rounds<float>((Index{1} << 30) / (columns + 1), columns);
   for (const auto& [rows, columns] : shapes) add_rounds<double>(rows, columns);
-  add_rounds<float>(1 << 20, 256);  // the CPU's scaling problem
+  add_scaling_rounds();
 }
 
 #else
@@ -142,6 +145,7 @@ void add_benchmarks() {
     add_gemv_rounds((Index{1} << 28) / columns, columns);
   }
   add_direct<double>(1000000, 100);
+  add_scaling_rounds();
 }
 
 #endif

@@ -13,7 +13,7 @@ from typing import NamedTuple
 Figures = dict[str, float]
 
 MAIN_SHAPES = ["33554432x32", "10000000x90", "4194304x256", "524288x2048"]
-SCALING_WORK = "gd_round/f32/1048576x256"
+SCALING_WORK = "scaling_round/f32/1048576x256"
 SUM_BYTES = 4 << 30
 # For a round, and for a whole run.
 KMEANS_TARGETS = {

@@ -45,7 +45,8 @@ run_part() {
       measure gpu 1 regression_gpu
       peer gpu regression torch ;;
     gpu-exchange)
-      for ranks in 2 4; do measure "device$ranks" "$ranks" exchange_gpu; done ;;
+      # MPICH's own sum kernel would take 40 ms for each MiB.
+      for ranks in 2 4; do MPIR_CVAR_ENABLE_YAKSA_REDUCTION=0 measure "device$ranks" "$ranks" exchange_gpu; done ;;
     cpu-regression)
       measure cpu 1 regression_cpu 'gd_round|gemv|direct'
       peer cpu regression sklearn ;;
@@ -56,7 +57,7 @@ run_part() {
     scaling)
       for layout in 1x1 1x2 1x4 1x8 1x16 2x1 4x1 8x1 16x1 4x4; do
         if ((${layout%x*} * ${layout#*x} <= cores)); then
-          MPIR_CVAR_ENABLE_GPU=0 BENCH_THREADS=${layout#*x} measure "scaling/$layout" "${layout%x*}" regression_cpu gd_round/f32/1048576x256
+          MPIR_CVAR_ENABLE_GPU=0 BENCH_THREADS=${layout#*x} measure "scaling/$layout" "${layout%x*}" regression_cpu scaling
         fi
       done ;;
     gpu-keyed | cpu-keyed) measure "${1%-*}" 1 "keyed_${1%-*}" ;;

@@ -32,9 +32,11 @@ struct FillRandomly {
   T* values;
   std::uint64_t seed;
 
-  METAMR_HD void operator()(Index i) const {
-    values[i] = static_cast<T>((metamr::random_uniform(seed, i) - 0.5) * 3.4641016);
+  static METAMR_HD T value(std::uint64_t seed, Index i) {
+    return static_cast<T>((metamr::random_uniform(seed, i) - 0.5) * 3.4641016);
   }
+
+  METAMR_HD void operator()(Index i) const { values[i] = value(seed, i); }
 };
 
 /// y = 2 × the first feature + the last + a tenth of the noise that it holds already.

@@ -14,6 +14,10 @@ using namespace cuda_tuning;  // NOLINT(google-build-using-namespace): this file
 constexpr Index narrow_width = Index{warp} * narrow_columns;
 constexpr Index fewest_narrow_teams = narrow_threads / warp;
 
+int narrow_lanes(Index width) {
+  return static_cast<int>(std::bit_ceil(static_cast<std::uint64_t>(divide_up(width, narrow_columns))));
+}
+
 /// Whole waves of teams: enough to fill the GPU and keep chains short, but none idle and not too many tables.
 Index team_count(const TeamWork& work, Index resident_teams, Index rows_in_flight, Index tables_per_team_divisor) {
   const Index waves = std::max<Index>(divide_up(work.records, resident_teams * records_per_chain), 1);
@@ -23,7 +27,7 @@ Index team_count(const TeamWork& work, Index resident_teams, Index rows_in_fligh
 
 TeamPlan plan_narrow(const CudaContext& cuda, const TeamWork& work) {
   TeamPlan plan{.kind = TeamKind::narrow, .grid = {.threads = narrow_threads}};
-  plan.lanes = static_cast<int>(std::bit_ceil(static_cast<std::uint64_t>(divide_up(work.width, narrow_columns))));
+  plan.lanes = narrow_lanes(work.width);
   // Larger teams leave lanes idle, but are fewer, so that their tables may fit in shared memory.
   const auto block_bytes = [&] { return narrow_threads / plan.lanes * work.table_bytes; };
   while (plan.lanes < warp && block_bytes() > shared_table_bytes) plan.lanes *= 2;
@@ -80,9 +84,9 @@ TeamPlan plan_teams(const CudaContext& cuda, const TeamWork& work) {
 bool suits_private_tables(const CudaContext& cuda, Index records, Index width, Index table_bytes, Index keys) {
   if (keys <= least_log_slots) return true;  // a team's log would be as large
   if (width > narrow_width) return table_bytes <= shared_table_bytes - static_shared_bytes;
-  // Tables that fill a multiprocessor leave it too few teams for a long job.
-  const Index limit = records < many_records ? cuda.shared_bytes - static_shared_bytes : shared_table_bytes;
-  return fewest_narrow_teams * table_bytes <= limit;
+  if (records < many_records) return fewest_narrow_teams * table_bytes <= cuda.shared_bytes - static_shared_bytes;
+  // A long job cannot afford tables that fill a multiprocessor, nor teams whose lanes are mostly idle.
+  return narrow_threads / std::min(most_idle_factor * narrow_lanes(width), warp) * table_bytes <= shared_table_bytes;
 }
 
 bool affords_private_tables(Index width, Index table_bytes) {

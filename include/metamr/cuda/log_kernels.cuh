@@ -143,7 +143,23 @@ __global__ void __launch_bounds__(cuda_tuning::log_threads, cuda_tuning::log_blo
   }
 }
 
-/// Joins a block's logs of one table, in the order of their slots. Each key has one warp, and each column one lane.
+/// The first of the lanes that have one key joins all their rows.
+template <class Op, class Cell>
+__device__ __forceinline__ void join_short_rows(const Op& op, unsigned lanes, const Cell* rows, View<Cell> into) {
+  if (static_cast<int>(threadIdx.x) % cuda_tuning::warp != __ffs(static_cast<int>(lanes)) - 1) return;
+  const auto width = static_cast<int>(into.size());
+#pragma unroll 1
+  for (int c = 0; c < width; ++c) {
+    Cell total = into[c];
+    for (unsigned left = lanes; left != 0; left &= left - 1) {
+      total = op(total, rows[(__ffs(static_cast<int>(left)) - 1) * width + c]);
+    }
+    into[c] = total;
+  }
+}
+
+/// Joins a block's logs of one table, in the order of their slots. Each key has one warp, and in all but short rows
+/// each column has one lane.
 template <class Op, class Cell>
 __device__ __forceinline__ void join_block_log(const Op& op, const PartLog& part, std::byte* logs, int teams,
                                                MatrixView<Cell> table) {
@@ -157,7 +173,14 @@ __device__ __forceinline__ void join_block_log(const Op& op, const PartLog& part
   for (int first = 0; first < slots; first += warp) {
     const LogEntry entry = first + lane < slots ? part.entries(logs)[first + lane] : 0;
     const auto key = static_cast<int>(key_of(entry) - part.first_key);
-    for (unsigned own = __ballot_sync(whole_warp, entry != 0 && key % warps == own_warp); own != 0; own &= own - 1) {
+    const bool is_own = entry != 0 && key % warps == own_warp;
+    unsigned own = __ballot_sync(whole_warp, is_own);
+    if (width <= cuda_tuning::log_columns) {
+      if (is_own) join_short_rows(op, __match_any_sync(own, key), rows + first * width, table[key]);
+      __syncwarp();
+      continue;
+    }
+    for (; own != 0; own &= own - 1) {
       const int source = __ffs(static_cast<int>(own)) - 1;
       Cell* const into = table.data() + __shfl_sync(whole_warp, key, source) * width;
       const Cell* const from = rows + (first + source) * width;

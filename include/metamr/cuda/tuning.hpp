@@ -50,6 +50,7 @@ inline constexpr int sorted_tile = 8;          ///< sorted rows that one thread 
 inline constexpr Index many_records = 1 << 16;  ///< enough to pay for one more wait
 inline constexpr Index records_per_probed = 1 << 18;
 inline constexpr Index most_probed_records = 16;
+inline constexpr int most_idle_factor = 4;  ///< by which a team may grow so that private tables fit
 inline constexpr Index dense_share = 4;  ///< a record that emits to one key in this many is better off without a log
 
 }  // namespace metamr::detail::cuda_tuning

@@ -15,7 +15,7 @@ template <class Rounded>
 struct Round {
   METAMR_INLINE Rounded operator()(double value) const {
     if constexpr (std::is_same_v<Rounded, Half>) {
-      return __half_raw{__double2half(value)}.x;
+      return static_cast<__half_raw>(__double2half(value)).x;
     } else {
       return static_cast<float>(value);
     }
