@@ -30,8 +30,8 @@ double time_all_reduce(View<float> table, View<float> sums, const std::function<
     expect(std::abs(found[i] - expected) < 1e-4, "the sums");
   }
 
-  const Index most_calls = level.space() == Space::device ? 10 : 200;
-  return time_calls(level, static_cast<int>(std::clamp<Index>((Index{1} << 22) / table.size(), 1, most_calls)), [&] {
+  const Index most_calls = level.space() == Space::device ? 40 : 200;
+  return time_calls(level, static_cast<int>(std::clamp<Index>((Index{1} << 20) / table.size(), 1, most_calls)), [&] {
     all_reduce();
     level.fence();
   });

@@ -42,8 +42,8 @@ void add_keyed(Index keys, Index width, bool hot) {
 }  // namespace
 
 void add_benchmarks() {
-  for (const auto& [keys, width] : {std::pair<Index, Index>{16, 1}, {1024, 1}, {1 << 22, 1}, {8, 32}, {128, 32},
-                                    {1 << 16, 32}, {4096, 512}}) {
+  for (const auto& [keys, width] :
+       {std::pair<Index, Index>{16, 1}, {1024, 1}, {1 << 22, 1}, {8, 32}, {128, 32}, {1 << 16, 32}, {4096, 512}}) {
     for (const bool hot : {false, true}) add_keyed(keys, width, hot);
   }
 }

@@ -84,7 +84,9 @@ void add_run(const std::string& name, const Source& data, Index k, Index rounds)
   add_figure("kmeans_rounds/" + name, [=] { return static_cast<double>(*taken); });
 }
 
-std::string name_of(const BlobShape& shape) { return detail::text(shape.rows, "x", shape.columns, "/", shape.clusters); }
+std::string name_of(const BlobShape& shape) {
+  return detail::text(shape.rows, "x", shape.columns, "/", shape.clusters);
+}
 
 Source source_of(const BlobShape& shape) {
   return [=]() -> const Dataset<float>& { return blobs(shape); };
@@ -112,8 +114,12 @@ void add_benchmarks() {
     }
     return;
   }
-  for (const BlobShape shape : {BlobShape{1000000, 2, 100}, {1000000, 8, 10}, {400000, 32, 100}, {200000, 32, 1000},
-                                {200000, 128, 10}, {100000, 128, 1000}}) {
+  for (const BlobShape shape : {BlobShape{1000000, 2, 100},
+                                {1000000, 8, 10},
+                                {400000, 32, 100},
+                                {200000, 32, 1000},
+                                {200000, 128, 10},
+                                {100000, 128, 1000}}) {
     add_run(name_of(shape), source_of(shape), shape.clusters, 30);
   }
   for (const Index k : {10, 100, 1000}) add_fashion_mnist(k);

@@ -33,17 +33,20 @@ double bytes_of(Index rows, Index columns) {
 /// A user's functor under `iterate`: the whole call, over its rounds.
 template <class T>
 void add_user_rounds(Index rows, Index columns, Index rounds, const std::string& name = "user_round") {
-  add(name + shape_name<T>(rows, columns), bytes_of<T>(rows, columns), [=] {
-    const Dataset<T>& data = problem<T>(rows, columns);
-    Buffer<T> w{cluster(), columns};
-    const MapReduceJob job{Gradient{}, VectorSum<T>{columns}};
-    const double seconds = time_calls(
-        cluster(), 1, [&] { iterate(cluster(), job, data, w, Descent{0.2}, {.rounds = rounds, .tolerance = -1}); });
-    const double first = w.to_vector().front();
-    const double expected = (columns == 1 ? 3 : 2) * (1 - std::pow(0.8, rounds));
-    expect(rows < 10 * columns ? first > 0.3 : std::abs(first - expected) < 0.05, "the first weight");
-    return seconds / static_cast<double>(rounds);
-  }, 5);
+  add(
+      name + shape_name<T>(rows, columns), bytes_of<T>(rows, columns),
+      [=] {
+        const Dataset<T>& data = problem<T>(rows, columns);
+        Buffer<T> w{cluster(), columns};
+        const MapReduceJob job{Gradient{}, VectorSum<T>{columns}};
+        const double seconds = time_calls(
+            cluster(), 1, [&] { iterate(cluster(), job, data, w, Descent{0.2}, {.rounds = rounds, .tolerance = -1}); });
+        const double first = w.to_vector().front();
+        const double expected = (columns == 1 ? 3 : 2) * (1 - std::pow(0.8, rounds));
+        expect(rows < 10 * columns ? first > 0.3 : std::abs(first - expected) < 0.05, "the first weight");
+        return seconds / static_cast<double>(rounds);
+      },
+      5);
 }
 
 /// The shipped gd solver's rounds, from its callback's clock.

@@ -147,8 +147,8 @@ void ThreadTurn::wait() {
 }
 
 void fold_large_table(const HostLevel& level, int tasks, const LargeTableJob& job, std::byte* out) {
-  const auto resetters = static_cast<int>(
-      std::clamp<Index>(job.table_bytes() / cpu_tuning::stacked_table_bytes, 1, level.threads()));
+  const auto resetters =
+      static_cast<int>(std::clamp<Index>(job.table_bytes() / cpu_tuning::stacked_table_bytes, 1, level.threads()));
   on_threads(resetters, [&](int share) { job.reset(out, share, resetters); });
   const Index affordable = 1 + keyed_scratch_bytes / job.table_bytes();
   if (tasks <= affordable) return fold_in_tables(level, tasks, job, {0, job.records()}, out);

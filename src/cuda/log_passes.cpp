@@ -16,7 +16,8 @@ namespace {
 
 using namespace cuda_tuning;  // NOLINT(google-build-using-namespace): this file applies them
 
-static_assert(log_bytes / (2 * sizeof(LogEntry)) <= Index{1} << log_slot_bits, "an entry must be able to name any slot");
+static_assert(log_bytes / (2 * sizeof(LogEntry)) <= Index{1} << log_slot_bits,
+              "an entry must be able to name any slot");
 
 int lanes_for(const LogWork& work) {
   const Index lanes = std::min<Index>(divide_up(work.width, log_columns), warp);

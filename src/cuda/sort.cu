@@ -32,8 +32,8 @@ void with_scratch(const Level& level, const char* action, const Call& call) {
 void compact_entries(const Level& level, View<const LogEntry> entries, LogEntry* used, unsigned* count) {
   if (entries.empty()) return level.backend().zero(count, sizeof *count);
   with_scratch(level, "gathering emits", [&](void* scratch, std::size_t& bytes, cudaStream_t stream) {
-    return cub::DeviceSelect::If(scratch, bytes, entries.data(), used, count, static_cast<int>(entries.size()), IsUsed{},
-                                 stream);
+    return cub::DeviceSelect::If(scratch, bytes, entries.data(), used, count, static_cast<int>(entries.size()),
+                                 IsUsed{}, stream);
   });
 }
 

@@ -49,7 +49,8 @@ TeamPlan plan_narrow(const CudaContext& cuda, const TeamWork& work) {
 std::optional<TeamPlan> plan_blocks(const CudaContext& cuda, const TeamWork& work, TeamKind kind, Grid grid) {
   const bool wide = kind == TeamKind::wide;
   TeamPlan plan{.kind = kind, .grid = grid, .lanes = grid.threads * grid.cluster};
-  plan.tables_in_shared = (work.keyed || !wide) && grid.cluster == 1 && work.table_bytes <= shared_table_bytes - static_shared_bytes;
+  plan.tables_in_shared =
+      (work.keyed || !wide) && grid.cluster == 1 && work.table_bytes <= shared_table_bytes - static_shared_bytes;
   plan.grid.shared_bytes = plan.tables_in_shared ? static_cast<int>(work.table_bytes) : 0;
   const Index resident =
       resident_blocks(cuda, wide ? work.wide_kernel : work.streaming_kernel, plan.grid) / grid.cluster;

@@ -42,8 +42,9 @@ class Loop {
         const Index records = wish == StopReason::none ? rounds_.map(status_.rounds + 1, nullptr) : 0;
         const Header header = rounds_.exchange({.records = records, .stop = static_cast<int>(wish)});
         if (header.stop != 0) return report(static_cast<StopReason>(header.stop));
-        rounds_.update(on_level_.data(), header.records, options_.tolerance);
-        status_ = fetch_status(level_, on_level_.data());
+        const bool on_host = rounds_.updates_on_host();
+        rounds_.update(on_host ? &status_ : on_level_.data(), header.records, options_.tolerance);
+        if (!on_host) status_ = fetch_status(level_, on_level_.data());
         if (level_.ranks() > 1 && !level_.exchange()->uniform()) follow_first_rank();
         records_ += records;
       }

@@ -16,6 +16,10 @@ namespace {
 constexpr const char* departure =
     "it has dropped its Ranks level, by returning or by an exception, while others use it";
 
+int segment_count(const Joiner::Layout& layout) {
+  return static_cast<int>(layout.elementwise ? divide_up(layout.bytes, exchange_tuning::segment_bytes) : 1);
+}
+
 }  // namespace
 
 MpiExchange::MpiExchange(const Level& inner, const Tier& top, int ranks)
@@ -55,19 +59,25 @@ Traffic MpiExchange::traffic() const {
 
 Header MpiExchange::all_reduce(Header header, std::byte* table, Space space, const Joiner& joiner) {
   if (ranks_ == 1) return header;
-  if (space == Space::device) leaf_.fence();  // a fault in the map must be known before the meeting
+  const Joiner::Layout layout = joiner.layout();
+  const bool sends = header.stop == 0 && layout.bytes > 0;
+  const bool on_device = space == Space::device;
+  const bool direct = on_device && layout.elementwise && terms_.direct_bytes && layout.bytes >= *terms_.direct_bytes;
+  const bool staged = sends && on_device && !direct;
+  std::byte* const on_host = staged ? leaf_.backend().staging(layout.bytes) : table;
+  if (staged && segment_count(layout) == 1) leaf_.backend().copy(on_host, table, layout.bytes);
+  if (on_device) leaf_.fence();  // a fault in the map must be known before the meeting
+
   const TraceRange range{"metamr exchange"};
   const Stopwatch clock;
-  const Joiner::Layout layout = joiner.layout();
-  if (header.stop != 0 || layout.bytes == 0) {
+  if (!sends) {
     header = meet(header, joiner, nullptr);
-  } else if (space == Space::device && layout.elementwise && terms_.direct_bytes &&
-             layout.bytes >= *terms_.direct_bytes) {
+  } else if (direct) {
     header = reduce_direct(header, table, joiner);
   } else if (layout.bytes <= exchange_tuning::meeting_bytes) {
-    header = reduce_in_meeting(header, table, space, joiner);
+    header = reduce_in_meeting(header, table, on_host, joiner);
   } else {
-    header = reduce_in_segments(header, table, space, joiner);
+    header = reduce_in_segments(header, table, on_host, joiner);
   }
   busy_seconds_ += clock.seconds();
   return header;
@@ -118,18 +128,12 @@ Header MpiExchange::meet(Header header, const Joiner& joiner, const std::byte* s
   return {meeting_.minutes().records, meeting_.minutes().stop};
 }
 
-Header MpiExchange::reduce_in_meeting(Header header, std::byte* table, Space space, const Joiner& joiner) {
-  Backend& backend = leaf_.backend();
+Header MpiExchange::reduce_in_meeting(Header header, std::byte* table, std::byte* on_host, const Joiner& joiner) {
   const Index bytes = joiner.layout().bytes;
-  std::byte* const on_host = space == Space::device ? backend.staging(bytes) : table;
-  if (space == Space::device) {
-    backend.copy(on_host, table, bytes);
-    backend.fence();
-  }
   header = meet(header, joiner, on_host);
   if (header.stop != 0) return header;
   std::memcpy(on_host, meeting_.payload(), static_cast<std::size_t>(bytes));
-  if (space == Space::device) backend.copy(table, on_host, bytes);
+  if (on_host != table) leaf_.backend().copy(table, on_host, bytes);
   return header;
 }
 
@@ -148,22 +152,22 @@ Header MpiExchange::reduce_direct(Header header, std::byte* table, const Joiner&
 }
 
 // The messages are the same whether a table is in host memory or staged there, so CPU and GPU ranks mix.
-Header MpiExchange::reduce_in_segments(Header header, std::byte* table, Space space, const Joiner& joiner) {
+Header MpiExchange::reduce_in_segments(Header header, std::byte* table, std::byte* on_host, const Joiner& joiner) {
   Backend& backend = leaf_.backend();
   const Joiner::Layout layout = joiner.layout();
-  const bool staged = space == Space::device;
-  const auto count = static_cast<int>(layout.elementwise ? divide_up(layout.bytes, exchange_tuning::segment_bytes) : 1);
+  const int count = segment_count(layout);
+  const bool staged = on_host != table;
+  const bool pipelined = staged && count > 1;
   const auto segment = [&](int i) {
     const auto start = [&](int at) { return at == count ? layout.bytes : joiner.cut(layout.bytes / count * at); };
     return Extent{start(i), start(i + 1) - start(i)};
   };
 
-  std::byte* const on_host = staged ? backend.staging(layout.bytes) : table;
   for (int i = 0; i < count; ++i) {
     const Extent part = segment(i);
     const auto inbox_bytes = static_cast<std::size_t>(BulkReduce::inbox_bytes(part.count));
     if (host_inbox_.size() < inbox_bytes) host_inbox_.resize(inbox_bytes);
-    if (!staged) continue;
+    if (!pipelined) continue;
     backend.copy(on_host + part.first, table + part.first, part.count);
     backend.mark(i);
   }
@@ -173,7 +177,7 @@ Header MpiExchange::reduce_in_segments(Header header, std::byte* table, Space sp
   BulkReduce bulk{backend, joiner, Space::host, on_host, host_inbox_.data()};
   for (int i = 0; i < count; ++i) {
     const Extent part = segment(i);
-    if (staged) bulk.attempt([&] { backend.wait_for(i); });
+    if (pipelined) bulk.attempt([&] { backend.wait_for(i); });
     bulk.run(tiers_, part);
     if (staged) bulk.attempt([&] { backend.copy(table + part.first, on_host + part.first, part.count); });
   }

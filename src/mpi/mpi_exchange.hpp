@@ -42,9 +42,10 @@ class MpiExchange final : public Exchange {
  private:
   void open_minutes(Errand errand);
   void hold_meeting(const Joiner* joiner);
-  Header reduce_in_meeting(Header header, std::byte* table, Space space, const Joiner& joiner);
+  /// `on_host` is the table itself, or its staging buffer, which a table of one segment has already reached.
+  Header reduce_in_meeting(Header header, std::byte* table, std::byte* on_host, const Joiner& joiner);
   Header reduce_direct(Header header, std::byte* table, const Joiner& joiner);
-  Header reduce_in_segments(Header header, std::byte* table, Space space, const Joiner& joiner);
+  Header reduce_in_segments(Header header, std::byte* table, std::byte* on_host, const Joiner& joiner);
   Header meet(Header header, const Joiner& joiner, const std::byte* small_table);
 
   int innermost_rank(int rank) const;

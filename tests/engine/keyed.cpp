@@ -17,9 +17,9 @@ struct Pattern {
   Index records;
   Index keys;
   Index width;
-  int hot_percent = 0;   ///< of the emits go to the last key
-  Index emits = 1;       ///< by a usual record
-  Index burst_emits = 1; ///< by every thousandth, of which the first record gives no warning
+  int hot_percent = 0;    ///< of the emits go to the last key
+  Index emits = 1;        ///< by a usual record
+  Index burst_emits = 1;  ///< by every thousandth, of which the first record gives no warning
 
   METAMR_HD Index emits_of(Index record) const { return record % 1000 == 999 ? burst_emits : emits; }
   METAMR_HD Index key(Index record, Index emit) const {

@@ -145,8 +145,8 @@ TEST_CASE("what leaves a cluster leaves no rounding error behind") {
   }
   SECTION("heavy rows") {
     // The outer centres land beside the heavy rows, and so take them from the first.
-    const KMeansFit fit = clustered(points({0.1, 0.2, -4, 4, -4.5, 4.5}, {1, 1, 1e20, 1e20, 1, 1}),
-                                    from_centers({0, -8.5, 8.5}));
+    const KMeansFit fit =
+        clustered(points({0.1, 0.2, -4, 4, -4.5, 4.5}, {1, 1, 1e20, 1e20, 1, 1}), from_centers({0, -8.5, 8.5}));
     CHECK_THAT(fit.model.centers[0], WithinRel(0.15, 1e-15));
   }
 }
@@ -181,8 +181,8 @@ TEST_CASE("the tolerance is on the inertia's relative fall, and at 0 the last ro
   CHECK(plain_lloyd(table, options.centers, rounds - 3).labels != all_labels(settled));
 
   constexpr double tolerance = 1e-2;
-  const auto last_but_one = std::adjacent_find(inertias.begin(), inertias.end(),
-                                               [](double a, double b) { return a - b <= tolerance * a; });
+  const auto last_but_one =
+      std::adjacent_find(inertias.begin(), inertias.end(), [](double a, double b) { return a - b <= tolerance * a; });
   options.loop = {.tolerance = tolerance};
   const KMeansFit early = clustered(table, options);
   CHECK(early.report.converged());
@@ -195,8 +195,8 @@ TEST_CASE("borrowed rows may have gaps between them, and targets, which are not 
   auto table = blobs_of(90, 5, 3, 0.01);
   const std::vector<double> unread(90, NAN);
   const Extent mine = uneven_share(table.rows);
-  const auto data = borrow<double>(cluster(), {.x = table.arrays(mine).x.slice_columns({1, 3}),
-                                               .y = {unread.data(), mine.count, 1}});
+  const auto data =
+      borrow<double>(cluster(), {.x = table.arrays(mine).x.slice_columns({1, 3}), .y = {unread.data(), mine.count, 1}});
   const KMeansFit fit = fit_kmeans(cluster(), data, {.k = 3});
   Table<double> packed{90, 3};
   for (Index i = 0; i < 270; ++i) packed.x.push_back(table.at(i / 3, 1 + i % 3));

@@ -109,7 +109,11 @@ class MapTeam : public Team<Lanes> {
  public:
   /// `table` is the team's own and holds the identity, unless an EmitLog stands before it.
   METAMR_INLINE MapTeam(const Lanes& lanes, const Tables& layout, std::byte* table, Log* log = nullptr)
-      : Team<Lanes>(lanes), layout_(layout), table_(table), log_(log), held_(detail::held_identities<Lanes>(layout.parts)) {}
+      : Team<Lanes>(lanes),
+        layout_(layout),
+        table_(table),
+        log_(log),
+        held_(detail::held_identities<Lanes>(layout.parts)) {}
 
   /// Joins a scalar into an operation, or a row into a Vector.
   template <class Value>

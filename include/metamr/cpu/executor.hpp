@@ -58,7 +58,8 @@ struct Executor<Space::host> {
                          const Layout<Reduce>& layout, Destination out) {
     if constexpr (may_log<Reduce>) {
       if (layout.bytes > cpu_tuning::stacked_table_bytes) {
-        const int tasks = task_count(level, records.size(), std::max({feature_count(records), layout.widest, Index{1}}));
+        const int tasks =
+            task_count(level, records.size(), std::max({feature_count(records), layout.widest, Index{1}}));
         return fold_large_table(level, tasks, LargeTableJobOf{map, records, state, layout}, out.table);
       }
     }

@@ -26,7 +26,7 @@ inline constexpr int streaming_threads = 1024;
 
 inline constexpr Index records_per_chain = 2048;  ///< summed one after another by a team, at most
 inline constexpr Index shared_table_bytes = Index{44} << 10;
-inline constexpr Index static_shared_bytes = 2048;  ///< left for a kernel's own variables
+inline constexpr Index static_shared_bytes = 2048;              ///< left for a kernel's own variables
 inline constexpr Index partial_table_bytes = Index{128} << 20;  ///< over all teams
 
 /// Up to this much of partial tables, the last block to finish joins them, which saves a launch.
@@ -43,14 +43,14 @@ inline constexpr int log_blocks_per_multiprocessor = 3;
 inline constexpr int log_columns = 4;  ///< that a lane loads at once
 inline constexpr Index log_bytes = Index{124} << 20;
 inline constexpr Index sort_scratch_bytes = Index{4} << 20;
-inline constexpr int least_log_slots = 16;     ///< for each team, in device memory
-inline constexpr int short_job_slots = 256;    ///< a short job clears and scans no more, unless its records ask for it
-inline constexpr int least_shared_slots = 4;   ///< for each team, in shared memory
-inline constexpr int sorted_tile = 8;          ///< sorted rows that one thread joins
+inline constexpr int least_log_slots = 16;      ///< for each team, in device memory
+inline constexpr int short_job_slots = 256;     ///< a short job clears and scans no more, unless its records ask for it
+inline constexpr int least_shared_slots = 4;    ///< for each team, in shared memory
+inline constexpr int sorted_tile = 8;           ///< sorted rows that one thread joins
 inline constexpr Index many_records = 1 << 16;  ///< enough to pay for one more wait
 inline constexpr Index records_per_probed = 1 << 18;
 inline constexpr Index most_probed_records = 16;
 inline constexpr int most_idle_factor = 4;  ///< by which a team may grow so that private tables fit
-inline constexpr Index dense_share = 4;  ///< a record that emits to one key in this many is better off without a log
+inline constexpr Index dense_share = 4;     ///< a record that emits to one key in this many is better off without a log
 
 }  // namespace metamr::detail::cuda_tuning

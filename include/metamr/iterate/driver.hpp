@@ -38,6 +38,9 @@ class Rounds {
   virtual Index map(Index number, const int* skip) = 0;
   virtual Header exchange(Header header) = 0;
 
+  /// Whether `update` takes its status in host memory, not the level's.
+  virtual bool updates_on_host() const = 0;
+
   /// Queues the update, which advances `status` unless that has halted.
   virtual void update(LoopStatus* status, Index records, double tolerance) = 0;
 

@@ -100,12 +100,13 @@ class JobRounds final : public Rounds {
 
   Header exchange(Header header) override { return total_.all_reduce(header); }
 
+  bool updates_on_host() const override { return is_on_host<Update>; }
+
   void update(LoopStatus* status, Index records, double tolerance) override {
     const TraceRange range{"metamr update"};
     if constexpr (is_on_host<Update>) {
-      LoopStatus now = fetch_status(level_, status);
-      now.advance(update_.update(std::as_const(total_), state_, now.next_round(records)), tolerance);
-      store_status(level_, status, now);
+      status->advance(update_.update(std::as_const(total_), state_, status->next_round(records)), tolerance);
+      level_.fence();
     } else {
       queue_update(level_, update_, total_, state_, status, records, tolerance);
     }

@@ -15,7 +15,7 @@ bool fits_one_pass(Index clusters, Index columns);
 template <class T>
 std::unique_ptr<Assigner> make_one_pass(const DeviceLevel& leaf, const Rows<T>& rows, const AssignerOptions& options);
 
-/// Screens an f16 copy of the rows on tensor cores, and tallies the rows that moved by a keyed reduce.
+/// Screens an f16 copy of the rows on tensor cores, and then tallies the rows that moved.
 template <class T>
 std::unique_ptr<Assigner> make_screened(const DeviceLevel& leaf, const Rows<T>& rows, const AssignerOptions& options);
 

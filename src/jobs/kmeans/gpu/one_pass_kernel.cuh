@@ -234,10 +234,11 @@ class Warp {
   }
 
   __device__ __forceinline__ void add(Label label, double value, double weight) const {
-    const double gap = lane() < columns() ? value - at<double>(job_.shared.exact_centers)[label * columns() + lane()] : 0;
+    const double gap =
+        lane() < columns() ? value - at<double>(job_.shared.exact_centers)[label * columns() + lane()] : 0;
     const double arrival = weight > 0 ? 1 : 0;
-    const Cell change = lane() <= columns() ? Cell{weight * value, weight * (gap * gap)}
-                                            : Cell{weight < 0 ? -1 : arrival, arrival};
+    const Cell change =
+        lane() <= columns() ? Cell{weight * value, weight * (gap * gap)} : Cell{weight < 0 ? -1 : arrival, arrival};
     Cell& cell = reinterpret_cast<Cell*>(own_)[label * (columns() + extra_cells) + lane()];
     cell = {cell.x + change.x, cell.y + change.y};
   }
@@ -274,7 +275,8 @@ __device__ __forceinline__ void fill_shared(const Arguments<T>& job, std::byte* 
 }
 
 template <class T, int Width>
-__global__ void __launch_bounds__(most_threads, sizeof(T) == 4 ? 5 : 3) kernel(const __grid_constant__ Arguments<T> job) {
+__global__ void __launch_bounds__(most_threads, sizeof(T) == 4 ? 5 : 3)
+    kernel(const __grid_constant__ Arguments<T> job) {
   extern __shared__ uint4 memory[];
   auto* const shared = reinterpret_cast<std::byte*>(memory);
   fill_shared(job, shared);

@@ -5,7 +5,6 @@
 
 #include <cub/device/device_select.cuh>
 
-#include "jobs/kmeans/gpu/bounds.cuh"
 #include "jobs/kmeans/transfers.hpp"
 #include "metamr/cuda/cuda.hpp"
 
@@ -18,10 +17,14 @@ struct RowAt {
   METAMR_HD RowId operator()(RowId i) const { return list[i]; }
 };
 
-struct HasOpenMargin {
-  const float* margins;
-
-  METAMR_HD bool operator()(RowId row) const { return is_open(margins[row]); }
+/// A second call for one row would only leave it a smaller margin than it deserves.
+struct SpendMargin : Drift {
+  __device__ bool operator()(RowId row) const {
+    const float drift = __ldg(drifts + __ldg(labels + row));
+    const float left = margin_after(__ldg(margins + row), drift, __ldg(&extremes->most_drift));
+    margins[row] = left;
+    return is_open(left);
+  }
 };
 
 struct HasOpenLabel {
@@ -47,10 +50,11 @@ template <class Test>
 RowList RowPicker::pick(RowList among, const Test& test) {
   if (among.count == 0) return {};
   const CudaScope cuda{leaf_};
-  const auto rows = thrust::make_transform_iterator(thrust::counting_iterator<RowId>{0}, RowAt{among});
+  auto rows = thrust::make_transform_iterator(thrust::counting_iterator<RowId>{0}, RowAt{among});
   std::size_t bytes = 0;
   const auto select = [&](void* scratch, Index count) {
-    check_cuda(cub::DeviceSelect::Flagged(scratch, bytes, rows, thrust::make_transform_iterator(rows, test),
+    check_cuda(cub::DeviceSelect::Flagged(scratch, bytes, rows,
+                                          thrust::transform_iterator<Test, decltype(rows), bool, bool>{rows, test},
                                           rows_.data(), count_.data(), count, cuda.stream),
                "listing rows");
   };
@@ -60,7 +64,7 @@ RowList RowPicker::pick(RowList among, const Test& test) {
   return {rows_.data(), peek(leaf_, count_.data(), 1)[0]};
 }
 
-RowList RowPicker::with_open_margin(RowList among, const float* margins) { return pick(among, HasOpenMargin{margins}); }
+RowList RowPicker::with_spent_margin(RowList among, const Drift& drift) { return pick(among, SpendMargin{drift}); }
 
 RowList RowPicker::with_open_label(RowList among, const Label* labels) { return pick(among, HasOpenLabel{labels}); }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "jobs/kmeans/assigner.hpp"
+#include "jobs/kmeans/gpu/bounds.cuh"
 #include "metamr/core/buffer.hpp"
 
 namespace metamr::kmeans::gpu {
@@ -19,12 +20,20 @@ struct RowList {
   METAMR_INLINE RowId operator[](RowId i) const { return rows != nullptr ? rows[i] : i; }
 };
 
+struct Drift {
+  float* margins;
+  const Label* labels;
+  const float* drifts;
+  const Extremes* extremes;
+};
+
 /// Room for a list, which each call replaces. All calls block.
 class RowPicker {
  public:
   RowPicker(const DeviceLevel& leaf, Index rows);
 
-  RowList with_open_margin(RowList among, const float* margins);
+  /// Takes the drift off the margins as it goes.
+  RowList with_spent_margin(RowList among, const Drift& drift);
   RowList with_open_label(RowList among, const Label* labels);
   RowList relabelled(RowList among, const Label* labels, const Label* before);
 

@@ -14,7 +14,9 @@ __device__ constexpr int sum_of(int i, int half) { return i / 2 * 4 + 2 * half +
 __device__ constexpr int center_of(int i) { return i / 2 * 8 + i % 2; }
 
 __device__ __forceinline__ int first_center_of_lane() { return static_cast<int>(threadIdx.x % 4) * 2; }
-__device__ __forceinline__ int row_of_lane(int half) { return static_cast<int>(threadIdx.x % warp_size / 4) + 8 * half; }
+__device__ __forceinline__ int row_of_lane(int half) {
+  return static_cast<int>(threadIdx.x % warp_size / 4) + 8 * half;
+}
 
 /// Sees a row's scores as lines of 8, and keeps the least of each line and of each column. The least score is where
 /// the least line and column cross. The second is in another line or another column, so it is the lesser of their
@@ -101,15 +103,15 @@ struct Nominator {
     for (int half = 0; half < 2; ++half) {
       const std::size_t place = rows.first + row_of_lane(half);
       const float threshold = rows.notes[row_of_lane(half)];
-      unsigned within = 0;
+      std::uint64_t within = 0;
 #pragma unroll
-      for (int i = 0; i < Count / 2; ++i) within |= sums[sum_of(i, half)] <= threshold ? 1U << i : 0U;
+      for (int i = 0; i < Count / 2; ++i) within |= sums[sum_of(i, half)] <= threshold ? std::uint64_t{1} << i : 0;
       if (place >= rows.end || !detail::is_finite(threshold)) within = 0;
       for (; within != 0; within &= within - 1) {
         const int slot = atomicAdd(output.counts + place, 1);
         if (slot >= Candidates::most) break;
         output.labels[place * Candidates::most + slot] =
-            first_center + first_center_of_lane() + center_of(__ffs(static_cast<int>(within)) - 1);
+            first_center + first_center_of_lane() + center_of(__ffsll(static_cast<long long>(within)) - 1);
       }
     }
   }
@@ -118,28 +120,44 @@ struct Nominator {
                                          const Output& /*output*/) const {}
 };
 
-/// The smallest fits every GPU with tensor cores. In all but the largest, several blocks share a multiprocessor,
-/// so that one multiplies while another ranks.
+/// Where several blocks share a multiprocessor, one multiplies while another ranks.
 template <class Use>
-auto with_shape(bool many_centers, bool many_columns, const Use& use) {
-  if (many_centers) return many_columns ? use(TileShape<128, 64, 512>{}) : use(TileShape<128, 32, 256>{});
-  return many_columns ? use(TileShape<64, 64, 256>{}) : use(TileShape<64, 32, 256>{});
+auto with_shape(Tiling tiling, const Use& use) {
+  switch (tiling) {
+    case Tiling::few_centers:
+      return use(TileShape<64, 64, 256, 2>{});
+    case Tiling::few_columns:
+      return use(TileShape<128, 32, 256, 2>{});
+    case Tiling::kept_rows:
+      return use(TileShape<128, 64, 512, 1>{});
+    case Tiling::streamed_rows:
+      return use(TileShape<256, 64, 256, 1>{});
+    default:
+      return use(TileShape<64, 32, 256, 3>{});
+  }
+}
+
+/// Rows that are fetched anew for each tile of centres come in smaller tiles, so that they stay in the L2 cache.
+Tiling tiling_for(Index clusters, Index columns, int shared_bytes) {
+  const auto fits = [&](Tiling tiling) {
+    return with_shape(tiling, [&]<class Tile>(Tile) { return int{sizeof(Stages<Tile, RowNote>)} <= shared_bytes; });
+  };
+  if (clusters > 128 && columns > 128 && fits(Tiling::streamed_rows)) return Tiling::streamed_rows;
+  if (clusters > 64 && columns > 32 && fits(Tiling::kept_rows)) return Tiling::kept_rows;
+  if (clusters > 64 && fits(Tiling::few_columns)) return Tiling::few_columns;
+  return columns > 32 && fits(Tiling::few_centers) ? Tiling::few_centers : Tiling::smallest;
 }
 
 }  // namespace
 
 Screen::Screen(const DeviceLevel& leaf, MatrixView<const Half> x, Index clusters)
-    : leaf_(leaf), x_(x), clusters_(clusters), many_centers_(clusters > 64), many_columns_(x.columns() > 32) {
-  const auto fits = [&] {
-    const auto bytes = [](auto shape) { return int{sizeof(Stages<decltype(shape), RowNote>)}; };
-    return with_shape(many_centers_, many_columns_, bytes) <= CudaScope{leaf}.shared_bytes;
-  };
-  many_columns_ = many_columns_ && fits();
-  many_centers_ = many_centers_ && fits();
-}
+    : leaf_(leaf),
+      x_(x),
+      clusters_(clusters),
+      tiling_(tiling_for(clusters, x.columns(), CudaScope{leaf}.shared_bytes)) {}
 
 Shape Screen::padded_centers() const {
-  return with_shape(many_centers_, many_columns_, [&](auto shape) {
+  return with_shape(tiling_, [&](auto shape) {
     return Shape{detail::round_up(clusters_, shape.centers), detail::round_up(x_.columns(), shape.depth)};
   });
 }
@@ -149,7 +167,7 @@ void Screen::run(RowList list, const CentersView<Half>& centers, const typename 
                  typename Reader::Output output) const {
   if (list.count == 0) return;
   const CudaScope cuda{leaf_};
-  with_shape(many_centers_, many_columns_, [&]<class Tile>(Tile /*shape*/) {
+  with_shape(tiling_, [&]<class Tile>(Tile /*shape*/) {
     void (*const kernel)(ScreenArguments<Reader>) = screen_kernel<Tile, Reader>;
     const auto row_tiles = static_cast<unsigned>(detail::divide_up(list.count, Tile::rows));
     detail::Grid grid{.threads = Tile::threads, .shared_bytes = sizeof(Stages<Tile, typename Reader::Note>)};

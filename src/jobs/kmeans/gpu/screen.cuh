@@ -19,6 +19,9 @@ struct Candidates {
   Label* labels;
 };
 
+/// The smallest fits the shared memory of every GPU with tensor cores.
+enum class Tiling : std::uint8_t { smallest, few_centers, few_columns, kept_rows, streamed_rows };
+
 /// The f16 screen of one shard on tensor cores. Its calls queue their work.
 class Screen {
  public:
@@ -38,8 +41,7 @@ class Screen {
   DeviceLevel leaf_;
   MatrixView<const Half> x_;
   Index clusters_;
-  bool many_centers_;
-  bool many_columns_;
+  Tiling tiling_;
 };
 
 }  // namespace metamr::kmeans::gpu

@@ -63,7 +63,9 @@ class Fetcher {
   }
 
  private:
-  static __device__ __forceinline__ int first_row() { return static_cast<int>(threadIdx.x / warp_size) * rows_per_warp; }
+  static __device__ __forceinline__ int first_row() {
+    return static_cast<int>(threadIdx.x / warp_size) * rows_per_warp;
+  }
 
   /// A list that ends within a tile repeats its last row.
   __device__ __forceinline__ RowId row_in(unsigned tile) const {
@@ -137,7 +139,7 @@ __device__ __forceinline__ void start_sums(typename Shape::Sums& sums, const flo
 }
 
 template <class Shape, class Reader>
-__global__ void __launch_bounds__(Shape::threads, (Shape::centers * Shape::depth <= 2048 ? 768 : 512) / Shape::threads)
+__global__ void __launch_bounds__(Shape::threads, Shape::blocks_per_multiprocessor)
     screen_kernel(const __grid_constant__ ScreenArguments<Reader> job) {
   using Note = typename Reader::Note;
   extern __shared__ __align__(1024) std::byte screen_memory[];

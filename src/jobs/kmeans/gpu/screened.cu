@@ -1,9 +1,8 @@
 #include <algorithm>
 
 #include "jobs/kmeans/gpu/assigners.hpp"
+#include "jobs/kmeans/gpu/mover.cuh"
 #include "jobs/kmeans/gpu/recheck.cuh"
-#include "jobs/kmeans/row_maps.hpp"
-#include "metamr/core/job.hpp"
 #include "metamr/cuda/cuda.cuh"
 
 namespace metamr::kmeans::gpu {
@@ -12,45 +11,12 @@ namespace {
 constexpr Index most_rows = 4'000'000'000;
 constexpr Index most_open_rows = Index{1} << 19;  ///< whose candidates are held at once
 
-struct ShrinkMargins {
-  Verdicts verdicts;
-  CentersView<Half> centers;
-
-  __device__ void operator()(Index row) const {
-    float& margin = verdicts.margins[row];
-    margin = margin_after(margin, centers.drifts[verdicts.labels[row]], centers.extremes->most_drift);
-  }
-};
-
 struct CopyLabels {
   RowList list;
   const Label* from;
   Label* to;
 
   METAMR_HD void operator()(Index i) const { to[list[i]] = from[list[i]]; }
-};
-
-/// A team map from places in the list into a Tally.
-template <class T>
-struct TallyMove {
-  MatrixView<const T> x;
-  const T* weights;
-  RowList moved;
-  MatrixView<const double> centers;
-  const Label* labels;
-  const Label* before;  ///< null in the first round
-
-  METAMR_HD void operator()(auto& team, Index place) const {
-    const RowId row = moved[place];
-    const double weight = weights != nullptr ? weights[row] : 1;
-    const Label to = labels[row];
-    const Label from = before != nullptr ? before[row] : to;
-    team.emit(decltype(masses){}, to, joining(weight, squared_distance(team, x[row], centers[to])));
-    team.emit(decltype(row_sums){}, to, weight * cast<double>(x[row]));
-    if (from == to) return;
-    team.emit(decltype(masses){}, from, leaving(weight, squared_distance(team, x[row], centers[from])));
-    team.emit(decltype(row_sums){}, from, -weight * cast<double>(x[row]));
-  }
 };
 
 template <class T>
@@ -72,7 +38,8 @@ class Screened final : public Assigner {
         unproven_(leaf, options.skip ? rows.size() : 0),
         picker_(leaf, rows.size()),
         screen_(leaf, {rounded_.data(), rows.size(), width_}, options.clusters),
-        centers_(leaf, frame_, options.clusters, screen_.padded_centers()) {
+        centers_(leaf, frame_, options.clusters, screen_.padded_centers()),
+        mover_(leaf, rows, options.clusters) {
     if (width_ > rows.x.columns()) leaf.backend().zero(rounded_.data(), rounded_.bytes());
     round_rows(leaf, frame_, rows.x, {rounded_.data(), rows.size(), width_}, notes_.data());
   }
@@ -81,14 +48,14 @@ class Screened final : public Assigner {
     const CentersView<Half> centers = centers_.update(exact);
     RowList list{.count = static_cast<RowId>(rows_.size())};
     if (skips_ && is_labelled_) {
-      for_each(leaf_, rows_.size(), ShrinkMargins{verdicts(), centers});
-      list = unproven_.with_open_margin(list, margins_.data());
+      list = unproven_.with_spent_margin(list, {margins_.data(), labels_.data(), centers.drifts, centers.extremes});
     }
     screen_.judge(list, centers, notes_.data(), verdicts());
     settle(picker_.with_open_label(list, labels_.data()), centers, exact);
 
     const RowList moved = is_labelled_ ? picker_.relabelled(list, labels_.data(), before_.data()) : list;
-    if (changes != nullptr && moved.count > 0) tally(moved, exact, *changes);
+    if (changes != nullptr)
+      mover_.tally({moved, is_labelled_ ? before_.data() : nullptr, labels_.data()}, exact, *changes);
     for_each(leaf_, moved.count, CopyLabels{moved, labels_.data(), before_.data()});
     is_labelled_ = true;
   }
@@ -108,19 +75,6 @@ class Screened final : public Assigner {
     }
   }
 
-  void tally(RowList moved, MatrixView<const double> exact, const Totals<Tally, std::byte>& changes) {
-    const TallyMove<T> move{rows_.x, rows_.weights,  moved,
-                            exact,   labels_.data(), is_labelled_ ? before_.data() : nullptr};
-    const auto total =
-        MapReduceJob{move, tally_of(exact.rows(), exact.columns())}.accumulate(leaf_, Indices{{0, moved.count}});
-    const auto copy = [&](auto part) {
-      const auto from = total.totals().matrix(part);
-      leaf_.backend().copy(changes.matrix(part).data(), from.data(), from.rows() * from.columns() * sizeof(from[0][0]));
-    };
-    copy(row_sums);
-    copy(masses);
-  }
-
   DeviceLevel leaf_;
   Rows<T> rows_;
   bool skips_;
@@ -137,6 +91,7 @@ class Screened final : public Assigner {
   RowPicker picker_;
   Screen screen_;
   RoundedCenters<Half> centers_;
+  Mover<T> mover_;
   bool is_labelled_ = false;
 };
 

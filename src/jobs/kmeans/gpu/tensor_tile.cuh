@@ -15,8 +15,9 @@ inline constexpr int piece_values = 8;
 inline constexpr int piece_bytes = 16;
 
 /// A block multiplies `rows` rows by `Centers` centres, `Depth` columns at a time.
-template <int Centers, int Depth, int Threads>
+template <int Centers, int Depth, int Threads, int BlocksPerMultiprocessor>
 struct TileShape {
+  static constexpr int blocks_per_multiprocessor = BlocksPerMultiprocessor;
   static constexpr int centers = Centers;
   static constexpr int depth = Depth;
   static constexpr int threads = Threads;
@@ -46,25 +47,42 @@ __device__ __forceinline__ std::uint64_t describe_tile(const std::byte* tile) {
 #define METAMR_8_SUMS(i) "+f"(sums[i]), "+f"(sums[i + 1]), "+f"(sums[i + 2]), "+f"(sums[i + 3]), \
                          "+f"(sums[i + 4]), "+f"(sums[i + 5]), "+f"(sums[i + 6]), "+f"(sums[i + 7])
 #define METAMR_32_SUMS(i) METAMR_8_SUMS(i), METAMR_8_SUMS(i + 8), METAMR_8_SUMS(i + 16), METAMR_8_SUMS(i + 24)
-#define METAMR_32_OPERANDS "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, %16, %17, %18, " \
-                           "%19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31"
+#define METAMR_TO_32 \
+  "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, %16, %17, %18, %19, %20, %21, " \
+  "%22, %23, %24, %25, %26, %27, %28, %29, %30, %31"
+#define METAMR_TO_64 \
+  METAMR_TO_32 ", %32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47, %48, %49, %50, %51, " \
+  "%52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63"
+#define METAMR_TO_128 \
+  METAMR_TO_64 ", %64, %65, %66, %67, %68, %69, %70, %71, %72, %73, %74, %75, %76, %77, %78, %79, %80, %81, %82, %83, " \
+  "%84, %85, %86, %87, %88, %89, %90, %91, %92, %93, %94, %95, %96, %97, %98, %99, %100, %101, %102, " \
+  "%103, %104, %105, %106, %107, %108, %109, %110, %111, %112, %113, %114, %115, %116, %117, %118, " \
+  "%119, %120, %121, %122, %123, %124, %125, %126, %127"
+#define METAMR_WGMMA(centers, sums, tiles) \
+  "wgmma.mma_async.sync.aligned.m64n" centers "k16.f32.f16.f16 {" sums "}, " tiles ", 1, 1, 1, 0, 0;"
 
 __device__ __forceinline__ void add_16_columns(float (&sums)[32], std::uint64_t rows, std::uint64_t centers) {
-  asm volatile("wgmma.mma_async.sync.aligned.m64n64k16.f32.f16.f16 {" METAMR_32_OPERANDS "}, %32, %33, 1, 1, 1, 0, 0;"
-               : METAMR_32_SUMS(0) : "l"(rows), "l"(centers));
+  asm volatile(METAMR_WGMMA("64", METAMR_TO_32, "%32, %33") : METAMR_32_SUMS(0) : "l"(rows), "l"(centers));
 }
 
 __device__ __forceinline__ void add_16_columns(float (&sums)[64], std::uint64_t rows, std::uint64_t centers) {
-  asm volatile("wgmma.mma_async.sync.aligned.m64n128k16.f32.f16.f16 {" METAMR_32_OPERANDS ", %32, %33, %34, %35, %36, "
-               "%37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47, %48, %49, %50, %51, %52, %53, %54, %55, %56, "
-               "%57, %58, %59, %60, %61, %62, %63}, %64, %65, 1, 1, 1, 0, 0;"
+  asm volatile(METAMR_WGMMA("128", METAMR_TO_64, "%64, %65")
                : METAMR_32_SUMS(0), METAMR_32_SUMS(32) : "l"(rows), "l"(centers));
+}
+
+__device__ __forceinline__ void add_16_columns(float (&sums)[128], std::uint64_t rows, std::uint64_t centers) {
+  asm volatile(METAMR_WGMMA("256", METAMR_TO_128, "%128, %129")
+               : METAMR_32_SUMS(0), METAMR_32_SUMS(32), METAMR_32_SUMS(64), METAMR_32_SUMS(96)
+               : "l"(rows), "l"(centers));
 }
 // clang-format on
 
 #undef METAMR_8_SUMS
 #undef METAMR_32_SUMS
-#undef METAMR_32_OPERANDS
+#undef METAMR_TO_32
+#undef METAMR_TO_64
+#undef METAMR_TO_128
+#undef METAMR_WGMMA
 
 /// Keeps the compiler from moving a use of the sums across this point.
 template <int Count>
