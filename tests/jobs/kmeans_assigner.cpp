@@ -131,7 +131,8 @@ TEMPLATE_TEST_CASE("An assigner serves widths and cluster counts around each pow
 }
 
 TEMPLATE_TEST_CASE("An assigner serves many rows", "[kmeans]", float, double) {
-  check_shapes<TestType>({{300007, 2, 3}, {70001, 20, 10}, {20011, 32, 64}, {3001, 128, 130}, {40009, 40, 33}}, "blobs", unchanged);
+  check_shapes<TestType>({{300007, 2, 3}, {70001, 20, 10}, {20011, 32, 64}, {3001, 128, 130}, {40009, 40, 33}}, "blobs",
+                         unchanged);
 }
 
 TEMPLATE_TEST_CASE("An assigner serves many columns and clusters", "[kmeans]", float, double) {

@@ -13,21 +13,25 @@ namespace metamr::kmeans::gpu {
 inline constexpr float upward = 1 + 0x1p-18F;
 inline constexpr float downward = 1 - 0x1p-18F;
 
+/// Finite, so that its last bits can be overwritten, but twice it is not.
+inline constexpr float far_score = 0x1p127F;
+
 /// How a screen rounds.
 struct Precision {
   float unit;       ///< rounding moves a point by at most this × (its length + `underflow`)
   float underflow;  ///< a length
   float summing;    ///< a squared distance errs by at most this × (|x| + |c|)²
-  float widest;     ///< a centre beyond this length is far: it scores infinity
+  float widest;     ///< a centre beyond this length is far: it has `far_score`
 
   static Precision of_f32(Index columns) {
     return {0x1p-23F, 0x1p-40F, static_cast<float>(columns + 8) * 0x1p-23F, 0x1p40F};
   }
 
   /// Tensor cores truncate each term, and each partial sum, to no fewer than the 24 leading bits of the largest.
+  /// Ranking may cost a score four more.
   static Precision of_f16(Index columns) {
     const auto count = static_cast<float>(columns);
-    const float summing = (1.25F * count + 32) * 0x1p-23F;
+    const float summing = (1.25F * count + 48) * 0x1p-23F;
     return {0x1p-11F * upward, 0x1p-14F * std::sqrt(count), summing < 0.1F ? summing : INFINITY, 0x1p15F};
   }
 };

@@ -13,9 +13,10 @@ namespace {
 
 template <class Rounded>
 struct Round {
-  METAMR_INLINE Rounded operator()(double value) const {
+  template <class T>
+  METAMR_INLINE Rounded operator()(T value) const {
     if constexpr (std::is_same_v<Rounded, Half>) {
-      return static_cast<__half_raw>(__double2half(value)).x;
+      return static_cast<__half_raw>(__half{value}).x;
     } else {
       return static_cast<float>(value);
     }
@@ -23,8 +24,8 @@ struct Round {
 };
 
 struct Widen {
-  METAMR_INLINE double operator()(float value) const { return value; }
-  METAMR_INLINE double operator()(Half bits) const {
+  METAMR_INLINE float operator()(float value) const { return value; }
+  METAMR_INLINE float operator()(Half bits) const {
     __half_raw raw;
     raw.x = bits;
     return __half2float(raw);
@@ -44,25 +45,27 @@ struct CopyCells {
   METAMR_HD void operator()(Index cell) const { to[cell] = from[cell / from.columns()][cell % from.columns()]; }
 };
 
-struct FillWithInfinity {
+struct FillWithFarScore {
   float* values;
 
-  METAMR_HD void operator()(Index i) const { values[i] = INFINITY; }
+  METAMR_HD void operator()(Index i) const { values[i] = far_score; }
 };
 
-/// A team map that only writes. Its state is the origin.
+/// A team map that only writes. Its state is the origin. Sums in f32 keep it at the speed of memory.
+template <class T>
 struct RoundRow {
-  double scale;
+  T scale;
   MatrixView<Half> to;
   RowNote* notes;
 
   METAMR_HD void operator()(auto& team, const auto& row, const auto& origin) const {
-    const auto framed = (cast<double>(row.x) - origin) * scale;
+    const auto framed = cast<float>((row.x - cast<T>(origin)) * scale);
     const auto rounded = each(Round<Half>{}, framed);
-    const double row_square = team.sum(square(each(Widen{}, rounded)));
-    const double error = team.sum(square(each(Widen{}, rounded) - framed));
+    const float row_square = team.sum(square(each(Widen{}, rounded)));
+    const float to_f16 = std::sqrt(team.sum(square(each(Widen{}, rounded) - framed)));
+    const float to_f32 = 0x1p-22F * std::sqrt(row_square) + 0x1p-45F;
     team.assign(to[row.position].slice({0, row.x.size()}), rounded);
-    team.once([&] { notes[row.position] = {static_cast<float>(row_square), length_of(error)}; });
+    team.once([&] { notes[row.position] = {row_square, 1.01F * to_f16 + to_f32}; });
   }
 };
 
@@ -81,15 +84,16 @@ struct RoundCenter {
     const Index j = center.position;
     const auto framed = (origin - center.x) * scale;
     const auto rounded = each(Round<Rounded>{}, framed);
+    const auto widened = cast<double>(each(Widen{}, rounded));
     const View<Rounded> to = negated[j].slice({0, origin.size()});
     const double length = std::sqrt(team.sum(square(framed)));
     Extremes extremes{.most_drift = length_of(team.sum(square((center.x - previous[j]) * scale)))};
-    float half_square = INFINITY;
+    float half_square = far_score;
     if (length <= widest) {
-      const double rounded_square = team.sum(square(each(Widen{}, rounded)));
+      const double rounded_square = team.sum(square(widened));
       half_square = static_cast<float>(rounded_square / 2);
       extremes.longest = length_of(rounded_square);
-      extremes.worst_rounding = length_of(team.sum(square(each(Widen{}, rounded) - framed)));
+      extremes.worst_rounding = length_of(team.sum(square(widened - framed)));
       team.assign(to, rounded);
     } else {
       extremes.nearest_far = static_cast<float>(std::fmin(length, 0x1p100)) * downward;
@@ -124,7 +128,8 @@ Frame::Frame(const DeviceLevel& leaf, MatrixView<const T> rows) {
 template <class T>
 void round_rows(const DeviceLevel& leaf, const Frame& frame, MatrixView<const T> rows, MatrixView<Half> to,
                 RowNote* notes) {
-  MapReduceJob{RoundRow{frame.scale, to, notes}, Sum<int>{}}.accumulate(leaf, as_rows(rows), frame.origin);
+  MapReduceJob{RoundRow<T>{static_cast<T>(frame.scale), to, notes}, Sum<int>{}}.accumulate(leaf, as_rows(rows),
+                                                                                           frame.origin);
 }
 
 template <class Rounded>
@@ -139,7 +144,7 @@ RoundedCenters<Rounded>::RoundedCenters(const DeviceLevel& leaf, const Frame& fr
       extremes_(leaf, JoinExtremes{}) {
   leaf.backend().zero(negated_.data(), negated_.bytes());
   leaf.backend().zero(previous_.data(), previous_.bytes());
-  for_each(leaf, padded.keys, FillWithInfinity{half_squares_.data()});
+  for_each(leaf, padded.keys, FillWithFarScore{half_squares_.data()});
 }
 
 template <class Rounded>

@@ -29,7 +29,7 @@ void round_rows(const DeviceLevel& leaf, const Frame& frame, MatrixView<const T>
 template <class Rounded>
 struct CentersView {
   MatrixView<const Rounded> negated;  ///< padded with zeros
-  const float* half_squares;          ///< infinite for padding and for far centres
+  const float* half_squares;          ///< `far_score` for padding and for far centres
   const float* drifts;
   const Extremes* extremes;
   Precision precision;

@@ -20,7 +20,7 @@ constexpr int join_threads = 256;
 constexpr int values_in_flight = 16;  ///< for each lane
 constexpr int wide_slab = 4 * warp_size;
 constexpr Index most_entries = Index{1} << 22;
-constexpr Index most_warps = 1 << 14;
+constexpr Index most_warps = 1 << 13;
 
 /// A label, then whether the row leaves it, then the row.
 using Entry = std::uint64_t;

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "jobs/kmeans/gpu/row_list.cuh"
+#include "jobs/kmeans/gpu/row_set.cuh"
 
 namespace metamr::kmeans::gpu {
 

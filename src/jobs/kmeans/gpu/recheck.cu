@@ -45,7 +45,7 @@ __global__ void __launch_bounds__(threads) recheck_kernel(const Arguments<T> job
     }
   }
   if (lane > 0) return;
-  job.verdicts.labels[row] = nearest;
+  job.verdicts.relabel(row, job.verdicts.before != nullptr ? job.verdicts.labels[row] : 0, nearest);
   job.verdicts.margins[row] = 0;
 }
 

@@ -1,82 +1,75 @@
 #include "jobs/kmeans/gpu/screen.cuh"
 
 #include <algorithm>
+#include <type_traits>
 
-#include "jobs/kmeans/gpu/least_two.cuh"
+#include "jobs/kmeans/gpu/ranking.cuh"
 #include "jobs/kmeans/gpu/screen_kernel.cuh"
 #include "metamr/cuda/launch.hpp"
 
 namespace metamr::kmeans::gpu {
 namespace {
 
-/// Of a lane's scores for one of its two rows: which sum holds the i-th, and whose it is, from the lane's first centre.
+/// Which of a lane's sums holds its i-th score for one of its two rows.
 __device__ constexpr int sum_of(int i, int half) { return i / 2 * 4 + 2 * half + i % 2; }
-__device__ constexpr int center_of(int i) { return i / 2 * 8 + i % 2; }
 
 __device__ __forceinline__ int first_center_of_lane() { return static_cast<int>(threadIdx.x % 4) * 2; }
 __device__ __forceinline__ int row_of_lane(int half) {
   return static_cast<int>(threadIdx.x % warp_size / 4) + 8 * half;
 }
 
-/// Sees a row's scores as lines of 8, and keeps the least of each line and of each column. The least score is where
-/// the least line and column cross. The second is in another line or another column, so it is the lesser of their
-/// seconds. That takes about half the instructions of ranking each score.
+struct JudgeIo {
+  const RowNote* notes;
+  Verdicts verdicts;
+  RowBits open;
+};
+
+template <int Centers>
 class Judge {
  public:
-  using Note = RowNote;
-  using Output = Verdicts;
+  using Io = JudgeIo;
 
-  __device__ __forceinline__ Judge() {
-#pragma unroll
-    for (int i = 0; i < line; ++i) columns_[0][i] = columns_[1][i] = INFINITY;
+  struct alignas(16) Note {
+    RowNote row;
+    Label label;
+    RowId id;
+  };
+
+  static __device__ __forceinline__ void start_fetch(Note& note, RowId row, const Io& io) {
+    start_copy<sizeof note.row>(&note.row, io.notes + row);
+    start_copy<sizeof note.label>(&note.label, io.verdicts.labels + row, io.verdicts.before != nullptr);
+    note.id = row;
   }
 
-  template <int Count>
-  __device__ __forceinline__ void take(const float (&sums)[Count], int first_center, const WarpRows<Note>& /*rows*/,
-                                       const Output& /*output*/) {
-#pragma unroll
-    for (int half = 0; half < 2; ++half) {
-#pragma unroll
-      for (int first = 0; first < Count / 2; first += line) {
-        float least = sums[sum_of(first, half)];
-#pragma unroll
-        for (int i = 0; i < line; ++i) {
-          if (i > 0) least = fminf(least, sums[sum_of(first + i, half)]);
-          columns_[half][i] = fminf(columns_[half][i], sums[sum_of(first + i, half)]);
-        }
-        lines_[half].take(least, first_center + center_of(first));
-      }
-    }
+  __device__ __forceinline__ void take(const float (&sums)[Centers / 2], int first_center,
+                                       const WarpRows<Note>& /*rows*/, const Io& /*io*/) {
+    upper_.template take<Centers / 4>([&](int i) { return sums[sum_of(i, 0)]; }, first_center);
+    lower_.template take<Centers / 4>([&](int i) { return sums[sum_of(i, 1)]; }, first_center);
   }
 
   /// Four lanes share two rows. The even ones end up with the upper row, and the odd ones with the lower.
   __device__ __forceinline__ void finish(const WarpRows<Note>& rows, const CentersView<Half>& centers,
-                                         const Output& output) const {
+                                         const Io& io) const {
     const int half = static_cast<int>(threadIdx.x % 2);
-    const LeastTwo upper = of_lane(0);
-    const LeastTwo lower = of_lane(1);
+    LeastTwo upper = upper_.result();
+    LeastTwo lower = lower_.result();
+    upper.index += first_center_of_lane();
+    lower.index += first_center_of_lane();
     LeastTwo scores = either(half == 0, upper, lower);
     scores.take(from_lane(either(half == 0, lower, upper), 1));
     scores.take(from_lane(scores, 2));
 
     const int row = row_of_lane(half);
     if (threadIdx.x % 4 >= 2 || rows.first + row >= rows.end) return;
-    const Verdict verdict = judge(centers.precision, *centers.extremes, rows.notes[row], scores.least, scores.second);
+    const Note note = rows.notes[row];
+    const Verdict verdict = judge(centers.precision, *centers.extremes, note.row, scores.least, scores.second);
     const bool open = is_open(verdict.margin);
-    output.labels[rows.ids[row]] = open ? open_label : scores.index;
-    output.margins[rows.ids[row]] = open ? verdict.threshold : verdict.margin;
+    io.verdicts.margins[note.id] = open ? verdict.threshold : verdict.margin;
+    open ? io.open.add(note.id) : io.verdicts.relabel(note.id, note.label, scores.index);
   }
 
  private:
-  static constexpr int line = 8;
-
-  __device__ __forceinline__ LeastTwo of_lane(int half) const {
-    LeastTwo column{.least = columns_[half][0]};
-#pragma unroll
-    for (int i = 1; i < line; ++i) column.take(columns_[half][i], center_of(i));
-    return {column.least, fminf(column.second, lines_[half].second),
-            lines_[half].index + column.index + first_center_of_lane()};
-  }
+  using Ranking = std::conditional_t<Centers <= 64, TaggedRanking, GridRanking>;
 
   /// Choosing between whole structs would put them in local memory.
   static __device__ __forceinline__ LeastTwo either(bool first, LeastTwo a, LeastTwo b) {
@@ -88,36 +81,45 @@ class Judge {
             __shfl_xor_sync(all_lanes, own.index, distance)};
   }
 
-  LeastTwo lines_[2];
-  float columns_[2][line];
+  Ranking upper_;
+  Ranking lower_;
 };
 
-struct Nominator {
-  using Note = float;
-  using Output = Candidates;
+struct NominatorIo {
+  const float* thresholds;
+  Candidates candidates;
+};
 
-  template <int Count>
-  __device__ __forceinline__ void take(const float (&sums)[Count], int first_center, const WarpRows<Note>& rows,
-                                       const Output& output) const {
+template <int Centers>
+struct Nominator {
+  using Io = NominatorIo;
+  using Note = float;
+
+  static __device__ __forceinline__ void start_fetch(Note& note, RowId row, const Io& io) {
+    start_copy<sizeof note>(&note, io.thresholds + row);
+  }
+
+  __device__ __forceinline__ void take(const float (&sums)[Centers / 2], int first_center, const WarpRows<Note>& rows,
+                                       const Io& io) const {
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
       const std::size_t place = rows.first + row_of_lane(half);
       const float threshold = rows.notes[row_of_lane(half)];
       std::uint64_t within = 0;
 #pragma unroll
-      for (int i = 0; i < Count / 2; ++i) within |= sums[sum_of(i, half)] <= threshold ? std::uint64_t{1} << i : 0;
+      for (int i = 0; i < Centers / 4; ++i) within |= sums[sum_of(i, half)] <= threshold ? std::uint64_t{1} << i : 0;
       if (place >= rows.end || !detail::is_finite(threshold)) within = 0;
       for (; within != 0; within &= within - 1) {
-        const int slot = atomicAdd(output.counts + place, 1);
+        const int slot = atomicAdd(io.candidates.counts + place, 1);
         if (slot >= Candidates::most) break;
-        output.labels[place * Candidates::most + slot] =
+        io.candidates.labels[place * Candidates::most + slot] =
             first_center + first_center_of_lane() + center_of(__ffsll(static_cast<long long>(within)) - 1);
       }
     }
   }
 
   __device__ __forceinline__ void finish(const WarpRows<Note>& /*rows*/, const CentersView<Half>& /*centers*/,
-                                         const Output& /*output*/) const {}
+                                         const Io& /*io*/) const {}
 };
 
 /// Where several blocks share a multiprocessor, one multiplies while another ranks.
@@ -140,7 +142,9 @@ auto with_shape(Tiling tiling, const Use& use) {
 /// Rows that are fetched anew for each tile of centres come in smaller tiles, so that they stay in the L2 cache.
 Tiling tiling_for(Index clusters, Index columns, int shared_bytes) {
   const auto fits = [&](Tiling tiling) {
-    return with_shape(tiling, [&]<class Tile>(Tile) { return int{sizeof(Stages<Tile, RowNote>)} <= shared_bytes; });
+    return with_shape(tiling, [&]<class Tile>(Tile) {
+      return int{sizeof(Stages<Tile, typename Judge<Tile::centers>::Note>)} <= shared_bytes;
+    });
   };
   if (clusters > 128 && columns > 128 && fits(Tiling::streamed_rows)) return Tiling::streamed_rows;
   if (clusters > 64 && columns > 32 && fits(Tiling::kept_rows)) return Tiling::kept_rows;
@@ -162,30 +166,31 @@ Shape Screen::padded_centers() const {
   });
 }
 
-template <class Reader>
-void Screen::run(RowList list, const CentersView<Half>& centers, const typename Reader::Note* notes,
-                 typename Reader::Output output) const {
+template <template <int> class ReaderOf, class Io>
+void Screen::run(RowList list, const CentersView<Half>& centers, const Io& io) const {
   if (list.count == 0) return;
   const CudaScope cuda{leaf_};
   with_shape(tiling_, [&]<class Tile>(Tile /*shape*/) {
+    using Reader = ReaderOf<Tile::centers>;
     void (*const kernel)(ScreenArguments<Reader>) = screen_kernel<Tile, Reader>;
     const auto row_tiles = static_cast<unsigned>(detail::divide_up(list.count, Tile::rows));
     detail::Grid grid{.threads = Tile::threads, .shared_bytes = sizeof(Stages<Tile, typename Reader::Note>)};
     grid.blocks = std::min<int>(row_tiles, detail::resident_blocks(cuda, reinterpret_cast<const void*>(kernel), grid));
     detail::launch(cuda, kernel, grid,
-                   ScreenArguments<Reader>{x_, list, centers, notes, output, row_tiles,
+                   ScreenArguments<Reader>{x_, list, centers, io, row_tiles,
                                            static_cast<int>(centers.negated.rows() / Tile::centers),
                                            static_cast<int>(centers.negated.columns() / Tile::depth)});
   });
 }
 
-void Screen::judge(RowList list, const CentersView<Half>& centers, const RowNote* notes, Verdicts verdicts) const {
-  run<Judge>(list, centers, notes, verdicts);
+void Screen::judge(RowList list, const CentersView<Half>& centers, const RowNote* notes, Verdicts verdicts,
+                   RowBits open) const {
+  run<Judge>(list, centers, JudgeIo{notes, verdicts, open});
 }
 
 void Screen::nominate(RowList list, const CentersView<Half>& centers, const float* thresholds,
                       Candidates candidates) const {
-  run<Nominator>(list, centers, thresholds, candidates);
+  run<Nominator>(list, centers, NominatorIo{thresholds, candidates});
 }
 
 }  // namespace metamr::kmeans::gpu

@@ -1,14 +1,25 @@
 #pragma once
 
 #include "jobs/kmeans/gpu/frame.cuh"
-#include "jobs/kmeans/gpu/row_list.cuh"
+#include "jobs/kmeans/gpu/row_set.cuh"
 
 namespace metamr::kmeans::gpu {
 
-/// For each row of the shard. An open row has `open_label`, and its Verdict's threshold in place of the margin.
+/// For each row of the shard.
 struct Verdicts {
   Label* labels;
-  float* margins;
+  float* margins;  ///< an open row has its Verdict's threshold here, until it is rechecked
+  Label* before;   ///< of the rows in `moved`; null in the first round, when no row has a label
+  RowBits moved;
+
+  __device__ __forceinline__ void relabel(RowId row, Label from, Label to) const {
+    if (before != nullptr) {
+      if (from == to) return;
+      before[row] = from;
+      moved.add(row);
+    }
+    labels[row] = to;
+  }
 };
 
 /// For each listed row, the centres that score within its threshold, in any order.
@@ -30,13 +41,15 @@ class Screen {
   Screen(const DeviceLevel& leaf, MatrixView<const Half> x, Index clusters);
 
   Shape padded_centers() const;
-  void judge(RowList list, const CentersView<Half>& centers, const RowNote* notes, Verdicts verdicts) const;
+
+  /// Labels the rows that the error bound settles, and adds the others to `open`.
+  void judge(RowList list, const CentersView<Half>& centers, const RowNote* notes, Verdicts verdicts,
+             RowBits open) const;
   void nominate(RowList list, const CentersView<Half>& centers, const float* thresholds, Candidates candidates) const;
 
  private:
-  template <class Reader>
-  void run(RowList list, const CentersView<Half>& centers, const typename Reader::Note* notes,
-           typename Reader::Output output) const;
+  template <template <int> class ReaderOf, class Io>
+  void run(RowList list, const CentersView<Half>& centers, const Io& io) const;
 
   DeviceLevel leaf_;
   MatrixView<const Half> x_;

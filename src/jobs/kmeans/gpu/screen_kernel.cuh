@@ -3,7 +3,7 @@
 #include <cstddef>
 
 #include "jobs/kmeans/gpu/frame.cuh"
-#include "jobs/kmeans/gpu/row_list.cuh"
+#include "jobs/kmeans/gpu/row_set.cuh"
 #include "jobs/kmeans/gpu/tensor_tile.cuh"
 
 // Scores listed rows against all centres. A block takes a tile of rows through each tile of centres, a chunk of
@@ -19,8 +19,7 @@ template <class Shape, class Note>
 struct Stages {
   std::byte rows[stages][Shape::rows * Shape::row_bytes];
   std::byte centers[stages][Shape::centers * Shape::row_bytes];
-  Note notes[stages][Shape::rows];  ///< these two advance with each tile of rows
-  RowId ids[stages][Shape::rows];
+  Note notes[stages][Shape::rows];  ///< the Reader's, which advance with each tile of rows
 };
 
 template <class Reader>
@@ -28,8 +27,7 @@ struct ScreenArguments {
   MatrixView<const Half> x;  ///< whole pieces wide
   RowList list;
   CentersView<Half> centers;  ///< whole tiles
-  const typename Reader::Note* notes;
-  typename Reader::Output output;
+  typename Reader::Io io;
   unsigned row_tiles;
   int center_tiles;
   int chunks;
@@ -77,9 +75,7 @@ class Fetcher {
     row_ = next_row_;
     next_row_ = row_in(tile + gridDim.x);
     if (threadIdx.x % warp_size >= rows_per_warp) return;
-    const unsigned slot = first_row() + threadIdx.x % warp_size;
-    memory_.ids[tiles_done_ % stages][slot] = row_;
-    start_copy<sizeof(*job_.notes)>(&memory_.notes[tiles_done_ % stages][slot], job_.notes + row_);
+    Reader::start_fetch(memory_.notes[tiles_done_ % stages][first_row() + threadIdx.x % warp_size], row_, job_.io);
   }
 
   __device__ __forceinline__ void fetch_rows(std::byte* stage) const {
@@ -122,7 +118,6 @@ class Fetcher {
 /// The rows that a warp is scoring, in shared memory.
 template <class Note>
 struct WarpRows {
-  const RowId* ids;
   const Note* notes;
   unsigned first;  ///< its place in the list
   unsigned end;    ///< of the list
@@ -151,8 +146,7 @@ __global__ void __launch_bounds__(Shape::threads, Shape::blocks_per_multiprocess
   const unsigned first_row = threadIdx.x / warp_size * rows_per_warp;
   unsigned step = 0;
   for (unsigned done = 0, tile = blockIdx.x; tile < job.row_tiles; ++done, tile += gridDim.x) {
-    const WarpRows<Note> rows{memory.ids[done % stages] + first_row, memory.notes[done % stages] + first_row,
-                              tile * Shape::rows + first_row, job.list.count};
+    const WarpRows<Note> rows{memory.notes[done % stages] + first_row, tile * Shape::rows + first_row, job.list.count};
     Reader reader;
     for (int center_tile = 0; center_tile < job.center_tiles; ++center_tile) {
       typename Shape::Sums sums;
@@ -171,9 +165,9 @@ __global__ void __launch_bounds__(Shape::threads, Shape::blocks_per_multiprocess
       } while (++chunk < job.chunks);
       await_products<0>();
       pin(sums);
-      reader.take(sums, center_tile * Shape::centers, rows, job.output);
+      reader.take(sums, center_tile * Shape::centers, rows, job.io);
     }
-    reader.finish(rows, job.centers, job.output);
+    reader.finish(rows, job.centers, job.io);
   }
 }
 

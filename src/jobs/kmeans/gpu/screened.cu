@@ -1,9 +1,10 @@
 #include <algorithm>
 
 #include "jobs/kmeans/gpu/assigners.hpp"
+#include "jobs/kmeans/gpu/async_copy.cuh"
 #include "jobs/kmeans/gpu/mover.cuh"
 #include "jobs/kmeans/gpu/recheck.cuh"
-#include "metamr/cuda/cuda.cuh"
+#include "metamr/cuda/launch.hpp"
 
 namespace metamr::kmeans::gpu {
 namespace {
@@ -11,13 +12,37 @@ namespace {
 constexpr Index most_rows = 4'000'000'000;
 constexpr Index most_open_rows = Index{1} << 19;  ///< whose candidates are held at once
 
-struct CopyLabels {
-  RowList list;
-  const Label* from;
-  Label* to;
-
-  METAMR_HD void operator()(Index i) const { to[list[i]] = from[list[i]]; }
+struct SpendArguments {
+  Index rows;
+  Verdicts verdicts;
+  CentersView<Half> centers;
+  RowBits spent;
 };
+
+constexpr int spend_threads = 256;
+constexpr int spend_runs = 8;  ///< of 32 rows, which a warp reads at once
+
+/// Takes the centres' drift off each margin, and overwrites `spent` with the rows that have none left.
+__global__ void __launch_bounds__(spend_threads) spend_margins_kernel(const SpendArguments job) {
+  const unsigned lane = threadIdx.x % warp_size;
+  const Index first = (Index{blockIdx.x} * spend_threads + threadIdx.x - lane) * spend_runs + lane;
+  float margins[spend_runs];
+#pragma unroll
+  for (int i = 0; i < spend_runs; ++i) {
+    const Index row = detail::lesser(first + i * warp_size, job.rows - 1);
+    margins[i] = first + i * warp_size < job.rows ? job.verdicts.margins[row] : INFINITY;
+    margins[i] =
+        margin_after(margins[i], job.centers.drifts[job.verdicts.labels[row]], job.centers.extremes->most_drift);
+  }
+#pragma unroll
+  for (int i = 0; i < spend_runs; ++i) {
+    const Index row = first + i * warp_size;
+    const unsigned word = __ballot_sync(all_lanes, row < job.rows && is_open(margins[i]));
+    if (row >= job.rows) continue;
+    job.verdicts.margins[row] = margins[i];
+    if (lane == 0) job.spent.words[row / warp_size] = word;
+  }
+}
 
 template <class T>
 class Screened final : public Assigner {
@@ -35,8 +60,9 @@ class Screened final : public Assigner {
         margins_(leaf, rows.size(), Allocation::scratch),
         candidate_counts_(leaf, std::min(rows.size(), most_open_rows), Allocation::scratch),
         candidates_(leaf, candidate_counts_.size() * Candidates::most, Allocation::scratch),
-        unproven_(leaf, options.skip ? rows.size() : 0),
-        picker_(leaf, rows.size()),
+        list_(leaf, rows.size(), Allocation::scratch),
+        open_(leaf, rows.size()),
+        moved_(leaf, rows.size()),
         screen_(leaf, {rounded_.data(), rows.size(), width_}, options.clusters),
         centers_(leaf, frame_, options.clusters, screen_.padded_centers()),
         mover_(leaf, rows, options.clusters) {
@@ -46,24 +72,28 @@ class Screened final : public Assigner {
 
   void assign(MatrixView<const double> exact, const Totals<Tally, std::byte>* changes) override {
     const CentersView<Half> centers = centers_.update(exact);
-    RowList list{.count = static_cast<RowId>(rows_.size())};
-    if (skips_ && is_labelled_) {
-      list = unproven_.with_spent_margin(list, {margins_.data(), labels_.data(), centers.drifts, centers.extremes});
-    }
-    screen_.judge(list, centers, notes_.data(), verdicts());
-    settle(picker_.with_open_label(list, labels_.data()), centers, exact);
-
-    const RowList moved = is_labelled_ ? picker_.relabelled(list, labels_.data(), before_.data()) : list;
-    if (changes != nullptr)
-      mover_.tally({moved, is_labelled_ ? before_.data() : nullptr, labels_.data()}, exact, *changes);
-    for_each(leaf_, moved.count, CopyLabels{moved, labels_.data(), before_.data()});
+    const RowList all{.count = static_cast<RowId>(rows_.size())};
+    screen_.judge(skips_ && is_labelled_ ? spend_margins(centers) : all, centers, notes_.data(), verdicts(),
+                  open_.bits());
+    settle(open_.drain(list_.data()), centers, exact);
+    const RowList moved = is_labelled_ ? moved_.drain(list_.data()) : all;
+    if (changes != nullptr) mover_.tally({moved, verdicts().before, labels_.data()}, exact, *changes);
     is_labelled_ = true;
   }
 
   View<const Label> labels() const override { return labels_.view(); }
 
  private:
-  Verdicts verdicts() { return {labels_.data(), margins_.data()}; }
+  Verdicts verdicts() {
+    return {labels_.data(), margins_.data(), is_labelled_ ? before_.data() : nullptr, moved_.bits()};
+  }
+
+  RowList spend_margins(const CentersView<Half>& centers) {
+    const auto blocks = static_cast<int>(detail::divide_up(rows_.size(), spend_threads * spend_runs));
+    detail::launch(CudaScope{leaf_}, spend_margins_kernel, {.blocks = blocks, .threads = spend_threads},
+                   SpendArguments{rows_.size(), verdicts(), centers, open_.bits()});
+    return open_.drain(list_.data());
+  }
 
   void settle(RowList open, const CentersView<Half>& centers, MatrixView<const double> exact) {
     const Candidates candidates{candidate_counts_.data(), candidates_.data()};
@@ -87,8 +117,9 @@ class Screened final : public Assigner {
   Buffer<float> margins_;
   Buffer<int> candidate_counts_;
   Buffer<Label> candidates_;
-  RowPicker unproven_;
-  RowPicker picker_;
+  Buffer<RowId> list_;
+  RowSet open_;
+  RowSet moved_;
   Screen screen_;
   RoundedCenters<Half> centers_;
   Mover<T> mover_;
