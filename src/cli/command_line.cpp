@@ -46,7 +46,7 @@ void add_input(CLI::App& app, InputOptions& input, const char* target_help, cons
 
 void add_loop(CLI::App& app, JobOptions& job) {
   const OptionGroup group{app, "Loop"};
-  group.number("--max-rounds", "N", job.loop.rounds, Index{1}, detail::text("Round limit (", job.loop.rounds, ")"));
+  group.number("--max-rounds", "N", job.loop.rounds, Index{0}, detail::text("Round limit (", job.loop.rounds, ")"));
   group.number("--tol", "T", job.loop.tolerance, 0.0,
                detail::text("Stop at this relative change of the objective; 0: at none (", job.loop.tolerance, ")"));
   group.number("--max-seconds", "S", job.loop.seconds, 0.0, "Time limit of the loop (none)");

@@ -14,6 +14,7 @@ function(check_on_both_levels name expected)
   endif()
 endfunction()
 
+check_example(kmeans cpu "sizes 5, inertia 135.6\n" ${table} 1)
 check_example(linear_regression cpu "weights 2 -3, .* R2 1\n" ${table})
 check_on_both_levels(team_map "weights 2 -3 after" ${table})
 check_on_both_levels(tile_map "means from 49.5 to 1149.5")

@@ -36,7 +36,7 @@ inline constexpr int join_threads = 256;
 /// cub::DeviceReduce keeps many values per thread, so it takes only small ones.
 inline constexpr int cub_value_bytes = 32;
 
-// Logged emits. Unlike the above, these are set by reasoning.
+// Logged emits. These are set by reasoning, and have not been swept.
 
 inline constexpr int log_threads = 256;
 inline constexpr int log_blocks_per_multiprocessor = 3;

@@ -1,0 +1,84 @@
+#include <zlib.h>
+
+#include <string>
+
+#include "cli/command.hpp"
+
+namespace test {
+namespace {
+
+constexpr const char* points = "id,a,b,w\np,0,0,3\nq,10,10,1\nr,1,0,1\ns,10,12,1\n";
+
+TEST_CASE_METHOD(Terminal, "kmeans reports its clusters, and labels rows in input order", "[kmeans]") {
+  write("points.csv", points);
+  for (const int ranks : {1, 5}) {
+    const auto fit = metamr(
+                         "kmeans points.csv -k 2 --ignore id --weights w --init first --json --out model "
+                         "--labels-out labels --log trace --test points.csv",
+                         ranks)
+                         .json();
+    check_near(fit["centers"][0], {0.25, 0});
+    check_near(fit["centers"][1], {10, 11});
+    check_near(fit["sizes"], {2, 2});
+    check_near(fit["inertia"], {2.75});
+    check_near(fit["test_inertia"], {2.625});
+    CHECK(fit["converged"] == true);
+    CHECK(fit["columns"] == 2);
+    CHECK(shell("cat labels").out == "0\n1\n0\n1\n");
+    CHECK(shell("cat trace").lines().size() == 1 + fit["rounds"].get<std::size_t>());
+  }
+  write("new.csv", "b,a\n9,9\n-1,2\n5.5,5.125\n");
+  CHECK(metamr("predict model new.csv", 2).out == "1\n0\n0\n");
+  CHECK(metamr("predict model points.csv").out == "0\n1\n0\n1\n");
+}
+
+TEST_CASE_METHOD(Terminal, "kmeans starts from a file's centres, or alike from a seed on any ranks", "[kmeans]") {
+  write("points.csv", points);
+  write("start.csv", "b,a\n20,10\n0,0\n");
+  const auto given = metamr("kmeans points.csv -k 2 --ignore id,w --init start.csv --max-rounds 0 --json", 2).json();
+  check_near(given["centers"][0], {10, 20});
+  check_near(given["inertia"], {165});
+  CHECK(given["converged"] == false);
+
+  REQUIRE(metamr("generate blobs --rows 500 --columns 3 -k 6 --out blobs.npy").status == 0);
+  const std::string start = "kmeans blobs.npy -k 6 --max-rounds 0 --json --seed ";
+  CHECK(metamr(start + "4", 3).json()["centers"] == metamr(start + "4").json()["centers"]);
+  CHECK(metamr(start + "5").json()["centers"] != metamr(start + "4").json()["centers"]);
+}
+
+TEST_CASE_METHOD(Terminal, "kmeans tells of clusters that stay empty", "[kmeans]") {
+  write("two.csv", "0\n0\n0\n7\n7\n7\n");
+  const Outcome outcome = metamr("kmeans two.csv -k 4 --json", 2);
+  CHECK(outcome.json()["inertia"] == 0);
+  CHECK_THAT(outcome.err, contains("2 of 4 clusters are empty: the data has fewer distinct rows"));
+}
+
+TEST_CASE_METHOD(Terminal, "kmeans draws its centres as a PNG file", "[kmeans]") {
+  write("image.csv", "0,1,2,3,4,5\n");
+  REQUIRE(metamr("kmeans image.csv -k 1 --picture centres.png --picture-width 3").status == 0);
+  const std::string png = shell("cat centres.png").out;
+  REQUIRE(png.starts_with("\x89PNG\r\n\x1a\n"));
+  const std::size_t data = png.find("IDAT") + 4;
+  std::string lines(1000, ' ');
+  uLongf size = lines.size();
+  REQUIRE(uncompress(reinterpret_cast<Bytef*>(lines.data()), &size, reinterpret_cast<const Bytef*>(&png[data]),
+                     png.size() - data) == Z_OK);
+  CHECK_THAT(lines, contains(std::string{"\x00\x33\x66", 3}) && contains("\x99\xcc\xff"));
+}
+
+TEST_CASE_METHOD(Terminal, "kmeans refuses what it cannot do", "[kmeans]") {
+  write("points.csv", "0,0\n1,0\n5,5\n");
+  write("one.csv", "0,0\n");
+  write("nan.csv", "0,0\n1,0\n5,nan\n");
+  check_fails(metamr("kmeans points.csv"), 2, "is required");
+  check_fails(metamr("kmeans points.csv -k 0"), 2, "takes a whole number");
+  check_fails(metamr("kmeans points.csv -k 4", 2), 1, "cannot make 4 clusters of 3 rows");
+  check_fails(metamr("kmeans points.csv -k 2 --init one.csv", 2), 1, "one.csv has 1 row, but -k is 2");
+  check_fails(metamr("kmeans points.csv -k 2 --init absent.csv", 2), 1, "absent.csv: cannot open it");
+  check_fails(metamr("kmeans nan.csv -k 2", 3), 1, "nan.csv, line 3, column 2");
+  check_fails(metamr("kmeans points.csv -k 2 --labels-out points.csv"), 1, "would overwrite points.csv");
+  check_fails(metamr("kmeans points.csv -k 2 --picture centres.png"), 1, "--picture-width");
+}
+
+}  // namespace
+}  // namespace test
