@@ -1,4 +1,4 @@
-# Sets the option METAMR_WITH_CUDA and, if it is on, enables the language and finds the toolkit.
+# Sets the options METAMR_WITH_CUDA and METAMR_WITH_CUDNN, and finds what they need.
 
 include(CheckLanguage)
 
@@ -72,4 +72,18 @@ if(METAMR_WITH_CUDA)
   enable_language(CUDA)
   find_package(CUDAToolkit 12 REQUIRED)
   set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)
+endif()
+
+if(METAMR_WITH_CUDA)
+  find_path(METAMR_CUDNN_INCLUDE_DIR cudnn.h HINTS ${CUDNN_ROOT} ${CUDAToolkit_INCLUDE_DIRS} PATH_SUFFIXES include)
+  find_library(METAMR_CUDNN_LIBRARY NAMES cudnn libcudnn.so.9 HINTS ${CUDNN_ROOT} ${CUDAToolkit_LIBRARY_DIR}
+    PATH_SUFFIXES lib)
+endif()
+set(metamr_cudnn_found OFF)
+if(METAMR_WITH_CUDA AND METAMR_CUDNN_INCLUDE_DIR AND METAMR_CUDNN_LIBRARY)
+  set(metamr_cudnn_found ON)
+endif()
+option(METAMR_WITH_CUDNN "Run networks on a GPU" ${metamr_cudnn_found})
+if(METAMR_WITH_CUDNN AND NOT metamr_cudnn_found)
+  message(FATAL_ERROR "METAMR_WITH_CUDNN is on, but CUDA is off or there is no cuDNN. Name its prefix in CUDNN_ROOT.")
 endif()

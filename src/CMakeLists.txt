@@ -1,5 +1,5 @@
 metamr_add_component(core
-  core/backend.cpp core/collectives.cpp core/emit_log.cpp core/error.cpp core/level.cpp core/threads.cpp
+  core/backend.cpp core/collectives.cpp core/early_runs.cpp core/emit_log.cpp core/error.cpp core/level.cpp core/threads.cpp
   core/trace.cpp core/vector_width.cpp cpu/cpu.cpp cpu/device_memory.cpp cpu/large_table.cpp
   iterate/driver.cpp iterate/loop.cpp iterate/meter.cpp)
 target_include_directories(metamr_core PUBLIC

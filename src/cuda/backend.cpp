@@ -9,6 +9,8 @@
 namespace metamr {
 namespace {
 
+cudaEvent_t event_of(const QueuePoint& point) { return static_cast<cudaEvent_t>(point.get()); }
+
 class CudaBackend final : public Backend {
  public:
   explicit CudaBackend(const CudaOptions& options)
@@ -24,9 +26,9 @@ class CudaBackend final : public Backend {
     cudaFree(context_.ticket);
     cudaFreeHost(context_.fault);
     cudaFreeHost(staging_);
-    for (cudaEvent_t event : marks_) cudaEventDestroy(event);
     if (!options_.stream) cudaStreamDestroy(context_.stream);
     if (recorder_ != nullptr) cudaStreamDestroy(recorder_);
+    if (side_ != nullptr) cudaStreamDestroy(side_);
   }
 
   const CudaContext& context() {
@@ -104,17 +106,41 @@ class CudaBackend final : public Backend {
   }
 
   void mark(int slot) override {
-    const CudaScope cuda{context()};
-    while (static_cast<int>(marks_.size()) <= slot) {
-      cudaEvent_t event = nullptr;
-      check_cuda(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "making an event");
-      marks_.push_back(event);
-    }
-    check_cuda(cudaEventRecord(marks_[static_cast<std::size_t>(slot)], cuda.stream), "recording an event");
+    if (std::ssize(marks_) <= slot) marks_.resize(slot + 1);
+    note(marks_[slot]);
   }
 
-  void wait_for(int slot) override {
-    check_cuda(cudaEventSynchronize(marks_.at(static_cast<std::size_t>(slot))), "running queued work");
+  void wait_for(int slot) override { check_cuda(cudaEventSynchronize(event_of(marks_.at(slot))), "running queued work"); }
+
+  void note(QueuePoint& point) override {
+    const CudaScope cuda{context()};
+    if (!point) {
+      cudaEvent_t event = nullptr;
+      check_cuda(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "making an event");
+      point = std::shared_ptr<CUevent_st>{event, cudaEventDestroy};
+    }
+    const bool recording = recorder_ != nullptr && cuda.stream == recorder_;
+    check_cuda(cudaEventRecordWithFlags(event_of(point), cuda.stream, recording ? cudaEventRecordExternal : 0),
+               "recording an event");
+  }
+
+  void beside(const QueuePoint& point, const std::function<void()>& work) override {
+    const CudaScope cuda{context()};
+    const char* const action = "queueing work on a second stream";
+    constexpr int urgent = -1;  // its short kernels need not wait for the end of a long one
+    if (side_ == nullptr) check_cuda(cudaStreamCreateWithPriority(&side_, cudaStreamNonBlocking, urgent), action);
+    check_cuda(cudaStreamWaitEvent(side_, event_of(point)), action);
+    context_.stream = side_;
+    try {
+      work();
+      note(side_end_);
+    } catch (...) {
+      context_.stream = cuda.stream;
+      cudaStreamSynchronize(side_);
+      throw;
+    }
+    context_.stream = cuda.stream;
+    check_cuda(cudaStreamWaitEvent(cuda.stream, event_of(side_end_)), action);
   }
 
   std::byte* staging(Index bytes) override {
@@ -201,7 +227,9 @@ class CudaBackend final : public Backend {
   bool opened_ = false;
   CudaContext context_;
   cudaStream_t recorder_ = nullptr;
-  std::vector<cudaEvent_t> marks_;
+  cudaStream_t side_ = nullptr;
+  QueuePoint side_end_;
+  std::vector<QueuePoint> marks_;
   void* staging_ = nullptr;
   Index staging_bytes_ = 0;
 };

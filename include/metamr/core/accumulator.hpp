@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "metamr/core/buffer.hpp"
+#include "metamr/core/early_runs.hpp"
 #include "metamr/core/executor.hpp"
 #include "metamr/core/totals.hpp"
 #include "metamr/core/vector_width.hpp"
@@ -137,7 +138,10 @@ class Accumulator {
   Header all_reduce(Header header = {}) {
     if (const auto& exchange = level_.exchange()) {
       const detail::TableJoiner<S, Reduce> joiner{level_, layout_};
-      header = level_.guard([&] { return exchange->all_reduce(header, table_.data(), S, joiner); });
+      header = level_.guard([&] {
+        return early_.empty() ? exchange->all_reduce(header, table_.data(), S, joiner)
+                              : early_.all_reduce(level_, header, table_.data(), joiner);
+      });
     }
     records_ = header.records;
     return header;
@@ -151,6 +155,7 @@ class Accumulator {
 
   const detail::Layout<Reduce>& layout() const { return layout_; }
   std::byte* data() { return table_.data(); }
+  detail::EarlyRuns& early_runs() { return early_; }
 
  private:
   template <class Edit>
@@ -167,6 +172,7 @@ class Accumulator {
   LevelIn<S> level_;
   detail::Layout<Reduce> layout_;
   Buffer<std::byte> table_;
+  detail::EarlyRuns early_;
   Index records_ = 0;
 };
 

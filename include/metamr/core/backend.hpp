@@ -20,6 +20,9 @@ struct NodeShare {
   int cores = 1;
 };
 
+/// A place in a level's queue of work.
+using QueuePoint = std::shared_ptr<void>;
+
 /// What a leaf level offers. Work is queued in order and may still be running when a call returns; `fence` waits.
 /// One thread at a time may use a backend.
 class Backend {
@@ -62,6 +65,12 @@ class Backend {
   /// Notes the present end of the queue under a small number; `wait_for` then waits for just that much.
   virtual void mark(int slot) = 0;
   virtual void wait_for(int slot) = 0;
+
+  /// Moves `point` to the present end of the queue. In recorded work, each replay moves it again.
+  virtual void note(QueuePoint& /*point*/) {}
+
+  /// What `work` queues or waits for follows `point`, but not what was queued after that. Later work follows both.
+  virtual void beside(const QueuePoint& /*point*/, const std::function<void()>& work) { work(); }
 
   /// Host memory that copies reach at full speed. It is kept, and valid until the next call.
   virtual std::byte* staging(Index bytes) = 0;

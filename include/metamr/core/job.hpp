@@ -89,6 +89,7 @@ class MapReduceJob {
                   "A map's state is copied as bytes. Put arrays in a metamr::Buffer, or pass views of them.");
     const TraceRange range{"metamr map"};
     [[maybe_unused]] const detail::Destination out{into.data(), skip};
+    if constexpr (!detail::is_tiled<Map>) into.early_runs().clear();
     if constexpr (detail::is_job<Map>) {
       detail::fold_tiles(level, Tiled{detail::RunInner<Map>{map_}}, reduce_, records, state, into);
     } else if constexpr (detail::is_tiled<Map>) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <utility>
+#include <vector>
 
 #include "metamr/core/accumulator.hpp"
 #include "metamr/core/map.hpp"
@@ -37,14 +38,17 @@ struct TileOptions {
   /// On a CPU level, each thread maps tiles of its own on a one-thread level. Otherwise tiles run one after another,
   /// each with the whole level.
   bool per_thread = false;
+  /// Runs of cells, in the reduce's last table, that the map finishes in this order before it ends: see Tile::finish.
+  /// They are the same on all ranks.
+  std::vector<Extent> early_runs{};
 };
 
 /// Marks a map as a host call `(tile, state)` on a block of records, free to use BLAS, kernels or other jobs.
 /// It is never called on an empty block.
 template <class Map>
 struct Tiled {
-  explicit Tiled(Map tile_map, const TileOptions& tile_options = {})
-      : map(std::move(tile_map)), options(tile_options) {}
+  explicit Tiled(Map tile_map, TileOptions tile_options = {})
+      : map(std::move(tile_map)), options(std::move(tile_options)) {}
 
   Map map;
   TileOptions options;
@@ -70,6 +74,10 @@ class Tile {
 
   /// In the level's memory.
   Totals<Reduce, std::byte> totals() const { return accumulator_.totals(); }
+
+  /// Says that the work queued so far completes this tile's part of `TileOptions::early_runs[run]`, and that nothing
+  /// else will touch those cells before the exchange. A GPU rank exchanges them while the rest of the map still runs.
+  void finish(Index run) const { accumulator_.early_runs().finish(level_, run); }
 
   /// Joins a whole table's cells, which are in the level's memory.
   template <std::size_t I, class Value>
@@ -117,6 +125,7 @@ void map_tiles(const LevelIn<S>& leaf, const Tiled<Map>& tiled, const Records& r
   for (Index first = 0; first < records.size(); first += rows) {
     const Records block = records.slice({first, std::min(rows, records.size() - first)});
     const Tile<S, Records, Reduce> tile{leaf, block, into};
+    into.early_runs().reopen();
     if constexpr (std::is_same_v<State, NoState>) {
       tiled.map(tile);
     } else {
@@ -128,6 +137,15 @@ void map_tiles(const LevelIn<S>& leaf, const Tiled<Map>& tiled, const Records& r
 template <Space S, class Map, class Records, class State, class Reduce>
 void fold_tiles(const LevelIn<S>& level, const Tiled<Map>& tiled, const Reduce& reduce, const Records& records,
                 const State& state, Accumulator<S, Reduce>& into) {
+  using Tables = Layout<Reduce>;
+  if (Tables::elementwise && level.ranks() > 1 && !tiled.options.early_runs.empty()) {
+    constexpr std::size_t last = Tables::count - 1;
+    constexpr Index cell_bytes = sizeof(typename Tables::template Cell<last>);
+    const Index cells = shape_of(into.layout().parts[Part<last>{}]).cells();
+    into.early_runs().expect(tiled.options.early_runs, {into.layout().offsets[last], cells * cell_bytes}, cell_bytes);
+  } else {
+    into.early_runs().clear();
+  }
   if constexpr (S == Space::host) {
     if (tiled.options.per_thread && level.threads() > 1 && records.size() > 1) {
       return Executor<S>::fold_on_workers(

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <algorithm>
+#include <optional>
+#include <vector>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
@@ -79,18 +81,26 @@ struct Executor<Space::host> {
     using Own = Accumulator<Space::host, Reduce>;
     const int tasks = static_cast<int>(std::min<Index>(level.threads(), records));
     const Layout<Reduce>& layout = into.layout();
-    const Index stride = round_up(layout.bytes, cpu_tuning::cache_line);
-    Buffer<std::byte> tables{level, tasks * stride, Allocation::scratch};
-    const auto table_of = [&](int task) { return tables.data() + task * stride; };
+    std::vector<std::optional<Own>> own(static_cast<std::size_t>(tasks));
+    const auto table_of = [&](int task) { return own[static_cast<std::size_t>(task)]->data(); };
     worker_level(level, tasks - 1);
     on_threads(tasks, [&](int task) {
       const HostLevel& worker = worker_level(level, task);
-      Own own{worker, reduce, typename Own::Unset{}};
-      work(worker, even_share(records, task, tasks), own);
-      layout.copy_cells(table_of(task), own.data());
+      work(worker, even_share(records, task, tasks), own[task].emplace(worker, reduce, typename Own::Unset{}));
     });
-    join_in_order(layout, tasks, table_of);
-    layout.copy_cells(into.data(), table_of(0));
+    if (!Layout<Reduce>::elementwise || layout.bytes < tasks * cpu_tuning::elements_per_thread) {
+      join_in_order(layout, tasks, table_of);
+      return layout.copy_cells(into.data(), table_of(0));
+    }
+    const TableJoiner<Space::host, Reduce> joiner{level, layout};
+    const auto start = [&](int share) { return share == tasks ? layout.bytes : joiner.cut(layout.bytes / tasks * share); };
+    on_threads(tasks, [&](int share) {
+      const Extent part{start(share), start(share + 1) - start(share)};
+      std::copy_n(table_of(0) + part.first, part.count, into.data() + part.first);
+      for (int task = 1; task < tasks; ++task) {
+        joiner.join(Space::host, into.data() + part.first, table_of(task) + part.first, false, part);
+      }
+    });
   }
 
  private:

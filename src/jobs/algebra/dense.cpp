@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <type_traits>
 
 #include "metamr/core/error.hpp"
 
@@ -14,6 +15,8 @@ extern "C" {
 using Int = const int*;
 using Text = const char*;
 void dsyrk_(Text, Text, Int, Int, const double*, const double*, Int, const double*, double*, Int, size_t, size_t);
+void sgemm_(Text, Text, Int, Int, Int, const float*, const float*, Int, const float*, Int, const float*, float*, Int, size_t, size_t);
+void dgemm_(Text, Text, Int, Int, Int, const double*, const double*, Int, const double*, Int, const double*, double*, Int, size_t, size_t);
 void dtpqrt_(Int, Int, Int, Int, double*, Int, double*, Int, double*, Int, double*, int*);
 void dpotrf_(Text, Int, double*, Int, int*, size_t);
 void dpotrs_(Text, Int, Int, const double*, Int, double*, Int, int*, size_t);
@@ -65,6 +68,27 @@ BlasThreads::~BlasThreads() {
   if (blas_before_ > 0) set_blas_threads(blas_before_);
   omp_set_num_threads(openmp_before_);
 }
+
+// To BLAS these are the transposes, so the factors change places.
+template <class T>
+void multiply(Factor<T> a, Factor<T> b, Index depth, T keep, MatrixView<T> c) {
+  const int m = narrow(c.rows());
+  const int n = narrow(c.columns());
+  const int k = narrow(depth);
+  const T one = 1;
+  const auto call = [&](auto* gemm) {
+    gemm(b.transposed ? "T" : "N", a.transposed ? "T" : "N", &n, &m, &k, &one, b.cells, b.transposed ? &k : &n, a.cells,
+         a.transposed ? &m : &k, &keep, c.data(), &n, 1, 1);
+  };
+  if constexpr (std::is_same_v<T, float>) {
+    call(sgemm_);
+  } else {
+    call(dgemm_);
+  }
+}
+
+template void multiply(Factor<float>, Factor<float>, Index, float, MatrixView<float>);
+template void multiply(Factor<double>, Factor<double>, Index, double, MatrixView<double>);
 
 void add_outer_products(const double* a, Index size, Index count, double* gram) {
   const int n = narrow(size);

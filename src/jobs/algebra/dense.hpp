@@ -43,6 +43,17 @@ class BlasThreads {
 /// Adds A·Aᵀ to the upper triangle of `gram`, for A of `size` × `count`.
 void add_outer_products(const double* a, Index size, Index count, double* gram);
 
+/// A row-major matrix, or its transpose.
+template <class T>
+struct Factor {
+  const T* cells;
+  bool transposed = false;
+};
+
+/// c = a·b + keep·c, for dense row-major matrices. The factors have `depth` columns and rows.
+template <class T>
+void multiply(Factor<T> a, Factor<T> b, Index depth, T keep, MatrixView<T> c);
+
 /// Replaces the upper triangle `r` with the R factor of r stacked on `block`, which has `rows` rows and is overwritten.
 /// The last `triangular_rows` of the block are upper triangular.
 void stack_qr(double* r, Index size, double* block, Index rows, Index triangular_rows);

@@ -1,0 +1,80 @@
+#include "metamr/core/early_runs.hpp"
+
+#include <algorithm>
+
+namespace metamr::detail {
+namespace {
+
+/// Shows some of an accumulator's bytes as a whole one.
+class PartJoiner final : public Joiner {
+ public:
+  PartJoiner(const Joiner& whole, Extent part) : whole_(whole), part_(part) {}
+
+  Layout layout() const override {
+    Layout layout = whole_.layout();
+    layout.bytes = part_.count;
+    layout.signature = random_bits(layout.signature, static_cast<std::uint64_t>(part_.first));
+    return layout;
+  }
+
+  Index cut(Index offset) const override { return whole_.cut(part_.first + offset) - part_.first; }
+
+  void join(Space space, std::byte* mine, std::byte* theirs, bool theirs_first, Extent range) const override {
+    whole_.join(space, mine, theirs, theirs_first, {part_.first + range.first, range.count});
+  }
+
+ private:
+  const Joiner& whole_;
+  Extent part_;
+};
+
+}  // namespace
+
+void EarlyRuns::expect(const std::vector<Extent>& runs, Extent table, Index cell_bytes) {
+  std::vector<Extent> sorted = runs;
+  std::ranges::sort(sorted, {}, &Extent::first);
+  const auto offset_of = [&](Index cell) { return table.first + cell * cell_bytes; };
+  rest_.clear();
+  Index covered = 0;
+  Index rest_begins = 0;
+  for (const Extent run : sorted) {
+    if (run.first < covered || run.count < 1 || run.count > table.count / cell_bytes - run.first) {
+      fail("the early run of ", run.count, " cells from ", run.first, " is empty, overlaps another, or leaves its table");
+    }
+    if (offset_of(run.first) > rest_begins) rest_.push_back({rest_begins, offset_of(run.first) - rest_begins});
+    covered = run.end();
+    rest_begins = offset_of(covered);
+  }
+  rest_.push_back({rest_begins, table.end() - rest_begins});  // even if empty, as it waits for the map's end
+
+  runs_.resize(runs.size());
+  for (std::size_t i = 0; i < runs.size(); ++i) runs_[i].bytes = {offset_of(runs[i].first), runs[i].count * cell_bytes};
+  if (rest_.size() > 1 && rest_.back().count == 0) rest_.pop_back();
+  reopen();
+}
+
+void EarlyRuns::reopen() {
+  for (Run& run : runs_) run.finished = false;
+}
+
+void EarlyRuns::finish(const Level& level, Index run) {
+  if (empty()) return;
+  if (run < 0 || run >= std::ssize(runs_)) fail("there is no early run ", run, " among ", runs_.size());
+  level.backend().note(runs_[run].point);
+  runs_[run].finished = true;
+}
+
+Header EarlyRuns::all_reduce(const Level& level, Header header, std::byte* table, const Joiner& joiner) {
+  Header joined;
+  const auto exchange = [&](Extent part) {
+    joined = level.exchange()->all_reduce(header, table + part.first, level.space(), PartJoiner{joiner, part});
+  };
+  for (const Run& run : runs_) {
+    run.finished ? level.backend().beside(run.point, [&] { exchange(run.bytes); }) : exchange(run.bytes);
+    if (joined.stop != 0) return joined;
+  }
+  for (const Extent part : rest_) exchange(part);
+  return joined;
+}
+
+}  // namespace metamr::detail

@@ -1,0 +1,117 @@
+#include <cuda_bf16.h>
+
+#include <type_traits>
+
+#include "jobs/cnn/convolution_pass.hpp"
+#include "jobs/cnn/gpu/column_sums.cuh"
+#include "jobs/cnn/gpu/first_stage.cuh"
+#include "jobs/cnn/gpu/product.hpp"
+#include "jobs/cnn/network_pass.hpp"
+#include "metamr/cuda/cuda.cuh"
+
+namespace metamr::cnn {
+namespace {
+
+template <class T, class Stored>
+struct AddValues {
+  const Stored* from;
+  T* to;
+
+  METAMR_HD void operator()(Index i) const { to[i] += static_cast<T>(from[i]); }
+};
+
+template <class T, class Stored>
+class GpuProduct : public LibraryProduct {
+  static constexpr Element element = sizeof(Stored) == 8 ? Element::f64 : sizeof(Stored) == 4 ? Element::f32 : Element::bf16;
+
+ public:
+  GpuProduct(const Level& leaf, const Convolution& convolution, Precision precision)
+      : LibraryProduct(leaf, convolution, element, precision),
+        leaf_(leaf),
+        gradient_(leaf, is_pointwise(convolution) ? 0 : convolution.weights()) {}
+
+  void add_weight_gradient(Index images, const Stored* input, const Stored* after, T* gradient) {
+    if (gradient_.size() == 0) return LibraryProduct::add_weight_gradient(images, input, after, gradient);
+    weight_gradient(images, input, after, gradient_.data());
+    for_each(leaf_, gradient_.size(), AddValues<T, Stored>{gradient_.data(), gradient});
+  }
+
+ private:
+  DeviceLevel leaf_;
+  Buffer<Stored> gradient_;
+};
+
+template <class T, class StoredValue>
+class GpuOperations {
+ public:
+  using Value = T;
+  using Stored = StoredValue;
+  using Product = GpuProduct<T, Stored>;
+  static constexpr int channel_run = 8;
+  static constexpr bool may_fuse = std::is_same_v<T, float>;
+
+  struct Scope {};
+
+  explicit GpuOperations(const Level& leaf) : leaf_(leaf) {}
+
+  const Level& leaf() const { return leaf_; }
+  static Index images_in_pass(Index values) { return std::max<Index>((Index{1} << 28) / values, 1); }
+  static Index images_in_product(const Convolution& /*convolution*/) { return Index{1} << 30; }
+  static bool fuses(const Stage& stage) { return fits_first_stage(stage); }
+
+  template <class Function>
+  void each(Index count, const Function& function) const {
+    for_each(leaf_, count, function);
+  }
+
+  template <class Source>
+  void add_rows(const Source& source, Index rows, Index width, typename Source::Cell* to) {
+    add_column_sums(CudaScope{leaf_}, source, rows, width, to, [&](Index bytes) { return sums_.reserve(leaf_, bytes); });
+  }
+
+  void fused_forward(const Stage& stage, Index images, const Stored* input, const T* parameters, Stored* output,
+                     Winner* winners) const {
+    first_stage_forward(leaf_, stage, images, input, parameters, output, winners);
+  }
+
+  void fused_backward(const Stage& stage, Index images, const Stored* input, const Stored* output, const Winner* winners,
+                      const Stored* after, T* gradient) {
+    const Index rows = first_stage_partials(leaf_, images);
+    T* const partials = partials_.reserve(leaf_, rows * stage.parameters.count);
+    first_stage_backward(leaf_, stage, images, input, output, winners, after, partials);
+    add_rows(PlainCells<T>{partials}, rows, stage.parameters.count, gradient);
+  }
+
+ private:
+  DeviceLevel leaf_;
+  Workspace<std::byte> sums_;
+  Workspace<T> partials_;
+};
+
+template <class T, class Base, template <class, class> class Pass, class Description>
+std::unique_ptr<Base> make(const Level& leaf, const Description& description, Precision precision) {
+  if constexpr (std::is_same_v<T, float>) {
+    if (precision == Precision::bf16) {
+      return std::make_unique<Pass<GpuOperations<T, __nv_bfloat16>, T>>(leaf, description, precision);
+    }
+  }
+  return std::make_unique<Pass<GpuOperations<T, T>, T>>(leaf, description, precision);
+}
+
+}  // namespace
+
+template <class T>
+std::unique_ptr<NetworkPass<T>> GpuPasses<T>::of(const Level& leaf, const Plan& plan, Precision precision) {
+  return make<T, NetworkPass<T>, NetworkPassWith>(leaf, plan, precision);
+}
+
+template <class T>
+std::unique_ptr<ConvolutionPass<T>> GpuPasses<T>::of(const Level& leaf, const Convolution& convolution,
+                                                     Precision precision) {
+  return make<T, ConvolutionPass<T>, ConvolutionPassWith>(leaf, convolution, precision);
+}
+
+template struct GpuPasses<float>;
+template struct GpuPasses<double>;
+
+}  // namespace metamr::cnn

@@ -1,0 +1,123 @@
+#include <algorithm>
+#include <string>
+
+#include "jobs/cnn/dispatch.hpp"
+#include "jobs/cnn/training.hpp"
+#include "jobs/model_support.hpp"
+#include "metamr/data/schema_file.hpp"
+
+namespace metamr {
+namespace {
+
+using detail::fail;
+
+void check_model(const CnnModel& model) {
+  if (std::ssize(model.parameters) != model.network.parameters()) {
+    fail("the layers take ", model.network.parameters(), " parameters, not ", model.parameters.size());
+  }
+  if (!detail::all_finite(model.parameters) || !detail::all_finite({model.shift, model.scale})) {
+    fail("a parameter is not finite");
+  }
+  check_schema(model.schema, model.network.input().size(), model.network.classes());
+}
+
+template <class T>
+CnnScore evaluate(const Level& level, const CnnModel& model, const Rows<T>& rows, T* probabilities) {
+  check_model(model);
+  detail::check_count(rows.x.columns(), model.network.input().size(), "feature columns");
+  const Buffer<T> parameters{level, std::vector<T>(model.parameters.begin(), model.parameters.end())};
+  const NetworkState<T> state{parameters.view(), nullptr, static_cast<T>(model.shift), static_cast<T>(model.scale)};
+  return cnn::on_typed(level, [&]<Space S>(const LevelIn<S>& on) {
+    cnn::Training<S, T>::check_values(on, rows);
+    return cnn::Training<S, T>::evaluate(on, NetworkGradient<T>{model.network}, rows, state, probabilities);
+  });
+}
+
+/// Calls `visit(name, shape, run of the parameters)` for each tensor of a file.
+template <class Visit>
+void for_each_tensor(const Network& network, const Visit& visit) {
+  for (std::size_t i = 0; i < network.layers().size(); ++i) {
+    const Extent run = network.parameters(i);
+    if (run.count == 0) continue;
+    const Convolution layer = network.convolution(i);
+    std::vector<Index> shape{layer.filters, layer.window.size.down, layer.window.size.across, layer.input.channels};
+    if (network.layers()[i].kind == LayerKind::dense) shape = {layer.filters, layer.input.channels};
+    visit(detail::text(i, ".weight"), shape, Extent{run.first, layer.weights()});
+    visit(detail::text(i, ".bias"), std::vector{layer.filters}, Extent{run.end() - layer.filters, layer.filters});
+  }
+}
+
+std::vector<double> values_of(const Tensor& tensor) {
+  if (tensor.dtype != "F32") return tensor.values<double>();
+  const std::vector<float> values = tensor.values<float>();
+  return {values.begin(), values.end()};
+}
+
+CnnModel model_in(const TensorFile& file) {
+  const auto shape = detail::tensor_in(file, "shape", 1).values<Index>();
+  const auto scaling = detail::tensor_in(file, "scaling", 1).values<double>();
+  if (shape.size() != 4 || scaling.size() != 2) fail("'shape' needs 4 values, and 'scaling' 2");
+  if (!file.metadata.contains("layers")) fail("it names no layers");
+  CnnModel model{.network = {{shape[0], shape[1], shape[2]}, parse_layers(file.metadata.at("layers")), shape[3]},
+                 .shift = scaling[0],
+                 .scale = scaling[1],
+                 .schema = stored_schema(file)};
+  for_each_tensor(model.network, [&](const std::string& name, const std::vector<Index>& sides, Extent /*run*/) {
+    const Tensor& tensor = detail::tensor_in(file, name.c_str(), sides.size());
+    if (tensor.shape != sides) fail("the shape of '", name, "' does not fit its layer");
+    const std::vector<double> values = values_of(tensor);
+    model.parameters.insert(model.parameters.end(), values.begin(), values.end());
+  });
+  check_model(model);
+  return model;
+}
+
+}  // namespace
+
+template <class T>
+std::vector<double> predict(const Level& level, const CnnModel& model, const Dataset<T>& data) {
+  return level.together([&] {
+    Buffer<T> probabilities{level, data.local_rows() * model.network.classes()};
+    evaluate(level, model, data.records(level).without_targets(), probabilities.data());
+    const std::vector<T> values = probabilities.to_vector();
+    return std::vector<double>(values.begin(), values.end());
+  });
+}
+
+template <class T>
+CnnScore score(const Level& level, const CnnModel& model, const Dataset<T>& data) {
+  return level.guard([&] {
+    detail::check_count(data.targets(), model.network.classes(), "target columns");
+    return evaluate<T>(level, model, data.records(level), nullptr);
+  });
+}
+
+void save(const Level& level, const CnnModel& model, const std::filesystem::path& path) {
+  detail::save_model(level, path, [&] {
+    check_model(model);
+    const Network& network = model.network;
+    const ImageShape input = network.input();
+    TensorFile file{.kind = cnn_model_kind, .metadata = {{"layers", to_string(network.layers())}}};
+    store_schema(model.schema, file);
+    file.tensors["shape"] = Tensor::of<Index>({input.height, input.width, input.channels, network.classes()}, {4});
+    file.tensors["scaling"] = Tensor::of<double>({model.shift, model.scale}, {2});
+    const bool fits_f32 = std::ranges::all_of(model.parameters, [](double p) { return static_cast<float>(p) == p; });
+    for_each_tensor(network, [&](const std::string& name, const std::vector<Index>& sides, Extent run) {
+      const auto first = model.parameters.begin() + run.first;
+      file.tensors[name] = fits_f32 ? Tensor::of(std::vector<float>(first, first + run.count), sides)
+                                    : Tensor::of(std::vector<double>(first, first + run.count), sides);
+    });
+    return file;
+  });
+}
+
+CnnModel load_cnn_model(const Level& level, const std::filesystem::path& path) {
+  return detail::load_model(level, path, cnn_model_kind, "network model", model_in);
+}
+
+template std::vector<double> predict(const Level&, const CnnModel&, const Dataset<float>&);
+template std::vector<double> predict(const Level&, const CnnModel&, const Dataset<double>&);
+template CnnScore score(const Level&, const CnnModel&, const Dataset<float>&);
+template CnnScore score(const Level&, const CnnModel&, const Dataset<double>&);
+
+}  // namespace metamr

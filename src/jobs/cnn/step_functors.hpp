@@ -1,0 +1,154 @@
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <numbers>
+
+#include "metamr/core/random.hpp"
+#include "metamr/jobs/cnn.hpp"
+#include "metamr/jobs/network_gradient.hpp"
+
+// A training step needs nothing from the host: its count lives in the level's memory, so it can be replayed.
+
+namespace metamr::cnn {
+
+struct StepState {
+  Index step;  ///< finished, over all epochs
+  std::uint64_t dropout_seed;
+  double rate;
+  double first_correction;  ///< Adam's, for moments that start at 0
+  double second_correction;
+  NetworkLoss epoch;
+};
+
+/// The settings that steps read.
+struct Course {
+  static constexpr double second_decay = 0.999;
+
+  Index all_rows;
+  Index own_rows;
+  Index batch;
+  Index steps_per_epoch;
+  double planned_steps;
+  std::uint64_t seed;
+  Optimizer optimizer;
+  Schedule schedule;
+  double rate;
+  double momentum;
+  double weight_decay;
+
+  /// This rank's rows in an epoch's first steps: its share of all ranks'.
+  METAMR_HD Index rows_before(Index step) const {
+    const Index all = step * batch;
+    if (all >= all_rows) return own_rows;
+    if (own_rows == all_rows) return all;
+    return static_cast<Index>(static_cast<double>(all) * static_cast<double>(own_rows) / static_cast<double>(all_rows));
+  }
+
+  /// The most that this rank has in any step.
+  Index capacity() const {
+    Index most = 0;
+    for (Index i = 0; i < steps_per_epoch; ++i) most = detail::greater(most, rows_before(i + 1) - rows_before(i));
+    return most;
+  }
+
+  METAMR_HD double rate_at(double step) const {
+    if (schedule == Schedule::constant) return rate;
+    const double done = step / planned_steps;
+    const double fall = schedule == Schedule::cosine ? (1 + std::cos(std::numbers::pi * done)) / 2 : 1 - done;
+    return rate * fall * std::fmin((step + 1) / (planned_steps / 50), 1.0);
+  }
+};
+
+/// Every batch has the same shape. Rows beyond a short one's end have the position -1, no values and weight 0.
+template <class T>
+struct Batch {
+  View<Index> positions;
+  T* x;
+  T* y;
+  T* weights;
+};
+
+/// For each row of the batch, and once at least.
+template <class T>
+struct BeginStep {
+  Course course;
+  Rows<T> data;
+  Batch<T> batch;
+  StepState* state;
+
+  METAMR_HD void operator()(Index i) const {
+    const Index step = state->step;
+    if (i == 0) {
+      state->dropout_seed = random_bits(course.seed + 1, step);
+      state->rate = course.rate_at(static_cast<double>(step));
+      state->first_correction = 1 / (1 - std::pow(course.momentum, static_cast<double>(step + 1)));
+      state->second_correction = 1 / (1 - std::pow(Course::second_decay, static_cast<double>(step + 1)));
+    }
+    if (i >= batch.positions.size()) return;
+    const Index place = course.rows_before(step % course.steps_per_epoch) + i;
+    const bool present = place < course.rows_before(step % course.steps_per_epoch + 1);
+    const std::uint64_t order = random_bits(random_bits(course.seed + 2, data.shard_index), step / course.steps_per_epoch);
+    batch.positions[i] = present ? Permutation{data.size(), order}[place] : -1;
+    batch.weights[i] = present ? data[batch.positions[i]].weight : 0;
+  }
+};
+
+/// For each feature and target of the batch.
+template <class T>
+struct GatherBatch {
+  Rows<T> data;
+  Batch<T> batch;
+  T shift;
+  T scale;
+
+  METAMR_HD void operator()(Index value) const {
+    const Index features = data.x.columns();
+    const Index row = value / (features + data.y.columns());
+    const Index column = value - row * (features + data.y.columns());
+    const Index position = batch.positions[row];
+    if (column < features) {
+      batch.x[row * features + column] = position < 0 ? 0 : (data.x[position][column] - shift) * scale;
+    } else {
+      batch.y[row * data.y.columns() + column - features] = position < 0 ? 0 : data.y[position][column - features];
+    }
+  }
+};
+
+/// For each parameter. A batch without weight changes none.
+template <class T>
+struct EndStep {
+  Course course;
+  const NetworkLoss* loss;
+  const T* gradient;
+  T* parameters;
+  T* first_moments;
+  T* second_moments;
+  StepState* state;
+
+  METAMR_HD void operator()(Index i) const {
+    if (i == 0) {
+      ++state->step;
+      state->epoch = state->epoch + *loss;
+    }
+    if (loss->weight == 0) return;
+    const T slope = gradient[i] / static_cast<T>(loss->weight);
+    const auto momentum = static_cast<T>(course.momentum);
+    T direction = 0;
+    if (course.optimizer == Optimizer::sgd) {
+      direction = first_moments[i] = flushed(momentum * first_moments[i] + slope);
+    } else {
+      constexpr auto decay = static_cast<T>(Course::second_decay);
+      first_moments[i] = flushed(momentum * first_moments[i] + (1 - momentum) * slope);
+      second_moments[i] = flushed(decay * second_moments[i] + (1 - decay) * slope * slope);
+      direction = first_moments[i] * static_cast<T>(state->first_correction) /
+                  (std::sqrt(second_moments[i] * static_cast<T>(state->second_correction)) + static_cast<T>(1e-8));
+    }
+    parameters[i] -= static_cast<T>(state->rate) * (direction + static_cast<T>(course.weight_decay) * parameters[i]);
+  }
+
+  /// An idle unit's moments would decay into subnormal numbers, on which a CPU is many times slower.
+  static METAMR_INLINE T flushed(T moment) { return std::fabs(moment) < static_cast<T>(1e-30) ? 0 : moment; }
+};
+
+}  // namespace metamr::cnn

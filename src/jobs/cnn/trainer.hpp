@@ -1,0 +1,237 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <utility>
+#include <vector>
+
+#include "jobs/bad_values.hpp"
+#include "jobs/cnn/step_functors.hpp"
+#include "jobs/cnn/training.hpp"
+#include "metamr/core/collectives.hpp"
+#include "metamr/core/stopwatch.hpp"
+#include "metamr/iterate/iterate.hpp"
+
+namespace metamr::cnn {
+
+/// Into two Sums: of the values less `center`, and of their squares. A bad target or weight makes these NaN.
+struct AddMoments {
+  double center;
+
+  METAMR_HD void operator()(auto& team, const auto& row) const {
+    const auto centered = cast<double>(row.x) - center;
+    const double nothing = row.weight >= 0 ? 0 * (team.sum(cast<double>(row.targets)) + row.weight) : NAN;
+    team.emit(Part<0>{}, team.sum(centered) + nothing);
+    team.emit(Part<1>{}, team.sum(square(centered)));
+  }
+};
+
+/// The loop's rounds are whole epochs, which its update runs, so its own map has nothing to do.
+struct Idle {
+  void operator()(const auto& /*tile*/, const auto& /*state*/) const {}
+};
+
+template <Space S, class T>
+class Trainer {
+  using Job = decltype(network_gradient_job<T>(std::declval<Network>()));
+  using Total = Accumulator<S, Several<Sum<NetworkLoss>, VectorSum<T>>>;
+
+ public:
+  Trainer(const LevelIn<S>& level, const Dataset<T>& data, const CnnOptions& options, CnnModel model)
+      : level_(level),
+        data_(data.records(level)),
+        options_(options),
+        fit_{std::move(model)},
+        course_(course_of(data, options)),
+        job_(network_gradient_job<T>(fit_.model.network, options.precision)),
+        judge_(fit_.model.network),
+        total_(level, job_.reduce()),
+        numbers_(level, 3 * parameters()),
+        state_(level, 1),
+        positions_(level, course_.capacity()),
+        x_(level, positions_.size() * data.columns()),
+        y_(level, positions_.size() * data.targets()),
+        weights_(level, positions_.size()) {
+    numbers_.assign(std::vector<T>(fit_.model.parameters.begin(), fit_.model.parameters.end()));
+  }
+
+  CnnFit run(const Dataset<T>* held_out) {
+    const auto epoch = [&](const auto& /*nothing*/, Buffer<T>& /*numbers*/, const Round& round) {
+      return run_epoch(round, held_out);
+    };
+    LoopOptions loop = options_.loop;
+    loop.on_round = [&](RoundEnd& end) {
+      if (options_.on_epoch) options_.on_epoch(fit_.epochs.back());
+      if (options_.loop.on_round) options_.loop.on_round(end);
+    };
+    fit_.report = iterate(level_, MapReduceJob{Tiled{Idle{}}, Sum<int>{}}, data_, numbers_, OnHost{epoch}, loop);
+    if (out_of_time_) fit_.report.reason = StopReason::time_limit;
+
+    const std::vector<T> numbers = numbers_.to_vector();
+    std::copy_n(numbers.begin(), parameters(), fit_.model.parameters.begin());
+    if (!std::ranges::all_of(numbers, [](T value) { return std::isfinite(value); })) diverged(fit_.report.rounds);
+    return std::move(fit_);
+  }
+
+ private:
+  /// Between looks at the clock and the loss, each of which waits for a GPU.
+  static constexpr Index steps_per_look = S == Space::device ? 256 : 1;
+
+  static Course course_of(const Dataset<T>& data, const CnnOptions& options) {
+    const Index batch = std::min(options.batch, data.rows());
+    const Index steps = detail::divide_up(data.rows(), batch);
+    return {.all_rows = data.rows(),
+            .own_rows = data.local_rows(),
+            .batch = batch,
+            .steps_per_epoch = steps,
+            .planned_steps = static_cast<double>(steps) * static_cast<double>(options.loop.rounds),
+            .seed = options.seed,
+            .optimizer = options.optimizer,
+            .schedule = options.schedule,
+            .rate = options.rate.value_or(options.optimizer == Optimizer::adam ? 0.002 : 0.05),
+            .momentum = options.momentum,
+            .weight_decay = options.weight_decay};
+  }
+
+  [[noreturn]] static void diverged(Index epoch) {
+    detail::fail("training diverged in epoch ", epoch, ": the loss is not finite; lower the learning rate");
+  }
+
+  Index parameters() const { return fit_.model.network.parameters(); }
+  View<const T> parameter_view() const { return numbers_.view().slice({0, parameters()}); }
+
+  Progress run_epoch(const Round& round, const Dataset<T>* held_out) {
+    level_.backend().zero(&state_.data()->epoch, sizeof(NetworkLoss));
+    for (Index step = 0; step < course_.steps_per_epoch && !out_of_time_; ++step) {
+      const bool looks = step > 0 && step % steps_per_look == 0;
+      if (looks && !std::isfinite(epoch_loss().loss)) diverged(round.number);
+      run_step(looks && clock_.seconds() >= options_.loop.seconds);
+    }
+    NetworkLoss sums = epoch_loss();
+    if (!std::isfinite(sums.loss)) diverged(round.number);
+    if (sums.weight == 0 && !out_of_time_) detail::fail("every row has the weight 0");
+    sums.weight = sums.weight > 0 ? sums.weight : 1;
+
+    Epoch& epoch = fit_.epochs.emplace_back(Epoch{round.number, {sums.loss / sums.weight, sums.correct / sums.weight}});
+    if (held_out != nullptr) {
+      const NetworkState<T> state{parameter_view(), nullptr, shift(), scale()};
+      epoch.held_out = Training<S, T>::evaluate(level_, judge_, held_out->records(level_), state, nullptr);
+    }
+    epoch.seconds = clock_.seconds();
+    const double loss = epoch.training.loss;
+    const double change = round.objective > 0 ? std::abs(1 - loss / round.objective) : unsettled;
+    return {.change = out_of_time_ ? unsettled : change, .objective = loss, .stalled = out_of_time_};
+  }
+
+  NetworkLoss epoch_loss() const { return state_.to_vector().front().epoch; }
+  T shift() const { return static_cast<T>(fit_.model.shift); }
+  T scale() const { return static_cast<T>(fit_.model.scale); }
+
+  // The first step runs as it is, so that the libraries choose their kernels and memory before any recording.
+  void run_step(bool wants_to_stop) {
+    const bool alone = level_.ranks() == 1;
+    const auto local_work = [&, alone] {
+      queue_gradient();
+      if (alone) queue_update();
+    };
+    out_of_time_ = alone && wants_to_stop;
+    if (out_of_time_) return;
+    if (S == Space::device && is_warm_ && !replay_) replay_ = level_.backend().record(local_work);
+    replay_ ? replay_() : local_work();
+    is_warm_ = true;
+    if (alone) return;
+    out_of_time_ = total_.all_reduce({.stop = wants_to_stop ? 1 : 0}).stop != 0;
+    if (!out_of_time_) queue_update();
+  }
+
+  void queue_gradient() {
+    const Index rows = positions_.size();
+    const Batch<T> batch{positions_.view(), x_.data(), y_.data(), weights_.data()};
+    for_each(level_, std::max<Index>(rows, 1), BeginStep<T>{course_, data_, batch, state_.data()});
+    for_each(level_, x_.size() + y_.size(), GatherBatch<T>{data_, batch, shift(), scale()});
+    const Rows<T> records{.x = {x_.data(), rows, data_.x.columns()},
+                          .y = {y_.data(), rows, data_.y.columns()},
+                          .weights = weights_.data(),
+                          .shard_index = data_.shard_index,
+                          .positions = positions_.data()};
+    job_.fold(level_, records, NetworkState<T>{parameter_view(), &state_.data()->dropout_seed}, total_);
+  }
+
+  void queue_update() {
+    T* const numbers = numbers_.data();
+    for_each(level_, parameters(),
+             EndStep<T>{course_, total_.totals().matrix(Part<0>{}).data(), total_.totals().matrix(Part<1>{}).data(),
+                        numbers, numbers + parameters(), numbers + 2 * parameters(), state_.data()});
+  }
+
+  const LevelIn<S>& level_;
+  const Rows<T>& data_;
+  const CnnOptions& options_;
+  CnnFit fit_;
+  Course course_;
+  Job job_;
+  NetworkGradient<T> judge_;  ///< has memory of its own, as the recorded step's must not move
+  Total total_;
+  Buffer<T> numbers_;  ///< the parameters, then their first and second moments
+  Buffer<StepState> state_;
+  Buffer<Index> positions_;
+  Buffer<T> x_;
+  Buffer<T> y_;
+  Buffer<T> weights_;
+  std::function<void()> replay_;
+  Stopwatch clock_;
+  bool is_warm_ = false;
+  bool out_of_time_ = false;
+};
+
+template <Space S, class T>
+auto checked_moments(const LevelIn<S>& level, const Rows<T>& rows, double center) {
+  auto sums = MapReduceJob{AddMoments{center}, Several{Sum<double>{}, Sum<double>{}}}.run(level, rows);
+  if (!std::isfinite(sums[part<0>] + sums[part<1>])) detail::explain_bad_sum(level, rows);
+  return sums;
+}
+
+template <Space S, class T>
+void Training<S, T>::check_values(const LevelIn<S>& level, const Rows<T>& rows) {
+  checked_moments(level, rows, 0);
+}
+
+template <Space S, class T>
+void Training<S, T>::standardise(const LevelIn<S>& level, const Rows<T>& rows, CnnModel& model) {
+  double variance = 0;
+  model.shift = 0;
+  for (int pass = 0; pass < 2; ++pass) {
+    const auto sums = checked_moments(level, rows, model.shift);
+    const double count = static_cast<double>(sums.records()) * static_cast<double>(rows.x.columns());
+    model.shift = static_cast<T>(model.shift + sums[part<0>] / count);
+    variance = sums[part<1>] / count;
+  }
+  const auto scale = static_cast<T>(1 / std::sqrt(variance));
+  model.scale = std::isnormal(scale) ? scale : 1;
+}
+
+template <Space S, class T>
+CnnFit Training<S, T>::train(const LevelIn<S>& level, const Dataset<T>& data, const Dataset<T>* held_out,
+                             const CnnOptions& options, CnnModel model) {
+  return Trainer<S, T>{level, data, options, std::move(model)}.run(held_out);
+}
+
+template <Space S, class T>
+CnnScore Training<S, T>::evaluate(const LevelIn<S>& level, const NetworkGradient<T>& network, const Rows<T>& rows,
+                                  const NetworkState<T>& state, T* probabilities) {
+  constexpr Index tile_rows = 1024;
+  const Index classes = network.network().classes();
+  const auto forward = [&](const auto& tile) {
+    const Rows<T>& part = tile.records();
+    network.pass(tile.level(), part, state,
+                 {.loss = part.y.columns() > 0 ? tile.totals().matrix().data() : nullptr,
+                  .probabilities = probabilities != nullptr ? probabilities + part.first_position * classes : nullptr});
+  };
+  const MapReduceJob job{Tiled{forward, {.rows = tile_rows, .per_thread = true}}, Sum<NetworkLoss>{}};
+  const NetworkLoss sums = job.run(level, rows).value();
+  if (sums.weight == 0) return {};
+  return {sums.loss / sums.weight, sums.correct / sums.weight};
+}
+
+}  // namespace metamr::cnn
