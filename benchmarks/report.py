@@ -86,6 +86,12 @@ def kmeans_comparisons(figures: Figures) -> Iterator[Comparison]:
             yield from compare(figures, name, [name.replace("_hot", "")], 0)
 
 
+def cnn_comparisons(figures: Figures) -> Iterator[Comparison]:
+    for step, target in [("gpu/{}/tf32/256", 1.5), ("gpu/{}/tf32/4096", 2), ("cpu/{}/f32/128", 1)]:
+        yield from compare(figures, step.format("cnn_step"), [step.format("torch_step")], target)
+    yield from compare(figures, "gpu/layer_gradient", ["gpu/cudnn_gradient"], 0.95)
+
+
 def speedups(figures: Figures) -> Figures:
     """Over one thread, by layout: ranks x threads, or the GPU."""
     times = {name.split("/")[1]: time for name, time in figures.items() if name.startswith("scaling/")}
@@ -116,7 +122,7 @@ def main(results: Path, picture: Path) -> None:
     with results.open() as lines:
         figures = {name: float(value) for name, value in csv.reader(lines)}
     print("| Work | Ours, µs | Peer, µs | Ratio | Target | |\n|---|---|---|---|---|---|")
-    for work, ours, peer, target in [*comparisons(figures), *kmeans_comparisons(figures)]:
+    for work, ours, peer, target in [*comparisons(figures), *kmeans_comparisons(figures), *cnn_comparisons(figures)]:
         verdict = "" if peer / ours >= target else "missed"
         print(f"| {work} | {ours:.1f} | {peer:.1f} | {peer / ours:.2f} | {target or ''} | {verdict} |")
     for name, value in figures.items():

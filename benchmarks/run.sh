@@ -3,8 +3,8 @@
 #
 #   run.sh [PART...]      all that can run, by default
 #
-# On a GPU:    gpu-regression gpu-exchange gpu-keyed gpu-kmeans gpu-memory
-# On the CPU:  cpu-regression cpu-exchange cpu-keyed cpu-kmeans cpu-memory scaling kmeans-scaling
+# On a GPU:    gpu-regression gpu-exchange gpu-keyed gpu-kmeans gpu-cnn gpu-memory
+# On the CPU:  cpu-regression cpu-exchange cpu-keyed cpu-kmeans cpu-cnn cpu-memory scaling kmeans-scaling
 #
 # METAMR_BUILD_DIR  the build, by default build
 # BENCH_RESULTS     where results.csv and scaling.svg go, by default the build's bench folder
@@ -68,6 +68,17 @@ run_part() {
       measure cpu 1 kmeans_cpu 'kmeans_run|kmeans_rounds'
       peer cpu kmeans sklearn
       peer cpu kmeans faiss ;;
+    gpu-cnn)
+      if [[ ! -x $build/bin/bench_convolution_gpu ]]; then
+        echo "This build has no cuDNN, so networks on the GPU are left out" >&2
+        return
+      fi
+      measure gpu 1 convolution_gpu
+      measure gpu 1 cnn_gpu
+      peer gpu cnn torch ;;
+    cpu-cnn)
+      measure cpu 1 cnn_cpu
+      peer cpu cnn torch ;;
     kmeans-scaling)
       for ranks in 1 2 4 8 16; do
         if ((ranks <= cores)); then
@@ -83,8 +94,8 @@ run_part() {
 }
 
 if (($# == 0)); then
-  set -- cpu-{regression,exchange,keyed,kmeans,memory} scaling kmeans-scaling
-  if has_gpu; then set -- gpu-{regression,exchange,keyed,kmeans,memory} "$@"; fi
+  set -- cpu-{regression,exchange,keyed,kmeans,cnn,memory} scaling kmeans-scaling
+  if has_gpu; then set -- gpu-{regression,exchange,keyed,kmeans,cnn,memory} "$@"; fi
 fi
 mkdir -p "$results"
 : >"$results/results.csv"

@@ -4,6 +4,7 @@ function(add_example name source)
   metamr_warnings(example_${name})
 endfunction()
 
+add_example(cnn cnn.cpp)
 add_example(kmeans kmeans.cpp)
 add_example(linear_regression linear_regression.cpp)
 foreach(form IN ITEMS team_map tile_map value_map)

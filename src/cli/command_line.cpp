@@ -100,7 +100,7 @@ void add_options(CLI::App& app, KMeansCommand& command) {
   KMeansOptions& kmeans = command.kmeans;
   group.number("-k,--clusters", "K", kmeans.k, Index{1}, "Clusters")->required();
   group.value("--init", "parallel|random|first|FILE",
-              "Start by k-means||, random rows, the first rows, or a file's (parallel)",
+              "Start by k-means||, random rows, the first rows, or a file's centres (parallel)",
               "parallel, random, first or a path", [&command](const std::string& text) {
                 const std::map<std::string, KMeansInit> named{
                     {"parallel", KMeansInit::parallel}, {"random", KMeansInit::random}, {"first", KMeansInit::first}};
@@ -117,6 +117,56 @@ void add_options(CLI::App& app, KMeansCommand& command) {
   CLI::Option* const picture = output.path("--picture", command.picture, "Save the centres as images in one PNG file");
   output.number("--picture-width", "W", command.picture_width, Index{1}, "Features in a line of an image (a square's)")
       ->needs(picture);
+}
+
+/// From HxW or HxWxC.
+std::optional<ImageShape> shape_in(const std::string& text) {
+  std::vector<Index> sides;
+  const char* const end = text.data() + text.size();
+  for (const char* next = text.data();; ++next) {
+    int side = 0;
+    next = std::from_chars(next, end, side).ptr;
+    if (side < 1 || (next != end && *next != 'x')) return {};
+    sides.push_back(side);
+    if (next == end) break;
+  }
+  if (sides.size() != 2 && sides.size() != 3) return {};
+  return ImageShape{sides[0], sides[1], sides.size() == 3 ? sides[2] : 1};
+}
+
+void add_options(CLI::App& app, CnnCommand& command) {
+  const OptionGroup group{app, "Options"};
+  CnnOptions& cnn = command.cnn;
+  group.value("--layers", "SPEC", detail::text("The network (", default_layers, ")"), "a list of layers",
+              [&cnn](const std::string& text) {
+                try {
+                  cnn.layers = parse_layers(text);
+                } catch (const Error& error) {
+                  throw CLI::ValidationError{detail::text("--layers: ", error.what())};
+                }
+                return true;
+              });
+  group.value("--shape", "HxW[xC]", "Of an image, with a pixel's channels together (a square of 1 or 3 channels)",
+              "sides as in 28x28 or 32x32x3", [&cnn](const std::string& text) {
+                cnn.input = shape_in(text);
+                return cnn.input.has_value();
+              });
+  group.number("--batch", "N", cnn.batch, Index{1}, "Rows in a step, over all ranks (128)");
+  group.choice<Optimizer>("--optimizer", cnn.optimizer, {{"adam", Optimizer::adam}, {"sgd", Optimizer::sgd}},
+                          "Adam, or SGD with momentum (adam)");
+  group.number("--rate", "R", cnn.rate, 0.0, "The highest learning rate (0.002 for adam, 0.05 for sgd)");
+  group.number("--momentum", "M", cnn.momentum, 0.0, "Also Adam's first decay rate (0.9)", 0.9999);
+  group.number("--weight-decay", "A", cnn.weight_decay, 0.0, "A step shrinks each parameter by rate times A (0)");
+  group.choice<Schedule>("--schedule", cnn.schedule,
+                         {{"cosine", Schedule::cosine}, {"linear", Schedule::linear}, {"constant", Schedule::constant}},
+                         "How the rate falls over the epochs (cosine)");
+  group.choice<Precision>("--precision", cnn.precision,
+                          {{"f32", Precision::full}, {"tf32", Precision::tf32}, {"bf16", Precision::bf16}},
+                          "Of a GPU's products of f32 data (tf32)");
+  command.job.loop = cnn.loop;
+  add_job_with_targets(app, command.job);
+  group.number("--epochs", "N", command.job.loop.rounds, Index{0}, "Passes over the data, each of them a round (10)")
+      ->excludes("--max-rounds");
 }
 
 void add_options(CLI::App& app, PredictCommand& command) {
@@ -165,8 +215,8 @@ void add_command(CLI::App& app, const char* name, const char* help, Chosen& comm
 
 std::string signature_of(const CLI::App& command) {
   const std::set<std::string> own{"--device", "--threads", "--device-path", "--json", "--log"};
-  const std::set<std::string> paths{"FILE",          "MODEL", "--labels",     "--test",
-                                    "--test-labels", "--out", "--labels-out", "--picture"};
+  const std::set<std::string> paths{"FILE",  "MODEL",        "--labels",  "--test", "--test-labels",
+                                    "--out", "--labels-out", "--picture", "--init"};
   std::string signature = command.get_name();
   for (const CLI::Option* option : command.get_options()) {
     const std::string name = option->get_name();
@@ -189,11 +239,13 @@ CommandLine parse_command_line(int argc, const char* const* argv) {
   CommandLine line;
   LinregCommand linreg;
   KMeansCommand kmeans;
+  CnnCommand cnn;
   PredictCommand predict;
   GenerateCommand generate;
   InfoCommand info;
   add_command(app, "linreg", "Fit a linear regression", linreg, line);
   add_command(app, "kmeans", "Cluster the rows by k-means", kmeans, line);
+  add_command(app, "cnn", "Train a convolutional network to classify images", cnn, line);
   add_command(app, "predict", "Apply a saved model: one line for each row, in order", predict, line);
   add_command(app, "generate", "Write seeded synthetic data", generate, line);
   add_command(app, "info", "Show the devices, the MPI library, and what each rank would use", info, line);
@@ -202,7 +254,7 @@ CommandLine parse_command_line(int argc, const char* const* argv) {
   try {
     app.parse(argc, argv);
     if (app.get_subcommands().empty())
-      throw CLI::ValidationError{"name a subcommand: linreg, kmeans, predict, generate or info"};
+      throw CLI::ValidationError{"name a subcommand: linreg, kmeans, cnn, predict, generate or info"};
     line.signature = signature_of(*app.get_subcommands().front());
     return line;
   } catch (const CLI::CallForHelp&) {

@@ -1,11 +1,29 @@
 #include "cli/job.hpp"
 
+#include <cctype>
 #include <limits>
+#include <map>
 
 #include "cli/console.hpp"
 #include "cli/number_text.hpp"
 
 namespace metamr::cli {
+namespace {
+
+/// Gives notice of the first two classes that differ only in case or in a closing full stop.
+void tell_of_twin_classes(const Level& level, const std::vector<std::string>& classes) {
+  std::map<std::string, std::string> seen;
+  for (const std::string& name : classes) {
+    std::string plain = name.substr(0, name.find_last_not_of('.') + 1);
+    for (char& c : plain) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+    const auto [twin, is_new] = seen.emplace(plain, name);
+    if (is_new) continue;
+    return notice(
+        level, detail::text("'", twin->second, "' and '", name, "' are two classes; spell them alike if they are one"));
+  }
+}
+
+}  // namespace
 
 LoadOptions load_options(const InputOptions& input) {
   LoadOptions options{.targets = {input.targets.begin(), input.targets.end()},
@@ -26,6 +44,23 @@ LoadOptions without_targets(LoadOptions options) {
 LoadOptions test_options(const JobOptions& job, const Schema& training) {
   return {.labels = job.output.test_labels, .like = training, .header = job.input.header};
 }
+
+template <class T>
+TrainingData<T> load_with_targets(const Level& level, const JobOptions& job, bool one_hot) {
+  LoadOptions reading = load_options(job.input);
+  reading.one_hot = one_hot;
+  TrainingData<T> data{load<T>(level, job.input.file, reading)};
+  if (!job.output.test.empty()) data.test = load<T>(level, job.output.test, test_options(job, data.training.schema()));
+  if (data.test && data.test->targets() != data.training.targets()) {
+    detail::fail(job.output.test, " has ", counted(data.test->targets(), "target"), ", but ", job.input.file, " has ",
+                 data.training.targets(), "; give both the same");
+  }
+  tell_of_twin_classes(level, data.training.schema().classes);
+  return data;
+}
+
+template TrainingData<float> load_with_targets(const Level&, const JobOptions&, bool);
+template TrainingData<double> load_with_targets(const Level&, const JobOptions&, bool);
 
 void check_outputs(const Level& level, const JobOptions& job) {
   check_outputs(level, {job.output.model, job.output.log},
@@ -84,10 +119,13 @@ void summarise_job(const Level& level, const JobFacts& facts, const Report& repo
 
   summary.say("data", detail::text(counted(facts.rows, "row"), " of ", counted(facts.columns, "feature"), " in ", dtype,
                                    ", loaded in ", rounded(facts.load_seconds, 3), " s"));
-  summary.say("fit", detail::text(report.converged() ? "converged" : "not converged", " after ",
-                                  counted(report.rounds, "round"), ", ", rounded(report.seconds, 3), " s on ",
-                                  counted(level.ranks(), "rank"), " (", device, ")"));
+  const bool as_planned = facts.rounds_are_planned && report.reason == StopReason::round_limit;
+  const char* const ending = as_planned ? "ended" : "not converged";
+  summary.say("fit",
+              detail::text(report.converged() ? "converged" : ending, " after ", counted(report.rounds, "round"), ", ",
+                           rounded(report.seconds, 3), " s on ", counted(level.ranks(), "rank"), " (", device, ")"));
   if (report.converged()) return;
+  if (as_planned) return notice(level, "stopped at the round limit; raise --epochs to train for longer");
   if (report.reason == StopReason::stalled) {
     return notice(level, "not converged: the problem is too ill-conditioned for this solver in " + std::string{dtype} +
                              "; try --dtype f64 or another --solver");

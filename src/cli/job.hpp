@@ -19,6 +19,16 @@ LoadOptions without_targets(LoadOptions options);
 /// Reads the --test file like the training data, with all rows weighted alike.
 LoadOptions test_options(const JobOptions& job, const Schema& training);
 
+template <class T>
+struct TrainingData {
+  Dataset<T> training;
+  std::optional<Dataset<T>> test{};
+};
+
+/// Collective. Reads the test data too, so that a fault in it costs no fit.
+template <class T>
+TrainingData<T> load_with_targets(const Level& level, const JobOptions& job, bool one_hot);
+
 /// Collective. Calls `work` with a float or a double, as --dtype or else the file says.
 template <class Work>
 void with_dtype(const Level& level, const InputOptions& input, Work&& work) {
@@ -52,6 +62,7 @@ struct JobFacts {
   Index columns = 0;
   Dtype dtype = Dtype::f64;
   double load_seconds = 0;
+  bool rounds_are_planned = false;  ///< so the round limit is the usual end
 };
 
 template <class T>

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <filesystem>
 #include <optional>
 #include <string>
 #include <vector>
@@ -14,7 +15,11 @@ namespace {
 
 /// Collective. The rows of the --init file, matched to the data's features.
 std::vector<double> read_centers(const Level& level, const KMeansCommand& command, const Schema& schema) {
+  if (command.start.ends_with(".safetensors")) return load_kmeans_model(level, command.start).centers;
   return level.together([&] {
+    if (std::error_code error; !std::filesystem::exists(command.start, error)) {
+      detail::fail("--init ", command.start, " is none of parallel, random and first, and there is no such file");
+    }
     const Level host = choose_leaf({.device = Device::cpu, .threads = level.threads()});
     const Dataset<double> file = load<double>(host, command.start, {.has_targets = false, .like = schema});
     if (file.rows() != command.kmeans.k) {

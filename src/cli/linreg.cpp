@@ -1,26 +1,9 @@
-#include <cctype>
-#include <map>
-#include <optional>
-
 #include "cli/console.hpp"
 #include "cli/job.hpp"
 #include "metamr/core/stopwatch.hpp"
 
 namespace metamr::cli {
 namespace {
-
-/// Gives notice of the first two classes that differ only in case or in a closing full stop.
-void tell_of_twin_classes(const Level& level, const std::vector<std::string>& classes) {
-  std::map<std::string, std::string> seen;
-  for (const std::string& name : classes) {
-    std::string plain = name.substr(0, name.find_last_not_of('.') + 1);
-    for (char& c : plain) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-    const auto [twin, is_new] = seen.emplace(plain, name);
-    if (is_new) continue;
-    return notice(
-        level, detail::text("'", twin->second, "' and '", name, "' are two classes; spell them alike if they are one"));
-  }
-}
 
 void summarise_model(const LinearModel& model, Summary& summary) {
   const Schema& schema = model.schema;
@@ -76,19 +59,8 @@ template <class T>
 void train(const Level& level, const LinregCommand& command) {
   const JobOptions& job = command.job;
   const Stopwatch loading;
-  LoadOptions reading = load_options(job.input);
-  reading.one_hot = command.one_hot;
-  const Dataset<T> data = load<T>(level, job.input.file, reading);
-  // Before the fit, so that a fault in the test data costs none.
-  std::optional<Dataset<T>> test;
-  if (!job.output.test.empty()) test = load<T>(level, job.output.test, test_options(job, data.schema()));
-  if (test && test->targets() != data.targets()) {
-    detail::fail(job.output.test, " has ", counted(test->targets(), "target"), ", but ", job.input.file, " has ",
-                 data.targets(), "; give both the same");
-  }
+  const auto [data, test] = load_with_targets<T>(level, job, command.one_hot);
   const JobFacts facts = facts_of(data, loading.seconds());
-
-  tell_of_twin_classes(level, data.schema().classes);
 
   RoundLog log{level, job};
   LinearOptions options = command.linear;

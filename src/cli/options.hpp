@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "metamr/data/load.hpp"
+#include "metamr/jobs/cnn.hpp"
 #include "metamr/jobs/device_choice.hpp"
 #include "metamr/jobs/kmeans.hpp"
 #include "metamr/jobs/linear_regression.hpp"
@@ -63,6 +64,11 @@ struct KMeansCommand {
   std::optional<Index> picture_width;
 };
 
+struct CnnCommand {
+  JobOptions job;
+  CnnOptions cnn;
+};
+
 struct PredictCommand {
   std::string model;
   InputOptions input;
@@ -88,11 +94,12 @@ struct InfoCommand {
   bool json = false;
 };
 
-using Command = std::variant<InfoCommand, LinregCommand, KMeansCommand, PredictCommand, GenerateCommand>;
+using Command = std::variant<InfoCommand, LinregCommand, KMeansCommand, CnnCommand, PredictCommand, GenerateCommand>;
 
 /// Each is collective, and throws on failure.
 void run(const Level& level, const LinregCommand& command);
 void run(const Level& level, const KMeansCommand& command);
+void run(const Level& level, const CnnCommand& command);
 void run(const Level& level, const PredictCommand& command);
 void run(const Level& level, const GenerateCommand& command);
 void run(const Level& level, const InfoCommand& command);

@@ -29,8 +29,9 @@ LoadOptions features_only(const PredictCommand& command, const Schema& schema, I
 
 /// Collective. What the model predicts for this rank's rows.
 template <class Model>
-auto predictions_of(const Level& level, const PredictCommand& command, const Model& model, Index targets) {
-  const LoadOptions options = features_only(command, model.schema, model.columns, targets);
+auto predictions_of(const Level& level, const PredictCommand& command, const Model& model, Index features,
+                    Index targets) {
+  const LoadOptions options = features_only(command, model.schema, features, targets);
   decltype(predict(level, model, std::declval<Dataset<float>>())) predictions;
   with_dtype(level, command.input, [&](auto zero) {
     predictions = predict(level, model, load<decltype(zero)>(level, command.input.file, options));
@@ -58,11 +59,12 @@ void append_line(std::string& text, std::span<const double> row, const std::vect
   }
 }
 
-void predict_linear(const Level& level, const PredictCommand& command) {
-  const LinearModel model = load_linear_model(level, command.model);
-  const Index width = model.targets();
+/// For a model that gives each row `width` numbers: its targets, or a score for each class.
+template <class Model>
+void predict_numbers(const Level& level, const PredictCommand& command, const Model& model, Index features,
+                     Index width) {
   const std::vector<double> predictions =
-      predictions_of(level, command, model, model.schema.classes.empty() ? width : 1);
+      predictions_of(level, command, model, features, model.schema.classes.empty() ? width : 1);
   const Index rows = std::ssize(predictions) / width;
   const Index first_row = place_in_order(level, rows).first;
   const auto misfit = std::find_if(predictions.begin(), predictions.end(), [](double p) { return !std::isfinite(p); });
@@ -79,8 +81,17 @@ void predict_linear(const Level& level, const PredictCommand& command) {
 
 void run(const Level& level, const PredictCommand& command) {
   check_outputs(level, {command.out}, {command.model, command.input.file});
-  if (load_tensors(level, command.model).kind != kmeans_model_kind) return predict_linear(level, command);
-  write_labels(level, command.out, predictions_of(level, command, load_kmeans_model(level, command.model), 0));
+  const std::string kind = load_tensors(level, command.model).kind;
+  if (kind == kmeans_model_kind) {
+    const KMeansModel model = load_kmeans_model(level, command.model);
+    write_labels(level, command.out, predictions_of(level, command, model, model.columns, 0));
+  } else if (kind == cnn_model_kind) {
+    const CnnModel model = load_cnn_model(level, command.model);
+    predict_numbers(level, command, model, model.network.input().size(), model.network.classes());
+  } else {
+    const LinearModel model = load_linear_model(level, command.model);
+    predict_numbers(level, command, model, model.columns, model.targets());
+  }
 }
 
 }  // namespace metamr::cli

@@ -39,7 +39,8 @@ void EarlyRuns::expect(const std::vector<Extent>& runs, Extent table, Index cell
   Index rest_begins = 0;
   for (const Extent run : sorted) {
     if (run.first < covered || run.count < 1 || run.count > table.count / cell_bytes - run.first) {
-      fail("the early run of ", run.count, " cells from ", run.first, " is empty, overlaps another, or leaves its table");
+      fail("the early run of ", run.count, " cells from ", run.first,
+           " is empty, overlaps another, or leaves its table");
     }
     if (offset_of(run.first) > rest_begins) rest_.push_back({rest_begins, offset_of(run.first) - rest_begins});
     covered = run.end();

@@ -31,7 +31,7 @@ int widest_allowed() {
 
 }  // namespace
 
-int detail::vector_bytes() {
+int vector_bytes() {
   static const int bytes = std::min(widest_supported(), widest_allowed());
   return bytes;
 }

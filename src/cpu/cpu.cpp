@@ -27,7 +27,7 @@ class CpuBackend final : public Backend {
   void place(const NodeShare& share) override { threads_ = detail::choose_threads(requested_threads_, share.cores); }
 
   std::string description() override {
-    return detail::text("CPU, ", threads_, threads_ == 1 ? " thread, " : " threads, ", 8 * detail::vector_bytes(),
+    return detail::text("CPU, ", threads_, threads_ == 1 ? " thread, " : " threads, ", 8 * vector_bytes(),
                         "-bit vectors");
   }
 

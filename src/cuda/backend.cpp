@@ -110,7 +110,9 @@ class CudaBackend final : public Backend {
     note(marks_[slot]);
   }
 
-  void wait_for(int slot) override { check_cuda(cudaEventSynchronize(event_of(marks_.at(slot))), "running queued work"); }
+  void wait_for(int slot) override {
+    check_cuda(cudaEventSynchronize(event_of(marks_.at(slot))), "running queued work");
+  }
 
   void note(QueuePoint& point) override {
     const CudaScope cuda{context()};

@@ -6,7 +6,7 @@
 
 #include "metamr/cuda/tuning.hpp"
 
-namespace metamr::detail {
+namespace metamr {
 namespace {
 
 class Configuration {
@@ -41,7 +41,7 @@ void allow_all_shared_memory(const CudaContext& cuda, const void* kernel) {
 }
 
 int ask_resident_blocks(const CudaContext& cuda, const void* kernel, Grid grid) {
-  if (grid.shared_bytes > cuda_tuning::shared_table_bytes) allow_all_shared_memory(cuda, kernel);
+  if (grid.shared_bytes > detail::cuda_tuning::shared_table_bytes) allow_all_shared_memory(cuda, kernel);
   int count = 0;
   if (grid.cluster == 1) {
     check_cuda(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&count, kernel, grid.threads,
@@ -77,4 +77,4 @@ int resident_blocks(const CudaContext& cuda, const void* kernel, const Grid& gri
   return found->second;
 }
 
-}  // namespace metamr::detail
+}  // namespace metamr

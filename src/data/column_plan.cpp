@@ -93,7 +93,8 @@ void plan_afresh(const TableShape& table, const Claims& claims, bool needs_targe
   }
   if (plan.features.empty()) {
     fail(table.file, ": of its ", table.columns, table.columns == 1 ? " column" : " columns",
-         ", none is left as a feature; check the column options, or give the targets in a second file with --labels");
+         ", none is left as a feature; check the column options",
+         needs_target ? ", or give the targets in a second file with --labels" : "");
   }
   refuse_nameless(table, claims.left());
 }

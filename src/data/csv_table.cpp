@@ -138,7 +138,8 @@ class CsvTable final : public Table {
     if (marks_missing(cell)) return excerpt(cell) + " marks a missing value; fill it in, remove the line" + or_ignore;
     if (parse_number(cell)) return excerpt(cell) + " is not a finite f64 number; correct it, or remove the line";
     if (named && cell == shape_.names[column]) return "the header is repeated here; remove the line";
-    return excerpt(cell) + " is not a number; write it like -1234.5, use --one-hot if it is a class label" + or_ignore;
+    return excerpt(cell) + " is not a number; write it like -1234.5, use --one-hot if it is a class label for linreg" +
+           or_ignore;
   }
 
   std::string place(Index line, Index column) const {

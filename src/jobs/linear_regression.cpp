@@ -4,6 +4,7 @@
 #include <numeric>
 #include <utility>
 
+#include "jobs/agreement.hpp"
 #include "jobs/dispatch.hpp"
 #include "jobs/linear/solvers.hpp"
 #include "metamr/iterate/meter.hpp"
@@ -40,6 +41,11 @@ LinearFit fit_linear(const Level& level, const Dataset<T>& data, const LinearOpt
   return detail::dispatch(level, [&](const auto& on) {
     const Meter meter{level};
     check_problem(data, options);
+    detail::check_agreement(level, {{"solver", options.solver},
+                                    {"l2", options.l2},
+                                    {"intercept", options.intercept},
+                                    {"batch", options.batch},
+                                    {"seed", options.seed}});
     const bool direct = options.solver == LinearSolver::direct;
     linear::Solution solution = direct ? linear::solve_directly(on, data, options) : linear::descend(on, data, options);
 

@@ -40,6 +40,11 @@ TEST_CASE_METHOD(Terminal, "kmeans starts from a file's centres, or alike from a
   check_near(given["inertia"], {165});
   CHECK(given["converged"] == false);
 
+  REQUIRE(metamr("kmeans points.csv -k 2 --ignore id,w --init start.csv --max-rounds 0 --out m.safetensors").status ==
+          0);
+  const auto resumed = metamr("kmeans points.csv -k 2 --ignore id,w --init m.safetensors --json").json();
+  check_near(resumed["centers"][0], {10, 11});
+
   REQUIRE(metamr("generate blobs --rows 500 --columns 3 -k 6 --out blobs.npy").status == 0);
   const std::string start = "kmeans blobs.npy -k 6 --max-rounds 0 --json --seed ";
   CHECK(metamr(start + "4", 3).json()["centers"] == metamr(start + "4").json()["centers"]);
@@ -74,7 +79,7 @@ TEST_CASE_METHOD(Terminal, "kmeans refuses what it cannot do", "[kmeans]") {
   check_fails(metamr("kmeans points.csv -k 0"), 2, "takes a whole number");
   check_fails(metamr("kmeans points.csv -k 4", 2), 1, "cannot make 4 clusters of 3 rows");
   check_fails(metamr("kmeans points.csv -k 2 --init one.csv", 2), 1, "one.csv has 1 row, but -k is 2");
-  check_fails(metamr("kmeans points.csv -k 2 --init absent.csv", 2), 1, "absent.csv: cannot open it");
+  check_fails(metamr("kmeans points.csv -k 2 --init absent.csv", 2), 1, "none of parallel, random and first");
   check_fails(metamr("kmeans nan.csv -k 2", 3), 1, "nan.csv, line 3, column 2");
   check_fails(metamr("kmeans points.csv -k 2 --labels-out points.csv"), 1, "would overwrite points.csv");
   check_fails(metamr("kmeans points.csv -k 2 --picture centres.png"), 1, "--picture-width");

@@ -90,6 +90,10 @@ struct CountKey {
   METAMR_HD KeyValue<int> operator()(Index record, View<const int> /*state*/) const { return (*this)(record); }
 };
 
+struct OneToEitherKey {
+  METAMR_HD KeyValue<float> operator()(Index record) const { return {record % 64 == 0 ? 1 : 0, 1}; }
+};
+
 struct AddFirstCount {
   METAMR_HD Progress operator()(auto& team, const auto& totals, View<int> state, const Round& /*round*/) const {
     team.once([&] { state[0] += totals.value()[0][0]; });
@@ -147,6 +151,13 @@ TEST_CASE("floats in a large keyed table give the same bits in each run", "[keye
     CHECK(test::relative_error(first, expected) < 1e-5);
     for (int again = 0; again < 10; ++again) CHECK((run() == first));
   }
+}
+
+TEST_CASE("a long sum of floats in a large table does not stall", "[keyed]") {
+  constexpr Index records = Index{64} << 20;
+  const auto sums =
+      MapReduceJob{OneToEitherKey{}, KeyedSum<float>{300000}}.run(level(), Indices{test::uneven_share(records)});
+  CHECK_THAT(sums.value()[0][0], test::WithinRel(63.0 * (1 << 20), 1e-6));
 }
 
 TEST_CASE("a key beyond a large table is an error on every rank", "[keyed]") {

@@ -90,3 +90,35 @@ TEST_CASE("a tile that throws on one thread of one rank fails all") {
   CHECK_THROWS_WITH(job.run(level(), indices(level(), 100)),
                     "rank " + std::to_string(level().ranks() - 1) + ": the last tile");
 }
+
+TEST_CASE("runs that a map finishes early are joined like the rest") {
+  constexpr Index width = 200000;
+  const std::vector<Extent> runs{{150001, 49999}, {3, 100}, {1000, 140000}};
+  for (const bool tells : {true, false}) {
+    const auto map = [&](const auto& tile) {
+      const test::Affine f = compose.run(tile.level(), tile.records()).value();
+      test::Affine* const cells = tile.totals().matrix(part<1>).data();
+      for (Index i = 0; i < 3; ++i) {
+        for_each(tile.level(), runs[i].count, Append{cells + runs[i].first, f});
+        if (tells || tile.records().extent.first == 0) tile.finish(i);
+      }
+      for (const Extent rest : {Extent{0, 3}, Extent{103, 897}, Extent{141000, 9001}}) {
+        for_each(tile.level(), rest.count, Append{cells + rest.first, f});
+      }
+      tile.emit(part<0>, tile.records().size());
+    };
+    const Tiled tiled{map, {.rows = 40, .per_thread = true, .early_runs = runs}};
+    const auto result = MapReduceJob{tiled, Several{Sum<Index>{}, Vector<test::Compose>{width}}}.run(
+        level(), Indices{test::uneven_share(300)});
+    CHECK(result.records() == 300);
+    CHECK(result[part<0>] == 300);
+    CHECK(std::count(result[part<1>].begin(), result[part<1>].end(), test::compose_serially(300)) == width);
+  }
+}
+
+TEST_CASE("early runs that overlap are an error") {
+  if (level().ranks() == 1) return;
+  const Tiled tiled{[](const auto& /*tile*/) {}, {.early_runs = {{0, 5}, {4, 2}}}};
+  CHECK_THROWS_WITH((MapReduceJob{tiled, VectorSum<float>{9}}.run(level(), indices(level(), 9))),
+                    test::contains("overlaps another"));
+}

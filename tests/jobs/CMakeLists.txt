@@ -21,3 +21,12 @@ metamr_add_test(NAME kmeans SOURCES kmeans_known_answers.cpp kmeans_lloyd.cpp km
 if(METAMR_WITH_CUDA)
   metamr_add_rank_test(kmeans.mixed.3 mixed 3 ${MPIEXEC_NUMPROC_FLAG} 3 $<TARGET_FILE:test_kmeans>)
 endif()
+
+# The gradient jobs are templates on their level, so a GPU's tests are built by nvcc.
+metamr_add_test(NAME cnn SOURCES cnn_gradients.cpp cnn_training.cpp)
+if(METAMR_WITH_CUDNN)
+  metamr_as_cuda(on_gpu cnn_gradients.cpp)
+  metamr_add_test(NAME cnn_gpu SOURCES ${on_gpu} cnn_training.cpp LEVELS cuda)
+  target_compile_definitions(test_cnn_gpu PRIVATE METAMR_TEST_ON_GPU)
+  metamr_add_rank_test(cnn.mixed.3 mixed 3 ${MPIEXEC_NUMPROC_FLAG} 3 $<TARGET_FILE:test_cnn> "[training]")
+endif()

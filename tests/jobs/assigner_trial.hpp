@@ -87,7 +87,7 @@ std::vector<Outcome> outcomes_of(const metamr::Level& leaf, const Trial& trial, 
       if (!to.empty()) leaf.backend().copy(to.data(), from, std::ssize(to) * Index{sizeof(*from)});
     };
     fetch(outcome.labels, labels.data());
-    fetch(outcome.sums, changes.matrix(kmeans::row_sums).data());
+    fetch(outcome.sums, changes.matrix(kmeans::offset_sums).data());
     fetch(outcome.masses, changes.matrix(kmeans::masses).data());
     leaf.fence();
   }
@@ -135,7 +135,7 @@ class Judge {
     const auto move = [&](Index i, Label label, double weight) {
       double square = 0;
       for (Index c = 0; c < trial_.columns; ++c) {
-        sums[label * trial_.columns + c].add(weight * row(i)[c]);
+        sums[label * trial_.columns + c].add(weight * (row(i)[c] - center(label)[c]));
         square += (row(i)[c] - center(label)[c]) * (row(i)[c] - center(label)[c]);
       }
       weights[label].add(weight);

@@ -151,6 +151,31 @@ TEST_CASE("what leaves a cluster leaves no rounding error behind") {
   }
 }
 
+TEST_CASE("a constant column of any size changes no cluster") {
+  for (const Index columns : {3, 40}) {
+    auto table = blobs_of(20000, columns, 3, 1);
+    const auto fit_with = [&](double constant) {
+      for (Index i = 0; i < table.rows; ++i) table.at(i, 1) = constant;
+      return clustered(table, from_centers(first_rows(table, 4), columns, 10));
+    };
+    const KMeansFit near = fit_with(0);
+    for (const double constant : {1700000000123.0, 1e30 / 3}) {
+      const KMeansFit far = fit_with(constant);
+      CHECK(far.model.centers[1] == constant);
+      CHECK(far.sizes == near.sizes);
+      CHECK_THAT(far.inertia, WithinRel(near.inertia, 1e-12));
+    }
+  }
+}
+
+TEST_CASE("ranks that differ in their seed or their centres all fail") {
+  if (cluster().ranks() == 1) return;
+  const auto table = points({0, 1, 10, 11});
+  const int odd = cluster().rank() % 2;
+  CHECK_THROWS_WITH(clustered(table, {.k = 2, .seed = static_cast<std::uint64_t>(odd)}), contains("'seed' differs"));
+  CHECK_THROWS_WITH(clustered(table, from_centers({0, 10.0 + odd})), contains("rank 1: 'centers' differs"));
+}
+
 TEST_CASE("each round reports the inertia of its labels about their means, even from a far start") {
   const auto table = blobs_of(400, 3, 4, 0.8);
   for (const double shift : {0.0, 1e9}) {

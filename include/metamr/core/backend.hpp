@@ -83,6 +83,9 @@ class Backend {
   std::byte* borrow_scratch(Index bytes);
   void return_scratch(std::byte* block) noexcept;
 
+  /// Releases the pool's idle blocks. A subclass calls it in its destructor, and when memory is short.
+  void trim_scratch() noexcept;
+
   /// The level's one `Handle`, such as a library's, made on first use and destroyed with the level.
   template <class Handle>
   Handle& kept() {
@@ -93,9 +96,6 @@ class Backend {
 
  protected:
   void drop_handles() noexcept { handles_.clear(); }
-
-  /// Releases the pool's idle blocks. A subclass calls it in its destructor, and when memory is short.
-  void trim_scratch() noexcept;
 
   /// Recorded work refers to idle blocks, so none is released while this is set.
   void pin_scratch(bool pinned) noexcept { scratch_pinned_ = pinned; }

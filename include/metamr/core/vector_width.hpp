@@ -2,13 +2,15 @@
 
 #include <type_traits>
 
-namespace metamr::detail {
+namespace metamr {
 
 /// 64 with AVX-512, 32 with AVX2 and FMA, otherwise 16. The variable METAMR_VECTOR_BYTES can lower it.
 int vector_bytes();
 
 template <int Bytes>
 using VectorBytes = std::integral_constant<int, Bytes>;
+
+namespace detail {
 
 #ifdef __x86_64__
 template <class Work>
@@ -27,15 +29,17 @@ __attribute__((flatten)) void with_baseline(const Work& work) {
   work(VectorBytes<16>{});
 }
 
+}  // namespace detail
+
 /// Calls `work(VectorBytes<n>{})`, compiled for the widest vector instructions that this processor has,
 /// so a portable build loses no speed.
 template <class Work>
 void with_widest_vectors(const Work& work) {
 #ifdef __x86_64__
-  if (vector_bytes() == 64) return with_avx512(work);
-  if (vector_bytes() == 32) return with_avx2(work);
+  if (vector_bytes() == 64) return detail::with_avx512(work);
+  if (vector_bytes() == 32) return detail::with_avx2(work);
 #endif
-  with_baseline(work);
+  detail::with_baseline(work);
 }
 
-}  // namespace metamr::detail
+}  // namespace metamr

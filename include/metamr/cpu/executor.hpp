@@ -1,11 +1,11 @@
 #pragma once
 
 #include <algorithm>
-#include <optional>
-#include <vector>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
+#include <vector>
 
 #include "metamr/core/accumulator.hpp"
 #include "metamr/core/map.hpp"
@@ -62,7 +62,7 @@ struct Executor<Space::host> {
       if (layout.bytes > cpu_tuning::stacked_table_bytes) {
         const int tasks =
             task_count(level, records.size(), std::max({feature_count(records), layout.widest, Index{1}}));
-        return fold_large_table(level, tasks, LargeTableJobOf{map, records, state, layout}, out.table);
+        return fold_large_table(level, tasks, map, records, state, layout, out.table);
       }
     }
     // A chain must outweigh resetting and joining its table.
@@ -93,7 +93,9 @@ struct Executor<Space::host> {
       return layout.copy_cells(into.data(), table_of(0));
     }
     const TableJoiner<Space::host, Reduce> joiner{level, layout};
-    const auto start = [&](int share) { return share == tasks ? layout.bytes : joiner.cut(layout.bytes / tasks * share); };
+    const auto start = [&](int share) {
+      return share == tasks ? layout.bytes : joiner.cut(layout.bytes / tasks * share);
+    };
     on_threads(tasks, [&](int share) {
       const Extent part{start(share), start(share + 1) - start(share)};
       std::copy_n(table_of(0) + part.first, part.count, into.data() + part.first);

@@ -3,10 +3,14 @@
 #include <algorithm>
 #include <atomic>
 #include <cstddef>
+#include <type_traits>
+#include <utility>
 
+#include "metamr/core/buffer.hpp"
 #include "metamr/core/emit_log.hpp"
 #include "metamr/core/map.hpp"
 #include "metamr/core/team.hpp"
+#include "metamr/core/threads.hpp"
 #include "metamr/core/vector_width.hpp"
 #include "metamr/cpu/lanes.hpp"
 
@@ -148,5 +152,44 @@ class LargeTableJobOf final : public LargeTableJob {
   const Tables& layout_;
   Pack<LogShape, Tables::count> shapes_;
 };
+
+/// The same reduce with its sums of floats in double. A large table is summed in sequence, where a float would stall.
+template <class Reduce>
+auto widened(const Reduce& reduce) {
+  if constexpr (std::is_same_v<Reduce, Sum<float>>) {
+    return Sum<double>{};
+  } else if constexpr (std::is_same_v<Reduce, VectorSum<float>>) {
+    return VectorSum<double>{reduce.width};
+  } else if constexpr (std::is_same_v<Reduce, KeyedSum<float>>) {
+    return KeyedSum<double>{reduce.keys, reduce.width};
+  } else {
+    return reduce;
+  }
+}
+
+template <class Reduce, std::size_t... I>
+auto widened(const Layout<Reduce>& layout, std::index_sequence<I...> /*parts*/) {
+  if constexpr (is_several<Reduce>) {
+    return Layout{Several{widened(layout.parts[Part<I>{}])...}};
+  } else {
+    return Layout{widened(layout.parts[Part<0>{}])};
+  }
+}
+
+template <class Map, class Records, class State, class Reduce>
+void fold_large_table(const HostLevel& level, int tasks, const Map& map, const Records& records, const State& state,
+                      const Layout<Reduce>& layout, std::byte* out) {
+  const auto wide = widened(layout, std::make_index_sequence<Layout<Reduce>::count>{});
+  const LargeTableJobOf job{map, records, state, wide};
+  if (wide.signature == layout.signature) return fold_large_table(level, tasks, job, out);
+  Buffer<std::byte> table{level, wide.bytes, Allocation::scratch};
+  fold_large_table(level, tasks, job, table.data());
+  on_threads(tasks, [&](int share) {
+    for_each_part<Layout<Reduce>::count>([&](auto i) {
+      const Extent mine = even_share(shape_of(layout.parts[i]).cells(), share, tasks);
+      std::copy_n(wide.cells(table.data(), i) + mine.first, mine.count, layout.cells(out, i) + mine.first);
+    });
+  });
+}
 
 }  // namespace metamr::detail

@@ -4,7 +4,7 @@
 
 #include "metamr/cuda/cuda.hpp"
 
-namespace metamr::detail {
+namespace metamr {
 
 struct Grid {
   int blocks = 1;
@@ -16,6 +16,7 @@ struct Grid {
 /// Queues a kernel whose parameters are at `arguments`.
 void launch_erased(const CudaContext& cuda, const void* kernel, const Grid& grid, void** arguments);
 
+/// Queues a kernel of one parameter. For over 44 KiB of shared memory, ask `resident_blocks` first.
 template <class Parameters>
 void launch(const CudaContext& cuda, void (*kernel)(Parameters), const Grid& grid, const Parameters& parameters) {
   void* argument = const_cast<Parameters*>(&parameters);  // NOLINT(cppcoreguidelines-pro-type-const-cast): only read
@@ -25,6 +26,8 @@ void launch(const CudaContext& cuda, void (*kernel)(Parameters), const Grid& gri
 /// How many blocks of this shape the whole GPU runs at once. It is 0 for a cluster that it cannot run at all.
 /// A kernel can be launched with more than the default limit of shared memory only after this call.
 int resident_blocks(const CudaContext& cuda, const void* kernel, const Grid& grid);
+
+namespace detail {
 
 enum class TeamKind : std::uint8_t { narrow, wide, streaming };
 
@@ -58,4 +61,5 @@ bool suits_private_tables(const CudaContext& cuda, Index records, Index width, I
 /// Whether the fewest tables that a plan can have stay within the limit on scratch memory.
 bool affords_private_tables(Index width, Index table_bytes);
 
-}  // namespace metamr::detail
+}  // namespace detail
+}  // namespace metamr

@@ -35,7 +35,7 @@ struct KMeansFit {
   KMeansModel model{};
   double inertia = 0;             ///< as in KMeansScore, like `sizes`
   std::vector<Index> sizes{};     ///< one is 0 if the loop was cut short, or there are fewer than k distinct rows
-  Buffer<std::int32_t> labels{};  ///< of this rank's rows, in order and in the level's memory
+  Buffer<std::int32_t> labels{};  ///< of this rank's rows, in order; from the level's pool, so drop it on its thread
   Report report{};                ///< its rounds are the winning restart's; its times and bytes cover the whole fit
 };
 

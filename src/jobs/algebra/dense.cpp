@@ -15,8 +15,10 @@ extern "C" {
 using Int = const int*;
 using Text = const char*;
 void dsyrk_(Text, Text, Int, Int, const double*, const double*, Int, const double*, double*, Int, size_t, size_t);
-void sgemm_(Text, Text, Int, Int, Int, const float*, const float*, Int, const float*, Int, const float*, float*, Int, size_t, size_t);
-void dgemm_(Text, Text, Int, Int, Int, const double*, const double*, Int, const double*, Int, const double*, double*, Int, size_t, size_t);
+void sgemm_(Text, Text, Int, Int, Int, const float*, const float*, Int, const float*, Int, const float*, float*, Int,
+            size_t, size_t);
+void dgemm_(Text, Text, Int, Int, Int, const double*, const double*, Int, const double*, Int, const double*, double*,
+            Int, size_t, size_t);
 void dtpqrt_(Int, Int, Int, Int, double*, Int, double*, Int, double*, Int, double*, int*);
 void dpotrf_(Text, Int, double*, Int, int*, size_t);
 void dpotrs_(Text, Int, Int, const double*, Int, double*, Int, int*, size_t);

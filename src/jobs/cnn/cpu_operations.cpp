@@ -19,11 +19,13 @@ class CpuProduct {
       : leaf_(leaf), shape_(convolution), output_(convolution.output()), depth_(convolution.filter_size()) {}
 
   void forward(Index images, const T* input, const T* weights, T* output) {
-    algebra::multiply<T>({patches_of(images, input)}, {weights, true}, depth_, 0, {output, rows(images), shape_.filters});
+    algebra::multiply<T>({patches_of(images, input)}, {weights, true}, depth_, 0,
+                         {output, rows(images), shape_.filters});
   }
 
   void add_weight_gradient(Index images, const T* input, const T* after, T* gradient) {
-    algebra::multiply<T>({after, true}, {patches_of(images, input)}, rows(images), 1, {gradient, shape_.filters, depth_});
+    algebra::multiply<T>({after, true}, {patches_of(images, input)}, rows(images), 1,
+                         {gradient, shape_.filters, depth_});
   }
 
   void input_gradient(Index images, const T* after, const T* weights, T* before) {
@@ -56,7 +58,7 @@ class CpuProduct {
   /// and `outside(offset in the patches, count)` for the padding.
   template <class Inside, class Outside>
   void for_each_run(Index images, const Inside& inside, const Outside& outside) const {
-    detail::with_widest_vectors([&, in = shape_.input, out = output_, window = shape_.window](auto /*bytes*/) {
+    with_widest_vectors([&, in = shape_.input, out = output_, window = shape_.window](auto /*bytes*/) {
       const Index line_values = window.size.across * in.channels;
       Index patch = 0;
       for (Index line = 0; line < images * out.height; ++line) {
@@ -124,7 +126,7 @@ class CpuOperations {
 
   template <class Function>
   static void each(Index count, const Function& function) {
-    detail::with_widest_vectors([&](auto /*bytes*/) {
+    with_widest_vectors([&](auto /*bytes*/) {
       const Function own = function;
       for (Index i = 0; i < count; ++i) own(i);
     });

@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "jobs/agreement.hpp"
 #include "jobs/algebra/dense.hpp"
 #include "jobs/cnn/dispatch.hpp"
 #include "jobs/cnn/training.hpp"
@@ -48,6 +49,17 @@ CnnFit fit_cnn(const Level& level, const Dataset<T>& data, const CnnOptions& opt
   return level.guard([&] {
     check_options(options);
     CnnModel model{.network = network_for(data, options), .schema = data.schema()};
+    const ImageShape input = model.network.input();
+    detail::check_agreement(level, {{"layers", to_string(options.layers)},
+                                    {"input", std::vector{input.height, input.width}},
+                                    {"batch", options.batch},
+                                    {"optimizer", options.optimizer},
+                                    {"rate", options.rate.value_or(-1)},
+                                    {"momentum", options.momentum},
+                                    {"weight_decay", options.weight_decay},
+                                    {"schedule", options.schedule},
+                                    {"seed", options.seed},
+                                    {"loop.rounds", options.loop.rounds}});
     model.parameters = model.network.initial_parameters(options.seed);
     const algebra::BlasThreads each_thread_alone{1};
     return cnn::on_typed(level, [&]<Space S>(const LevelIn<S>& on) {

@@ -10,7 +10,8 @@ namespace {
 
 using detail::fail;
 
-constexpr std::array<std::string_view, 7> kind_names{"conv", "dense", "relu", "sigmoid", "maxpool", "meanpool", "dropout"};
+constexpr std::array<std::string_view, 7> kind_names{"conv",    "dense",    "relu",   "sigmoid",
+                                                     "maxpool", "meanpool", "dropout"};
 
 std::vector<std::string_view> split(std::string_view text, std::string_view separators) {
   std::vector<std::string_view> pieces;
@@ -62,7 +63,8 @@ Window window_in(const std::vector<std::string_view>& words, std::size_t first, 
     }
   }
   if (same) {
-    const Pixels reach{(window.size.down - 1) * window.dilation.down, (window.size.across - 1) * window.dilation.across};
+    const Pixels reach{(window.size.down - 1) * window.dilation.down,
+                       (window.size.across - 1) * window.dilation.across};
     if (reach.down % 2 != 0 || reach.across % 2 != 0) fail("pad=same needs a window of odd size");
     window.padding = {reach.down / 2, reach.across / 2};
   }
@@ -101,7 +103,7 @@ std::string text_of(Pixels pixels) {
 }
 
 std::string text_of(const Window& window, bool pools) {
-  std::string text = " " + text_of(window.size);
+  std::string text = detail::text(' ', text_of(window.size));
   if (window.stride != (pools ? window.size : Pixels{})) text += " stride=" + text_of(window.stride);
   if (window.padding != Pixels{0, 0}) text += " pad=" + text_of(window.padding);
   if (window.dilation != Pixels{}) text += " dilation=" + text_of(window.dilation);

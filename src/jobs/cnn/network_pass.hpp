@@ -29,8 +29,10 @@ class NetworkPassWith final : public NetworkPass<T> {
     for (const Stage& stage : plan.stages) {
       Step& step = steps_.emplace_back(Step{stage});
       if constexpr (Operations::may_fuse) step.fused = steps_.size() == 1 && Operations::fuses(stage);
-      if (stage.has_product() && !step.fused) step.product = std::make_unique<Product>(leaf, stage.convolution, precision);
-      widest_ = std::max({widest_, stage.input.size(), stage.tail.output.size(), step.fused ? 0 : stage.tail.raw.size()});
+      if (stage.has_product() && !step.fused)
+        step.product = std::make_unique<Product>(leaf, stage.convolution, precision);
+      widest_ =
+          std::max({widest_, stage.input.size(), stage.tail.output.size(), step.fused ? 0 : stage.tail.raw.size()});
     }
   }
 
@@ -48,9 +50,9 @@ class NetworkPassWith final : public NetworkPass<T> {
       rows_ = rows.slice({first, std::min(most, rows.size() - first)});
       const Stored* values = as_stored(operations_, rows_.x, input_, state.shift, state.scale);
       for (Step& step : steps_) {
- step.input_values = values;
- values = step.result = forward(step, values);
-}
+        step.input_values = values;
+        values = step.result = forward(step, values);
+      }
 
       NetworkLoss* const losses = to.loss != nullptr ? losses_.reserve(leaf(), images()) : nullptr;
       Stored* const slopes = to.gradient != nullptr ? gradients_[0].reserve(leaf(), images() * widest_) : nullptr;
@@ -105,8 +107,8 @@ class NetworkPassWith final : public NetworkPass<T> {
       drop(step, input, output);
     } else if (step.fused) {
       if constexpr (Operations::may_fuse) {
- operations_.fused_forward(step, images(), input, parameters_of(step), output, step.winners.data());
-}
+        operations_.fused_forward(step, images(), input, parameters_of(step), output, step.winners.data());
+      }
     } else {
       in_chunks(step, [&](Extent part) { forward_chunk(step, part); });
     }
@@ -119,7 +121,8 @@ class NetworkPassWith final : public NetworkPass<T> {
     const Stored* raw = step.input_values + part.first * step.input.size();
     const T* biases = nullptr;
     if (step.product) {
-      Stored* const product = tail.pooling == Pooling::none ? output : raw_.reserve(leaf(), part.count * tail.raw.size());
+      Stored* const product =
+          tail.pooling == Pooling::none ? output : raw_.reserve(leaf(), part.count * tail.raw.size());
       step.product->forward(part.count, raw, step.weights, product);
       raw = product;
       biases = parameters_of(step) + step.convolution.weights();
@@ -141,11 +144,13 @@ class NetworkPassWith final : public NetworkPass<T> {
       T* const gradient = to.gradient + step->parameters.first;
       const bool is_first = step->has_product() && step->parameters.first == 0;
       if (step->fused) {
-if constexpr (Operations::may_fuse) {
-        operations_.fused_backward(*step, images(), step->input_values, step->result, step->winners.data(), after, gradient);
-}
+        if constexpr (Operations::may_fuse) {
+          operations_.fused_backward(*step, images(), step->input_values, step->result, step->winners.data(), after,
+                                     gradient);
+        }
       } else {
-        in_chunks(*step, [&](Extent part) { backward_chunk(*step, part, after, is_first ? nullptr : before, gradient); });
+        in_chunks(*step,
+                  [&](Extent part) { backward_chunk(*step, part, after, is_first ? nullptr : before, gradient); });
       }
       if (is_first) return;
       if (is_last && step->early_run && to.on_early_run) to.on_early_run(*step->early_run);
@@ -160,9 +165,11 @@ if constexpr (Operations::may_fuse) {
     if (before != nullptr) before += part.first * step.input.size();
     with_channel_run<Operations>(tail.raw.channels, [&](auto run) {
       constexpr int length = decltype(run)::value;
-      const GradientBefore<T, Stored, length> slope{tail.activation, raw, step.result + part.first * tail.output.size()};
+      const GradientBefore<T, Stored, length> slope{tail.activation, raw,
+                                                    step.result + part.first * tail.output.size()};
       const Index channels = tail.raw.channels;
-      if (step.product) operations_.add_rows(slope, outputs / channels, channels, gradient + step.convolution.weights());
+      if (step.product)
+        operations_.add_rows(slope, outputs / channels, channels, gradient + step.convolution.weights());
       if (tail.is_identity()) return;
       Stored* const spread = step.product ? raw_.reserve(leaf(), part.count * tail.raw.size()) : before;
       operations_.each(part.count * tail.raw.size() / length,

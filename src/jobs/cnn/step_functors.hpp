@@ -88,7 +88,8 @@ struct BeginStep {
     if (i >= batch.positions.size()) return;
     const Index place = course.rows_before(step % course.steps_per_epoch) + i;
     const bool present = place < course.rows_before(step % course.steps_per_epoch + 1);
-    const std::uint64_t order = random_bits(random_bits(course.seed + 2, data.shard_index), step / course.steps_per_epoch);
+    const std::uint64_t order =
+        random_bits(random_bits(course.seed + 2, data.shard_index), step / course.steps_per_epoch);
     batch.positions[i] = present ? Permutation{data.size(), order}[place] : -1;
     batch.weights[i] = present ? data[batch.positions[i]].weight : 0;
   }

@@ -11,7 +11,7 @@ namespace metamr::kmeans {
 
 using Label = std::int32_t;
 
-/// What a cluster holds beside its weighted sum of rows, or a change of that.
+/// What a cluster holds beside its sum of offsets, or a change of that.
 struct Mass {
   double weight = 0;
   double squares = 0;  ///< the weighted sum of squared distances to the cluster's centre
@@ -31,9 +31,10 @@ METAMR_INLINE Mass joining(double weight, double square) {
 
 METAMR_INLINE Mass leaving(double weight, double square) { return {-weight, -weight * square, weight > 0 ? -1 : 0, 0}; }
 
-/// For each cluster, the weighted sum of its rows and its Mass.
+/// For each cluster, the weighted sum of its rows' offsets from its centre, and its Mass. Sums of the rows themselves
+/// would lose their small differences far from the origin.
 using Tally = Several<KeyedSum<double>, KeyedSum<Mass>>;
-inline constexpr Part<0> row_sums{};
+inline constexpr Part<0> offset_sums{};
 inline constexpr Part<1> masses{};
 
 inline Tally tally_of(Index clusters, Index columns) {
@@ -49,7 +50,7 @@ class Assigner {
   virtual ~Assigner() = default;
 
   /// Queues labelling every row. Unless `changes` is null, each row whose label changed is taken out of its old
-  /// cluster and put into its new one there, with both distances taken to these centres; in the first call all rows
+  /// cluster and put into its new one there, with both offsets taken from these centres; in the first call all rows
   /// arrive. The same calls give the same bits, with skipping or without.
   virtual void assign(MatrixView<const double> centers, const Totals<Tally, std::byte>* changes) = 0;
 

@@ -1,5 +1,6 @@
 #include <utility>
 
+#include "jobs/agreement.hpp"
 #include "jobs/dispatch.hpp"
 #include "jobs/kmeans/stages.hpp"
 #include "jobs/model_support.hpp"
@@ -54,6 +55,11 @@ KMeansFit fit_kmeans(const Level& level, const Dataset<T>& data, const KMeansOpt
   return detail::dispatch(level, [&](const auto& on) {
     const Meter meter{level};
     check_problem(data.columns(), options);
+    detail::check_agreement(level, {{"k", options.k},
+                                    {"init", options.init},
+                                    {"centers", options.centers},
+                                    {"restarts", options.restarts},
+                                    {"seed", options.seed}});
     const Rows<T> rows = data.records(on).without_targets();
     const kmeans::Weights weights = kmeans::survey_weights(on, rows, data.rows());
     check_enough_rows(weights, options.k);
@@ -63,6 +69,7 @@ KMeansFit fit_kmeans(const Level& level, const Dataset<T>& data, const KMeansOpt
     Index rounds = 0;
     for (Index restart = 0; restart < (seeded ? options.restarts : 1); ++restart) {
       Buffer<double> start = kmeans::choose_start(on, rows, weights, options, random_bits(options.seed, restart));
+      if (level.space() == Space::host) level.backend().trim_scratch();  // what the start needed for each row
       KMeansFit fit = kmeans::run_lloyd(on, rows, std::move(start), options.loop, options.skip);
       rounds += fit.report.rounds;
       const bool called_off = fit.report.reason == StopReason::callback;

@@ -41,6 +41,7 @@ class Lloyd {
         k_(centers.size() / columns_),
         centers_(std::move(centers)),
         sums_(level, centers_.size(), Allocation::scratch),
+        spare_(level, centers_.size(), Allocation::scratch),
         clusters_(level, k_, Allocation::scratch),
         census_(level, Sum<Census>{}, typename Accumulator<S, Sum<Census>>::Unset{}),
         assigner_(make_assigner(level.local(), rows, {.clusters = k_, .skip = skip})) {
@@ -89,9 +90,10 @@ class Lloyd {
   Census move_centers(const Changes& changes) {
     const ClusterTables tables{{centers_.data(), k_, columns_},
                                {sums_.data(), k_, columns_},
+                               {spare_.data(), k_, columns_},
                                clusters_.data(),
                                changes.totals().matrix(masses).data()};
-    const Rows<double> sums{.x = changes.totals().matrix(row_sums), .y = {nullptr, k_, 0}};
+    const Rows<double> sums{.x = changes.totals().matrix(offset_sums), .y = {nullptr, k_, 0}};
     MapReduceJob{MoveCenters{}, Sum<Census>{}}.fold(level_, sums, tables, census_);
     Census census = peek(level_, census_.totals().matrix().data(), 1)[0];
     broadcast(level_, census);  // unlike processors round it differently, and collective calls hang on what it says
@@ -130,6 +132,7 @@ class Lloyd {
   Index k_;
   Buffer<double> centers_;
   Buffer<double> sums_;
+  Buffer<double> spare_;
   Buffer<Cluster> clusters_;
   Accumulator<S, Sum<Census>> census_;
   std::unique_ptr<Assigner> assigner_;

@@ -7,13 +7,12 @@
 
 namespace metamr::kmeans {
 
-/// A cluster's running totals, beside its sum of rows. Whatever has left a total leaves its rounding error behind,
+/// A cluster's running totals, beside its sum of offsets. Whatever has left a total leaves its rounding error behind,
 /// so each has its peak since the last count from scratch.
 struct Cluster {
   Mass mass;
   double peak_weight = 0;
   double peak_squares = 0;
-  double peak_lengths = 0;  ///< of a bound on the weighted sum of the rows' lengths
 };
 
 /// What the host learns of a round, summed over the clusters.
@@ -37,12 +36,13 @@ struct Census {
 struct ClusterTables {
   MatrixView<double> centers;
   MatrixView<double> sums;
+  MatrixView<double> spare;
   Cluster* clusters;
   const Mass* changes;
 };
 
 /// A team map into a Sum of Census. Its records are the changes of the clusters' sums. A cluster that no row has
-/// joined or left keeps its centre to the bit. A mean takes only additions and a division, so all processors agree.
+/// joined or left keeps its centre to the bit.
 class MoveCenters {
  public:
   METAMR_HD void operator()(auto& team, const auto& record, const ClusterTables& tables) const {
@@ -58,7 +58,7 @@ class MoveCenters {
         team.assign(tables.sums[j], 0.0);
       } else {
         team.assign(tables.sums[j], tables.sums[j] + record.x);
-        worn = !move(team, cluster, tables.sums[j], tables.centers[j]);
+        worn = !move(team, cluster, tables.sums[j], tables.centers[j], tables.spare[j]);
       }
       team.once([&] { tables.clusters[j] = cluster; });
     }
@@ -74,21 +74,26 @@ class MoveCenters {
   static constexpr double most_shrinkage = 256;
 
   /// Returns whether the mean can be trusted.
-  static METAMR_INLINE bool move(auto& team, Cluster& cluster, View<double> sum, View<double> center) {
+  static METAMR_INLINE bool move(auto& team, Cluster& cluster, View<double> sum, View<double> center,
+                                 View<double> spare) {
     const double weight = cluster.mass.weight;
     double& squares = cluster.mass.squares;
     cluster.peak_weight = detail::greater(cluster.peak_weight, weight);
     cluster.peak_squares = detail::greater(cluster.peak_squares, squares);
     if (cluster.peak_weight > most_shrinkage * weight) return false;
-    if (cluster.peak_squares > 0) {  // otherwise all rows lie on the centre, which a rounded mean would miss
-      const double fall = weight * team.sum(square(sum / weight - center));
-      team.assign(center, sum / weight);
-      cluster.peak_squares = Max<double>{}(cluster.peak_squares, fall);
-      squares = detail::greater(squares - fall, 0.0);
-    }
-    const double lengths = weight * (std::sqrt(team.sum(square(center))) + std::sqrt(squares / weight));
-    cluster.peak_lengths = detail::greater(cluster.peak_lengths, lengths);
-    return cluster.peak_lengths <= most_shrinkage * lengths;
+
+    // What rounding leaves of the way to the mean stays in the sum.
+    const auto mean = center + sum / weight;
+    const auto step = mean - center;
+    const double fall = team.sum(step * (2 * sum - weight * step));
+    const double length = std::sqrt(team.sum(square(mean)));
+    team.assign(spare, mean);
+    team.assign(sum, sum - weight * (spare - center));
+    team.assign(center, spare);
+    cluster.peak_squares = Max<double>{}(cluster.peak_squares, fall);
+    squares = detail::greater(squares - fall, 0.0);
+    const double peak_offsets = std::sqrt(cluster.peak_weight) * std::sqrt(cluster.peak_squares);
+    return peak_offsets <= most_shrinkage * weight * (length + std::sqrt(squares / weight));
   }
 };
 

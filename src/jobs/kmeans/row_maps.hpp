@@ -29,7 +29,7 @@ struct Recount {
     const Label label = state.labels[row.position];
     const double weight = row.weight;
     team.emit(decltype(masses){}, label, joining(weight, squared_distance(team, row.x, state.centers[label])));
-    team.emit(decltype(row_sums){}, label, weight * cast<double>(row.x));
+    team.emit(decltype(offset_sums){}, label, weight * (cast<double>(row.x) - state.centers[label]));
   }
 };
 

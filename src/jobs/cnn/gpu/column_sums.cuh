@@ -69,8 +69,8 @@ void add_column_sums(const CudaContext& cuda, const Source& source, Index rows, 
   const Index wanted = in_one_step || rows <= 3 * rows_per_thread * shares ? 1 : rows / (rows_per_thread * shares);
   const auto chunks = static_cast<int>(std::min(wanted, detail::divide_up(4 * cuda.multiprocessors, groups)));
   Cell* const partials = chunks > 1 ? reinterpret_cast<Cell*>(room(chunks * width * sizeof(Cell))) : to;
-  detail::launch(cuda, column_sums_kernel<Source>, {.blocks = static_cast<int>(groups * chunks), .threads = sum_threads},
-                 SumArguments<Source>{source, rows, width, lanes, chunks, partials});
+  launch(cuda, column_sums_kernel<Source>, {.blocks = static_cast<int>(groups * chunks), .threads = sum_threads},
+         SumArguments<Source>{source, rows, width, lanes, chunks, partials});
   if (chunks > 1) add_column_sums(cuda, PlainCells<Cell>{partials}, chunks, width, to, room, true);
 }
 

@@ -104,7 +104,8 @@ __global__ void __launch_bounds__(threads) forward_kernel(const __grid_constant_
         const int row = line - tap / 2;
         if (row < 0 || row == Size) continue;
 #pragma unroll
-        for (int i = 0; i < run; ++i) sums[tap] = fmaf(weights[row * run + i], values[tap % 2 * Channels + i], sums[tap]);
+        for (int i = 0; i < run; ++i)
+          sums[tap] = fmaf(weights[row * run + i], values[tap % 2 * Channels + i], sums[tap]);
       }
     }
     int winner = 0;
@@ -157,14 +158,14 @@ Geometry geometry_of(const Stage& stage) {
   const auto pad_down = static_cast<int>(stage.convolution.window.padding.down);
   const auto pad_across = static_cast<int>(stage.convolution.window.padding.across);
   const auto line_values = static_cast<int>(detail::round_up((input.width + 2 * pad_across) * input.channels, 2));
-  return {input, stage.tail.output, pad_down, pad_across, input.height + 2 * pad_down, line_values, 0, 0,
-          stage.tail.activation};
+  return {input, stage.tail.output,    pad_down, pad_across, input.height + 2 * pad_down, line_values, 0,
+          0,     stage.tail.activation};
 }
 
 Index image_bytes(const Geometry& at) { return Index{at.padded_height} * at.line_values * sizeof(float); }
 
 template <class Stored>
-void launch(const Level& leaf, const Stage& stage, Index images, Arguments<Stored> job) {
+void start(const Level& leaf, const Stage& stage, Index images, Arguments<Stored> job) {
   using Kernel = void (*)(Arguments<Stored>);
   constexpr Kernel kernels[2][2][2] = {{{forward_kernel<Stored, 3, 1>, backward_kernel<Stored, 3, 1>},
                                         {forward_kernel<Stored, 3, 3>, backward_kernel<Stored, 3, 3>}},
@@ -174,9 +175,9 @@ void launch(const Level& leaf, const Stage& stage, Index images, Arguments<Store
   job.at.images = static_cast<int>(images);
   job.at.image_blocks = static_cast<int>(first_stage_partials(leaf, images));
   const auto groups = static_cast<int>(detail::divide_up(job.at.output.channels, warp_size));
-  detail::launch(CudaScope{leaf},
-                 kernels[stage.convolution.window.size.down == 5][stage.input.channels == 3][job.after != nullptr],
-                 {job.at.image_blocks * groups, threads, static_cast<int>(image_bytes(job.at))}, job);
+  launch(CudaScope{leaf},
+         kernels[stage.convolution.window.size.down == 5][stage.input.channels == 3][job.after != nullptr],
+         {job.at.image_blocks * groups, threads, static_cast<int>(image_bytes(job.at))}, job);
 }
 
 }  // namespace
@@ -197,19 +198,19 @@ Index first_stage_partials(const Level& leaf, Index images) {
 template <class Stored>
 void first_stage_forward(const Level& leaf, const Stage& stage, Index images, const Stored* input,
                          const float* parameters, Stored* output, Winner* winners) {
-  launch<Stored>(leaf, stage, images, {{}, input, parameters, output, winners, nullptr, nullptr});
+  start<Stored>(leaf, stage, images, {{}, input, parameters, output, winners, nullptr, nullptr});
 }
 
 template <class Stored>
 void first_stage_backward(const Level& leaf, const Stage& stage, Index images, const Stored* input,
                           const Stored* output, const Winner* winners, const Stored* after, float* partials) {
-  launch<Stored>(leaf, stage, images,
-                 {{}, input, nullptr, const_cast<Stored*>(output), const_cast<Winner*>(winners), after, partials});
+  start<Stored>(leaf, stage, images,
+                {{}, input, nullptr, const_cast<Stored*>(output), const_cast<Winner*>(winners), after, partials});
 }
 
-#define METAMR_FIRST_STAGE(Stored)                                                                                   \
+#define METAMR_FIRST_STAGE(Stored)                                                                                     \
   template void first_stage_forward(const Level&, const Stage&, Index, const Stored*, const float*, Stored*, Winner*); \
-  template void first_stage_backward(const Level&, const Stage&, Index, const Stored*, const Stored*, const Winner*, \
+  template void first_stage_backward(const Level&, const Stage&, Index, const Stored*, const Stored*, const Winner*,   \
                                      const Stored*, float*)
 
 METAMR_FIRST_STAGE(float);

@@ -22,7 +22,9 @@ struct AddValues {
 
 template <class T, class Stored>
 class GpuProduct : public LibraryProduct {
-  static constexpr Element element = sizeof(Stored) == 8 ? Element::f64 : sizeof(Stored) == 4 ? Element::f32 : Element::bf16;
+  static constexpr Element element = sizeof(Stored) == 8   ? Element::f64
+                                     : sizeof(Stored) == 4 ? Element::f32
+                                                           : Element::bf16;
 
  public:
   GpuProduct(const Level& leaf, const Convolution& convolution, Precision precision)
@@ -66,7 +68,8 @@ class GpuOperations {
 
   template <class Source>
   void add_rows(const Source& source, Index rows, Index width, typename Source::Cell* to) {
-    add_column_sums(CudaScope{leaf_}, source, rows, width, to, [&](Index bytes) { return sums_.reserve(leaf_, bytes); });
+    add_column_sums(CudaScope{leaf_}, source, rows, width, to,
+                    [&](Index bytes) { return sums_.reserve(leaf_, bytes); });
   }
 
   void fused_forward(const Stage& stage, Index images, const Stored* input, const T* parameters, Stored* output,
@@ -74,8 +77,8 @@ class GpuOperations {
     first_stage_forward(leaf_, stage, images, input, parameters, output, winners);
   }
 
-  void fused_backward(const Stage& stage, Index images, const Stored* input, const Stored* output, const Winner* winners,
-                      const Stored* after, T* gradient) {
+  void fused_backward(const Stage& stage, Index images, const Stored* input, const Stored* output,
+                      const Winner* winners, const Stored* after, T* gradient) {
     const Index rows = first_stage_partials(leaf_, images);
     T* const partials = partials_.reserve(leaf_, rows * stage.parameters.count);
     first_stage_backward(leaf_, stage, images, input, output, winners, after, partials);

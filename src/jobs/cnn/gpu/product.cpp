@@ -71,20 +71,22 @@ class LibraryProduct::Calls {
   }
 
   void forward(Index images, const void* input, const void* weights, void* output) {
-    if (pointwise()) return multiply({input, false}, {weights, true}, {rows(images), filters(), depth()}, false, output);
+    if (pointwise())
+      return multiply({input, false}, {weights, true}, {rows(images), filters(), depth()}, false, output);
     const CudaScope cuda{leaf_};
     cudnnHandle_t handle = cudnn(cuda);
     Batch& batch = batch_of(images);
-    const auto& choice = choose<cudnnConvolutionFwdAlgoPerf_t>(batch.forward, handle, batch.input.get(), filters_.get(),
-                                                               batch.output.get(), cudnnGetConvolutionForwardAlgorithm_v7,
-                                                               cudnnGetConvolutionForwardWorkspaceSize);
+    const auto& choice = choose<cudnnConvolutionFwdAlgoPerf_t>(
+        batch.forward, handle, batch.input.get(), filters_.get(), batch.output.get(),
+        cudnnGetConvolutionForwardAlgorithm_v7, cudnnGetConvolutionForwardWorkspaceSize);
     check(cudnnConvolutionForward(handle, one(), batch.input.get(), input, filters_.get(), weights,
                                   choice.convolution.get(), choice.algorithm, workspace(choice.workspace_bytes),
                                   choice.workspace_bytes, zero(), batch.output.get(), output));
   }
 
   void input_gradient(Index images, const void* after, const void* weights, void* before) {
-    if (pointwise()) return multiply({after, false}, {weights, false}, {rows(images), depth(), filters()}, false, before);
+    if (pointwise())
+      return multiply({after, false}, {weights, false}, {rows(images), depth(), filters()}, false, before);
     const CudaScope cuda{leaf_};
     cudnnHandle_t handle = cudnn(cuda);
     Batch& batch = batch_of(images);
@@ -211,7 +213,8 @@ class LibraryProduct::Calls {
       std::size_t bytes = 0;
       if (offer.status != CUDNN_STATUS_SUCCESS || offer.determinism != CUDNN_DETERMINISTIC) continue;
       if (measure(handle, a, b, convolution.get(), c, offer.algo, &bytes) != CUDNN_STATUS_SUCCESS) continue;
-      if (bytes <= most_workspace_bytes) return chosen.emplace(Chosen{offer.algo, convolution, static_cast<Index>(bytes)});
+      if (bytes <= most_workspace_bytes)
+        return chosen.emplace(Chosen{offer.algo, convolution, static_cast<Index>(bytes)});
     }
     detail::fail("cuDNN has no repeatable algorithm for a convolution of ", shape_.input.channels, " channels and ",
                  shape_.filters, " filters in this precision; try another, or a smaller batch");

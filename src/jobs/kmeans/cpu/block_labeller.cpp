@@ -40,13 +40,13 @@ Index BlockLabeller<T>::label(const Block<T>& block) {
   has_bounds_ = block.is_labelled && block.bounds != nullptr;
   if (block.bounds == nullptr) block_.bounds = passing_bounds_.data();
   if (!block.is_labelled) std::fill_n(block.labels, block.x.rows(), no_label);
-  detail::with_widest_vectors([&](auto bytes) {
+  with_widest_vectors([&](auto bytes) {
     has_bounds_ ? loosen_bounds() : open_all();
     frame_rows<bytes()>();
   });
   screen_rows();
   Index moves = 0;
-  detail::with_widest_vectors([&](auto bytes) { moves = settle_rows<bytes()>(); });
+  with_widest_vectors([&](auto bytes) { moves = settle_rows<bytes()>(); });
   return moves;
 }
 

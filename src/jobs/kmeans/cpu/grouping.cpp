@@ -41,7 +41,7 @@ void project(MatrixView<const float> points, std::span<const Label> members, std
 void bisect(MatrixView<const float> points, std::span<Label> members, Index group_size, std::vector<float>& positions) {
   const Index groups = detail::divide_up(std::ssize(members), group_size);
   if (groups < 2) return;
-  detail::with_widest_vectors([&](auto bytes) { project<bytes()>(points, members, positions); });
+  with_widest_vectors([&](auto bytes) { project<bytes()>(points, members, positions); });
   const Index half = groups / 2 * group_size;
   std::nth_element(members.begin(), members.begin() + half, members.end(),
                    [&](Label a, Label b) { return positions[a] < positions[b]; });

@@ -37,7 +37,9 @@ void Moves::tally_block(Index block, const Rows<T>& rows, const Label* labels, c
       Mass& mass = tables.masses[label][0];
       mass = mass + (joins ? joining(weight, square) : leaving(weight, square));
       const View<double> sum = tables.sums[label];
-      fill<Bytes>(sum, [=, factor = joins ? weight : -weight](Index c) { return sum[c] + factor * x[c]; });
+      fill<Bytes>(sum, [=, center = centers.exact(label), factor = joins ? weight : -weight](Index c) {
+        return sum[c] + factor * (x[c] - center[c]);
+      });
     }
   }
 }
@@ -63,7 +65,7 @@ void Moves::tally(const Rows<T>& rows, const Label* labels, const PackedCenters&
   Buffer<double> sums{leaf_, (block_shares - 1) * table_rows * columns, Allocation::scratch};
   Buffer<Mass> mass{leaf_, (block_shares - 1) * table_rows, Allocation::scratch};
   const auto tables_of = [&](Index share) -> Tables {
-    if (share == 0) return {changes.matrix(row_sums), changes.matrix(masses)};
+    if (share == 0) return {changes.matrix(offset_sums), changes.matrix(masses)};
     const Index first = (share - 1) * table_rows;
     return {{sums.data() + first * columns, clusters, columns}, {mass.data() + first, clusters, 1}};
   };
@@ -77,7 +79,7 @@ void Moves::tally(const Rows<T>& rows, const Label* labels, const PackedCenters&
       std::fill_n(tables.sums[owned.first].data(), owned.count * columns, 0);
       std::fill_n(tables.masses[owned.first].data(), owned.count, Mass{});
     }
-    detail::with_widest_vectors([&](auto bytes) {
+    with_widest_vectors([&](auto bytes) {
       for (Index block = blocks.first; block < blocks.end(); ++block) {
         tally_block<bytes()>(block, rows, labels, centers, owned, tables);
       }

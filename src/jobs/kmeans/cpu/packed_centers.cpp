@@ -19,7 +19,7 @@ constexpr float far_square = 16;
 constexpr float far_score = 4;
 
 Index panel_width_for(Index clusters) {
-  const Index lanes = detail::vector_bytes() / Index{sizeof(float)};
+  const Index lanes = vector_bytes() / Index{sizeof(float)};
   return clusters <= lanes ? lanes : 2 * lanes;
 }
 
@@ -63,7 +63,7 @@ void PackedCenters::update(MatrixView<const double> centers) {
   };
 
   on_whole_panels([&](Index label) {
-    detail::with_widest_vectors([&](auto bytes) { take<bytes()>(static_cast<Label>(label), centers[label]); });
+    with_widest_vectors([&](auto bytes) { take<bytes()>(static_cast<Label>(label), centers[label]); });
   });
   if (labels_.empty()) choose_slots();
   on_whole_panels([&](Index slot) {

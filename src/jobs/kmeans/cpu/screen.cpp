@@ -155,7 +155,7 @@ struct Kernel {
 
 template <class Work>
 void with_kernel(const PackedCenters& centers, const Work& work) {
-  detail::with_widest_vectors([&](auto bytes) {
+  with_widest_vectors([&](auto bytes) {
     constexpr int lanes = bytes() / 4;
     centers.panel_width() == lanes ? work(Kernel<lanes, 1>{}) : work(Kernel<lanes, 2>{});
   });

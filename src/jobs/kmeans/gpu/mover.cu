@@ -88,9 +88,9 @@ class Segment {
       double square = 0;
 #pragma unroll
       for (int c = 0; c < Columns; ++c) {
-        const double value = values[i][c];
-        sums_[c] = fma(weight, value, sums_[c]);
-        square = fma(value - center_[c], value - center_[c], square);
+        const double offset = values[i][c] - center_[c];
+        sums_[c] = fma(weight, offset, sums_[c]);
+        square = fma(offset, offset, square);
       }
       mass_.squares = fma(weight, square, mass_.squares);
     }
@@ -203,9 +203,9 @@ __global__ void __launch_bounds__(join_threads) join_kernel(const JoinArguments<
 template <class Cell>
 void join(const CudaContext& cuda, const Span* spans, const Cell* slots, Index rows_per_slot, MatrixView<Cell> table) {
   const auto columns = static_cast<int>(std::bit_ceil<unsigned>(std::min<Index>(table.columns(), join_threads)));
-  detail::launch(cuda, join_kernel<Cell>,
-                 {.blocks = static_cast<int>(table.rows()), .threads = std::min(join_threads, warp_size * columns)},
-                 JoinArguments<Cell>{spans, slots, static_cast<int>(rows_per_slot), table, columns});
+  launch(cuda, join_kernel<Cell>,
+         {.blocks = static_cast<int>(table.rows()), .threads = std::min(join_threads, warp_size * columns)},
+         JoinArguments<Cell>{spans, slots, static_cast<int>(rows_per_slot), table, columns});
 }
 
 }  // namespace
@@ -252,12 +252,12 @@ void Mover<T>::tally(const Moves& moves, MatrixView<const double> centers, const
     const Index run_length = detail::round_up(detail::divide_up(count, most_runs_), warp_size);
     const Index warps = detail::divide_up(count, run_length) * slabs_;
     leaf_.backend().zero(spans_.data(), spans_.bytes());
-    detail::launch(cuda, rows_.x.columns() > warp_size ? sum_kernel<T, wide_slab / warp_size> : sum_kernel<T, 1>,
-                   {.blocks = static_cast<int>(detail::divide_up(warps * warp_size, threads)), .threads = threads},
-                   SumArguments<T>{rows_.x, rows_.weights, centers, sort(moves, batch, count), static_cast<int>(count),
-                                   static_cast<int>(run_length), static_cast<int>(slabs_), spans_.data(), sums_.data(),
-                                   masses_.data()});
-    join<double>(cuda, spans_.data(), sums_.data(), 1, changes.matrix(row_sums));
+    launch(cuda, rows_.x.columns() > warp_size ? sum_kernel<T, wide_slab / warp_size> : sum_kernel<T, 1>,
+           {.blocks = static_cast<int>(detail::divide_up(warps * warp_size, threads)), .threads = threads},
+           SumArguments<T>{rows_.x, rows_.weights, centers, sort(moves, batch, count), static_cast<int>(count),
+                           static_cast<int>(run_length), static_cast<int>(slabs_), spans_.data(), sums_.data(),
+                           masses_.data()});
+    join<double>(cuda, spans_.data(), sums_.data(), 1, changes.matrix(offset_sums));
     join<Mass>(cuda, spans_.data(), masses_.data(), slabs_, changes.matrix(masses));
   }
 }

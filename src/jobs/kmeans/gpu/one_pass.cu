@@ -106,21 +106,21 @@ class OnePass final : public Assigner {
                            .block_tables = changes != nullptr ? block_tables_.data() : nullptr,
                            .shared = shared_};
     const CudaScope cuda{leaf_};
-    detail::launch(cuda, kernel_for<T>(width_), grid_, job);
+    launch(cuda, kernel_for<T>(width_), grid_, job);
     if (changes == nullptr) return;
-    detail::launch(
-        cuda, join_kernel, {.blocks = static_cast<int>(centers.rows()), .threads = warp_size * warp_size},
-        JoinArguments{block_tables_.data(), grid_.blocks, changes->matrix(row_sums), changes->matrix(masses).data()});
+    launch(cuda, join_kernel, {.blocks = static_cast<int>(centers.rows()), .threads = warp_size * warp_size},
+           JoinArguments{block_tables_.data(), grid_.blocks, changes->matrix(offset_sums),
+                         changes->matrix(masses).data()});
   }
 
   View<const Label> labels() const override { return labels_.view(); }
 
  private:
-  detail::Grid plan_grid() const {
+  Grid plan_grid() const {
     const CudaScope cuda{leaf_};
     const int warps = std::min(most_threads / warp_size, (cuda.shared_bytes - shared_.first_warp) / shared_.warp_bytes);
-    detail::Grid grid{.threads = warps * warp_size, .shared_bytes = shared_.first_warp + warps * shared_.warp_bytes};
-    const Index resident = detail::resident_blocks(cuda, reinterpret_cast<const void*>(kernel_for<T>(width_)), grid);
+    Grid grid{.threads = warps * warp_size, .shared_bytes = shared_.first_warp + warps * shared_.warp_bytes};
+    const Index resident = resident_blocks(cuda, reinterpret_cast<const void*>(kernel_for<T>(width_)), grid);
     grid.blocks = static_cast<int>(std::min(resident, detail::divide_up(rows_.size(), warps * tile_rows)));
     return grid;
   }
@@ -131,7 +131,7 @@ class OnePass final : public Assigner {
   Frame frame_;
   RoundedCenters<float> centers_;
   SharedLayout shared_;
-  detail::Grid grid_;
+  Grid grid_;
   Buffer<Label> labels_;
   Buffer<float> margins_;
   Buffer<Cell> block_tables_;

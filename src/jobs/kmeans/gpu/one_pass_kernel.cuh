@@ -227,18 +227,18 @@ class Warp {
       const Label to = __shfl_sync(all_lanes, label, source);
       const double weight = __shfl_sync(all_lanes, own_weight, source);
       if (lane() >= columns() + extra_cells) continue;
-      const double value = lane() < columns() ? batch(first + source)[lane()] : 1;
+      const double value = lane() < columns() ? batch(first + source)[lane()] : 0;
       if (from >= 0) add(from, value, -weight);
       add(to, value, weight);
     }
   }
 
   __device__ __forceinline__ void add(Label label, double value, double weight) const {
-    const double gap =
-        lane() < columns() ? value - at<double>(job_.shared.exact_centers)[label * columns() + lane()] : 0;
+    const double* const center = at<double>(job_.shared.exact_centers) + label * columns();
+    const double offset = lane() < columns() ? value - center[lane()] : 1;
     const double arrival = weight > 0 ? 1 : 0;
-    const Cell change =
-        lane() <= columns() ? Cell{weight * value, weight * (gap * gap)} : Cell{weight < 0 ? -1 : arrival, arrival};
+    const Cell change = lane() <= columns() ? Cell{weight * offset, weight * (offset * offset)}
+                                            : Cell{weight < 0 ? -1 : arrival, arrival};
     Cell& cell = reinterpret_cast<Cell*>(own_)[label * (columns() + extra_cells) + lane()];
     cell = {cell.x + change.x, cell.y + change.y};
   }

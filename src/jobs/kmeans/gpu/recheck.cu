@@ -58,8 +58,8 @@ void recheck(const DeviceLevel& leaf, MatrixView<const T> x, RowList list, Matri
   int lanes = 1;
   while (lanes < warp_size && lanes * columns_per_lane < x.columns()) lanes *= 2;
   const auto blocks = static_cast<int>(detail::divide_up(Index{list.count} * lanes, threads));
-  detail::launch(CudaScope{leaf}, recheck_kernel<T>, {.blocks = blocks, .threads = threads},
-                 Arguments<T>{x, list, centers, candidates, verdicts, lanes});
+  launch(CudaScope{leaf}, recheck_kernel<T>, {.blocks = blocks, .threads = threads},
+         Arguments<T>{x, list, centers, candidates, verdicts, lanes});
 }
 
 template void recheck(const DeviceLevel&, MatrixView<const float>, RowList, MatrixView<const double>, Candidates,

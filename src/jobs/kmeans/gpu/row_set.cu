@@ -87,9 +87,9 @@ RowList RowSet::drain(RowId* room) {
   auto* const total = reinterpret_cast<RowId*>(leaf_.backend().staging(sizeof(RowId)));
   const Arguments job{words_.data(), static_cast<unsigned>(words_.size() / block_counts_.size()), block_counts_.data(),
                       room, total};
-  const detail::Grid grid{.blocks = static_cast<int>(block_counts_.size()), .threads = threads};
-  detail::launch(cuda, count_kernel, grid, job);
-  detail::launch(cuda, list_kernel, grid, job);
+  const Grid grid{.blocks = static_cast<int>(block_counts_.size()), .threads = threads};
+  launch(cuda, count_kernel, grid, job);
+  launch(cuda, list_kernel, grid, job);
   leaf_.fence();
   return {room, *total};
 }

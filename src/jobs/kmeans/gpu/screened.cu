@@ -90,8 +90,8 @@ class Screened final : public Assigner {
 
   RowList spend_margins(const CentersView<Half>& centers) {
     const auto blocks = static_cast<int>(detail::divide_up(rows_.size(), spend_threads * spend_runs));
-    detail::launch(CudaScope{leaf_}, spend_margins_kernel, {.blocks = blocks, .threads = spend_threads},
-                   SpendArguments{rows_.size(), verdicts(), centers, open_.bits()});
+    launch(CudaScope{leaf_}, spend_margins_kernel, {.blocks = blocks, .threads = spend_threads},
+           SpendArguments{rows_.size(), verdicts(), centers, open_.bits()});
     return open_.drain(list_.data());
   }
 

@@ -1,0 +1,77 @@
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/console.hpp"
+#include "cli/job.hpp"
+#include "metamr/core/stopwatch.hpp"
+
+namespace metamr::cli {
+namespace {
+
+std::string progress_line(const Epoch& epoch, Index epochs) {
+  return detail::text("epoch ", epoch.number, " of ", epochs, ": loss ", rounded(epoch.training.loss, 4), ", accuracy ",
+                      rounded(epoch.training.accuracy, 4),
+                      epoch.held_out ? ", test accuracy " + rounded(epoch.held_out->accuracy, 4) : "", ", ",
+                      rounded(epoch.seconds, 3), " s");
+}
+
+void summarise_fit(const CnnFit& fit, const std::optional<CnnScore>& test, Summary& summary) {
+  const Network& network = fit.model.network;
+  const ImageShape input = network.input();
+  summary.set("layers", to_string(network.layers()));
+  summary.set("shape", std::vector{input.height, input.width, input.channels});
+  summary.set("parameters", network.parameters());
+  summary.set("classes", fit.model.schema.classes);
+  summary.say("images", detail::text(input.height, "x", input.width, "x", input.channels));
+  summary.say("layers", to_string(network.layers()));
+  summary.say("parameters", std::to_string(network.parameters()));
+
+  summary.set("loss", fit.report.objective);
+  if (!fit.epochs.empty()) summary.say("loss", rounded(fit.report.objective));
+  for (const Epoch& epoch : fit.epochs) {
+    const std::string key = detail::text("each_epoch/", epoch.number - 1, '/');
+    summary.set(key + "loss", epoch.training.loss);
+    summary.set(key + "accuracy", epoch.training.accuracy);
+    if (epoch.held_out) summary.set(key + "test_accuracy", epoch.held_out->accuracy);
+  }
+  if (!test) return;
+  summary.set("test_loss", test->loss);
+  summary.set("test_accuracy", test->accuracy);
+  summary.say("test accuracy", rounded(test->accuracy));
+}
+
+template <class T>
+void train(const Level& level, const CnnCommand& command) {
+  const JobOptions& job = command.job;
+  const Stopwatch loading;
+  const TrainingData<T> data = load_with_targets<T>(level, job, true);
+  JobFacts facts = facts_of(data.training, loading.seconds());
+  facts.rounds_are_planned = true;
+
+  RoundLog log{level, job};
+  CnnOptions options = command.cnn;
+  options.loop = log.loop();
+  options.seed = job.seed;
+  options.on_epoch = [&](const Epoch& epoch) { notice(level, progress_line(epoch, job.loop.rounds)); };
+  const CnnFit fit = fit_cnn(level, data.training, options, data.test ? &*data.test : nullptr);
+  if (!job.output.model.empty()) save(level, fit.model, job.output.model);
+  log.close();
+
+  std::optional<CnnScore> test;
+  if (data.test) test = fit.epochs.empty() ? score(level, fit.model, *data.test) : fit.epochs.back().held_out;
+  Summary summary;
+  summarise_job(level, facts, fit.report, summary);
+  summarise_fit(fit, test, summary);
+  if (!job.output.model.empty()) summary.say("model", job.output.model);
+  summary.print(level, job.output.json);
+}
+
+}  // namespace
+
+void run(const Level& level, const CnnCommand& command) {
+  check_outputs(level, command.job);
+  with_dtype(level, command.job.input, [&](auto zero) { train<decltype(zero)>(level, command); });
+}
+
+}  // namespace metamr::cli
