@@ -15,15 +15,23 @@
 
 namespace metamr::cnn {
 
-/// Into two Sums: of the values less `center`, and of their squares. A bad target or weight makes these NaN.
+struct Moments {
+  double sum = 0;
+  double squares = 0;
+
+  friend METAMR_INLINE Moments operator+(const Moments& a, const Moments& b) {
+    return {a.sum + b.sum, a.squares + b.squares};
+  }
+};
+
+/// Into a Sum, of the values less `center`. A bad target or weight makes it NaN.
 struct AddMoments {
   double center;
 
   METAMR_HD void operator()(auto& team, const auto& row) const {
     const auto centered = cast<double>(row.x) - center;
     const double nothing = row.weight >= 0 ? 0 * (team.sum(cast<double>(row.targets)) + row.weight) : NAN;
-    team.emit(Part<0>{}, team.sum(centered) + nothing);
-    team.emit(Part<1>{}, team.sum(square(centered)));
+    team.emit(Moments{team.sum(centered) + nothing, team.sum(square(centered))});
   }
 };
 
@@ -187,8 +195,8 @@ class Trainer {
 
 template <Space S, class T>
 auto checked_moments(const LevelIn<S>& level, const Rows<T>& rows, double center) {
-  auto sums = MapReduceJob{AddMoments{center}, Several{Sum<double>{}, Sum<double>{}}}.run(level, rows);
-  if (!std::isfinite(sums[part<0>] + sums[part<1>])) detail::explain_bad_sum(level, rows);
+  auto sums = MapReduceJob{AddMoments{center}, Sum<Moments>{}}.run(level, rows);
+  if (!std::isfinite(sums.value().sum + sums.value().squares)) detail::explain_bad_sum(level, rows);
   return sums;
 }
 
@@ -204,8 +212,8 @@ void Training<S, T>::standardise(const LevelIn<S>& level, const Rows<T>& rows, C
   for (int pass = 0; pass < 2; ++pass) {
     const auto sums = checked_moments(level, rows, model.shift);
     const double count = static_cast<double>(sums.records()) * static_cast<double>(rows.x.columns());
-    model.shift = static_cast<T>(model.shift + sums[part<0>] / count);
-    variance = sums[part<1>] / count;
+    model.shift = static_cast<T>(model.shift + sums.value().sum / count);
+    variance = sums.value().squares / count;
   }
   const auto scale = static_cast<T>(1 / std::sqrt(variance));
   model.scale = std::isnormal(scale) ? scale : 1;
