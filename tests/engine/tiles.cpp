@@ -47,7 +47,7 @@ auto compose_tables(Index count, Index width, Index poisoned = -1) {
 }  // namespace
 
 TEST_CASE("tiles cover the records in order, however they are cut") {
-  for (const TileOptions options :
+  for (const TileOptions& options :
        {TileOptions{}, {.rows = 97}, {.per_thread = true}, {.rows = 10, .per_thread = true}}) {
     const auto map = [](const auto& tile, Index factor) {
       tile.emit(part<0>, compose.run(tile.level(), tile.records()).value());
