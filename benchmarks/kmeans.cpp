@@ -103,6 +103,24 @@ void add_fashion_mnist(Index k) {
   add_run(detail::text("fashion/", k), source, k, 30);
 }
 
+/// The same work for each rank, with no exchange: what the machine itself loses when all its cores are busy.
+void add_rounds_apart(const BlobShape& shape) {
+  add(
+      "kmeans_round/weak_apart", 0,
+      [=] {
+        const Level leaf = cluster().local();
+        const Dataset<float> own = borrow<float>(leaf, {.x = blobs(shape).records(cluster()).x});
+        const auto time = [&](Index rounds) {
+          const KMeansOptions options{
+              .k = shape.clusters, .init = KMeansInit::first, .skip = false, .loop = {rounds, -1}};
+          return time_calls(cluster(), 1, [&] { fit_kmeans(leaf, own, options); });
+        };
+        const double one = time(1);
+        return (time(11) - one) / 10;
+      },
+      5);
+}
+
 }  // namespace
 
 void add_benchmarks() {
@@ -123,7 +141,9 @@ void add_benchmarks() {
     add_run(name_of(shape), source_of(shape), shape.clusters, 30);
   }
   for (const Index k : {10, 100, 1000}) add_fashion_mnist(k);
-  add_round("weak", source_of({Index{100000} * cluster().ranks(), 64, 256}), 256);
+  const BlobShape weak{Index{100000} * cluster().ranks(), 64, 256};
+  add_round("weak", source_of(weak), weak.clusters);
+  add_rounds_apart(weak);
 }
 
 }  // namespace bench

@@ -81,7 +81,7 @@ def kmeans_comparisons(figures: Figures) -> Iterator[Comparison]:
             yield from compare(figures, name, [name.replace("kmeans", "sklearn")], target)
             yield from compare(figures, name, [name.replace("kmeans", "faiss")], 0)
         elif name.startswith("weak/"):
-            yield from compare(figures, name, ["weak/1/kmeans_round/weak"], 0.85)
+            yield from compare(figures, name, [f"weak/1/{name.split('/', 2)[2]}"], 0.85)
         elif "/keyed_hot/" in name:
             yield from compare(figures, name, [name.replace("_hot", "")], 0)
 

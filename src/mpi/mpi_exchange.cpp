@@ -16,6 +16,8 @@ namespace {
 constexpr const char* departure =
     "it has dropped its Ranks level, by returning or by an exception, while others use it";
 
+Index inbox_offset(Index table_bytes) { return round_up(table_bytes, 256); }
+
 int segment_count(const Joiner::Layout& layout) {
   return static_cast<int>(layout.elementwise ? divide_up(layout.bytes, exchange_tuning::segment_bytes) : 1);
 }
@@ -66,6 +68,11 @@ Header MpiExchange::all_reduce(Header header, std::byte* table, Space space, con
   const bool staged = sends && on_device && !direct;
   std::byte* const on_host = staged ? leaf_.backend().staging(layout.bytes) : table;
   if (staged && segment_count(layout) == 1) leaf_.backend().copy(on_host, table, layout.bytes);
+  std::byte* const copy =
+      sends && direct
+          ? for_mpi_.reserve(leaf_.backend(), inbox_offset(layout.bytes) + BulkReduce::inbox_bytes(layout.bytes))
+          : nullptr;
+  if (copy != nullptr) leaf_.backend().copy(copy, table, layout.bytes);
   if (on_device) leaf_.fence();  // a fault in the map must be known before the meeting
 
   const TraceRange range{"metamr exchange"};
@@ -73,7 +80,7 @@ Header MpiExchange::all_reduce(Header header, std::byte* table, Space space, con
   if (!sends) {
     header = meet(header, joiner, nullptr);
   } else if (direct) {
-    header = reduce_direct(header, table, joiner);
+    header = reduce_direct(header, table, copy, joiner);
   } else if (layout.bytes <= exchange_tuning::meeting_bytes) {
     header = reduce_in_meeting(header, table, on_host, joiner);
   } else {
@@ -137,17 +144,15 @@ Header MpiExchange::reduce_in_meeting(Header header, std::byte* table, std::byte
   return header;
 }
 
-Header MpiExchange::reduce_direct(Header header, std::byte* table, const Joiner& joiner) {
+Header MpiExchange::reduce_direct(Header header, std::byte* table, std::byte* copy, const Joiner& joiner) {
   const Index bytes = joiner.layout().bytes;
-  if (device_inbox_.size() < BulkReduce::inbox_bytes(bytes)) {
-    device_inbox_ = {};
-    device_inbox_ = {leaf_, BulkReduce::inbox_bytes(bytes), Allocation::uninitialised};
-  }
   header = meet(header, joiner, nullptr);
   if (header.stop != 0) return header;
-  BulkReduce bulk{leaf_.backend(), joiner, Space::device, table, device_inbox_.data()};
+  BulkReduce bulk{leaf_.backend(), joiner, Space::device, copy, copy + inbox_offset(bytes)};
   bulk.run(tiers_, {0, bytes});
   bulk.rethrow_failure();
+  leaf_.backend().copy(table, copy, bytes);
+  leaf_.fence();  // the copy may serve another level next
   return header;
 }
 

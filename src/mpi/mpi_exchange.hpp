@@ -5,9 +5,10 @@
 #include <string>
 #include <vector>
 
-#include "metamr/core/buffer.hpp"
 #include "metamr/core/exchange.hpp"
+#include "metamr/core/level.hpp"
 #include "metamr/mpi/ranks.hpp"
+#include "mpi/lasting_memory.hpp"
 #include "mpi/meeting.hpp"
 
 namespace metamr::detail {
@@ -44,7 +45,7 @@ class MpiExchange final : public Exchange {
   void hold_meeting(const Joiner* joiner);
   /// `on_host` is the table itself, or its staging buffer, which a table of one segment has already reached.
   Header reduce_in_meeting(Header header, std::byte* table, std::byte* on_host, const Joiner& joiner);
-  Header reduce_direct(Header header, std::byte* table, const Joiner& joiner);
+  Header reduce_direct(Header header, std::byte* table, std::byte* copy, const Joiner& joiner);
   Header reduce_in_segments(Header header, std::byte* table, std::byte* on_host, const Joiner& joiner);
   Header meet(Header header, const Joiner& joiner, const std::byte* small_table);
 
@@ -58,7 +59,7 @@ class MpiExchange final : public Exchange {
   Terms terms_;
   Meeting meeting_;
   std::vector<std::byte> host_inbox_;
-  Buffer<std::byte> device_inbox_;
+  LastingMemory for_mpi_;  ///< the direct path's copy of the table, and its inbox
   std::optional<int> departed_rank_;
   double busy_seconds_ = 0;
   double wait_seconds_ = 0;

@@ -80,6 +80,13 @@ TEST_CASE("tables of any size join in rank order, on every path") {
   }
 }
 
+TEST_CASE("a table is joined right where an earlier one has been freed") {
+  for (const Index width : {200003, 199999, 200001}) {
+    CHECK(exchanges_in_order(level(), width));
+    level().backend().trim_scratch();
+  }
+}
+
 TEST_CASE("ranks nest, in groups of unequal size") {
   const int rank = level().rank();
   const Ranks pairs{Split{rank / 2}.get(), level().local()};

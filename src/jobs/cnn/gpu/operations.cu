@@ -6,6 +6,7 @@
 #include "jobs/cnn/gpu/column_sums.cuh"
 #include "jobs/cnn/gpu/first_stage.cuh"
 #include "jobs/cnn/gpu/product.hpp"
+#include "jobs/cnn/gpu/unfolding.hpp"
 #include "jobs/cnn/network_pass.hpp"
 #include "metamr/cuda/cuda.cuh"
 
@@ -22,9 +23,7 @@ struct AddValues {
 
 template <class T, class Stored>
 class GpuProduct : public LibraryProduct {
-  static constexpr Element element = sizeof(Stored) == 8   ? Element::f64
-                                     : sizeof(Stored) == 4 ? Element::f32
-                                                           : Element::bf16;
+  static constexpr Element element = sizeof(Stored) == 4 ? Element::f32 : Element::bf16;
 
  public:
   GpuProduct(const Level& leaf, const Convolution& convolution, Precision precision)
@@ -43,6 +42,45 @@ class GpuProduct : public LibraryProduct {
   Buffer<Stored> gradient_;
 };
 
+/// cuDNN has no repeatable weight gradient in double, so cuBLAS does all three products, on unfolded windows.
+template <>
+class GpuProduct<double, double> {
+ public:
+  GpuProduct(const Level& leaf, const Convolution& convolution, Precision precision)
+      : leaf_(leaf),
+        unfolding_(convolution),
+        unfolds_(!is_pointwise(convolution)),
+        matrices_(leaf, {unfolding_.patches, convolution.filters}, Element::f64, precision) {}
+
+  void forward(Index images, const double* input, const double* weights, double* output) {
+    matrices_.forward(images, patches_of(images, input), weights, output);
+  }
+
+  void add_weight_gradient(Index images, const double* input, const double* after, double* gradient) {
+    matrices_.add_weight_gradient(images, patches_of(images, input), after, gradient);
+  }
+
+  void input_gradient(Index images, const double* after, const double* weights, double* before) {
+    double* const patches = unfolds_ ? patches_.reserve(leaf_, images * unfolding_.patches.size()) : before;
+    matrices_.input_gradient(images, after, weights, patches);
+    if (unfolds_) for_each(leaf_, images * unfolding_.input.size(), Fold<double>{unfolding_, patches, before});
+  }
+
+ private:
+  const double* patches_of(Index images, const double* input) {
+    if (!unfolds_) return input;
+    const Index size = images * unfolding_.patches.size();
+    for_each(leaf_, size, Unfold<double>{unfolding_, input, patches_.reserve(leaf_, size)});
+    return patches_.data();
+  }
+
+  DeviceLevel leaf_;
+  Unfolding unfolding_;
+  bool unfolds_;
+  LibraryProduct matrices_;
+  Workspace<double> patches_;
+};
+
 template <class T, class StoredValue>
 class GpuOperations {
  public:
@@ -58,7 +96,13 @@ class GpuOperations {
 
   const Level& leaf() const { return leaf_; }
   static Index images_in_pass(Index values) { return std::max<Index>((Index{1} << 28) / values, 1); }
-  static Index images_in_product(const Convolution& /*convolution*/) { return Index{1} << 30; }
+
+  /// An even count keeps the next images aligned.
+  static Index images_in_product(const Convolution& convolution) {
+    if (sizeof(T) == 4) return Index{1} << 30;
+    return 2 * ((Index{1} << 24) / Unfolding{convolution}.patches.size() + 1);
+  }
+
   static bool fuses(const Stage& stage) { return fits_first_stage(stage); }
 
   template <class Function>

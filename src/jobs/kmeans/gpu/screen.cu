@@ -135,7 +135,7 @@ auto with_shape(Tiling tiling, const Use& use) {
     case Tiling::streamed_rows:
       return use(TileShape<256, 64, 256, 1>{});
     default:
-      return use(TileShape<64, 32, 256, 3>{});
+      return use(TileShape<64, 32, 256, 4>{});
   }
 }
 

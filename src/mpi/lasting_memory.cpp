@@ -1,0 +1,55 @@
+#include "mpi/lasting_memory.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+#include <mutex>
+#include <vector>
+
+namespace metamr::detail {
+namespace {
+
+struct Block {
+  std::byte* data;
+  Index bytes;
+  bool taken;
+};
+
+struct Pool {
+  std::mutex mutex;
+  std::vector<Block> blocks;
+};
+
+/// It outlives levels in static storage too.
+Pool& pool() {
+  static Pool* const lasting = new Pool;  // NOLINT(cppcoreguidelines-owning-memory)
+  return *lasting;
+}
+
+}  // namespace
+
+LastingMemory::~LastingMemory() { hand_on(); }
+
+void LastingMemory::hand_on() noexcept {
+  const std::lock_guard lock{pool().mutex};
+  for (Block& block : pool().blocks) block.taken = block.taken && block.data != data_;
+  data_ = nullptr;
+}
+
+// Sizes are powers of two, so the blocks that an exchange has outgrown add up to less than its last.
+std::byte* LastingMemory::reserve(Backend& backend, Index bytes) {
+  hand_on();
+  const std::lock_guard lock{pool().mutex};
+  std::vector<Block>& blocks = pool().blocks;
+  auto found = std::ranges::find_if(
+      blocks, [&](const Block& block) { return !block.taken && block.bytes >= bytes && backend.reaches(block.data); });
+  if (found == blocks.end()) {
+    const auto size = static_cast<Index>(std::bit_ceil(static_cast<std::uint64_t>(bytes)));
+    blocks.reserve(blocks.size() + 1);
+    found = blocks.insert(blocks.end(), {backend.allocate(size), size, false});
+  }
+  found->taken = true;
+  return data_ = found->data;
+}
+
+}  // namespace metamr::detail
