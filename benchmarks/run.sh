@@ -32,7 +32,8 @@ measure() {
 # peer GROUP SCRIPT MODULE
 peer() {
   if python3 -c "import importlib.util, sys; sys.exit(not importlib.util.find_spec('$3'))"; then
-    python3 "$here/peers/$2.py" "$3" "$results/results.csv" | sed -u "s#^#$1/#" >>"$results/results.csv"
+    python3 -B "$here/peers/$2.py" "$3" "$results/results.csv" >"$results/peer.csv"
+    sed "s#^#$1/#" "$results/peer.csv" >>"$results/results.csv"
   else
     echo "Python has no $3, so that peer is left out" >&2
   fi

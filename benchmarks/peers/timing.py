@@ -5,7 +5,9 @@ import time
 from collections.abc import Callable
 
 
-def median_us(work: Callable[[], object], wait: Callable[[], None], runs: int, calls: int = 1, warm_ups: int = 2) -> float:
+def median_us(
+    work: Callable[[], object], wait: Callable[[], None], runs: int, calls: int = 1, warm_ups: int = 2
+) -> float:
     for _ in range(warm_ups):
         work()
     times = []

@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cstdint>
+#include <functional>
 #include <type_traits>
 #include <vector>
 
@@ -19,7 +20,7 @@ struct Setting {
     } else if constexpr (std::is_floating_point_v<Value>) {
       hash = std::bit_cast<std::uint64_t>(double{value});
     } else {
-      hash = static_cast<std::uint64_t>(value);
+      hash = std::hash<Value>{}(value);
     }
   }
 

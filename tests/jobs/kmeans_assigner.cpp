@@ -199,8 +199,10 @@ TEMPLATE_TEST_CASE("An assigner follows centres that creep", "[kmeans]", float, 
       trial.rounds.resize(1);
       for (Index i = 0; i < std::ssize(trial.x); ++i) trial.x[i] *= 300 * step;
       std::vector<double>& start = trial.rounds.front().centers;
-      for (Index i = 0; i < std::ssize(start); ++i)
-        start[i] = i < trial.columns ? -1 : 1 + (i / trial.columns - 1) / 8.;
+      for (Index i = 0; i < std::ssize(start); ++i) {
+        const Index center = i / trial.columns;
+        start[i] = center == 0 ? -1 : 1 + static_cast<double>(center - 1) / 8;
+      }
       for (int round = 0; round < 300; ++round) {
         add_round(trial, "a step", [=](std::vector<double>& centers) {
           for (double& value : centers) value += step;

@@ -22,7 +22,8 @@ using Sizes = std::vector<Index>;
 /// Rows of one column.
 template <class T = double>
 Table<T> points(std::vector<T> values, std::vector<T> weights = {}) {
-  return {.rows = std::ssize(values), .columns = 1, .x = std::move(values), .weights = std::move(weights)};
+  const Index rows = std::ssize(values);
+  return {.rows = rows, .columns = 1, .x = std::move(values), .weights = std::move(weights)};
 }
 
 /// Row i is within `spread`, in each column, of centre i % blobs. The centres lie within ±1.
@@ -39,10 +40,8 @@ Table<T> blobs_of(Index rows, Index columns, Index blobs, double spread, std::ui
 
 /// Runs until nothing changes, or for so many rounds.
 inline metamr::KMeansOptions from_centers(Centers centers, Index columns = 1, Index rounds = 1000) {
-  return {.k = std::ssize(centers) / columns,
-          .init = metamr::KMeansInit::given,
-          .centers = std::move(centers),
-          .loop = {.rounds = rounds}};
+  const Index k = std::ssize(centers) / columns;
+  return {.k = k, .init = metamr::KMeansInit::given, .centers = std::move(centers), .loop = {.rounds = rounds}};
 }
 
 template <class T>

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <utility>
 
 #include "jobs/algebra/dense.hpp"
 #include "jobs/cnn/convolution_pass.hpp"
@@ -15,8 +16,8 @@ namespace {
 template <class T>
 class CpuProduct {
  public:
-  CpuProduct(const Level& leaf, const Convolution& convolution, Precision /*precision*/)
-      : leaf_(leaf), shape_(convolution), output_(convolution.output()), depth_(convolution.filter_size()) {}
+  CpuProduct(Level leaf, const Convolution& convolution, Precision /*precision*/)
+      : leaf_(std::move(leaf)), shape_(convolution), output_(convolution.output()), depth_(convolution.filter_size()) {}
 
   void forward(Index images, const T* input, const T* weights, T* output) {
     algebra::multiply<T>({patches_of(images, input)}, {weights, true}, depth_, 0,

@@ -6,6 +6,7 @@
 #include <array>
 #include <map>
 #include <optional>
+#include <utility>
 
 #include "jobs/cnn/stages.hpp"
 #include "metamr/cuda/cuda.hpp"
@@ -62,8 +63,12 @@ struct Batch {
 
 class LibraryProduct::Calls {
  public:
-  Calls(const Level& leaf, const Convolution& convolution, Element element, Precision precision)
-      : leaf_(leaf), shape_(convolution), output_(convolution.output()), element_(element), precision_(precision) {
+  Calls(Level leaf, const Convolution& convolution, Element element, Precision precision)
+      : leaf_(std::move(leaf)),
+        shape_(convolution),
+        output_(convolution.output()),
+        element_(element),
+        precision_(precision) {
     if (pointwise()) return;
     check(cudnnSetFilter4dDescriptor(filters_.get(), data_type(), CUDNN_TENSOR_NHWC, narrow(shape_.filters),
                                      narrow(shape_.input.channels), narrow(shape_.window.size.down),
