@@ -37,7 +37,7 @@ void add_step(const std::string& name, Index batch, Index steps, Precision preci
         for_each(cluster(), rows, FillClasses{x.data(), y.data()});
         const auto data = borrow<float>(cluster(), {.x = {x.data(), rows, pixels}, .y = {y.data(), rows, classes}});
         const CnnOptions options{
-            .batch = batch, .optimizer = Optimizer::sgd, .rate = 0.01, .precision = precision, .loop = {.rounds = 2}};
+            .batch = batch, .optimizer = Optimizer::sgd, .rate = 0.01, .precision = precision, .epochs = 2};
         const std::vector<Epoch> epochs = fit_cnn(cluster(), data, options).epochs;
         expect(epochs.back().training.loss < 0.9 * epochs.front().training.loss, "the loss");
         return (epochs.back().seconds - epochs.front().seconds) / static_cast<double>(steps);

@@ -16,7 +16,7 @@ int main(int argc, char** argv) try {
 
   const auto data = metamr::load<float>(cluster, argv[1], {.one_hot = true});
   const auto layers = metamr::parse_layers("conv 16 3 pad=same, relu, maxpool 2, dense");
-  const metamr::CnnFit fit = metamr::fit_cnn(cluster, data, {.layers = layers, .rate = 0.02, .loop = {.rounds = 20}});
+  const metamr::CnnFit fit = metamr::fit_cnn(cluster, data, {.layers = layers, .rate = 0.02, .epochs = 20});
 
   const metamr::CnnScore score = metamr::score(cluster, fit.model, data);
   if (cluster.rank() == 0) std::cout << "accuracy " << score.accuracy << ", loss " << score.loss << '\n';

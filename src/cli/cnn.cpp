@@ -52,6 +52,9 @@ void train(const Level& level, const CnnCommand& command) {
   RoundLog log{level, job};
   CnnOptions options = command.cnn;
   options.loop = log.loop();
+  options.epochs = job.loop.rounds;
+  if (sizeof(T) == 8 && options.precision == Precision::bf16)
+    notice(level, "f64 data is not trained in bf16; add --dtype f32");
   options.seed = job.seed;
   options.on_epoch = [&](const Epoch& epoch) { notice(level, progress_line(epoch, job.loop.rounds)); };
   const CnnFit fit = fit_cnn(level, data.training, options, data.test ? &*data.test : nullptr);

@@ -163,7 +163,7 @@ void add_options(CLI::App& app, CnnCommand& command) {
   group.choice<Precision>("--precision", cnn.precision,
                           {{"f32", Precision::full}, {"tf32", Precision::tf32}, {"bf16", Precision::bf16}},
                           "Of a GPU's products of f32 data (tf32)");
-  command.job.loop = cnn.loop;
+  command.job.loop.rounds = cnn.epochs;
   add_job_with_targets(app, command.job);
   group.number("--epochs", "N", command.job.loop.rounds, Index{0}, "Passes over the data, each of them a round (10)")
       ->excludes("--max-rounds");

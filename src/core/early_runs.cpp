@@ -70,8 +70,11 @@ Header EarlyRuns::all_reduce(const Level& level, Header header, std::byte* table
   const auto exchange = [&](Extent part) {
     joined = level.exchange()->all_reduce(header, table + part.first, level.space(), PartJoiner{joiner, part});
   };
+  // After an exchange on the main queue, one beside it could overwrite the staging memory that it still reads.
+  bool beside = true;
   for (const Run& run : runs_) {
-    run.finished ? level.backend().beside(run.point, [&] { exchange(run.bytes); }) : exchange(run.bytes);
+    beside = beside && run.finished;
+    beside ? level.backend().beside(run.point, [&] { exchange(run.bytes); }) : exchange(run.bytes);
     if (joined.stop != 0) return joined;
   }
   for (const Extent part : rest_) exchange(part);

@@ -102,7 +102,8 @@ class CudaBackend final : public Backend {
   void fence() override {
     const CudaScope cuda{context()};
     check_cuda(cudaStreamSynchronize(cuda.stream), "running queued work");
-    detail::throw_on(static_cast<detail::Fault>(std::exchange(*cuda.fault, 0)));
+    // Beside the main stream, a kernel may be about to report.
+    if (*cuda.fault != 0) detail::throw_on(static_cast<detail::Fault>(std::exchange(*cuda.fault, 0)));
   }
 
   void mark(int slot) override {

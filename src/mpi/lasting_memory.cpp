@@ -1,8 +1,6 @@
 #include "mpi/lasting_memory.hpp"
 
 #include <algorithm>
-#include <bit>
-#include <cstdint>
 #include <mutex>
 #include <vector>
 
@@ -36,7 +34,7 @@ void LastingMemory::hand_on() noexcept {
   data_ = nullptr;
 }
 
-// Sizes are powers of two, so the blocks that an exchange has outgrown add up to less than its last.
+// Each block is at least twice the last, so those that were outgrown add up to less than it.
 std::byte* LastingMemory::reserve(Backend& backend, Index bytes) {
   hand_on();
   const std::lock_guard lock{pool().mutex};
@@ -44,7 +42,8 @@ std::byte* LastingMemory::reserve(Backend& backend, Index bytes) {
   auto found = std::ranges::find_if(
       blocks, [&](const Block& block) { return !block.taken && block.bytes >= bytes && backend.reaches(block.data); });
   if (found == blocks.end()) {
-    const auto size = static_cast<Index>(std::bit_ceil(static_cast<std::uint64_t>(bytes)));
+    Index size = bytes;
+    for (const Block& block : blocks) size = std::max(size, block.bytes < bytes ? 2 * block.bytes : 0);
     blocks.reserve(blocks.size() + 1);
     found = blocks.insert(blocks.end(), {backend.allocate(size), size, false});
   }

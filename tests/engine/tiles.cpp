@@ -94,13 +94,13 @@ TEST_CASE("a tile that throws on one thread of one rank fails all") {
 TEST_CASE("runs that a map finishes early are joined like the rest") {
   constexpr Index width = 200000;
   const std::vector<Extent> runs{{150001, 49999}, {3, 100}, {1000, 140000}};
-  for (const bool tells : {true, false}) {
+  for (const int first_told : {0, 1, 3}) {
     const auto map = [&](const auto& tile) {
       const test::Affine f = compose.run(tile.level(), tile.records()).value();
       test::Affine* const cells = tile.totals().matrix(part<1>).data();
       for (Index i = 0; i < 3; ++i) {
         for_each(tile.level(), runs[i].count, Append{cells + runs[i].first, f});
-        if (tells || tile.records().extent.first == 0) tile.finish(i);
+        if (i >= first_told || tile.records().extent.first == 0) tile.finish(i);
       }
       for (const Extent rest : {Extent{0, 3}, Extent{103, 897}, Extent{141000, 9001}}) {
         for_each(tile.level(), rest.count, Append{cells + rest.first, f});

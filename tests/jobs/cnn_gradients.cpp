@@ -139,9 +139,8 @@ TEST_CASE("every layer's gradient agrees with finite differences") {
   }
 }
 
-TEST_CASE("one batch has one gradient on any level and any ranks") {
-  check_against_one_thread<double>(Precision::full, 1e-12);
-  check_against_one_thread<float>(Precision::full, 1e-4);
+TEMPLATE_TEST_CASE("one batch has one gradient on any level and any ranks", "", float, double) {
+  check_against_one_thread<TestType>(Precision::full, sizeof(TestType) == 4 ? 1e-4 : 1e-12);
 }
 
 // A unit or a maximum that rounding flips changes a gradient by far more than the rounding itself.

@@ -14,7 +14,7 @@ CnnOptions small_network(Index epochs, Index batch = 64) {
   return {.layers = parse_layers("conv 8 3 pad=1, relu, maxpool 2, dropout 0.1, dense"),
           .batch = batch,
           .rate = 0.03,
-          .loop = {.rounds = epochs}};
+          .epochs = epochs};
 }
 
 /// The mean gradient of all rows.
@@ -66,7 +66,7 @@ TEST_CASE("full-batch steps are those of the optimisers' formulas", "[training]"
                        .momentum = 0.5,
                        .weight_decay = 0.2,
                        .schedule = optimizer == Optimizer::sgd ? Schedule::linear : Schedule::cosine,
-                       .loop = {.rounds = 0}};
+                       .epochs = 0};
     CnnModel model = fit_cnn(cluster(), table.spread(), options).model;
     Values first(model.parameters.size());
     Values second(first.size());
@@ -81,7 +81,7 @@ TEST_CASE("full-batch steps are those of the optimisers' formulas", "[training]"
         model.parameters[i] -= rate * ((optimizer == Optimizer::sgd ? first[i] : adam) + 0.2 * model.parameters[i]);
       }
     }
-    options.loop.rounds = 3;
+    options.epochs = 3;
     CHECK(relative_error(fit_cnn(cluster(), table.spread(), options).model.parameters, model.parameters) < 1e-9);
   }
 }
@@ -90,7 +90,7 @@ TEST_CASE("an epoch takes each row once, however short its last batch", "[traini
   const Dataset<double> data = striped_images<double>(53, small, 3).spread();
   for (const Index batch : {2, 10, 52}) {
     const CnnFit fit =
-        fit_cnn(cluster(), data, {.layers = parse_layers("dense"), .batch = batch, .rate = 0, .loop = {1}});
+        fit_cnn(cluster(), data, {.layers = parse_layers("dense"), .batch = batch, .rate = 0, .epochs = 1});
     CHECK_THAT(fit.epochs.at(0).training.loss, WithinRel(score(cluster(), fit.model, data).loss, 1e-12));
   }
 }
@@ -114,15 +114,28 @@ TEST_CASE("training learns in each precision, and repeats with its seed", "[trai
 }
 
 // Its dense layer is large enough to be exchanged before the backward pass ends.
-TEST_CASE("replayed steps exchange the gradient of the step itself", "[training]") {
-  const auto table = striped_images<double>(30, small, 3);
-  const CnnOptions options{.layers = parse_layers("conv 8 3, relu, dense 600, relu, dense"),
+TEMPLATE_TEST_CASE("replayed steps exchange the gradient of the step itself", "[training]", float, double) {
+  const auto table = striped_images<TestType>(30, small, 3);
+  const CnnOptions options{.layers = parse_layers("conv 8 3, sigmoid, dense 600, sigmoid, dense"),
                            .optimizer = Optimizer::sgd,
-                           .loop = {.rounds = 5}};
+                           .precision = Precision::full,
+                           .epochs = 5};
   const Cpu alone{{.threads = 1}};
   const CnnFit expected = fit_cnn(alone, borrow(alone, table.arrays({0, table.rows})), options);
   CHECK(relative_error(fit_cnn(cluster(), table.spread(), options).model.parameters, expected.model.parameters) <
-        1e-11);
+        (sizeof(TestType) == 4 ? 1e-5 : 1e-11));
+}
+
+TEST_CASE("weights count in batches of one row, and a row of weight 0 in nothing", "[training]") {
+  Table<double> table{3, 1, {0, 0, 0}, {1, 0, 0, 1, 1, 0}, {3, 1, 0}};
+  const CnnOptions options{
+      .layers = parse_layers("dense"), .batch = 1, .optimizer = Optimizer::sgd, .rate = 0.1, .epochs = 60};
+  const CnnModel model = fit_cnn(cluster(), table.spread(), options).model;
+  CHECK_THAT(model.parameters[2] - model.parameters[3], WithinAbs(std::log(3.0), 0.05));
+  table.x.back() = 1e9;
+  const CnnModel beside_outlier = fit_cnn(cluster(), table.spread(), options).model;
+  CHECK(beside_outlier.parameters == model.parameters);
+  CHECK(beside_outlier.scale == model.scale);
 }
 
 TEST_CASE("one rank's time limit ends an epoch on all", "[training]") {
@@ -138,6 +151,9 @@ TEST_CASE("bad data, layers that do not fit and divergence are errors on every r
   CnnOptions options = small_network(4, 20);
   options.optimizer = Optimizer::sgd;
   options.rate = 1e30;
+  CHECK_THROWS_WITH(fit_cnn(cluster(), table.spread(), options), contains("training diverged in epoch 1"));
+  options.epochs = 1;
+  options.batch = 60;  // only the last update diverges
   CHECK_THROWS_WITH(fit_cnn(cluster(), table.spread(), options), contains("training diverged in epoch 1"));
   options.input = ImageShape{5, 6, 1};
   CHECK_THROWS_WITH(fit_cnn(cluster(), table.spread(), options), contains("5x6x1: the data has 36 features"));

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <limits>
 #include <optional>
 #include <vector>
 
@@ -38,8 +39,9 @@ struct CnnOptions {
   Schedule schedule = Schedule::cosine;
   Precision precision = Precision::tf32;
   std::uint64_t seed = 0;
-  /// A round is an epoch, and the objective its training loss. The time limit can cut an epoch short.
-  LoopOptions loop{.rounds = 10};
+  Index epochs = 10;  ///< that the schedule spans
+  /// Can stop sooner. A round is an epoch, and the objective its training loss. The time limit can cut an epoch short.
+  LoopOptions loop{.rounds = std::numeric_limits<Index>::max()};
   /// Runs on each rank that has one.
   std::function<void(const Epoch&)> on_epoch{};
 };

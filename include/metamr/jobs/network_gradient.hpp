@@ -33,13 +33,14 @@ struct NetworkState {
 template <class T>
 struct NetworkOutputs {
   NetworkLoss* loss = nullptr;  ///< is added to
-  T* gradient = nullptr;        ///< is added to
-  T* probabilities = nullptr;   ///< rows × classes
+  View<T> gradient{};           ///< is added to
+  View<T> probabilities{};      ///< rows × classes
   std::function<void(Index)> on_early_run{};
 };
 
 /// A tile map on rows whose features are an image, and whose targets are each class's share, usually one-hot.
-/// It adds their weighted loss and its gradient. Copies share their working memory, which grows with the tiles.
+/// It adds their weighted loss and its gradient. Copies share their working memory. It grows with the tiles, and
+/// then a pass that was recorded before must not be replayed.
 template <class T>
 class NetworkGradient {
  public:
@@ -57,7 +58,7 @@ class NetworkGradient {
   void operator()(const AnyTile& tile, const NetworkState<T>& state) const {
     pass(tile.level(), tile.records(), state,
          {.loss = tile.totals().matrix(Part<0>{}).data(),
-          .gradient = tile.totals().matrix(Part<1>{}).data(),
+          .gradient = tile.totals().matrix(Part<1>{})[0],
           .on_early_run = [&](Index run) { tile.finish(run); }});
   }
 

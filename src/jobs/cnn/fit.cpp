@@ -21,6 +21,7 @@ ImageShape likely_shape(Index columns) {
 
 void check_options(const CnnOptions& options) {
   const auto within = [](double value, double end) { return value >= 0 && value < end; };
+  if (options.epochs < 0) fail("training cannot run ", options.epochs, " epochs");
   if (options.batch < 1) fail("a batch needs at least one row, not ", options.batch);
   if (!within(options.rate.value_or(0), HUGE_VAL)) fail("the learning rate must be finite and not negative");
   if (!within(options.momentum, 1)) fail("the momentum must be from 0 to below 1");
@@ -59,7 +60,7 @@ CnnFit fit_cnn(const Level& level, const Dataset<T>& data, const CnnOptions& opt
                                     {"weight_decay", options.weight_decay},
                                     {"schedule", options.schedule},
                                     {"seed", options.seed},
-                                    {"loop.rounds", options.loop.rounds}});
+                                    {"epochs", options.epochs}});
     model.parameters = model.network.initial_parameters(options.seed);
     const algebra::BlasThreads each_thread_alone{1};
     return cnn::on_typed(level, [&]<Space S>(const LevelIn<S>& on) {

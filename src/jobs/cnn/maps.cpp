@@ -98,7 +98,12 @@ void NetworkGradient<T>::pass(const Level& leaf, const Rows<T>& rows, const Netw
   check_length(rows.x.columns(), network.input().size(), "features");
   check_length(state.parameters.size(), network.parameters(), "parameters");
   if (to.loss != nullptr) check_length(rows.y.columns(), network.classes(), "targets");
-  if (to.gradient != nullptr && to.loss == nullptr) fail("a pass that gives the gradient gives the loss too");
+  if (!to.probabilities.empty())
+    check_length(to.probabilities.size(), rows.size() * network.classes(), "probabilities");
+  if (!to.gradient.empty()) {
+    check_length(to.gradient.size(), network.parameters(), "cells for the gradient");
+    if (to.loss == nullptr) fail("a pass that gives the gradient gives the loss too");
+  }
   shared_->cache.on(leaf).run(rows, state, to);
 }
 

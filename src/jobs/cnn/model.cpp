@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <string>
 
 #include "jobs/cnn/dispatch.hpp"
@@ -88,7 +89,9 @@ template <class T>
 CnnScore score(const Level& level, const CnnModel& model, const Dataset<T>& data) {
   return level.guard([&] {
     detail::check_count(data.targets(), model.network.classes(), "target columns");
-    return evaluate<T>(level, model, data.records(level), nullptr);
+    const CnnScore result = evaluate<T>(level, model, data.records(level), nullptr);
+    if (!std::isfinite(result.loss)) fail("the loss is not finite: the values are too large for this model");
+    return result;
   });
 }
 

@@ -54,7 +54,8 @@ Pixels Window::places(const ImageShape& image) const {
   const Pixels count{places_along(image.height, size.down, stride.down, padding.down, dilation.down),
                      places_along(image.width, size.across, stride.across, padding.across, dilation.across)};
   if (count.down == 0 || count.across == 0) {
-    fail("a window of ", size.down, "x", size.across, " does not fit an image of ", image.height, "x", image.width);
+    fail("a window of ", (size.down - 1) * dilation.down + 1, "x", (size.across - 1) * dilation.across + 1,
+         " does not fit an image of ", image.height, "x", image.width);
   }
   return count;
 }

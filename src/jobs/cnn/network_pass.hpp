@@ -55,8 +55,8 @@ class NetworkPassWith final : public NetworkPass<T> {
       }
 
       NetworkLoss* const losses = to.loss != nullptr ? losses_.reserve(leaf(), images()) : nullptr;
-      Stored* const slopes = to.gradient != nullptr ? gradients_[0].reserve(leaf(), images() * widest_) : nullptr;
-      T* const probabilities = to.probabilities != nullptr ? to.probabilities + first * classes : nullptr;
+      Stored* const slopes = !to.gradient.empty() ? gradients_[0].reserve(leaf(), images() * widest_) : nullptr;
+      T* const probabilities = to.probabilities.empty() ? nullptr : &to.probabilities[first * classes];
       operations_.each(images(),
                        SoftmaxLoss<T, Stored>{rows_, {values, images(), classes}, losses, slopes, probabilities});
       if (losses != nullptr) operations_.add_rows(PlainCells<NetworkLoss>{losses}, images(), 1, to.loss);
@@ -141,7 +141,7 @@ class NetworkPassWith final : public NetworkPass<T> {
         if (drops(*step)) drop(*step, after, after);
         continue;
       }
-      T* const gradient = to.gradient + step->parameters.first;
+      T* const gradient = to.gradient.data() + step->parameters.first;
       const bool is_first = step->has_product() && step->parameters.first == 0;
       if (step->fused) {
         if constexpr (Operations::may_fuse) {

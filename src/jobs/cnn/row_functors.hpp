@@ -38,7 +38,7 @@ struct Drop {
 
   METAMR_INLINE void operator()(Index value) const {
     const unsigned row = static_cast<unsigned>(value) / width;
-    const std::uint64_t row_seed = random_bits(*seed + stage, rows.shard_index + rows.position_of(row));
+    const std::uint64_t row_seed = random_bits(random_bits(*seed, stage), rows.shard_index + rows.position_of(row));
     const bool dropped = random_uniform(row_seed, value - Index{row} * width) < share;
     to[value] = static_cast<Stored>(static_cast<T>(from[value]) * (dropped ? 0 : static_cast<T>(1 / (1 - share))));
   }
@@ -73,7 +73,7 @@ struct SoftmaxLoss {
       loss -= row.targets[c] * log_probability(c);
       all_targets += row.targets[c];
     }
-    losses[i] = {row.weight * loss, row.weight * row.targets[best], row.weight};
+    losses[i] = {row.weight != 0 ? row.weight * loss : 0, row.weight * row.targets[best], row.weight};
     for (Index c = 0; gradient != nullptr && c < classes; ++c) {
       const T slope = all_targets * std::exp(log_probability(c)) - row.targets[c];
       gradient[i * classes + c] = static_cast<Stored>(row.weight * slope);

@@ -16,6 +16,7 @@ struct StepState {
   Index step;  ///< finished, over all epochs
   std::uint64_t dropout_seed;
   double rate;
+  double usual_weight;      ///< of a batch of this length. Its own would cancel the weights of small batches
   double first_correction;  ///< Adam's, for moments that start at 0
   double second_correction;
   NetworkLoss epoch;
@@ -27,6 +28,7 @@ struct Course {
 
   Index all_rows;
   Index own_rows;
+  double mean_weight;
   Index batch;
   Index steps_per_epoch;
   double planned_steps;
@@ -60,7 +62,7 @@ struct Course {
   }
 };
 
-/// Every batch has the same shape. Rows beyond a short one's end have the position -1, no values and weight 0.
+/// Every batch has the same shape. Rows beyond a short one's end have weight 0, and all such rows hold zeros.
 template <class T>
 struct Batch {
   View<Index> positions;
@@ -82,6 +84,8 @@ struct BeginStep {
     if (i == 0) {
       state->dropout_seed = random_bits(course.seed + 1, step);
       state->rate = course.rate_at(static_cast<double>(step));
+      const Index left = course.all_rows - step % course.steps_per_epoch * course.batch;
+      state->usual_weight = course.mean_weight * static_cast<double>(detail::lesser(left, course.batch));
       state->first_correction = 1 / (1 - std::pow(course.momentum, static_cast<double>(step + 1)));
       state->second_correction = 1 / (1 - std::pow(Course::second_decay, static_cast<double>(step + 1)));
     }
@@ -108,10 +112,11 @@ struct GatherBatch {
     const Index row = value / (features + data.y.columns());
     const Index column = value - row * (features + data.y.columns());
     const Index position = batch.positions[row];
+    const bool counts = batch.weights[row] > 0;
     if (column < features) {
-      batch.x[row * features + column] = position < 0 ? 0 : (data.x[position][column] - shift) * scale;
+      batch.x[row * features + column] = !counts ? 0 : (data.x[position][column] - shift) * scale;
     } else {
-      batch.y[row * data.y.columns() + column - features] = position < 0 ? 0 : data.y[position][column - features];
+      batch.y[row * data.y.columns() + column - features] = !counts ? 0 : data.y[position][column - features];
     }
   }
 };
@@ -133,7 +138,7 @@ struct EndStep {
       state->epoch = state->epoch + *loss;
     }
     if (loss->weight == 0) return;
-    const T slope = gradient[i] / static_cast<T>(loss->weight);
+    const T slope = gradient[i] / static_cast<T>(state->usual_weight);
     const auto momentum = static_cast<T>(course.momentum);
     T direction = 0;
     if (course.optimizer == Optimizer::sgd) {

@@ -16,24 +16,32 @@
 namespace metamr::cnn {
 
 struct Moments {
+  double weight = 0;
   double sum = 0;
   double squares = 0;
 
   friend METAMR_INLINE Moments operator+(const Moments& a, const Moments& b) {
-    return {a.sum + b.sum, a.squares + b.squares};
+    return {a.weight + b.weight, a.sum + b.sum, a.squares + b.squares};
   }
 };
 
-/// Into a Sum, of the values less `center`. A bad target or weight makes it NaN.
+/// Into a Sum, weighted, of the values less `center`. A bad target or weight makes it NaN.
 struct AddMoments {
   double center;
 
   METAMR_HD void operator()(auto& team, const auto& row) const {
     const auto centered = cast<double>(row.x) - center;
     const double nothing = row.weight >= 0 ? 0 * (team.sum(cast<double>(row.targets)) + row.weight) : NAN;
-    team.emit(Moments{team.sum(centered) + nothing, team.sum(square(centered))});
+    team.emit(Moments{row.weight, row.weight * team.sum(centered) + nothing, row.weight * team.sum(square(centered))});
   }
 };
+
+template <Space S, class T>
+Moments checked_moments(const LevelIn<S>& level, const Rows<T>& rows, double center) {
+  const Moments sums = MapReduceJob{AddMoments{center}, Sum<Moments>{}}.run(level, rows).value();
+  if (!std::isfinite(sums.sum + sums.squares)) detail::explain_bad_sum(level, rows);
+  return sums;
+}
 
 /// The loop's rounds are whole epochs, which its update runs, so its own map has nothing to do.
 struct Idle {
@@ -51,7 +59,7 @@ class Trainer {
         data_(data.records(level)),
         options_(options),
         fit_{std::move(model)},
-        course_(course_of(data, options)),
+        course_(course_of(data, options, checked_moments(level, data_, 0).weight)),
         job_(network_gradient_job<T>(fit_.model.network, options.precision)),
         judge_(fit_.model.network),
         total_(level, job_.reduce()),
@@ -69,6 +77,7 @@ class Trainer {
       return run_epoch(round, held_out);
     };
     LoopOptions loop = options_.loop;
+    loop.rounds = std::min(loop.rounds, options_.epochs);
     loop.on_round = [&](RoundEnd& end) {
       if (options_.on_epoch) options_.on_epoch(fit_.epochs.back());
       if (options_.loop.on_round) options_.loop.on_round(end);
@@ -79,6 +88,9 @@ class Trainer {
     const std::vector<T> numbers = numbers_.to_vector();
     std::copy_n(numbers.begin(), parameters(), fit_.model.parameters.begin());
     if (!std::ranges::all_of(numbers, [](T value) { return std::isfinite(value); })) diverged(fit_.report.rounds);
+    constexpr Index sample_rows = 64;  // no step's loss has seen the last update
+    if (!std::isfinite(evaluate(data_.slice({0, std::min(sample_rows, data_.size())})).loss))
+      diverged(fit_.report.rounds);
     return std::move(fit_);
   }
 
@@ -86,14 +98,15 @@ class Trainer {
   /// Between looks at the clock and the loss, each of which waits for a GPU.
   static constexpr Index steps_per_look = S == Space::device ? 256 : 1;
 
-  static Course course_of(const Dataset<T>& data, const CnnOptions& options) {
+  static Course course_of(const Dataset<T>& data, const CnnOptions& options, double weight) {
     const Index batch = std::min(options.batch, data.rows());
     const Index steps = detail::divide_up(data.rows(), batch);
     return {.all_rows = data.rows(),
             .own_rows = data.local_rows(),
+            .mean_weight = weight / static_cast<double>(data.rows()),
             .batch = batch,
             .steps_per_epoch = steps,
-            .planned_steps = static_cast<double>(steps) * static_cast<double>(options.loop.rounds),
+            .planned_steps = static_cast<double>(steps) * static_cast<double>(options.epochs),
             .seed = options.seed,
             .optimizer = options.optimizer,
             .schedule = options.schedule,
@@ -118,18 +131,25 @@ class Trainer {
     }
     NetworkLoss sums = epoch_loss();
     if (!std::isfinite(sums.loss)) diverged(round.number);
-    if (sums.weight == 0 && !out_of_time_) detail::fail("every row has the weight 0");
     sums.weight = sums.weight > 0 ? sums.weight : 1;
 
     Epoch& epoch = fit_.epochs.emplace_back(Epoch{round.number, {sums.loss / sums.weight, sums.correct / sums.weight}});
     if (held_out != nullptr) {
-      const NetworkState<T> state{parameter_view(), nullptr, shift(), scale()};
-      epoch.held_out = Training<S, T>::evaluate(level_, judge_, held_out->records(level_), state, nullptr);
+      const CnnScore score = evaluate(held_out->records(level_));
+      if (!std::isfinite(score.loss)) {
+        detail::fail("the held-out loss is not finite in epoch ", round.number,
+                     ": lower the learning rate, or check its values");
+      }
+      epoch.held_out = score;
     }
     epoch.seconds = clock_.seconds();
     const double loss = epoch.training.loss;
     const double change = round.objective > 0 ? std::abs(1 - loss / round.objective) : unsettled;
     return {.change = out_of_time_ ? unsettled : change, .objective = loss, .stalled = out_of_time_};
+  }
+
+  CnnScore evaluate(const Rows<T>& rows) const {
+    return Training<S, T>::evaluate(level_, judge_, rows, {parameter_view(), nullptr, shift(), scale()}, nullptr);
   }
 
   NetworkLoss epoch_loss() const { return state_.to_vector().front().epoch; }
@@ -194,13 +214,6 @@ class Trainer {
 };
 
 template <Space S, class T>
-auto checked_moments(const LevelIn<S>& level, const Rows<T>& rows, double center) {
-  auto sums = MapReduceJob{AddMoments{center}, Sum<Moments>{}}.run(level, rows);
-  if (!std::isfinite(sums.value().sum + sums.value().squares)) detail::explain_bad_sum(level, rows);
-  return sums;
-}
-
-template <Space S, class T>
 void Training<S, T>::check_values(const LevelIn<S>& level, const Rows<T>& rows) {
   checked_moments(level, rows, 0);
 }
@@ -211,9 +224,10 @@ void Training<S, T>::standardise(const LevelIn<S>& level, const Rows<T>& rows, C
   model.shift = 0;
   for (int pass = 0; pass < 2; ++pass) {
     const auto sums = checked_moments(level, rows, model.shift);
-    const double count = static_cast<double>(sums.records()) * static_cast<double>(rows.x.columns());
-    model.shift = static_cast<T>(model.shift + sums.value().sum / count);
-    variance = sums.value().squares / count;
+    if (sums.weight == 0) detail::fail("every row has the weight 0");
+    const double count = sums.weight * static_cast<double>(rows.x.columns());
+    model.shift = static_cast<T>(model.shift + sums.sum / count);
+    variance = sums.squares / count;
   }
   const auto scale = static_cast<T>(1 / std::sqrt(variance));
   model.scale = std::isnormal(scale) ? scale : 1;
@@ -232,9 +246,10 @@ CnnScore Training<S, T>::evaluate(const LevelIn<S>& level, const NetworkGradient
   const Index classes = network.network().classes();
   const auto forward = [&](const auto& tile) {
     const Rows<T>& part = tile.records();
-    network.pass(tile.level(), part, state,
-                 {.loss = part.y.columns() > 0 ? tile.totals().matrix().data() : nullptr,
-                  .probabilities = probabilities != nullptr ? probabilities + part.first_position * classes : nullptr});
+    NetworkOutputs<T> to{.loss = part.y.columns() > 0 ? tile.totals().matrix().data() : nullptr};
+    if (probabilities != nullptr)
+      to.probabilities = {probabilities + part.first_position * classes, part.size() * classes};
+    network.pass(tile.level(), part, state, to);
   };
   const MapReduceJob job{Tiled{forward, {.rows = tile_rows, .per_thread = true}}, Sum<NetworkLoss>{}};
   const NetworkLoss sums = job.run(level, rows).value();
