@@ -70,7 +70,6 @@ CnnFit fit_cnn(const Level& level, const Dataset<T>& data, const CnnOptions& opt
         detail::check_count(held_out->targets(), data.targets(), "target columns");
         Training::check_values(on, held_out->records(on));
       }
-      Training::standardise(on, data.records(on), model);
       return Training::train(on, data, held_out, options, model);
     });
   });

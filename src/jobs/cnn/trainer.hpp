@@ -54,12 +54,12 @@ class Trainer {
   using Total = Accumulator<S, Several<Sum<NetworkLoss>, VectorSum<T>>>;
 
  public:
-  Trainer(const LevelIn<S>& level, const Dataset<T>& data, const CnnOptions& options, CnnModel model)
+  Trainer(const LevelIn<S>& level, const Dataset<T>& data, const CnnOptions& options, CnnModel model, double weight)
       : level_(level),
         data_(data.records(level)),
         options_(options),
         fit_{std::move(model)},
-        course_(course_of(data, options, checked_moments(level, data_, 0).weight)),
+        course_(course_of(data, options, weight)),
         job_(network_gradient_job<T>(fit_.model.network, options.precision)),
         judge_(fit_.model.network),
         total_(level, job_.reduce()),
@@ -219,24 +219,28 @@ void Training<S, T>::check_values(const LevelIn<S>& level, const Rows<T>& rows) 
 }
 
 template <Space S, class T>
-void Training<S, T>::standardise(const LevelIn<S>& level, const Rows<T>& rows, CnnModel& model) {
+double Training<S, T>::standardise(const LevelIn<S>& level, const Rows<T>& rows, CnnModel& model) {
+  double weight = 0;
   double variance = 0;
   model.shift = 0;
   for (int pass = 0; pass < 2; ++pass) {
     const auto sums = checked_moments(level, rows, model.shift);
-    if (sums.weight == 0) detail::fail("every row has the weight 0");
-    const double count = sums.weight * static_cast<double>(rows.x.columns());
+    weight = sums.weight;
+    if (weight == 0) detail::fail("every row has the weight 0");
+    const double count = weight * static_cast<double>(rows.x.columns());
     model.shift = static_cast<T>(model.shift + sums.sum / count);
     variance = sums.squares / count;
   }
   const auto scale = static_cast<T>(1 / std::sqrt(variance));
   model.scale = std::isnormal(scale) ? scale : 1;
+  return weight;
 }
 
 template <Space S, class T>
 CnnFit Training<S, T>::train(const LevelIn<S>& level, const Dataset<T>& data, const Dataset<T>* held_out,
                              const CnnOptions& options, CnnModel model) {
-  return Trainer<S, T>{level, data, options, std::move(model)}.run(held_out);
+  const double weight = standardise(level, data.records(level), model);
+  return Trainer<S, T>{level, data, options, std::move(model), weight}.run(held_out);
 }
 
 template <Space S, class T>

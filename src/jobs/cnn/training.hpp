@@ -11,15 +11,17 @@ struct Training {
   /// Throws on a value that is not finite, or a negative weight.
   static void check_values(const LevelIn<S>& level, const Rows<T>& rows);
 
-  /// Sets the model's shift and scale to give the data a mean of 0 and a variance of 1. Throws on a bad value.
-  static void standardise(const LevelIn<S>& level, const Rows<T>& rows, CnnModel& model);
-
   static CnnFit train(const LevelIn<S>& level, const Dataset<T>& data, const Dataset<T>* held_out,
                       const CnnOptions& options, CnnModel model);
 
   /// Fills in `probabilities`, in the level's memory, if that is not null. Rows without targets then score 0.
   static CnnScore evaluate(const LevelIn<S>& level, const NetworkGradient<T>& network, const Rows<T>& rows,
                            const NetworkState<T>& state, T* probabilities);
+
+ private:
+  /// Sets the model's shift and scale to give the data a mean of 0 and a variance of 1, and returns the rows' total
+  /// weight. Throws on a bad value.
+  static double standardise(const LevelIn<S>& level, const Rows<T>& rows, CnnModel& model);
 };
 
 }  // namespace metamr::cnn

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "metamr/core/config.hpp"
+#include "metamr/cpu/tuning.hpp"
 
 namespace metamr::kmeans::cpu::tuning {
 
@@ -14,8 +15,8 @@ inline constexpr Index most_group = 1 << 16;
 inline constexpr Index unbounded_group = 256;  // without bounds, only a recheck's cost and the cache limit a group
 inline constexpr Index unbounded_group_bytes = 128 << 10;
 
-inline constexpr Index elements_per_thread = 16384;  // less work than this does not pay for waking a thread
-inline constexpr Index moves_per_table_row = 8;      // fewer do not pay for clearing and joining a private table
+inline constexpr Index elements_per_thread = detail::cpu_tuning::elements_per_thread;
+inline constexpr Index moves_per_table_row = 8;  // fewer do not pay for clearing and joining a private table
 inline constexpr Index private_table_bytes = 64 << 20;
 
 }  // namespace metamr::kmeans::cpu::tuning
