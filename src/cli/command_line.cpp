@@ -3,13 +3,11 @@
 #include <map>
 #include <set>
 
+#include "cli/input_flags.hpp"
 #include "cli/option_group.hpp"
 
 namespace metamr::cli {
 namespace {
-
-constexpr const char* column_help =
-    "COL is a header name or a 0-based index. FILE is CSV, .npy or IDX, gzipped or not.";
 
 void add_where(CLI::App& app, WhereOptions& where) {
   const OptionGroup group{app, "Where"};
@@ -22,26 +20,6 @@ void add_where(CLI::App& app, WhereOptions& where) {
       "--device-path", where.ranks.device_path,
       {{"auto", DevicePath::automatic}, {"staged", DevicePath::staged}, {"direct", DevicePath::direct}},
       "Whether GPU memory goes to MPI directly, or through the host (auto)");
-}
-
-void add_dtype(const OptionGroup& group, std::optional<Dtype>& dtype, const std::string& help) {
-  group.choice<Dtype>("--dtype", dtype, {{"f32", Dtype::f32}, {"f64", Dtype::f64}}, help);
-}
-
-void add_input(CLI::App& app, InputOptions& input, const char* target_help, const char* weights_help) {
-  const OptionGroup group{app, "Columns"};
-  group.columns("--target", input.targets, target_help);
-  group.value("--weights", "COL", weights_help, "a column", [&input](const std::string& column) {
-    input.weights = column;
-    return true;
-  });
-  group.columns("--ignore", input.ignore, "Columns to leave out");
-  CLI::Option* const header =
-      group.flag("--header", input.header, HeaderLine::present, "The first line names the columns");
-  group.flag("--no-header", input.header, HeaderLine::absent, "The first line is a row (without either: detected)")
-      ->excludes(header);
-  add_dtype({app, "Where"}, input.dtype, "Type of the data in memory (the file's own; f64 for text, f32 for bytes)");
-  app.footer(column_help);
 }
 
 void add_loop(CLI::App& app, JobOptions& job) {

@@ -11,31 +11,6 @@
 
 namespace metamr::cli {
 
-LoadOptions load_options(const InputOptions& input);
-
-/// The same, with any targets left out.
-LoadOptions without_targets(LoadOptions options);
-
-/// Reads the --test file like the training data, with all rows weighted alike.
-LoadOptions test_options(const JobOptions& job, const Schema& training);
-
-template <class T>
-struct TrainingData {
-  Dataset<T> training;
-  std::optional<Dataset<T>> test{};
-};
-
-/// Collective. Reads the test data too, so that a fault in it costs no fit.
-template <class T>
-TrainingData<T> load_with_targets(const Level& level, const JobOptions& job, bool one_hot);
-
-/// Collective. Calls `work` with a float or a double, as --dtype or else the file says.
-template <class Work>
-void with_dtype(const Level& level, const InputOptions& input, Work&& work) {
-  const Dtype dtype = input.dtype ? *input.dtype : natural_dtype(level, input.file);
-  dtype == Dtype::f32 ? work(float{}) : work(double{});
-}
-
 /// Collective.
 void check_outputs(const Level& level, const JobOptions& job);
 

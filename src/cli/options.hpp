@@ -6,7 +6,7 @@
 #include <variant>
 #include <vector>
 
-#include "metamr/data/load.hpp"
+#include "cli/input.hpp"
 #include "metamr/jobs/cnn.hpp"
 #include "metamr/jobs/device_choice.hpp"
 #include "metamr/jobs/kmeans.hpp"
@@ -21,16 +21,6 @@ namespace metamr::cli {
 struct WhereOptions {
   LeafOptions leaf{};
   RanksOptions ranks{};
-};
-
-struct InputOptions {
-  std::string file;
-  std::optional<Dtype> dtype;
-  std::vector<std::string> targets;
-  std::string labels;
-  std::optional<std::string> weights;
-  std::vector<std::string> ignore;
-  HeaderLine header = HeaderLine::detect;
 };
 
 struct OutputOptions {
