@@ -2,5 +2,5 @@ metamr_add_component(data dataset.cpp
   load.cpp column_plan.cpp class_labels.cpp formats.cpp input_file.cpp gzip_reader.cpp
   array_table.cpp array_headers.cpp elements.cpp
   csv_table.cpp csv_head.cpp csv_header_line.cpp csv_line.cpp line_index.cpp cells.cpp
-  output_file.cpp tensor_file.cpp schema_file.cpp)
+  output_file.cpp temporary_file.cpp tensor_file.cpp schema_file.cpp)
 target_link_libraries(metamr_data PUBLIC metamr::core PRIVATE ZLIB::ZLIB nlohmann_json::nlohmann_json)

@@ -4,12 +4,11 @@
 #include <poll.h>
 #include <sys/stat.h>
 
-#include <cstdio>
 #include <optional>
-#include <random>
 #include <utility>
 
 #include "data/descriptor.hpp"
+#include "data/temporary_file.hpp"
 #include "metamr/core/error.hpp"
 
 namespace metamr {
@@ -67,19 +66,11 @@ class OutputFile::State {
       adopt(::open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, default_permissions));
     } else {
       destination_ = follow_links(path);
-      std::random_device random;
-      fs::path temporary = folder() / detail::text(".metamr-", std::hex, random(), random(), ".tmp");
       const mode_t permissions = old ? old->st_mode & 0777U : default_permissions;
-      adopt(::open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, permissions));
-      temporary_ = std::move(temporary);
+      if (!temporary_.create(destination_, permissions)) fail_to_write(name_);
+      adopt(::fcntl(temporary_.descriptor(), F_DUPFD_CLOEXEC, 0));
       if (old) ::fchmod(descriptor_.get(), permissions);  // undoes the umask, where the file system has modes
     }
-  }
-
-  State(const State&) = delete;
-  State& operator=(const State&) = delete;
-  ~State() {
-    if (!temporary_.empty()) ::unlink(temporary_.c_str());
   }
 
   void write(std::string_view bytes) {
@@ -97,11 +88,10 @@ class OutputFile::State {
   }
 
   void commit() {
-    const bool atomic = !temporary_.empty();
+    const bool atomic = temporary_.descriptor() >= 0;
     if ((atomic && ::fsync(descriptor_.get()) != 0) || ::close(descriptor_.release()) != 0) fail_to_write(name_);
     if (!atomic) return;
-    if (std::rename(temporary_.c_str(), destination_.c_str()) != 0) fail_to_write(name_);
-    temporary_.clear();
+    if (!temporary_.rename(destination_)) fail_to_write(name_);
     // A directory may be unreadable, and some file systems cannot sync one.
     const Descriptor directory{::open(folder().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
     if (directory && ::fsync(directory.get()) != 0 && errno != EINVAL) fail_to_write(name_);
@@ -118,7 +108,7 @@ class OutputFile::State {
   std::string name_;
   Descriptor descriptor_;
   fs::path destination_;
-  fs::path temporary_;
+  detail::TemporaryFile temporary_;
 };
 
 OutputFile::OutputFile(const fs::path& path, Mode mode) : state_(std::make_unique<State>(path, mode)) {}

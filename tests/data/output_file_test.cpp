@@ -1,11 +1,9 @@
 #include "metamr/data/output_file.hpp"
 
-#include <sys/resource.h>
-
-#include <csignal>
 #include <iterator>
 
 #include "data/scratch.hpp"
+#include "data/size_limit.hpp"
 #include "support/catch.hpp"
 
 namespace test {
@@ -15,26 +13,6 @@ namespace fs = std::filesystem;
 using metamr::OutputFile;
 
 auto files_in(const Scratch& scratch) { return std::distance(fs::directory_iterator{scratch.path()}, {}); }
-
-/// Makes the disk look full beyond a file size, while it lives.
-class SizeLimit {
- public:
-  explicit SizeLimit(rlim_t bytes) : handler_(std::signal(SIGXFSZ, SIG_IGN)) {
-    getrlimit(RLIMIT_FSIZE, &before_);
-    const rlimit limit{bytes, before_.rlim_max};
-    setrlimit(RLIMIT_FSIZE, &limit);
-  }
-  SizeLimit(const SizeLimit&) = delete;
-  SizeLimit& operator=(const SizeLimit&) = delete;
-  ~SizeLimit() {
-    setrlimit(RLIMIT_FSIZE, &before_);
-    std::signal(SIGXFSZ, handler_);
-  }
-
- private:
-  void (*handler_)(int);
-  rlimit before_{};
-};
 
 TEST_CASE("new content appears only at the commit, through a link and with the old permissions") {
   const Scratch scratch;
@@ -64,6 +42,26 @@ TEST_CASE("a write that runs out of room leaves the old file and nothing else") 
   };
   CHECK_THROWS_WITH(write_too_much(), contains("cannot write " + path + ": File too large"));
   CHECK(content_of(path) == "old");
+  CHECK(files_in(scratch) == 1);
+}
+
+TEST_CASE("a write clears away what a killed one left, but not what a live one holds") {
+  const Scratch scratch;
+  fs::path left;
+  {
+    const OutputFile killed{scratch / "file"};
+    left = fs::directory_iterator { scratch.path() } -> path().filename();
+  }
+  scratch.write(left, "half of it");
+  OutputFile first{scratch / "file"};
+  CHECK(files_in(scratch) == 1);
+  OutputFile second{scratch / "file"};
+  first.write("first");
+  second.write("second");
+  second.commit();
+  CHECK(content_of(scratch / "file") == "second");
+  first.commit();
+  CHECK(content_of(scratch / "file") == "first");
   CHECK(files_in(scratch) == 1);
 }
 

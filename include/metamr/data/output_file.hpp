@@ -25,7 +25,7 @@ class OutputFile {
   OutputFile(OutputFile&& other) noexcept;
   OutputFile& operator=(OutputFile&& other) noexcept;
 
-  /// Without a commit, an atomic file leaves no trace.
+  /// Without a commit, an atomic file leaves no trace. What a killed process left goes with the path's next write.
   ~OutputFile();
 
   void write(std::string_view bytes);
