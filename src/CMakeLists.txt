@@ -1,7 +1,7 @@
 metamr_add_component(core
   core/backend.cpp core/collectives.cpp core/early_runs.cpp core/emit_log.cpp core/error.cpp core/level.cpp core/threads.cpp
   core/trace.cpp core/vector_width.cpp cpu/cpu.cpp cpu/device_memory.cpp cpu/large_table.cpp
-  iterate/driver.cpp iterate/loop.cpp iterate/meter.cpp)
+  iterate/driver.cpp iterate/loop.cpp iterate/meter.cpp iterate/setting.cpp iterate/stop_signals.cpp)
 target_include_directories(metamr_core PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
 target_compile_features(metamr_core PUBLIC cxx_std_20)
@@ -19,6 +19,8 @@ metamr_add_component(mpi mpi/communicator.cpp mpi/environment.cpp mpi/meeting.cp
 target_link_libraries(metamr_mpi PUBLIC metamr::core MPI::MPI_CXX PRIVATE ${CMAKE_DL_LIBS})
 
 add_subdirectory(data)
+# Checkpoints are tensor files, so they are built with those.
+target_sources(metamr_data PRIVATE iterate/checkpoint.cpp iterate/checkpoint_file.cpp)
 if(METAMR_WITH_CUDA)
   add_subdirectory(cuda)
 endif()

@@ -25,15 +25,8 @@ constexpr std::array reserved_keys{"format", "format_version", "kind", "checksum
 constexpr Index length_bytes = 8;
 constexpr Index longest_header = 100'000'000;  // the safetensors limit
 
-/// 0 for an unknown type.
-Index element_bytes(const std::string& dtype) {
-  if (dtype == "F64" || dtype == "I64") return 8;
-  if (dtype == "F32" || dtype == "I32") return 4;
-  return dtype == "U8" ? 1 : 0;
-}
-
 bool fits_its_shape(const Tensor& tensor) {
-  Index bytes = element_bytes(tensor.dtype);
+  Index bytes = detail::dtype_bytes(tensor.dtype);
   if (bytes == 0) return false;
   for (const Index size : tensor.shape) {
     if (size < 0 || __builtin_mul_overflow(bytes, size, &bytes)) return false;
@@ -73,7 +66,7 @@ void write_file(const TensorFile& content, const std::filesystem::path& path) {
   std::size_t offset = 0;
   for (const Index width : {8, 4, 1}) {  // the widest first, so that all are aligned
     for (const auto& [name, tensor] : content.tensors) {
-      if (element_bytes(tensor.dtype) != width) continue;
+      if (detail::dtype_bytes(tensor.dtype) != width) continue;
       header[name] = {
           {"dtype", tensor.dtype}, {"shape", tensor.shape}, {"data_offsets", {offset, offset + tensor.bytes.size()}}};
       offset += data.emplace_back(tensor.bytes).size();
@@ -94,7 +87,7 @@ void write_file(const TensorFile& content, const std::filesystem::path& path) {
 }
 
 [[noreturn]] void fail_as_damaged(const std::string& file, std::string_view why) {
-  fail(file, ": the file is damaged: ", why, "; copy it again, or train the model anew");
+  fail(file, ": the file is damaged: ", why, "; copy it again, or remove it and train anew");
 }
 
 /// The end of the header, from the first bytes of a file of this size.
@@ -102,7 +95,8 @@ Index header_end(const std::string& file, std::string_view start, Index size) {
   Index length = -1;
   if (std::ssize(start) > length_bytes) start.copy(reinterpret_cast<char*>(&length), length_bytes);
   if (length < 2 || length > longest_header || start[length_bytes] != '{') {
-    fail(file, ": this is not a model file, or its beginning is damaged; give a file that metamr saved");
+    fail(file,
+         ": this is not a model file or a checkpoint, or its beginning is damaged; give a file that metamr saved");
   }
   if (length > size - length_bytes) fail_as_damaged(file, "it is cut off");
   return length_bytes + length;
@@ -162,6 +156,12 @@ TensorFile parse_file(const std::string& file, std::string_view bytes) {
 }
 
 }  // namespace
+
+Index detail::dtype_bytes(std::string_view dtype) {
+  if (dtype == "F64" || dtype == "I64" || dtype == "U64") return 8;
+  if (dtype == "F32" || dtype == "I32" || dtype == "U32") return 4;
+  return dtype == "U8" ? 1 : 0;
+}
 
 void save_tensors(const Level& level, const TensorFile& content, const std::filesystem::path& path) {
   level.together([&] {

@@ -18,23 +18,30 @@ constexpr Index rounds_per_replay = 32;
 
 class Loop {
  public:
-  Loop(const Level& level, Rounds& rounds, const LoopOptions& options)
+  Loop(const Level& level, Rounds& rounds, const LoopOptions& options, LoopKeeper* keeper)
       : level_(level),
         rounds_(rounds),
         options_(options),
+        keeper_(keeper),
         meter_(level),
         on_level_(level, 1, Allocation::scratch),
         may_replay_(level.ranks() == 1 && !options.on_round && rounds.suits_replay()) {
     if (options.rounds < 0) fail("a loop cannot run ", options.rounds, " rounds");
     if (std::isnan(options.tolerance) || std::isnan(options.seconds))
       fail("a loop's tolerance and time limit must be numbers");
+    is_saved_ = keeper != nullptr && keeper->begin(status_, options.tolerance);
+    resumed_rounds_ = status_.rounds;
     store_status(level, on_level_.data(), status_);
   }
 
   // A rank that wants to stop says so in the next exchange. The others lose that round's map, and apply no update.
   Report run() {
-    StopReason wish = options_.rounds == 0 ? StopReason::round_limit : StopReason::none;
+    StopReason wish = settled_reason();
     for (;;) {
+      if (keeper_ != nullptr) {
+        wish = confer(wish);
+        if (wish != StopReason::none) return report(wish);
+      }
       const TraceRange range{"metamr round"};
       if (wish == StopReason::none && worth_replaying()) {
         replay();
@@ -48,15 +55,37 @@ class Loop {
         if (level_.ranks() > 1 && !level_.exchange()->uniform()) follow_first_rank();
         records_ += records;
       }
+      is_saved_ = false;
       wish = review();
     }
   }
 
  private:
+  /// Settles whether to stop and whether to save before any rank maps, as a map may change per-record state.
+  StopReason confer(StopReason wish) {
+    if (keeper_->interrupted()) wish = std::max(wish, StopReason::interrupted);
+    const CheckpointOptions& when = keeper_->options();
+    const bool is_due = when.every > 0 ? status_.rounds % when.every == 0 : since_save_.seconds() >= when.seconds;
+    const Header all = level_.meet({.records = is_due ? 1 : 0, .stop = static_cast<int>(wish)});
+    if (!is_saved_ && (all.records > 0 || all.stop != 0)) {
+      graph_ = {};  // saving may borrow scratch memory
+      keeper_->save(status_);
+      since_save_ = {};
+    }
+    return static_cast<StopReason>(all.stop);
+  }
+
+  /// Until the limit, or the next save that goes by the count.
+  Index rounds_left() const {
+    const Index left = options_.rounds - status_.rounds;
+    const Index every = keeper_ != nullptr ? keeper_->options().every : 0;
+    return every > 0 ? std::min(left, every - status_.rounds % every) : left;
+  }
+
   // Recording costs about as much as running the rounds, so it waits until the loop has shown that it is long.
   bool worth_replaying() const {
-    const Index left = options_.rounds - status_.rounds;
-    return may_replay_ && status_.rounds >= 4 && left >= (graph_ ? 1 : 2) * rounds_per_replay;
+    return may_replay_ && status_.rounds - resumed_rounds_ >= 4 &&
+           rounds_left() >= (graph_ ? 1 : 2) * rounds_per_replay;
   }
 
   void replay() {
@@ -72,7 +101,7 @@ class Loop {
     // The longer the loop has run, the more rounds are queued between looks. Those after a halt cost little.
     constexpr Index most_replays = 16;
     const Index wanted = std::min(status_.rounds / (4 * rounds_per_replay) + 1, most_replays);
-    for (Index n = std::min(wanted, (options_.rounds - status_.rounds) / rounds_per_replay); n > 0; --n) graph_();
+    for (Index n = std::min(wanted, rounds_left() / rounds_per_replay); n > 0; --n) graph_();
     const Index before = status_.rounds;
     status_ = fetch_status(level_, status);
     records_ += (status_.rounds - before) * replayed_records_;
@@ -93,7 +122,18 @@ class Loop {
     store_status(level_, on_level_.data(), status_);
   }
 
+  /// What the status alone says.
+  StopReason settled_reason() const {
+    if (status_.halted != 0) return status_.progress.stalled ? StopReason::stalled : StopReason::converged;
+    return status_.rounds >= options_.rounds ? StopReason::round_limit : StopReason::none;
+  }
+
   StopReason review() {
+    if (status_.progress.unfinished) {
+      status_.progress.unfinished = false;
+      status_.halted = 0;
+      return StopReason::interrupted;
+    }
     if (status_.diverged()) {
       fail("the loop diverged in round ", status_.rounds, ": its update is not finite. ",
            "The step may be too large, or the data too large for its type");
@@ -104,16 +144,15 @@ class Loop {
       options_.on_round(end);
       callback_seconds_ += callback_clock.seconds();
     }
-    if (status_.halted != 0) return status_.progress.stalled ? StopReason::stalled : StopReason::converged;
-    if (end.stop) return StopReason::callback;
-    if (status_.rounds >= options_.rounds) return StopReason::round_limit;
-    return meter_.seconds() >= options_.seconds ? StopReason::time_limit : StopReason::none;
+    return std::max({settled_reason(), end.stop ? StopReason::callback : StopReason::none,
+                     meter_.seconds() >= options_.seconds ? StopReason::time_limit : StopReason::none});
   }
 
   Report report(StopReason reason) const {
     Report report = meter_.report(records_, callback_seconds_);
     report.reason = reason;
     report.rounds = status_.rounds;
+    report.resumed_rounds = resumed_rounds_;
     report.objective = status_.progress.objective;
     report.change = status_.progress.change;
     return report;
@@ -122,11 +161,15 @@ class Loop {
   const Level& level_;
   Rounds& rounds_;
   const LoopOptions& options_;
+  LoopKeeper* keeper_;
   Meter meter_;
   Buffer<LoopStatus> on_level_;
   LoopStatus status_;
   bool may_replay_;
   std::function<void()> graph_;
+  Index resumed_rounds_ = 0;
+  bool is_saved_ = false;  ///< the checkpoint has the loop as it is now
+  Stopwatch since_save_;
   Index replayed_records_ = 0;
   Index records_ = 0;
   double callback_seconds_ = 0;
@@ -135,8 +178,8 @@ class Loop {
 
 }  // namespace
 
-Report drive(const Level& level, Rounds& rounds, const LoopOptions& options) {
-  return Loop{level, rounds, options}.run();
+Report drive(const Level& level, Rounds& rounds, const LoopOptions& options, LoopKeeper* keeper) {
+  return Loop{level, rounds, options, keeper}.run();
 }
 
 LoopStatus fetch_status(const Level& level, const LoopStatus* status) {

@@ -6,6 +6,8 @@ std::string_view to_string(StopReason reason) {
   switch (reason) {
     case StopReason::time_limit:
       return "time limit";
+    case StopReason::interrupted:
+      return "interrupted";
     case StopReason::round_limit:
       return "round limit";
     case StopReason::callback:

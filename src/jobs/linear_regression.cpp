@@ -4,9 +4,9 @@
 #include <numeric>
 #include <utility>
 
-#include "jobs/agreement.hpp"
 #include "jobs/dispatch.hpp"
 #include "jobs/linear/solvers.hpp"
+#include "metamr/iterate/checkpoint.hpp"
 #include "metamr/iterate/meter.hpp"
 
 namespace metamr {
@@ -36,17 +36,21 @@ LinearModel model_of(linear::Solution& solution, Index columns, bool intercept, 
 
 }  // namespace
 
+std::vector<Setting> linear::settings_of(const LinearOptions& options) {
+  return {{"job", "linreg"},        {"solver", options.solver}, {"l2", options.l2}, {"intercept", options.intercept},
+          {"batch", options.batch}, {"seed", options.seed}};
+}
+
 template <class T>
 LinearFit fit_linear(const Level& level, const Dataset<T>& data, const LinearOptions& options) {
   return detail::dispatch(level, [&](const auto& on) {
     const Meter meter{level};
     check_problem(data, options);
-    detail::check_agreement(level, {{"solver", options.solver},
-                                    {"l2", options.l2},
-                                    {"intercept", options.intercept},
-                                    {"batch", options.batch},
-                                    {"seed", options.seed}});
+    check_agreement(level, linear::settings_of(options));
     const bool direct = options.solver == LinearSolver::direct;
+    if (direct) {
+      const Checkpoint refuses_any_file{level, options.checkpoint, linear::settings_of(options), {}};
+    }
     linear::Solution solution = direct ? linear::solve_directly(on, data, options) : linear::descend(on, data, options);
 
     LinearFit fit{.model = model_of(solution, data.columns(), options.intercept, data.schema()), .rank = solution.rank};
@@ -62,9 +66,10 @@ LinearFit fit_linear(const Level& level, const Dataset<T>& data, const LinearOpt
       options.loop.on_round(end);
     }
 
-    fit.report = meter.report(data.local_rows() * solution.report.rounds);
+    fit.report = meter.report(data.local_rows() * (solution.report.rounds - solution.report.resumed_rounds));
     fit.report.reason = solution.report.reason;
     fit.report.rounds = solution.report.rounds;
+    fit.report.resumed_rounds = solution.report.resumed_rounds;
     fit.report.change = solution.report.change;
     fit.report.objective = fit.objective;
     return fit;

@@ -20,20 +20,25 @@ inline constexpr int tensor_file_version = 1;
 namespace detail {
 
 template <class T>
+inline constexpr bool is_tensor_element =
+    std::is_same_v<T, double> || std::is_same_v<T, float> || std::is_same_v<T, std::int64_t> ||
+    std::is_same_v<T, std::uint64_t> || std::is_same_v<T, std::int32_t> || std::is_same_v<T, std::uint32_t> ||
+    std::is_same_v<T, std::uint8_t>;
+
+template <class T>
 constexpr std::string_view tensor_dtype() {
-  if constexpr (std::is_same_v<T, double>) {
-    return "F64";
-  } else if constexpr (std::is_same_v<T, float>) {
-    return "F32";
-  } else if constexpr (std::is_same_v<T, std::int64_t>) {
-    return "I64";
-  } else if constexpr (std::is_same_v<T, std::int32_t>) {
-    return "I32";
+  static_assert(is_tensor_element<T>, "a Tensor holds double, float, integers of 64 or 32 bits, or uint8_t");
+  if constexpr (std::is_floating_point_v<T>) {
+    return sizeof(T) == 8 ? "F64" : "F32";
+  } else if constexpr (std::is_signed_v<T>) {
+    return sizeof(T) == 8 ? "I64" : "I32";
   } else {
-    static_assert(std::is_same_v<T, std::uint8_t>, "a Tensor holds double, float, int64_t, int32_t or uint8_t");
-    return "U8";
+    return sizeof(T) == 8 ? "U64" : (sizeof(T) == 4 ? "U32" : "U8");
   }
 }
+
+/// Of one element; 0 for an unknown type.
+Index dtype_bytes(std::string_view dtype);
 
 }  // namespace detail
 
@@ -59,7 +64,7 @@ struct Tensor {
   }
 };
 
-/// The content of a model file. All text is UTF-8.
+/// The content of a model file or a checkpoint. All text is UTF-8.
 struct TensorFile {
   std::string kind;  ///< what it holds, such as "linear_model"
   std::map<std::string, Tensor> tensors{};

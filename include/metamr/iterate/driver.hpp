@@ -5,19 +5,25 @@
 #include "metamr/core/buffer.hpp"
 #include "metamr/core/exchange.hpp"
 #include "metamr/core/operations.hpp"
+#include "metamr/iterate/checkpoint_options.hpp"
 #include "metamr/iterate/loop.hpp"
 
 namespace metamr::detail {
 
 /// Lives in the level's memory, so that queued rounds can end the loop without the host.
 struct LoopStatus {
-  int halted = 0;  ///< converged, stalled or diverged
+  int halted = 0;  ///< converged, stalled, diverged or unfinished
   Index rounds = 0;
   Progress progress;
 
   METAMR_HD Round next_round(Index records) const { return {rounds + 1, records, progress.objective}; }
 
   METAMR_HD void advance(const Progress& latest, double tolerance) {
+    if (latest.unfinished) {
+      progress.unfinished = true;
+      halted = 1;
+      return;
+    }
     ++rounds;
     progress = latest;
     halted = latest.change <= tolerance || latest.stalled || diverged() ? 1 : 0;
@@ -51,8 +57,24 @@ class Rounds {
   virtual bool suits_replay() const = 0;
 };
 
+/// A Checkpoint as a loop sees it.
+class LoopKeeper {
+ public:
+  virtual ~LoopKeeper() = default;
+
+  virtual const CheckpointOptions& options() const = 0;
+
+  /// Collective. Restores the loop's state and status, if they were saved, and returns whether they were.
+  virtual bool begin(LoopStatus& status, double tolerance) = 0;
+
+  /// Collective.
+  virtual void save(const LoopStatus& status) = 0;
+
+  bool interrupted() const { return options().interrupt != nullptr && options().interrupt->load(); }
+};
+
 /// Runs bulk-synchronous rounds until all ranks agree to stop.
-Report drive(const Level& level, Rounds& rounds, const LoopOptions& options);
+Report drive(const Level& level, Rounds& rounds, const LoopOptions& options, LoopKeeper* keeper = nullptr);
 
 /// A host copy of a status in the level's memory.
 LoopStatus fetch_status(const Level& level, const LoopStatus* status);

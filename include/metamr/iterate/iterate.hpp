@@ -78,7 +78,8 @@ class JobRounds final : public Rounds {
   using Job = MapReduceJob<Map, Reduce>;
 
  public:
-  JobRounds(const LevelIn<S>& level, const Job& job, const Data& data, State& state, const Update& update)
+  JobRounds(const LevelIn<S>& level, const MapReduceJob<Map, Reduce>& job, const Data& data, State& state,
+            const Update& update)
       : level_(level),
         job_(job),
         data_(data),

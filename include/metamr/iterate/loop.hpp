@@ -29,6 +29,9 @@ struct Progress {
   double change = unsettled;
   double objective = no_objective;
   bool stalled = false;  ///< ends the loop unconverged: more rounds would not help
+  /// The update gave up part-way, on all ranks. The loop ends as interrupted, and this round does not count: a resumed
+  /// loop maps it again, and the update goes on from whatever place it has kept in the checkpoint.
+  bool unfinished = false;
 };
 
 /// What the per-round callback is told. Setting `stop` on any rank ends the loop on all, after this round.
@@ -49,7 +52,7 @@ struct LoopOptions {
 };
 
 /// Where ranks give different reasons in one round, the last in this list counts.
-enum class StopReason : std::uint8_t { none, time_limit, round_limit, callback, stalled, converged };
+enum class StopReason : std::uint8_t { none, time_limit, interrupted, round_limit, callback, stalled, converged };
 
 std::string_view to_string(StopReason reason);
 
@@ -65,6 +68,7 @@ struct RankReport {
 struct Report {
   StopReason reason = StopReason::none;
   Index rounds = 0;
+  Index resumed_rounds = 0;  ///< those of `rounds` that a checkpoint held
   double objective = no_objective;
   double change = 0;
   double seconds = 0;  ///< on the slowest rank

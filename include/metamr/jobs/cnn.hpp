@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "metamr/iterate/checkpoint_options.hpp"
 #include "metamr/iterate/loop.hpp"
 #include "metamr/jobs/cnn_model.hpp"
 
@@ -24,7 +25,7 @@ struct Epoch {
   Index number = 0;
   CnnScore training{};  ///< over its steps, each before its update and with dropout
   std::optional<CnnScore> held_out{};
-  double seconds = 0;  ///< since training began
+  double seconds = 0;  ///< since the run that ended it began
 };
 
 struct CnnOptions {
@@ -44,6 +45,8 @@ struct CnnOptions {
   LoopOptions loop{.rounds = std::numeric_limits<Index>::max()};
   /// Runs on each rank that has one.
   std::function<void(const Epoch&)> on_epoch{};
+  /// An interrupt or the time limit saves in mid-epoch. A run resumed with other `epochs` follows the new schedule.
+  CheckpointOptions checkpoint{};
 };
 
 struct CnnFit {

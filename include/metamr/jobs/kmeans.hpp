@@ -6,6 +6,7 @@
 #include "metamr/core/buffer.hpp"
 #include "metamr/core/level.hpp"
 #include "metamr/data/dataset.hpp"
+#include "metamr/iterate/checkpoint_options.hpp"
 #include "metamr/iterate/loop.hpp"
 #include "metamr/jobs/kmeans_model.hpp"
 
@@ -29,6 +30,7 @@ struct KMeansOptions {
   /// For each restart. A round labels the rows and moves each centre to their mean. The tolerance is on the inertia's
   /// relative fall in a round; at 0 the loop ends with the first round in which no label changes.
   LoopOptions loop{.rounds = 300, .tolerance = 1e-6};
+  CheckpointOptions checkpoint{};  ///< holds every restart so far
 };
 
 struct KMeansFit {

@@ -5,6 +5,7 @@
 
 #include "metamr/core/level.hpp"
 #include "metamr/data/dataset.hpp"
+#include "metamr/iterate/checkpoint_options.hpp"
 #include "metamr/iterate/loop.hpp"
 #include "metamr/jobs/linear_model.hpp"
 
@@ -23,8 +24,9 @@ struct LinearOptions {
   /// For gd and sgd. The tolerance is on the objective's relative change in a round.
   /// The direct solver calls `on_round` once, when it has finished.
   LoopOptions loop{.rounds = 1000, .tolerance = 1e-12};
-  Index batch = 0;         ///< for sgd: rows in a step, over all ranks; 0 chooses from the row count
-  std::uint64_t seed = 0;  ///< for sgd
+  Index batch = 0;                 ///< for sgd: rows in a step, over all ranks; 0 chooses from the row count
+  std::uint64_t seed = 0;          ///< for sgd
+  CheckpointOptions checkpoint{};  ///< the direct solver has no rounds, and saves none
 };
 
 struct LinearFit {

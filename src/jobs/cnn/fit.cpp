@@ -1,6 +1,5 @@
 #include <cmath>
 
-#include "jobs/agreement.hpp"
 #include "jobs/algebra/dense.hpp"
 #include "jobs/cnn/dispatch.hpp"
 #include "jobs/cnn/training.hpp"
@@ -51,16 +50,20 @@ CnnFit fit_cnn(const Level& level, const Dataset<T>& data, const CnnOptions& opt
     check_options(options);
     CnnModel model{.network = network_for(data, options), .schema = data.schema()};
     const ImageShape input = model.network.input();
-    detail::check_agreement(level, {{"layers", to_string(options.layers)},
-                                    {"input", std::vector{input.height, input.width}},
-                                    {"batch", options.batch},
-                                    {"optimizer", options.optimizer},
-                                    {"rate", options.rate.value_or(-1)},
-                                    {"momentum", options.momentum},
-                                    {"weight_decay", options.weight_decay},
-                                    {"schedule", options.schedule},
-                                    {"seed", options.seed},
-                                    {"epochs", options.epochs}});
+    std::vector<Setting> settings{{"job", "cnn"},
+                                  {"layers", to_string(options.layers)},
+                                  {"input", detail::text(input.height, "x", input.width)},
+                                  {"classes", data.targets()},
+                                  {"batch", options.batch},
+                                  {"optimizer", options.optimizer},
+                                  {"rate", cnn::rate_of(options)},
+                                  {"momentum", options.momentum},
+                                  {"weight_decay", options.weight_decay},
+                                  {"schedule", options.schedule},
+                                  {"seed", options.seed}};
+    check_agreement(level, settings);
+    check_agreement(level, {{"epochs", options.epochs}});   // a resumed run may have more
+    settings.emplace_back("precision", options.precision);  // ranks may differ in it
     model.parameters = model.network.initial_parameters(options.seed);
     const algebra::BlasThreads each_thread_alone{1};
     return cnn::on_typed(level, [&]<Space S>(const LevelIn<S>& on) {
@@ -70,7 +73,7 @@ CnnFit fit_cnn(const Level& level, const Dataset<T>& data, const CnnOptions& opt
         detail::check_count(held_out->targets(), data.targets(), "target columns");
         Training::check_values(on, held_out->records(on));
       }
-      return Training::train(on, data, held_out, options, model);
+      return Training::train(on, data, held_out, options, settings, model);
     });
   });
 }

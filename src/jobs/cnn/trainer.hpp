@@ -7,11 +7,12 @@
 #include <vector>
 
 #include "jobs/bad_values.hpp"
+#include "jobs/cnn/epoch_table.hpp"
 #include "jobs/cnn/step_functors.hpp"
 #include "jobs/cnn/training.hpp"
 #include "metamr/core/collectives.hpp"
 #include "metamr/core/stopwatch.hpp"
-#include "metamr/iterate/iterate.hpp"
+#include "metamr/iterate/checkpoint.hpp"
 
 namespace metamr::cnn {
 
@@ -72,9 +73,10 @@ class Trainer {
     numbers_.assign(std::vector<T>(fit_.model.parameters.begin(), fit_.model.parameters.end()));
   }
 
-  CnnFit run(const Dataset<T>* held_out) {
+  CnnFit run(const Dataset<T>* held_out, Checkpoint& checkpoint) {
+    keep_in(checkpoint);
     const auto epoch = [&](const auto& /*nothing*/, Buffer<T>& /*numbers*/, const Round& round) {
-      return run_epoch(round, held_out);
+      return run_epoch(round, held_out, checkpoint);
     };
     LoopOptions loop = options_.loop;
     loop.rounds = std::min(loop.rounds, options_.epochs);
@@ -82,8 +84,9 @@ class Trainer {
       if (options_.on_epoch) options_.on_epoch(fit_.epochs.back());
       if (options_.loop.on_round) options_.loop.on_round(end);
     };
-    fit_.report = iterate(level_, MapReduceJob{Tiled{Idle{}}, Sum<int>{}}, data_, numbers_, OnHost{epoch}, loop);
-    if (out_of_time_) fit_.report.reason = StopReason::time_limit;
+    fit_.report =
+        iterate(level_, MapReduceJob{Tiled{Idle{}}, Sum<int>{}}, data_, numbers_, OnHost{epoch}, loop, checkpoint);
+    if (cut_short_ == StopReason::time_limit) report_partial_epoch(held_out, loop);
 
     const std::vector<T> numbers = numbers_.to_vector();
     std::copy_n(numbers.begin(), parameters(), fit_.model.parameters.begin());
@@ -110,7 +113,7 @@ class Trainer {
             .seed = options.seed,
             .optimizer = options.optimizer,
             .schedule = options.schedule,
-            .rate = options.rate.value_or(options.optimizer == Optimizer::adam ? 0.002 : 0.05),
+            .rate = rate_of(options),
             .momentum = options.momentum,
             .weight_decay = options.weight_decay};
   }
@@ -122,13 +125,44 @@ class Trainer {
   Index parameters() const { return fit_.model.network.parameters(); }
   View<const T> parameter_view() const { return numbers_.view().slice({0, parameters()}); }
 
-  Progress run_epoch(const Round& round, const Dataset<T>* held_out) {
-    level_.backend().zero(&state_.data()->epoch, sizeof(NetworkLoss));
-    for (Index step = 0; step < course_.steps_per_epoch && !out_of_time_; ++step) {
-      const bool looks = step > 0 && step % steps_per_look == 0;
+  /// Dropout, the order of the rows and the rate all follow from the count of steps.
+  void keep_in(Checkpoint& checkpoint) {
+    static_assert(sizeof(NetworkLoss) == 3 * sizeof(double));
+    checkpoint.keep("steps", View<Index>{&state_.data()->step, 1});
+    checkpoint.keep("epoch_sums", View<double>{&state_.data()->epoch.loss, 3});
+    checkpoint.keep("shift", fit_.model.shift);
+    checkpoint.keep("scale", fit_.model.scale);
+    checkpoint.keep("epochs", epoch_table_);
+    checkpoint.hook({.before_save = [this] { epoch_table_ = table_of(fit_.epochs); },
+                     .after_restore = [this] { fit_.epochs = epochs_in(epoch_table_); }});
+  }
+
+  Progress run_epoch(const Round& round, const Dataset<T>* held_out, const Checkpoint& checkpoint) {
+    const Index first = state_.to_vector().front().step % course_.steps_per_epoch;
+    if (first == 0) level_.backend().zero(&state_.data()->epoch, sizeof(NetworkLoss));
+    for (Index step = first; step < course_.steps_per_epoch && cut_short_ == StopReason::none; ++step) {
+      const bool looks = step > first && step % steps_per_look == 0;
       if (looks && !std::isfinite(epoch_loss().loss)) diverged(round.number);
-      run_step(looks && clock_.seconds() >= options_.loop.seconds);
+      const bool is_late = looks && clock_.seconds() >= options_.loop.seconds;
+      run_step(checkpoint.interrupted() ? StopReason::interrupted
+                                        : (is_late ? StopReason::time_limit : StopReason::none));
     }
+    if (cut_short_ == StopReason::none) return close_epoch(round, held_out);
+    if (!std::isfinite(epoch_loss().loss)) diverged(round.number);
+    return {.unfinished = true};
+  }
+
+  /// The caller hears of it as of a whole one, though a checkpoint has it as unfinished.
+  void report_partial_epoch(const Dataset<T>* held_out, const LoopOptions& loop) {
+    Report& report = fit_.report;
+    report.reason = StopReason::time_limit;
+    report.objective = close_epoch({.number = ++report.rounds}, held_out).objective;
+    report.change = unsettled;
+    RoundEnd end{report.rounds, report.objective, report.change, clock_.seconds()};
+    loop.on_round(end);
+  }
+
+  Progress close_epoch(const Round& round, const Dataset<T>* held_out) {
     NetworkLoss sums = epoch_loss();
     if (!std::isfinite(sums.loss)) diverged(round.number);
     sums.weight = sums.weight > 0 ? sums.weight : 1;
@@ -145,7 +179,7 @@ class Trainer {
     epoch.seconds = clock_.seconds();
     const double loss = epoch.training.loss;
     const double change = round.objective > 0 ? std::abs(1 - loss / round.objective) : unsettled;
-    return {.change = out_of_time_ ? unsettled : change, .objective = loss, .stalled = out_of_time_};
+    return {.change = change, .objective = loss};
   }
 
   CnnScore evaluate(const Rows<T>& rows) const {
@@ -157,20 +191,20 @@ class Trainer {
   T scale() const { return static_cast<T>(fit_.model.scale); }
 
   // The first step runs as it is, so that the libraries choose their kernels and memory before any recording.
-  void run_step(bool wants_to_stop) {
+  void run_step(StopReason wish) {
     const bool alone = level_.ranks() == 1;
     const auto local_work = [&, alone] {
       queue_gradient();
       if (alone) queue_update();
     };
-    out_of_time_ = alone && wants_to_stop;
-    if (out_of_time_) return;
+    if (alone) cut_short_ = wish;
+    if (cut_short_ != StopReason::none) return;
     if (S == Space::device && is_warm_ && !replay_) replay_ = level_.backend().record(local_work);
     replay_ ? replay_() : local_work();
     is_warm_ = true;
     if (alone) return;
-    out_of_time_ = total_.all_reduce({.stop = wants_to_stop ? 1 : 0}).stop != 0;
-    if (!out_of_time_) queue_update();
+    cut_short_ = static_cast<StopReason>(total_.all_reduce({.stop = static_cast<int>(wish)}).stop);
+    if (cut_short_ == StopReason::none) queue_update();
   }
 
   void queue_gradient() {
@@ -210,7 +244,8 @@ class Trainer {
   std::function<void()> replay_;
   Stopwatch clock_;
   bool is_warm_ = false;
-  bool out_of_time_ = false;
+  StopReason cut_short_ = StopReason::none;
+  std::vector<double> epoch_table_;
 };
 
 template <Space S, class T>
@@ -238,9 +273,10 @@ double Training<S, T>::standardise(const LevelIn<S>& level, const Rows<T>& rows,
 
 template <Space S, class T>
 CnnFit Training<S, T>::train(const LevelIn<S>& level, const Dataset<T>& data, const Dataset<T>* held_out,
-                             const CnnOptions& options, CnnModel model) {
+                             const CnnOptions& options, const std::vector<Setting>& settings, CnnModel model) {
   const double weight = standardise(level, data.records(level), model);
-  return Trainer<S, T>{level, data, options, std::move(model), weight}.run(held_out);
+  Checkpoint checkpoint{level, data, options.checkpoint, settings};
+  return Trainer<S, T>{level, data, options, std::move(model), weight}.run(held_out, checkpoint);
 }
 
 template <Space S, class T>

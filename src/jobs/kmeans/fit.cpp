@@ -1,6 +1,5 @@
 #include <utility>
 
-#include "jobs/agreement.hpp"
 #include "jobs/dispatch.hpp"
 #include "jobs/kmeans/stages.hpp"
 #include "jobs/model_support.hpp"
@@ -55,26 +54,33 @@ KMeansFit fit_kmeans(const Level& level, const Dataset<T>& data, const KMeansOpt
   return detail::dispatch(level, [&](const auto& on) {
     const Meter meter{level};
     check_problem(data.columns(), options);
-    detail::check_agreement(level, {{"k", options.k},
-                                    {"init", options.init},
-                                    {"centers", options.centers},
-                                    {"restarts", options.restarts},
-                                    {"seed", options.seed}});
+    const std::vector<Setting> settings{{"job", "kmeans"},
+                                        {"k", options.k},
+                                        {"init", options.init},
+                                        {"centers", options.centers},
+                                        {"restarts", options.restarts},
+                                        {"seed", options.seed}};
+    check_agreement(level, settings);
     const Rows<T> rows = data.records(on).without_targets();
     const kmeans::Weights weights = kmeans::survey_weights(on, rows, data.rows());
     check_enough_rows(weights, options.k);
+    Checkpoint checkpoint = kmeans::open_checkpoint(on, rows, options.checkpoint, settings);
 
     const bool seeded = options.init == KMeansInit::parallel || options.init == KMeansInit::random;
     KMeansFit best;
     Index rounds = 0;
     for (Index restart = 0; restart < (seeded ? options.restarts : 1); ++restart) {
-      Buffer<double> start = kmeans::choose_start(on, rows, weights, options, random_bits(options.seed, restart));
+      checkpoint.stage(detail::text("start", restart));
+      Buffer<double> start = checkpoint.resumes()
+                                 ? Buffer<double>{level, options.k * data.columns()}
+                                 : kmeans::choose_start(on, rows, weights, options, random_bits(options.seed, restart));
       if (level.space() == Space::host) level.backend().trim_scratch();  // what the start needed for each row
-      KMeansFit fit = kmeans::run_lloyd(on, rows, std::move(start), options.loop, options.skip);
-      rounds += fit.report.rounds;
-      const bool called_off = fit.report.reason == StopReason::callback;
+      KMeansFit fit = kmeans::run_lloyd(on, rows, std::move(start), options.loop, options.skip, checkpoint);
+      rounds += fit.report.rounds - fit.report.resumed_rounds;
+      const StopReason reason = fit.report.reason;
       if (restart == 0 || beats(fit, best)) best = std::move(fit);
-      if (called_off) break;
+      if (reason == StopReason::interrupted) best.report.reason = reason;
+      if (reason == StopReason::callback || reason == StopReason::interrupted) break;
     }
 
     best.model.schema = features_of(data.schema());

@@ -12,7 +12,7 @@
 #include "jobs/kmeans/row_maps.hpp"
 #include "jobs/kmeans/stages.hpp"
 #include "jobs/kmeans/transfers.hpp"
-#include "metamr/iterate/iterate.hpp"
+#include "metamr/iterate/checkpoint.hpp"
 
 namespace metamr::kmeans {
 
@@ -25,6 +25,14 @@ struct AssignRows {
     const Totals<Tally, std::byte> changes = tile.totals();
     const Index columns = tile.records().x.columns();
     assigner->assign({centers.data(), centers.size() / columns, columns}, &changes);
+  }
+};
+
+/// Into a Sum, which wraps.
+struct HashLabel {
+  template <class T>
+  METAMR_HD std::uint64_t operator()(const Row<T>& row, const Labelling& state) const {
+    return random_bits(row.index, state.labels[row.position]);
   }
 };
 
@@ -48,18 +56,24 @@ class Lloyd {
     forget_totals();
   }
 
-  KMeansFit run(const LoopOptions& loop) {
+  KMeansFit run(const LoopOptions& loop, Checkpoint& checkpoint) {
+    if (checkpoint.saves()) keep_in(checkpoint);
     const MapReduceJob job{Tiled{AssignRows{assigner_.get()}}, tally_of(k_, columns_)};
     const auto step = [this](const Changes& changes, Buffer<double>& /*centers*/, const Round& round) {
       return update(changes, round);
     };
-    KMeansFit fit{.report = iterate(level_, job, rows_, centers_, OnHost{step}, loop)};
+    KMeansFit fit{.report = iterate(level_, job, rows_, centers_, OnHost{step}, loop, checkpoint)};
 
     for (const Cluster& cluster : peek(level_, clusters_.data(), k_)) fit.sizes.push_back(cluster.mass.members);
-    if (!labels_are_current_) {
-      const Changes last = job.accumulate(level_, rows_, centers_);
-      const View<const Mass> changes = peek(level_, last.totals().matrix(masses).data(), k_);
+    const auto add_to_sizes = [&](const Changes& more) {
+      const View<const Mass> changes = peek(level_, more.totals().matrix(masses).data(), k_);
       for (Index j = 0; j < k_; ++j) fit.sizes[j] += changes[j].members;
+    };
+    if (!labels_are_current_) add_to_sizes(job.accumulate(level_, rows_, centers_));
+    if (level_.ranks() > 1 &&
+        (fit.report.reason == StopReason::callback || fit.report.reason == StopReason::time_limit)) {
+      fit.sizes.assign(k_, 0);  // the ranks that did not ask to stop have moved rows in a round that never counted
+      add_to_sizes(recount());
     }
     fit.labels = {level_, rows_.size(), Allocation::scratch};
     if (rows_.size() > 0) level_.backend().copy(fit.labels.data(), assigner_->labels().data(), fit.labels.bytes());
@@ -70,13 +84,45 @@ class Lloyd {
   }
 
  private:
+  /// Labels and bounds are not saved: the centres that gave the labels give them again.
+  void keep_in(Checkpoint& checkpoint) {
+    labelled_by_ = {level_, centers_.size()};
+    checkpoint.keep("sums", sums_);
+    checkpoint.keep("clusters", clusters_);
+    checkpoint.keep("labelled_by", labelled_by_);
+    checkpoint.keep("has_labels", has_labels_);
+    checkpoint.keep("labels_are_current", labels_are_current_);
+    checkpoint.keep("label_hash", label_hash_);
+    checkpoint.hook({.before_save = [this] { label_hash_ = has_labels_ ? hash_labels() : 0; },
+                     .after_restore = [this] { restore_labels(); }});
+  }
+
+  void restore_labels() {
+    if (!has_labels_) return;
+    assigner_->assign({labelled_by_.data(), k_, columns_}, nullptr);
+    if (hash_labels() == label_hash_) return;
+    forget_totals();  // another processor has settled a near tie the other way
+    move_centers(recount());
+    labels_are_current_ = false;
+  }
+
+  std::uint64_t hash_labels() const {
+    return MapReduceJob{HashLabel{}, Sum<std::uint64_t>{}}.run(level_, rows_, labelling()).value();
+  }
+
+  Changes recount() const {
+    return MapReduceJob{Recount{}, tally_of(k_, columns_)}.accumulate(level_, rows_, labelling());
+  }
+
   Progress update(const Changes& changes, const Round& round) {
+    if (labelled_by_.size() > 0) level_.backend().copy(labelled_by_.data(), centers_.data(), centers_.bytes());
+    has_labels_ = true;
     Census census = move_centers(changes);
     const bool rows_moved = census.arrivals > 0;
     // One recount mends the centres. If they were far off, a second mends the distances to them.
     for (int recounts = 0; recounts < 2 && census.needs_recount(); ++recounts) {
       forget_totals();
-      census = move_centers(MapReduceJob{Recount{}, tally_of(k_, columns_)}.accumulate(level_, rows_, labelling()));
+      census = move_centers(recount());
     }
     const bool refilled = census.empty > 0 && refill_empty_clusters(census.empty);
     labels_are_current_ = !rows_moved && !refilled;
@@ -137,15 +183,26 @@ class Lloyd {
   Accumulator<S, Sum<Census>> census_;
   std::unique_ptr<Assigner> assigner_;
   bool labels_are_current_ = false;  ///< no centre has moved since the rows were labelled
+  bool has_labels_ = false;
+  Buffer<double> labelled_by_;  ///< the centres of the last round's map; empty without a checkpoint
+  std::uint64_t label_hash_ = 0;
 };
 
 template <Space S, class T>
-KMeansFit run_lloyd(const LevelIn<S>& level, const Rows<T>& rows, Buffer<double> centers, const LoopOptions& loop,
-                    bool skip) {
-  return Lloyd<S, T>{level, rows, std::move(centers), skip}.run(loop);
+Checkpoint open_checkpoint(const LevelIn<S>& level, const Rows<T>& rows, const CheckpointOptions& options,
+                           const std::vector<Setting>& settings) {
+  return {level, rows, options, settings};
 }
 
-#define METAMR_KMEANS_LLOYD(S, T) \
-  template KMeansFit run_lloyd(const LevelIn<S>&, const Rows<T>&, Buffer<double>, const LoopOptions&, bool)
+template <Space S, class T>
+KMeansFit run_lloyd(const LevelIn<S>& level, const Rows<T>& rows, Buffer<double> centers, const LoopOptions& loop,
+                    bool skip, Checkpoint& checkpoint) {
+  return Lloyd<S, T>{level, rows, std::move(centers), skip}.run(loop, checkpoint);
+}
+
+#define METAMR_KMEANS_LLOYD(S, T)                                                                  \
+  template Checkpoint open_checkpoint(const LevelIn<S>&, const Rows<T>&, const CheckpointOptions&, \
+                                      const std::vector<Setting>&);                                \
+  template KMeansFit run_lloyd(const LevelIn<S>&, const Rows<T>&, Buffer<double>, const LoopOptions&, bool, Checkpoint&)
 
 }  // namespace metamr::kmeans

@@ -15,6 +15,8 @@ struct Cluster {
   double peak_squares = 0;
 };
 
+static_assert(sizeof(Cluster) == 48, "a checkpoint holds its bytes: six numbers, and no padding");
+
 /// What the host learns of a round, summed over the clusters.
 struct Census {
   double inertia = 0;  ///< about the moved centres

@@ -13,12 +13,13 @@ void run_search(const LevelIn<S>& level, const MapReduceJob<Map, Reduce>& job, c
                 const LinearOptions& options, Solution& solution) {
   const Problem<T> problem{level, solution.moments, data.columns(), options};
   Search<T, Map> search{level, problem};
+  Checkpoint checkpoint{level, data, options.checkpoint, settings_of(options)};
   if (options.solver == LinearSolver::gd) {
-    solution.report =
-        iterate(level, job, data, search, ConjugateStep{problem.quadratic(), options.loop.tolerance}, options.loop);
+    solution.report = iterate(level, job, data, search, ConjugateStep{problem.quadratic(), options.loop.tolerance},
+                              options.loop, checkpoint);
   } else {
-    StochasticEpoch<S, T, MapReduceJob<Map, Reduce>, Map> epoch{level, job, data, problem, options};
-    solution.report = iterate(level, job, data, search, OnHost{std::ref(epoch)}, options.loop);
+    StochasticEpoch<S, T, MapReduceJob<Map, Reduce>, Map> epoch{level, job, data, problem, options, checkpoint};
+    solution.report = iterate(level, job, data, search, OnHost{std::ref(epoch)}, options.loop, checkpoint);
   }
   solution.coefficients = search.weights();
 }

@@ -46,12 +46,12 @@ struct Quadratic {
   }
 };
 
-/// What gd remembers of its last rounds.
+/// What gd remembers of its last rounds. The counts are doubles like the state around them, which a checkpoint saves.
 struct History {
   double fall;  ///< of the objective, since the last restart
-  int small_steps;
-  int restarts;
-  int restarting;  ///< the trial point is w itself, for a fresh gradient
+  double small_steps;
+  double restarts;
+  double restarting;  ///< the trial point is w itself, for a fresh gradient
 };
 
 /// A search's numbers, with a row for each target.

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "jobs/linear/statistics.hpp"
+#include "metamr/iterate/setting.hpp"
 #include "metamr/jobs/linear_regression.hpp"
 
 namespace metamr::linear {
@@ -16,6 +17,9 @@ struct Solution {
   std::optional<Index> rank;
   Report report;
 };
+
+/// What all ranks, and a checkpoint, must agree on.
+std::vector<Setting> settings_of(const LinearOptions& options);
 
 /// Collective: gd and sgd.
 template <Space S, class T>

@@ -6,7 +6,7 @@
 #include "jobs/linear/search.hpp"
 #include "metamr/core/collectives.hpp"
 #include "metamr/data/mini_batches.hpp"
-#include "metamr/iterate/iterate.hpp"
+#include "metamr/iterate/checkpoint.hpp"
 
 // sgd with variance reduction. An outer round takes the full gradient at a snapshot; an inner loop then steps
 // through an epoch of mini-batches, each of which estimates only how the gradient has changed since the snapshot.
@@ -92,13 +92,16 @@ template <Space S, class T, class Job, class Map>
 class StochasticEpoch {
  public:
   StochasticEpoch(const LevelIn<S>& level, const Job& job, const Dataset<T>& data, const Problem<T>& problem,
-                  const LinearOptions& options)
+                  const LinearOptions& options, Checkpoint& checkpoint)
       : level_(level),
         job_(job),
         rows_(data.records(level).without_targets()),
         f_(problem.quadratic()),
         options_(options),
-        inner_(level, problem, true) {
+        inner_(level, problem, true),
+        may_be_resumed_(checkpoint.saves()) {
+    checkpoint.keep("rate", rate_);
+    checkpoint.keep("rejections", rejections_);
     constexpr Index fewest_steps = 32;
     constexpr Index largest_batch = 4096;
     const Index batch =
@@ -120,7 +123,7 @@ class StochasticEpoch {
       rate_ /= 2;
       progress.change = unsettled;
     }
-    if (progress.change > options_.loop.tolerance && round.number < options_.loop.rounds) {
+    if (progress.change > options_.loop.tolerance && (round.number < options_.loop.rounds || may_be_resumed_)) {
       const BatchOptions epoch{.steps = steps_,
                                .seed = random_bits(options_.seed, static_cast<std::uint64_t>(round.number))};
       loop(MiniBatches<T>{level_, rows_, epoch}, BatchStep<T>{f_, search.view(), rate_, steps_}, steps_);
@@ -144,6 +147,7 @@ class StochasticEpoch {
   Quadratic f_;
   const LinearOptions& options_;
   Search<T, Map> inner_;
+  bool may_be_resumed_;  ///< so that a round beyond the limit may yet judge an epoch
   Index steps_ = 1;
   double batch_curvature_ = 0;
   double rate_ = 0;

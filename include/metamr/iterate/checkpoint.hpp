@@ -1,0 +1,138 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "metamr/data/tensor_file.hpp"
+#include "metamr/iterate/checkpoint_options.hpp"
+#include "metamr/iterate/fingerprint.hpp"
+#include "metamr/iterate/iterate.hpp"
+#include "metamr/iterate/setting.hpp"
+
+namespace metamr {
+namespace detail {
+
+/// Something that a checkpoint saves, with its type erased.
+struct Kept {
+  std::string name;
+  std::string_view dtype;
+  std::function<View<std::byte>()> bytes;  ///< in host memory or the level's
+  std::function<void(Index)> resize{};     ///< to so many bytes; empty for a fixed size
+};
+
+template <class T>
+Kept kept_as(std::string name, std::function<View<T>()> values) {
+  static_assert(std::is_trivially_copyable_v<T> && !std::is_const_v<T>, "a checkpoint keeps plain, writable values");
+  Kept kept{std::move(name), "U8", [values = std::move(values)] {
+              const View<T> now = values();
+              return View<std::byte>{reinterpret_cast<std::byte*>(now.data()), now.size() * Index{sizeof(T)}};
+            }};
+  if constexpr (is_tensor_element<T>) kept.dtype = tensor_dtype<T>();
+  return kept;
+}
+
+}  // namespace detail
+
+/// Runs on each rank, and may make collective calls.
+struct CheckpointHooks {
+  std::function<void()> before_save{};
+  std::function<void()> after_restore{};
+};
+
+/// Saves a loop, and resumes it: pass it to `iterate`. It saves the loop's state and round by itself, and whatever
+/// else is named with `keep`. All of that is restored when the loop begins, and must live until it ends.
+/// With an empty path it does nothing, and costs nothing.
+class Checkpoint {
+ public:
+  /// Does nothing.
+  Checkpoint();
+
+  /// Collective. Takes a pass over the data. Throws if the path cannot be written, or has a file that is not to be
+  /// resumed, is damaged, or was saved with other data or other settings.
+  template <Space S, RecordSource Data>
+  Checkpoint(const LevelIn<S>& level, const Data& data, const CheckpointOptions& options,
+             const std::vector<Setting>& settings = {})
+      : Checkpoint(level, options, settings, options.path.empty() ? Fingerprint{} : fingerprint(level, data)) {}
+
+  Checkpoint(const Level& level, const CheckpointOptions& options, const std::vector<Setting>& settings,
+             const Fingerprint& data);
+
+  Checkpoint(const Checkpoint&) = delete;
+  Checkpoint& operator=(const Checkpoint&) = delete;
+  ~Checkpoint();
+
+  // The calls below are local, and all ranks make the same ones.
+
+  /// Whether it has a path.
+  bool saves() const;
+
+  /// Whether the next loop will be restored, so that its start need not be computed.
+  bool resumes() const;
+
+  /// Whether this rank's interrupt flag is set: for an update that is too long to wait for. See Progress::unfinished.
+  bool interrupted() const;
+
+  /// For a job of several loops, before each. Forgets what was kept and hooked, whose last saved values stay in the
+  /// file. A resumed job goes through its stages again, and a loop that had ended is restored and ends at once.
+  void stage(const std::string& name);
+
+  /// State that is alike on all ranks, in host memory or the level's. Rank 0's is saved.
+  /// Elements that a Tensor cannot hold are saved as their bytes, so they should have no padding.
+  template <class T>
+  void keep(std::string name, View<T> values) {
+    add(detail::kept_as<T>(std::move(name), [values] { return values; }));
+  }
+
+  template <class T>
+  void keep(std::string name, Buffer<T>& values) {
+    add(detail::kept_as<T>(std::move(name), [&values] { return values.view(); }));
+  }
+
+  template <class T>
+  requires std::is_arithmetic_v<T>
+  void keep(std::string name, T& value) { keep(std::move(name), View<T>{&value, 1}); }
+
+  /// It gets its saved length back too.
+  template <class T>
+  void keep(std::string name, std::vector<T>& values) {
+    auto kept = detail::kept_as<T>(std::move(name), [&values] { return View<T>{values.data(), std::ssize(values)}; });
+    kept.resize = [&values](Index bytes) { values.resize(static_cast<std::size_t>(bytes) / sizeof(T)); };
+    add(std::move(kept));
+  }
+
+  /// For state that is kept in another form, or follows from what is kept.
+  void hook(CheckpointHooks hooks);
+
+  /// For `iterate`. The keeper is null if the loop has nothing to do for it.
+  void add(detail::Kept kept);
+  detail::LoopKeeper* keeper();
+
+ private:
+  class State;
+
+  std::unique_ptr<State> state_;
+};
+
+/// `iterate`, saved and resumed through a checkpoint. Rounds count on from it, and the limits may have changed,
+/// but not the tolerance.
+/// The ranks meet once more in each round, so that none maps a round that another will not finish.
+template <Space S, class Map, class Reduce, class Data, LoopState State, class Update>
+Report iterate(const LevelIn<S>& level, const MapReduceJob<Map, Reduce>& job, const Data& data, State& state,
+               const Update& update, const LoopOptions& options, Checkpoint& checkpoint) {
+  return level.guard([&] {
+    using Value = std::remove_pointer_t<decltype(state.storage().data())>;
+    checkpoint.add(detail::kept_as<Value>("state", [&state] {
+      return View<Value>{state.storage().data(), state.storage().bytes() / Index{sizeof(Value)}};
+    }));
+    detail::JobRounds<S, Map, Reduce, Data, State, Update> rounds{level, job, data, state, update};
+    return detail::drive(level, rounds, options, checkpoint.keeper());
+  });
+}
+
+}  // namespace metamr

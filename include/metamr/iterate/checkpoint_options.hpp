@@ -1,0 +1,22 @@
+#pragma once
+
+#include <atomic>
+#include <string>
+
+#include "metamr/core/config.hpp"
+
+namespace metamr {
+
+/// Where and when a loop is saved. It is always saved when it ends, unless by an exception.
+/// All ranks give a path or none does, but only rank 0's is opened.
+struct CheckpointOptions {
+  std::string path{};   ///< empty for no checkpoint
+  Index every = 0;      ///< saves before the first round, and after each multiple of this many; 0 goes by `seconds`
+  double seconds = 60;  ///< between saves, without `every`
+  /// Goes on from the file if there is one, and otherwise starts afresh. Without this, an existing file is an error.
+  bool resume = false;
+  /// Once it is set on any rank, the loop saves and ends with StopReason::interrupted. See StopSignals.
+  const std::atomic<bool>* interrupt = nullptr;
+};
+
+}  // namespace metamr

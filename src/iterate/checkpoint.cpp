@@ -1,0 +1,192 @@
+#include "metamr/iterate/checkpoint.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "iterate/checkpoint_file.hpp"
+#include "metamr/core/collectives.hpp"
+
+namespace metamr {
+
+using detail::fail;
+using detail::Kept;
+using detail::LoopStatus;
+
+/// Rank 0 alone holds the file's content, which has the stages before and after the present one too.
+class Checkpoint::State final : public detail::LoopKeeper {
+ public:
+  State(Level level, CheckpointOptions options) : level_(std::move(level)), options_(std::move(options)) {}
+
+  void open(const std::vector<Setting>& settings, Fingerprint data) {
+    level_.together([&] {
+      if (options_.every < 0) fail("a checkpoint cannot be saved every ", options_.every, " rounds");
+      if (!(options_.seconds >= 0)) fail("a checkpoint cannot be saved every ", options_.seconds, " seconds");
+      for (const Index columns : all_gather(level_, data.columns)) data.columns = std::max(data.columns, columns);
+      if (is_writer()) file_ = detail::open_checkpoint(level_.local(), options_, settings, data);
+      for (const auto& [name, tensor] : file_.tensors) saved_names_ += name + '\0';
+      broadcast(level_, saved_names_);
+    });
+  }
+
+  const CheckpointOptions& options() const override { return options_; }
+  bool saves() const { return !options_.path.empty(); }
+  bool resumes() const {
+    return !has_begun_ && saved_names_.find('\0' + prefix_ + "rounds" + '\0') != std::string::npos;
+  }
+
+  void stage(const std::string& name) {
+    if (name.empty() || !stages_.insert(name).second) fail("a stage needs a name of its own, not '", name, "'");
+    prefix_ = name + '/';
+    kept_.clear();
+    hooks_.clear();
+    has_begun_ = false;
+  }
+
+  void add(Kept kept) {
+    if (has_begun_) fail("a checkpoint serves one loop, unless each has a stage; it cannot keep '", kept.name, "' now");
+    const auto has_name = [&](const Kept& other) { return other.name == kept.name; };
+    if (kept.name.find('/') != std::string::npos || std::ranges::any_of(kept_, has_name)) {
+      fail("a checkpoint cannot keep '", kept.name, "': the name is taken, or has a '/'");
+    }
+    kept_.push_back(std::move(kept));
+  }
+
+  void hook(CheckpointHooks hooks) { hooks_.push_back(std::move(hooks)); }
+
+  bool begin(LoopStatus& status, double tolerance) override {
+    const bool restores = resumes();
+    keep_value("rounds", status_.rounds);
+    keep_value("halted", status_.halted);
+    keep_value("stalled", stalled_);
+    keep_value("change", status_.progress.change);
+    keep_value("objective", status_.progress.objective);
+    keep_value("tolerance", tolerance_);
+    has_begun_ = true;
+    tolerance_ = tolerance;
+    if (!restores) return false;
+
+    level_.together([&] {
+      for (const Kept& kept : kept_) restore(kept);
+      detail::check_setting(options_.path, "tolerance", detail::exact_text(tolerance_), detail::exact_text(tolerance));
+      check_nothing_is_left();
+      for (const CheckpointHooks& hooks : hooks_) {
+        if (hooks.after_restore) hooks.after_restore();
+      }
+    });
+    status = status_;
+    status.progress.stalled = stalled_ != 0;
+    return true;
+  }
+
+  void save(const LoopStatus& status) override {
+    if (!saves()) return;
+    status_ = status;
+    stalled_ = status.progress.stalled ? 1 : 0;
+    level_.together([&] {
+      for (const CheckpointHooks& hooks : hooks_) {
+        if (hooks.before_save) hooks.before_save();
+      }
+      for (const Kept& kept : kept_) collect(kept);
+      level_.meet();  // nothing is written if a rank has failed
+      if (is_writer()) save_tensors(level_.local(), file_, options_.path);
+    });
+  }
+
+ private:
+  bool is_writer() const { return level_.rank() == 0; }
+
+  template <class T>
+  void keep_value(const char* name, T& value) {
+    add(detail::kept_as<T>(name, [&value] { return View<T>{&value, 1}; }));
+  }
+
+  void copy(void* to, const void* from, Index bytes) const {
+    if (bytes > 0) level_.backend().copy(to, from, bytes);
+    level_.fence();
+  }
+
+  void collect(const Kept& kept) {
+    if (!is_writer()) return;
+    const View<std::byte> bytes = kept.bytes();
+    Tensor& tensor = file_.tensors[prefix_ + kept.name];
+    tensor.dtype = kept.dtype;
+    tensor.shape = {bytes.size() / detail::dtype_bytes(kept.dtype)};
+    tensor.bytes.resize(static_cast<std::size_t>(bytes.size()));
+    copy(tensor.bytes.data(), bytes.data(), bytes.size());
+  }
+
+  /// On rank 0.
+  const Tensor& saved(const Kept& kept) const {
+    const auto found = file_.tensors.find(prefix_ + kept.name);
+    if (found == file_.tensors.end()) detail::refuse_to_resume(options_.path, "it has no '" + kept.name + "'");
+    if (found->second.dtype != kept.dtype) refuse(kept, found->second.dtype, kept.dtype);
+    return found->second;
+  }
+
+  template <class Saved, class Wanted>
+  [[noreturn]] void refuse(const Kept& kept, const Saved& in_file, const Wanted& wanted) const {
+    detail::refuse_to_resume(options_.path, detail::text("its '", kept.name, "' holds ", in_file, ", not ", wanted));
+  }
+
+  void restore(const Kept& kept) {
+    std::string bytes = is_writer() ? saved(kept).bytes : "";
+    broadcast(level_, bytes);
+    if (kept.resize) kept.resize(std::ssize(bytes));
+    const View<std::byte> to = kept.bytes();
+    if (to.size() != std::ssize(bytes)) refuse(kept, detail::text(bytes.size(), " bytes"), to.size());
+    copy(to.data(), bytes.data(), to.size());
+  }
+
+  /// State that this run does not know of would be lost, and then saved as if it were current.
+  void check_nothing_is_left() const {
+    for (const auto& entry : file_.tensors) {
+      if (!entry.first.starts_with(prefix_)) continue;
+      const std::string name = entry.first.substr(prefix_.size());
+      const auto has_name = [&](const Kept& kept) { return kept.name == name; };
+      if (name.find('/') != std::string::npos || std::ranges::any_of(kept_, has_name)) continue;
+      detail::refuse_to_resume(options_.path, "it has a '" + name + "', which this run does not keep");
+    }
+  }
+
+  Level level_;
+  CheckpointOptions options_;
+  TensorFile file_;
+  std::string saved_names_{'\0'};  ///< of the tensors that the file had at first, each between two zeros
+  std::set<std::string> stages_;
+  std::string prefix_;
+  std::vector<Kept> kept_;
+  std::vector<CheckpointHooks> hooks_;
+  bool has_begun_ = false;
+  LoopStatus status_;
+  int stalled_ = 0;
+  double tolerance_ = 0;
+};
+
+Checkpoint::Checkpoint(const Level& level, const CheckpointOptions& options, const std::vector<Setting>& settings,
+                       const Fingerprint& data)
+    : state_(std::make_unique<State>(level, options)) {
+  if (saves()) {
+    state_->open(settings, data);
+  } else if (options.resume) {
+    level.guard([] { fail("there is no checkpoint path to resume from"); });
+  }
+}
+
+Checkpoint::Checkpoint() : state_(std::make_unique<State>(Level{nullptr}, CheckpointOptions{})) {}
+Checkpoint::~Checkpoint() = default;
+
+bool Checkpoint::saves() const { return state_->saves(); }
+bool Checkpoint::resumes() const { return state_->resumes(); }
+bool Checkpoint::interrupted() const { return state_->interrupted(); }
+void Checkpoint::stage(const std::string& name) { state_->stage(name); }
+void Checkpoint::hook(CheckpointHooks hooks) { state_->hook(std::move(hooks)); }
+
+void Checkpoint::add(Kept kept) {
+  if (keeper() != nullptr) state_->add(std::move(kept));
+}
+
+detail::LoopKeeper* Checkpoint::keeper() {
+  return saves() || state_->options().interrupt != nullptr ? state_.get() : nullptr;
+}
+
+}  // namespace metamr

@@ -1,0 +1,84 @@
+#include "iterate/checkpoint_file.hpp"
+
+#include <filesystem>
+#include <iomanip>
+#include <map>
+
+#include "metamr/data/output_file.hpp"
+
+namespace metamr::detail {
+namespace {
+
+namespace fs = std::filesystem;
+using Metadata = std::map<std::string, std::string>;
+
+constexpr const char* kind = "checkpoint";
+constexpr std::string_view setting_prefix = "setting/";
+
+std::string key_of(const Setting& setting) { return text(setting_prefix, setting.name); }
+
+Metadata metadata_of(const std::vector<Setting>& settings, const Fingerprint& data) {
+  Metadata metadata{{"data/records", text(data.records)},
+                    {"data/columns", text(data.columns)},
+                    {"data/value_bytes", text(data.value_bytes)},
+                    {"data/hash", text(std::hex, std::setw(16), std::setfill('0'), data.hash)}};
+  for (const Setting& setting : settings) {
+    if (!metadata.emplace(key_of(setting), setting.text).second) fail("two settings are named '", setting.name, "'");
+  }
+  return metadata;
+}
+
+std::string entry(const Metadata& metadata, const std::string& key) {
+  const auto found = metadata.find(key);
+  return found == metadata.end() ? "unset" : found->second;
+}
+
+void check_data(const std::string& path, const Metadata& saved, const Metadata& now) {
+  const auto check = [&](const char* key, const char* unit) {
+    if (entry(saved, key) == now.at(key)) return;
+    refuse_to_resume(path, text("it was saved for other data, with ", entry(saved, key), unit, ", not ", now.at(key)));
+  };
+  check("data/records", " records");
+  check("data/columns", " features");
+  check("data/value_bytes", " bytes in a value");
+  if (entry(saved, "data/hash") == now.at("data/hash")) return;
+  refuse_to_resume(path, "it was saved for other data: the values, targets, weights or their order differ");
+}
+
+}  // namespace
+
+void refuse_to_resume(const std::string& path, const std::string& reason) {
+  fail("cannot resume from ", path, ": ", reason, "; repeat the run that saved it, or name another checkpoint");
+}
+
+void check_setting(const std::string& path, const std::string& name, const std::string& saved, const std::string& now) {
+  if (saved == now) return;
+  if (saved.starts_with('#') || now.starts_with('#')) refuse_to_resume(path, text("its '", name, "' differs"));
+  refuse_to_resume(path, text("its '", name, "' is ", saved, ", not ", now));
+}
+
+TensorFile open_checkpoint(const Level& leaf, const CheckpointOptions& options, const std::vector<Setting>& settings,
+                           const Fingerprint& data) {
+  const std::string& path = options.path;
+  TensorFile fresh{.kind = kind, .metadata = metadata_of(settings, data)};
+  OutputFile::check(path);
+  if (!fs::exists(path)) return fresh;
+  if (!fs::is_regular_file(path)) fail("cannot keep a checkpoint in ", path, ": it is not a regular file");
+  if (!options.resume) {
+    if (fs::is_empty(path)) return fresh;
+    fail("the checkpoint ", path, " exists already; resume from it, remove it, or name another");
+  }
+
+  TensorFile saved = load_tensors(leaf, path, kind);
+  for (const Setting& setting : settings) {
+    check_setting(path, setting.name, entry(saved.metadata, key_of(setting)), setting.text);
+  }
+  for (const auto& [key, value] : saved.metadata) {
+    if (!key.starts_with(setting_prefix)) continue;
+    check_setting(path, key.substr(setting_prefix.size()), value, entry(fresh.metadata, key));
+  }
+  check_data(path, saved.metadata, fresh.metadata);
+  return saved;
+}
+
+}  // namespace metamr::detail

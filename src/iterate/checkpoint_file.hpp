@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "metamr/data/tensor_file.hpp"
+#include "metamr/iterate/checkpoint_options.hpp"
+#include "metamr/iterate/fingerprint.hpp"
+#include "metamr/iterate/setting.hpp"
+
+namespace metamr::detail {
+
+/// Local. The content of the checkpoint to go on from, or a new one without tensors.
+/// Throws if the path cannot be written, or has a file that is not this run's to resume.
+TensorFile open_checkpoint(const Level& leaf, const CheckpointOptions& options, const std::vector<Setting>& settings,
+                           const Fingerprint& data);
+
+/// Throws, naming the setting, if its two texts differ.
+void check_setting(const std::string& path, const std::string& name, const std::string& saved, const std::string& now);
+
+[[noreturn]] void refuse_to_resume(const std::string& path, const std::string& reason);
+
+}  // namespace metamr::detail

@@ -1,0 +1,251 @@
+#include <atomic>
+#include <functional>
+
+#include "checkpoints/folder.hpp"
+#include "data/size_limit.hpp"
+#include "jobs/cnn_support.hpp"
+#include "jobs/kmeans_support.hpp"
+#include "metamr/data/tensor_file.hpp"
+#include "metamr/jobs/cnn.hpp"
+#include "metamr/jobs/device_choice.hpp"
+#include "metamr/jobs/linear_regression.hpp"
+
+namespace test {
+namespace {
+
+using namespace metamr;
+
+/// What a run is given, beside its job's options.
+struct Run {
+  CheckpointOptions checkpoint{};
+  Index rounds = 1000;
+  std::function<void(RoundEnd&)> on_round{};
+  bool alone = false;  ///< on one CPU thread with all the rows, not on the cluster
+  double seconds = HUGE_VAL;
+
+  Level level() const { return alone ? choose_leaf({.device = Device::cpu, .threads = 1}) : cluster(); }
+
+  template <class T>
+  Dataset<T> data(const Table<T>& table) const {
+    return alone ? copy_of(level(), table.arrays({0, table.rows})) : table.spread();
+  }
+
+  template <class Options>
+  Options applied_to(Options options) const {
+    options.checkpoint = checkpoint;
+    options.loop.rounds = rounds;
+    options.loop.on_round = on_round;
+    options.loop.seconds = seconds;
+    return options;
+  }
+};
+
+/// All that a fit gives, apart from its times.
+struct Answer {
+  Values numbers;
+  Report report;
+};
+
+using Job = std::function<Answer(const Run&)>;
+
+template <class T>
+Job linear(const LinearOptions& options, Index targets = 1) {
+  return [=](const Run& run) {
+    LinearFit fit = fit_linear(run.level(), run.data(Table<T>::random(60, 4, targets)), run.applied_to(options));
+    Values& numbers = fit.model.coefficients;
+    numbers.insert(numbers.end(), {fit.model.intercept[0], fit.objective, fit.r2});
+    return Answer{numbers, fit.report};
+  };
+}
+
+template <class T>
+Job kmeans(const KMeansOptions& options) {
+  return [=](const Run& run) {
+    const auto table = Table<T>::random(150, 2);
+    KMeansFit fit = fit_kmeans(run.level(), run.data(table), run.applied_to(options));
+    if (!run.alone) check_belongs_together(table, fit);
+    Values& numbers = fit.model.centers;
+    numbers.insert(numbers.end(), fit.sizes.begin(), fit.sizes.end());
+    numbers.push_back(fit.inertia);
+    return Answer{numbers, fit.report};
+  };
+}
+
+template <class T>
+Job cnn(const CnnOptions& options, Index rows = 24) {
+  return [=](const Run& run) {
+    const Dataset<T> data = run.data(striped_images<T>(rows, {3, 3, 1}, 3));
+    CnnFit fit = fit_cnn(run.level(), data, run.applied_to(options), rows < 100 ? &data : nullptr);
+    Values& numbers = fit.model.parameters;
+    for (const Epoch& epoch : fit.epochs) {
+      numbers.insert(numbers.end(), {static_cast<double>(epoch.number), epoch.training.loss, epoch.training.accuracy,
+                                     epoch.held_out.value_or(CnnScore{}).loss});
+    }
+    return Answer{numbers, fit.report};
+  };
+}
+
+CnnOptions network(const char* layers, Index batch, Index epochs) {
+  return {.layers = parse_layers(layers), .batch = batch, .rate = 0.03, .epochs = epochs};
+}
+
+const Job gd = linear<double>({.solver = LinearSolver::gd});
+const Job sgd = linear<double>({.solver = LinearSolver::sgd, .batch = 20});
+const Job restarted = kmeans<double>({.k = 5, .restarts = 3, .seed = 2, .loop = {.tolerance = 0}});
+/// With all rows in each step, the shuffles of the ranks do not matter.
+const Job whole_batches = cnn<double>(network("conv 2 2, relu, dense", 24, 5));
+
+/// Breaks a run after every round, through the flag of one rank, and resumes it each time.
+void check_same_bits(const Job& job) {
+  std::vector<Values> expected_rounds;
+  std::vector<Values> rounds;
+  std::atomic<bool> flag = false;
+  const auto note = [&](const RoundEnd& end) {
+    rounds.push_back({static_cast<double>(end.number), end.objective, end.change});
+    flag = cluster().rank() == cluster().ranks() - 1;
+  };
+  const Answer unbroken = job({.on_round = note});
+  rounds.swap(expected_rounds);
+  CHECK(expected_rounds.size() > 2);
+
+  const Folder folder;
+  Run run{.checkpoint = folder.resuming(), .on_round = note};
+  run.checkpoint.interrupt = &flag;
+  std::size_t runs = 0;
+  for (bool ended = false; !ended && runs <= expected_rounds.size(); ++runs) {
+    flag = false;
+    ended = job(run).report.reason != StopReason::interrupted;
+  }
+  CHECK(runs == expected_rounds.size());
+  const Answer finished = job(run);
+  CHECK(rounds == expected_rounds);
+  CHECK(finished.numbers == unbroken.numbers);
+  CHECK(finished.report.reason == unbroken.report.reason);
+  CHECK(finished.report.resumed_rounds == unbroken.report.rounds);
+
+  folder.remove();
+  for (const Index limit : {0, 1, 2}) {
+    CHECK(job({.checkpoint = folder.resuming(), .rounds = limit}).numbers == job({.rounds = limit}).numbers);
+  }
+  CHECK(job({.checkpoint = folder.resuming()}).numbers == unbroken.numbers);
+}
+
+/// From the cluster to one CPU thread and back, and from a fixture.
+void check_travels(const Job& job, const std::string& name, double tolerance) {
+  const Answer unbroken = job({});
+  const Folder folder;
+  job({.checkpoint = folder.resuming(), .rounds = 1});
+  if (cluster().rank() == 0) {
+    CHECK(job({.checkpoint = folder.resuming(), .rounds = 3, .alone = true}).report.resumed_rounds == 1);
+  }
+  const Answer resumed = job({.checkpoint = folder.resuming()});
+  CHECK(resumed.report.resumed_rounds == 3);
+  CHECK(relative_error(resumed.numbers, unbroken.numbers) <= tolerance);
+
+  folder.take_fixture(name);
+  const Answer from_fixture = job({.checkpoint = folder.resuming()});
+  CHECK(from_fixture.report.resumed_rounds == 2);
+  CHECK(relative_error(from_fixture.numbers, unbroken.numbers) <= tolerance);
+}
+
+TEST_CASE("a regression that is broken after every round ends with the same bits", "[jobs][bits]") {
+  check_same_bits(gd);
+  check_same_bits(linear<float>({.solver = LinearSolver::gd, .l2 = 0.1}, 2));
+  check_same_bits(sgd);
+}
+
+TEST_CASE("k-means that is broken after every round ends with the same bits", "[jobs][bits]") {
+  check_same_bits(restarted);
+  // Two of these clusters start empty, and are refilled.
+  check_same_bits(kmeans<float>(from_centers({0, 0, 0.1, 0, 50, 50, -60, 60}, 2)));
+}
+
+TEST_CASE("a network that is broken after every epoch ends with the same bits", "[jobs][bits][cnn]") {
+  check_same_bits(cnn<float>(network("conv 2 2, relu, dropout 0.2, dense", 5, 4)));
+}
+
+TEST_CASE("a network that is broken in mid-epoch ends with the same bits", "[jobs][bits][cnn]") {
+  const Job job = cnn<float>(network("dropout 0.2, dense", 1, 1), 520);  // a GPU looks at the clock every 256 steps
+  const Folder folder;
+  const Run brief{.checkpoint = folder.resuming(), .seconds = cluster().rank() == 0 ? 0 : HUGE_VAL};
+  Index steps = 0;
+  for (int breaks = 0; breaks < 2; ++breaks) {
+    CHECK(job(brief).report.reason == StopReason::time_limit);
+    const Index saved = load_tensors(cluster(), folder.path()).tensors.at("steps").values<Index>().at(0);
+    CHECK((steps < saved && saved < 520));
+    steps = saved;
+  }
+  CHECK(job({.checkpoint = folder.resuming()}).numbers == job({}).numbers);
+}
+
+TEST_CASE("a fit goes on with other ranks and devices, and from a file of format version 1", "[jobs]") {
+  check_travels(gd, "gd", 1e-9);
+  check_travels(sgd, "sgd", 1e-5);  // each split of the rows has its own batches, and the objective settles to 1e-12
+  check_travels(restarted, "kmeans", 1e-12);
+}
+
+TEST_CASE("a network goes on with other ranks and devices, and from a file of format version 1", "[jobs][cnn]") {
+  check_travels(whole_batches, "cnn", 1e-9);
+}
+
+TEST_CASE("writes the jobs' fixtures into the current folder", "[.fixtures]") {
+  for (const auto& [name, job] : {std::pair{"gd", gd}, {"sgd", sgd}, {"kmeans", restarted}, {"cnn", whole_batches}}) {
+    const Run run{.checkpoint = {.path = name + std::string{"_checkpoint_v1.safetensors"}}, .rounds = 2};
+    CHECK(job(run).report.rounds == 2);
+  }
+}
+
+TEST_CASE("k-means counts its totals anew if its labels come back otherwise", "[jobs]") {
+  const Job job = kmeans<double>({.k = 5, .init = KMeansInit::first, .loop = {.tolerance = 0}});
+  const Folder folder;
+  job({.checkpoint = folder.resuming(), .rounds = 2});
+  TensorFile file = load_tensors(cluster(), folder.path());
+  Tensor& labelled_by = file.tensors.at("start0/labelled_by");
+  labelled_by = file.tensors.at("start0/state");  // the centres a round later, which move some rows
+  save_tensors(cluster(), file, folder.path());
+  CHECK(relative_error(job({.checkpoint = folder.resuming()}).numbers, job({}).numbers) <= 1e-12);
+}
+
+TEST_CASE("the sizes of clusters fit their labels when one rank calls the loop off", "[jobs]") {
+  const auto stop = [](RoundEnd& end) { end.stop = cluster().rank() == 0; };
+  CHECK(restarted({.on_round = stop}).report.reason == StopReason::callback);
+}
+
+TEST_CASE("a checkpoint of another job or other options is refused, and stays", "[jobs]") {
+  const Folder folder;
+  gd({.checkpoint = folder.resuming(), .rounds = 2});
+  const std::string saved = folder.content();
+  const auto check_refused = [&](const Job& job, const std::string& reason) {
+    CHECK_THROWS_WITH(job({.checkpoint = folder.resuming()}), contains("cannot resume from " + folder.path() + reason));
+  };
+  check_refused(restarted, ": its 'job' is linreg, not kmeans");
+  check_refused(sgd, ": its 'solver' differs");
+  check_refused(linear<double>({}), ": its 'solver' differs");
+  check_refused(linear<double>({.solver = LinearSolver::gd, .l2 = 0.1}), ": its 'l2' is 0, not 0.1");
+  check_refused(linear<double>({.solver = LinearSolver::gd, .intercept = false}),
+                ": its 'intercept' is true, not false");
+  check_refused(linear<double>({.solver = LinearSolver::gd, .loop = {}}), ": its 'tolerance' is 1e-12, not 0");
+  check_refused(linear<float>({.solver = LinearSolver::gd}), ": it was saved for other data, with 8 bytes in a value");
+  check_refused(linear<double>({.solver = LinearSolver::gd}, 2), ": it was saved for other data");
+  CHECK(folder.content() == saved);
+}
+
+TEST_CASE("a full disk leaves the last checkpoint, and the last model, whole", "[jobs]") {
+  const Folder folder;
+  gd({.checkpoint = folder.resuming(), .rounds = 2});
+  const std::string saved = folder.content();
+  const auto on_full_disk = [](const std::function<void()>& work) {
+    const SizeLimit limit{200};
+    work();
+  };
+  const auto too_large = contains("cannot write " + folder.path() + ": File too large");
+  CHECK_THROWS_WITH(on_full_disk([&] { gd({.checkpoint = folder.resuming(), .rounds = 3}); }), too_large);
+  const KMeansModel model{.columns = 1, .centers = Values(100)};
+  CHECK_THROWS_WITH(on_full_disk([&] { save(cluster(), model, folder.path()); }), too_large);
+  CHECK(folder.content() == saved);
+  CHECK(std::distance(std::filesystem::directory_iterator{folder.scratch().path()}, {}) <= 1);
+  CHECK(gd({.checkpoint = folder.resuming()}).report.resumed_rounds == 2);
+}
+
+}  // namespace
+}  // namespace test
