@@ -1,6 +1,6 @@
 find_package(CLI11 2.1 REQUIRED)
 
-add_executable(metamr_cli main.cpp command_line.cpp console.cpp input.cpp job.cpp row_lines.cpp summary.cpp
+add_executable(metamr_cli main.cpp command_line.cpp console.cpp input.cpp job.cpp recovery.cpp row_lines.cpp summary.cpp
   cnn.cpp generate.cpp info.cpp kmeans.cpp linreg.cpp picture.cpp predict.cpp synthetic.cpp)
 set_target_properties(metamr_cli PROPERTIES OUTPUT_NAME metamr)
 target_include_directories(metamr_cli PRIVATE ${PROJECT_SOURCE_DIR}/src)

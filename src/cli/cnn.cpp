@@ -56,13 +56,16 @@ void train(const Level& level, const CnnCommand& command) {
   if (sizeof(T) == 8 && options.precision == Precision::bf16)
     notice(level, "f64 data is not trained in bf16; add --dtype f32");
   options.seed = job.seed;
+  options.checkpoint = begin_recovery(level, job);
   options.on_epoch = [&](const Epoch& epoch) { notice(level, progress_line(epoch, job.loop.rounds)); };
   const CnnFit fit = fit_cnn(level, data.training, options, data.test ? &*data.test : nullptr);
+  if (ended_by_signal(level, job, fit.report)) return log.close();
   if (!job.output.model.empty()) save(level, fit.model, job.output.model);
   log.close();
 
   std::optional<CnnScore> test;
-  if (data.test) test = fit.epochs.empty() ? score(level, fit.model, *data.test) : fit.epochs.back().held_out;
+  const bool ran_an_epoch = fit.report.rounds > fit.report.resumed_rounds;
+  if (data.test) test = ran_an_epoch ? fit.epochs.back().held_out : score(level, fit.model, *data.test);
   Summary summary;
   summarise_job(level, facts, fit.report, summary);
   summarise_fit(fit, test, summary);

@@ -41,12 +41,22 @@ void add_output(CLI::App& app, OutputOptions& output) {
   group.flag("--json", output.json, true, "Print one JSON object instead of a summary");
 }
 
+void add_recovery(CLI::App& app, CheckpointOptions& checkpoint) {
+  const OptionGroup group{app, "Recovery"};
+  CLI::Option* const path =
+      group.path("--checkpoint", checkpoint.path, "Save the run here as it goes, at its end, and on SIGINT or SIGTERM");
+  group.number("--checkpoint-every", "ROUNDS", checkpoint.every, Index{1}, "Between saves (as many as take a minute)")
+      ->needs(path);
+  group.flag("--resume", checkpoint.resume, true, "Go on from the checkpoint, if there is one yet")->needs(path);
+}
+
 /// The options of every job. The loop's present settings are shown as its defaults.
 void add_job(CLI::App& app, JobOptions& job, const char* target_help) {
   OptionGroup{app, "Options"}.path("FILE", job.input.file, "The training data")->type_name("")->required();
   add_input(app, job.input, target_help, "The column of row weights");
   add_loop(app, job);
   add_output(app, job.output);
+  add_recovery(app, job.checkpoint);
 }
 
 void add_job_with_targets(CLI::App& app, JobOptions& job) {
@@ -194,7 +204,7 @@ void add_command(CLI::App& app, const char* name, const char* help, Chosen& comm
 std::string signature_of(const CLI::App& command) {
   const std::set<std::string> own{"--device", "--threads", "--device-path", "--json", "--log"};
   const std::set<std::string> paths{"FILE",  "MODEL",        "--labels",  "--test", "--test-labels",
-                                    "--out", "--labels-out", "--picture", "--init"};
+                                    "--out", "--labels-out", "--picture", "--init", "--checkpoint"};
   std::string signature = command.get_name();
   for (const CLI::Option* option : command.get_options()) {
     const std::string name = option->get_name();
@@ -227,7 +237,9 @@ CommandLine parse_command_line(int argc, const char* const* argv) {
   add_command(app, "predict", "Apply a saved model: one line for each row, in order", predict, line);
   add_command(app, "generate", "Write seeded synthetic data", generate, line);
   add_command(app, "info", "Show the devices, the MPI library, and what each rank would use", info, line);
-  app.footer("metamr SUBCOMMAND --help lists its options.\nExit status: 0 done, 1 failed, 2 wrong usage.");
+  app.footer(
+      "metamr SUBCOMMAND --help lists its options.\nExit status: 0 done, 1 failed, 2 wrong usage, 130 or 143 saved on "
+      "SIGINT or SIGTERM.");
 
   try {
     app.parse(argc, argv);

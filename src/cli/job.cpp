@@ -8,35 +8,40 @@
 namespace metamr::cli {
 
 void check_outputs(const Level& level, const JobOptions& job) {
-  check_outputs(level, {job.output.model, job.output.log},
+  check_outputs(level, {job.output.model, job.output.log, job.checkpoint.path},
                 {job.input.file, job.input.labels, job.output.test, job.output.test_labels});
 }
 
-RoundLog::RoundLog(const Level& level, const JobOptions& job) : level_(level), loop_(job.loop) {
+RoundLog::RoundLog(const Level& level, const JobOptions& job)
+    : level_(level), loop_(job.loop), path_(level.rank() == 0 ? job.output.log : "") {
   level.together([&] {
-    if (level.rank() != 0 || job.output.log.empty()) return;
-    file_.emplace(job.output.log, OutputFile::Mode::in_place);
-    file_->write("round,objective,change,seconds\n");
+    // A run whose checkpoint is refused must leave the log of the run that saved it.
+    if (!path_.empty() && job.checkpoint.path.empty()) file();
   });
+}
+
+OutputFile& RoundLog::file() {
+  if (!file_) file_.emplace(path_, OutputFile::Mode::in_place).write("round,objective,change,seconds\n");
+  return *file_;
 }
 
 LoopOptions RoundLog::loop() {
   LoopOptions options = loop_;
-  if (!file_) return options;
+  if (path_.empty()) return options;
   options.on_round = [this](const RoundEnd& round) {
     std::string line = std::to_string(round.number);
     for (const double value : {round.objective, round.change, round.seconds}) {
       line += ',';
       append_number(line, value == unsettled ? std::numeric_limits<double>::infinity() : value);
     }
-    file_->write(line + '\n');
+    file().write(line + '\n');
   };
   return options;
 }
 
 void RoundLog::close() {
   level_.together([&] {
-    if (file_) file_->commit();
+    if (!path_.empty()) file().commit();
   });
 }
 
@@ -49,6 +54,7 @@ void summarise_job(const Level& level, const JobFacts& facts, const Report& repo
   summary.set("ranks", Index{level.ranks()});
   summary.set("device", device);
   summary.set("rounds", report.rounds);
+  summary.set("resumed_rounds", report.resumed_rounds);
   summary.set("converged", report.converged());
   summary.set("stop_reason", std::string{to_string(report.reason)});
   summary.set("seconds", report.seconds);
@@ -69,6 +75,7 @@ void summarise_job(const Level& level, const JobFacts& facts, const Report& repo
   summary.say("fit",
               detail::text(report.converged() ? "converged" : ending, " after ", counted(report.rounds, "round"), ", ",
                            rounded(report.seconds, 3), " s on ", counted(level.ranks(), "rank"), " (", device, ")"));
+  if (report.resumed_rounds > 0) summary.say("resumed", "after " + counted(report.resumed_rounds, "round"));
   if (report.converged()) return;
   if (as_planned) return notice(level, "stopped at the round limit; raise --epochs to train for longer");
   if (report.reason == StopReason::stalled) {

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <type_traits>
 
 #include "cli/options.hpp"
+#include "cli/recovery.hpp"
 #include "cli/summary.hpp"
 #include "metamr/data/output_file.hpp"
 
@@ -27,8 +29,11 @@ class RoundLog {
   void close();
 
  private:
+  OutputFile& file();
+
   Level level_;
   LoopOptions loop_;
+  std::string path_;  ///< empty on a rank that writes no log
   std::optional<OutputFile> file_;
 };
 

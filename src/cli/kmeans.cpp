@@ -100,7 +100,9 @@ void train(const Level& level, const KMeansCommand& command) {
   RoundLog log{level, job};
   options.loop = log.loop();
   options.seed = job.seed;
+  options.checkpoint = begin_recovery(level, job);
   const KMeansFit fit = fit_kmeans(level, data, options);
+  if (ended_by_signal(level, job, fit.report)) return log.close();
   if (!job.output.model.empty()) save(level, fit.model, job.output.model);
   if (!command.labels_out.empty()) write_labels(level, command.labels_out, fit.labels.to_vector());
   if (!command.picture.empty()) save_picture(level, fit.model, image, command.picture);
@@ -120,7 +122,7 @@ void train(const Level& level, const KMeansCommand& command) {
 
 void run(const Level& level, const KMeansCommand& command) {
   const JobOptions& job = command.job;
-  check_outputs(level, {job.output.model, job.output.log, command.labels_out, command.picture},
+  check_outputs(level, {job.output.model, job.output.log, command.labels_out, command.picture, job.checkpoint.path},
                 {job.input.file, job.output.test, command.start});
   with_dtype(level, job.input, [&](auto zero) { train<decltype(zero)>(level, command); });
 }

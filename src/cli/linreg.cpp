@@ -66,7 +66,12 @@ void train(const Level& level, const LinregCommand& command) {
   LinearOptions options = command.linear;
   options.loop = log.loop();
   options.seed = job.seed;
+  const bool has_rounds = options.solver != LinearSolver::direct;
+  options.checkpoint = has_rounds ? begin_recovery(level, job) : job.checkpoint;
+  if (!has_rounds && !job.checkpoint.path.empty())
+    notice(level, "the direct solver has no rounds: no checkpoint is saved");
   const LinearFit fit = fit_linear(level, data, options);
+  if (ended_by_signal(level, job, fit.report)) return log.close();
   if (!job.output.model.empty()) save(level, fit.model, job.output.model);
   log.close();
 

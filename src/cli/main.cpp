@@ -6,13 +6,14 @@
 
 #include "cli/command_line.hpp"
 #include "cli/console.hpp"
+#include "cli/recovery.hpp"
 #include "metamr/core/collectives.hpp"
 #include "metamr/mpi/environment.hpp"
 
 namespace metamr::cli {
 namespace {
 
-enum ExitStatus : int { done = 0, failed = 1, wrong_usage = 2 };
+enum ExitStatus : int { done = 0, failed = 1, wrong_usage = 2, signalled = 128 };
 
 /// Collective. The exit status, if the ranks' command lines leave nothing to run.
 std::optional<ExitStatus> settle(const Level& world, const CommandLine& line) {
@@ -58,14 +59,14 @@ void run_on_ranks(const CommandLine& line) {
   });
 }
 
-ExitStatus run_command_line(int argc, const char* const* argv) {
+int run_command_line(int argc, const char* const* argv) {
   // The ranks must agree on their options, and report failure, without the level that those options describe.
   const Ranks world{MPI_COMM_WORLD, choose_leaf({.device = Device::cpu, .threads = 1})};
   try {
     const CommandLine line = parse_command_line(argc, argv);
     if (const auto status = settle(world, line)) return *status;
     run_on_ranks(line);
-    return done;
+    return ending_signal() == 0 ? done : signalled + ending_signal();
   } catch (const RankError& error) {
     notice(world, detail::text("error: ", error.cause()));
     if (world.ranks() > 1) notice(world, detail::text("first seen on rank ", error.rank(), " of ", world.ranks()));

@@ -37,6 +37,7 @@ struct JobOptions {
   LoopOptions loop;
   std::uint64_t seed = 0;
   OutputOptions output;
+  CheckpointOptions checkpoint;
 };
 
 struct LinregCommand {

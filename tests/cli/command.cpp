@@ -39,12 +39,23 @@ std::vector<std::string> Outcome::lines() const {
   return all;
 }
 
-Outcome Terminal::shell(const std::string& line) const {
+Outcome Terminal::shell(const std::string& line) const { return finish(start(line)); }
+
+pid_t Terminal::start(const std::string& line) const {
   std::vector<std::string> words{"sh", "-c", "cd \"$0\" && { " + line + "; } </dev/null >.out 2>.err", path()};
   std::vector<std::string> variables = environment;
   pid_t child = 0;
-  int status = 0;
   REQUIRE(posix_spawnp(&child, "sh", nullptr, nullptr, pointers_to(words).data(), pointers_to(variables).data()) == 0);
+  return child;
+}
+
+bool Terminal::is_running(pid_t child) {
+  siginfo_t ending{};
+  return waitid(P_PID, child, &ending, WEXITED | WNOHANG | WNOWAIT) == 0 && ending.si_pid == 0;
+}
+
+Outcome Terminal::finish(pid_t child) const {
+  int status = 0;
   REQUIRE(waitpid(child, &status, 0) == child);
   return {WIFEXITED(status) ? WEXITSTATUS(status) : -1, content_of(*this / ".out"), content_of(*this / ".err")};
 }

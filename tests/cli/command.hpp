@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <nlohmann/json.hpp>
 #include <string>
 #include <vector>
@@ -26,6 +28,11 @@ class Terminal : public Scratch {
  public:
   /// Runs a shell line, in which $METAMR is the command and $MPIEXEC the launcher.
   Outcome shell(const std::string& line) const;
+
+  /// The same in two steps, between which the line runs.
+  pid_t start(const std::string& line) const;
+  Outcome finish(pid_t child) const;
+  static bool is_running(pid_t child);
 
   /// Runs the command alone, or under mpiexec for more than one rank.
   Outcome metamr(const std::string& arguments, int ranks = 1) const;

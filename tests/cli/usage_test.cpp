@@ -32,6 +32,9 @@ TEST_CASE_METHOD(Terminal, "wrong usage has status 2 and names the mistake", "[u
            {"linreg data.csv --out ''", "--out"},
            {"linreg data.csv --target 0 --labels y.csv", "excludes"},
            {"linreg data.csv --test-labels y.csv", "requires --test"},
+           {"linreg data.csv --resume", "--resume requires --checkpoint"},
+           {"linreg data.csv --checkpoint-every 5", "--checkpoint-every requires --checkpoint"},
+           {"linreg data.csv --checkpoint c --checkpoint-every 0", "--checkpoint-every takes a whole number from 1"},
            {"generate spirals", "not 'spirals'"},
            {"generate blobs --rows 0", "--rows takes a whole number from 1"},
        }) {

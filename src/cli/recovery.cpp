@@ -1,0 +1,44 @@
+#include "cli/recovery.hpp"
+
+#include <algorithm>
+#include <csignal>
+#include <filesystem>
+
+#include "cli/console.hpp"
+#include "metamr/core/collectives.hpp"
+#include "metamr/iterate/stop_signals.hpp"
+
+namespace metamr::cli {
+namespace {
+
+int agreed_signal = 0;
+
+/// They last until the process ends, so that a late signal cannot cut off the results.
+const StopSignals& stop_signals() {
+  static const StopSignals signals;
+  return signals;
+}
+
+}  // namespace
+
+CheckpointOptions begin_recovery(const Level& level, const JobOptions& job) {
+  CheckpointOptions options = job.checkpoint;
+  if (options.path.empty()) return options;
+  options.interrupt = stop_signals().flag();
+  if (std::error_code error; options.resume && !std::filesystem::exists(options.path, error)) {
+    notice(level, "there is no checkpoint " + options.path + " yet: starting from the beginning");
+  }
+  return options;
+}
+
+bool ended_by_signal(const Level& level, const JobOptions& job, const Report& report) {
+  if (report.reason != StopReason::interrupted) return false;
+  agreed_signal = std::ranges::max(all_gather(level, stop_signals().received()));
+  notice(level, detail::text("stopped by ", agreed_signal == SIGINT ? "SIGINT" : "SIGTERM", " and saved in ",
+                             job.checkpoint.path, "; run again with --resume to go on"));
+  return true;
+}
+
+int ending_signal() { return agreed_signal; }
+
+}  // namespace metamr::cli

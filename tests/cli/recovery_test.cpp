@@ -1,0 +1,167 @@
+#include <algorithm>
+#include <chrono>
+#include <csignal>
+#include <functional>
+#include <iostream>
+#include <thread>
+
+#include "cli/command.hpp"
+#include "metamr/core/random.hpp"
+
+namespace test {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace std::chrono_literals;
+
+/// Runs jobs that save in `saved` and log to `log`, and signals their processes.
+class Recovery : public Terminal {
+ protected:
+  Recovery() { REQUIRE(metamr("generate classes --rows 60 --columns 3 --noise 9 --out data.csv").status == 0); }
+
+  /// Starts the job with a save in every round. Each rank notes its process number, and the result is the launcher's.
+  pid_t launch(const std::string& job, int ranks) const {
+    for (const char* name : {"saved", "log"}) fs::remove(*this / name);
+    write("rank.sh", "echo $$ >pid$1; exec \"$METAMR\" " + job + " --checkpoint saved --checkpoint-every 1 --log log");
+    std::string line = ranks == 1 ? "exec sh rank.sh 0" : "exec $MPIEXEC -n 1 sh rank.sh 0";
+    for (int rank = 1; rank < ranks; ++rank) line += " : -n 1 sh rank.sh " + std::to_string(rank);
+    return start(line);
+  }
+
+  pid_t process_of(int rank) const { return std::stoi(content_of(*this / ("pid" + std::to_string(rank)))); }
+
+  /// Returns whether the condition came true while the launcher still ran.
+  static bool wait_until(pid_t launcher, const std::function<bool()>& condition) {
+    while (is_running(launcher)) {
+      if (condition()) return true;
+      std::this_thread::sleep_for(20us);
+    }
+    return false;
+  }
+
+  long logged_rounds() const { return std::max<long>(std::ranges::count(content_of(*this / "log"), '\n') - 1, 0); }
+
+  long temporary_files() const {
+    const auto is_temporary = [](const fs::directory_entry& entry) { return entry.path().extension() == ".tmp"; };
+    return std::count_if(fs::directory_iterator{path()}, {}, is_temporary);
+  }
+
+  std::string model_of(const std::string& job, int ranks) const {
+    const Outcome outcome = metamr(job + " --out model --log log", ranks);
+    INFO(outcome.err);
+    REQUIRE(outcome.status == 0);
+    return content_of(*this / "model");
+  }
+};
+
+const std::string network = "cnn data.csv --threads 1 --layers 'dense 4, dropout 0.1, dense' --batch 16";
+
+TEST_CASE_METHOD(Recovery, "a restart script starts, goes on and ends with one command line", "[recovery]") {
+  const std::string job = "linreg data.csv --solver gd";
+  const std::string restart = job + " --checkpoint saved --resume";
+  const std::string unbroken = model_of(job, 1);
+  const long rounds = logged_rounds();
+  CHECK_THAT(metamr(restart + " --max-rounds 2").err, contains("no checkpoint saved yet: starting from the beginning"));
+  fs::copy(*this / "saved", *this / "copy");
+
+  CHECK(model_of(restart, 1) == unbroken);
+  CHECK(logged_rounds() == rounds - 2);
+  CHECK_THAT(content_of(*this / "log"), contains("seconds\n3,"));
+
+  check_fails(metamr(job + " --checkpoint saved --log log", 2), 1, "the checkpoint saved exists already");
+  check_fails(metamr(restart + " --l2 1 --log log", 2), 1, "cannot resume from saved: its 'l2' is 0, not 1");
+  check_fails(metamr(restart + " --out saved"), 1, "writing saved would overwrite saved");
+  check_fails(metamr("kmeans data.csv -k 2 --checkpoint data.csv"), 1, "writing data.csv would overwrite data.csv");
+  CHECK(logged_rounds() == rounds - 2);
+  CHECK(model_of(restart, 1) == unbroken);
+  CHECK(content_of(*this / "log") == "round,objective,change,seconds\n");
+
+  const auto elsewhere = metamr(job + " --checkpoint copy --resume --device cpu --json", 3).json();
+  CHECK(elsewhere.at("resumed_rounds") == 2);
+  const Outcome direct = metamr("linreg data.csv --checkpoint none --json");
+  check_near(elsewhere.at("coef"), direct.json().at("coef"));
+  CHECK_THAT(direct.err, contains("no checkpoint is saved"));
+}
+
+TEST_CASE_METHOD(Recovery, "SIGINT and SIGTERM save first, sent to one rank or to the launcher", "[recovery]") {
+  constexpr int launcher_itself = -1;
+  const std::string job = network + " --schedule constant --epochs ";
+  for (const auto& [number, ranks, target] :
+       {std::tuple{SIGINT, 1, 0}, {SIGTERM, 2, 1}, {SIGTERM, 2, launcher_itself}}) {
+    fs::remove(*this / "model");
+    const pid_t launcher = launch(job + "100000000 --out model", ranks);
+    REQUIRE(wait_until(launcher, [&] { return logged_rounds() >= 2; }));
+    kill(target == launcher_itself ? launcher : process_of(target), number);
+    const Outcome stopped = finish(launcher);
+    CHECK(stopped.out.find("loss") == std::string::npos);
+    CHECK_FALSE(fs::exists(*this / "model"));
+    if (target != launcher_itself) {  // a launcher that is signalled has its own status, and may drop what ranks print
+      CHECK(stopped.status == 128 + number);
+      CHECK_THAT(stopped.err,
+                 contains(number == SIGINT ? "stopped by SIGINT" : "stopped by SIGTERM and saved in saved"));
+    }
+    const std::string longer = job + std::to_string(logged_rounds() + 2);
+    const std::string resumed = model_of(longer + " --checkpoint saved --resume", ranks);
+    CHECK(logged_rounds() == 2);
+    CHECK(resumed == model_of(longer, ranks));
+  }
+}
+
+TEST_CASE_METHOD(Recovery, "a signal does not wait for the end of a long epoch", "[recovery]") {
+  REQUIRE(metamr("generate classes --rows 200000 --columns 1 --out long.npy").status == 0);
+  const pid_t launcher = launch("cnn long.npy --layers 'dense 300, relu, dense 300, dense' --batch 1 --epochs 1", 2);
+  REQUIRE(wait_until(launcher, [&] { return fs::exists(*this / "saved"); }));
+  const std::string at_start = content_of(*this / "saved");
+  std::this_thread::sleep_for(300ms);
+  kill(process_of(1), SIGTERM);
+  CHECK(finish(launcher).status == 128 + SIGTERM);
+  CHECK(logged_rounds() == 0);
+  CHECK((content_of(*this / "saved") != at_start));
+}
+
+// METAMR_TEST_KILLS sets the count.
+TEST_CASE_METHOD(Recovery, "a rank that is killed at any moment costs at most a round", "[recovery][kills]") {
+  constexpr int ranks = 2;
+  const char* const count = std::getenv("METAMR_TEST_KILLS");
+  const int wanted = count != nullptr ? std::stoi(count) : 4;
+  const std::vector<std::string> jobs{"kmeans data.csv --threads 1 -k 6 --restarts 8 --init random --tol 0",
+                                      network + " --epochs 30", "linreg data.csv --threads 1 --solver sgd --batch 30"};
+  std::vector<std::pair<std::string, long>> unbroken;
+  for (const std::string& job : jobs) {
+    const std::string model = model_of(job, ranks);
+    unbroken.emplace_back(model, logged_rounds());
+  }
+
+  int kills = 0;
+  int within_writes = 0;
+  for (std::uint64_t trial = 0; kills < wanted; ++trial) {
+    REQUIRE(trial < 10U * wanted);  // a run may end before its kill
+    const std::string& job = jobs[trial % jobs.size()];
+    const auto& [model, rounds] = unbroken[trial % jobs.size()];
+    const auto draw = [&](int which, long end) { return static_cast<long>(metamr::random_bits(trial, which) % end); };
+    const long after = 1 + draw(0, rounds / 2);
+    const bool aims_at_write = trial % 2 == 0;
+    INFO("trial " << trial << ": " << job);
+
+    const pid_t launcher = launch(job, ranks);
+    bool runs = wait_until(launcher, [&] { return logged_rounds() >= after; });
+    const pid_t victim = process_of(aims_at_write ? 0 : static_cast<int>(draw(1, ranks)));
+    std::this_thread::sleep_for(std::chrono::microseconds{draw(2, 2000)});
+    runs = runs && wait_until(launcher, [&] { return !aims_at_write || temporary_files() > 0; });
+    if (runs) kill(victim, SIGKILL);
+    if (finish(launcher).status == 0) continue;
+    REQUIRE(runs);
+    ++kills;
+    within_writes += temporary_files() > 0 ? 1 : 0;
+
+    const long before = logged_rounds();
+    CHECK((model_of(job + " --checkpoint saved --resume", ranks) == model));
+    CHECK(before + logged_rounds() >= rounds);
+    CHECK(before + logged_rounds() <= rounds + 1);
+    CHECK(temporary_files() == 0);
+  }
+  std::cout << kills << " kills, " << within_writes << " of them within a write\n";
+}
+
+}  // namespace
+}  // namespace test
