@@ -57,7 +57,9 @@ void train(const Level& level, const CnnCommand& command) {
     notice(level, "f64 data is not trained in bf16; add --dtype f32");
   options.seed = job.seed;
   options.checkpoint = begin_recovery(level, job);
-  options.on_epoch = [&](const Epoch& epoch) { notice(level, progress_line(epoch, job.loop.rounds)); };
+  options.on_epoch = [&](const Epoch& epoch) {
+    tell_progress(level, options.checkpoint, progress_line(epoch, job.loop.rounds));
+  };
   const CnnFit fit = fit_cnn(level, data.training, options, data.test ? &*data.test : nullptr);
   if (ended_by_signal(level, job, fit.report)) return log.close();
   if (!job.output.model.empty()) save(level, fit.model, job.output.model);

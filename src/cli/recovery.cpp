@@ -1,5 +1,8 @@
 #include "cli/recovery.hpp"
 
+#include <poll.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <csignal>
 #include <filesystem>
@@ -29,6 +32,15 @@ CheckpointOptions begin_recovery(const Level& level, const JobOptions& job) {
     notice(level, "there is no checkpoint " + options.path + " yet: starting from the beginning");
   }
   return options;
+}
+
+void tell_progress(const Level& level, const CheckpointOptions& checkpoint, const std::string& message) {
+  constexpr int wait_milliseconds = 10;
+  pollfd writable{STDERR_FILENO, POLLOUT, 0};
+  while (level.rank() == 0 && checkpoint.interrupt != nullptr && ::poll(&writable, 1, wait_milliseconds) <= 0) {
+    if (*checkpoint.interrupt) return;
+  }
+  notice(level, message);
 }
 
 bool ended_by_signal(const Level& level, const JobOptions& job, const Report& report) {

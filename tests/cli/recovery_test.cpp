@@ -119,6 +119,21 @@ TEST_CASE_METHOD(Recovery, "a signal does not wait for the end of a long epoch",
   CHECK((content_of(*this / "saved") != at_start));
 }
 
+TEST_CASE_METHOD(Recovery, "a signal saves even if nobody reads the progress lines", "[recovery]") {
+  const pid_t alone = start("mkfifo full; exec 3<>full; dd if=/dev/zero of=full oflag=nonblock; exec \"$METAMR\" " +
+                            network + " --device cpu --checkpoint saved --checkpoint-every 100 2>full");
+  REQUIRE(wait_until(alone, [&] { return fs::exists(*this / "saved"); }));
+  const std::string at_start = content_of(*this / "saved");
+  std::this_thread::sleep_for(300ms);
+  kill(alone, SIGTERM);
+  const auto deadline = std::chrono::steady_clock::now() + 20s;
+  const auto has_saved = [&] { return content_of(*this / "saved") != at_start; };
+  wait_until(alone, [&] { return has_saved() || std::chrono::steady_clock::now() > deadline; });
+  CHECK(has_saved());
+  kill(alone, SIGKILL);
+  finish(alone);
+}
+
 // METAMR_TEST_KILLS sets the count.
 TEST_CASE_METHOD(Recovery, "a rank that is killed at any moment costs at most a round", "[recovery][kills]") {
   constexpr int ranks = 2;
