@@ -47,8 +47,8 @@ inline const metamr::Dataset<float>& blobs(const BlobShape& shape) {
   const Extent mine = even_share(shape.rows, level.rank(), level.ranks());
   const auto values = std::make_shared<Buffer<float>>(level, mine.count * shape.columns, Allocation::uninitialised);
   for_each(level, values->size(), FillBlobs{shape, mine.first, values->data()});
-  const auto data =
-      std::make_shared<Dataset<float>>(level, Arrays<float>{.x = {values->data(), mine.count, shape.columns}}, values);
+  const auto data = std::make_shared<Dataset<float>>(
+      borrow<float>(level, {.x = {values->data(), mine.count, shape.columns}}, {}, values));
   kept_data() = data;
   last = data;
   last_shape = shape;

@@ -9,6 +9,7 @@
 #include "metamr/data/dataset.hpp"
 #include "metamr/data/load.hpp"
 #include "metamr/data/mini_batches.hpp"
+#include "metamr/data/partition.hpp"
 #include "metamr/data/ranges.hpp"
 #include "metamr/iterate/checkpoint.hpp"
 #include "metamr/iterate/descent.hpp"

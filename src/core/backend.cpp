@@ -5,17 +5,15 @@ namespace metamr {
 std::byte* Backend::borrow_scratch(Index bytes) {
   // A block serves requests down to half its size, so that small ones leave the large blocks to large ones.
   ScratchBlock* best = nullptr;
-  Index idle_bytes = 0;
   for (ScratchBlock& block : scratch_) {
     if (block.lent) continue;
-    idle_bytes += block.bytes;
     const bool suits = block.bytes >= bytes && block.bytes / 2 <= bytes;
     if (suits && (best == nullptr || block.bytes < best->bytes)) best = &block;
   }
   if (best == nullptr) {
     // Blocks of earlier jobs go once they outweigh anything that one round of this job is likely to hold.
     constexpr Index idle_allowance = Index{128} << 20;
-    if (idle_bytes > idle_allowance + 2 * bytes) trim_scratch();
+    if (idle_scratch_bytes() > idle_allowance + 2 * bytes) trim_scratch();
     scratch_.reserve(scratch_.size() + 1);
     std::byte* const data = allocate(bytes);
     best = &scratch_.emplace_back(ScratchBlock{data, bytes, false});
@@ -28,6 +26,12 @@ void Backend::return_scratch(std::byte* block) noexcept {
   for (ScratchBlock& kept : scratch_) {
     if (kept.data == block) kept.lent = false;
   }
+}
+
+Index Backend::idle_scratch_bytes() const {
+  Index bytes = 0;
+  for (const ScratchBlock& block : scratch_) bytes += block.lent ? 0 : block.bytes;
+  return bytes;
 }
 
 void Backend::trim_scratch() noexcept {

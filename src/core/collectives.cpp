@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "core/byte_joiner.hpp"
+#include "core/frames.hpp"
 
 namespace metamr {
 
@@ -55,6 +57,40 @@ Placement place_in_order(const Level& level, Index my_count) {
   const std::vector<Index> counts = all_gather(level, my_count);
   return {std::accumulate(counts.begin(), counts.begin() + level.rank(), Index{0}),
           std::accumulate(counts.begin(), counts.end(), Index{0})};
+}
+
+void move_records(const Level& level, Holding have, Holding want, const std::function<void(Index, std::string&)>& pack,
+                  const std::function<void(Index, std::string_view)>& unpack) {
+  const Index round_bytes = std::max(Index{256} << 10, (Index{32} << 20) / level.ranks());  // one rank may get all
+  level.together([&] {
+    const std::vector<Holding> wants = all_gather(level, want);
+    Index sent = 0;
+    Index arrived = 0;
+    int taker = 0;
+    while (level.meet({.records = have.count - sent}).records > 0) {
+      std::vector<Parcel> parcels;
+      for (int rank = 0; rank < level.ranks(); ++rank) parcels.push_back({rank});
+      for (Index bytes = 0; sent < have.count && bytes < round_bytes; ++sent) {
+        const Index index = have.index_of(sent);
+        for (int tries = 0; wants[taker].position_of(index) < 0; taker = (taker + 1) % level.ranks()) {
+          if (++tries == level.ranks()) detail::fail("no rank wants record ", index);
+        }
+        std::string& frames = parcels[taker].bytes;
+        bytes -= std::ssize(frames);
+        detail::append_frame(frames, wants[taker].position_of(index), [&](std::string& to) { pack(sent, to); });
+        bytes += std::ssize(frames);
+      }
+      std::erase_if(parcels, [](const Parcel& parcel) { return parcel.bytes.empty(); });
+      if (level.ranks() > 1) parcels = level.exchange()->deliver(std::move(parcels));
+      for (const Parcel& parcel : parcels) {
+        detail::for_each_frame(parcel.bytes, [&](Index position, std::string_view bytes) {
+          unpack(position, bytes);
+          ++arrived;
+        });
+      }
+    }
+    if (arrived != want.count) detail::fail("this rank wants ", want.count, " records, but ", arrived, " arrived");
+  });
 }
 
 }  // namespace metamr

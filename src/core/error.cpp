@@ -3,6 +3,8 @@
 #include <exception>
 #include <new>
 
+#include "metamr/core/sparse_team.hpp"
+
 namespace metamr::detail {
 
 void throw_on(Fault fault) {
@@ -15,6 +17,10 @@ void throw_on(Fault fault) {
       fail("a row expression has operands of different lengths: check the state's size against the data's columns");
     case Fault::wrong_width:
       fail("a map emitted a row in which some operand's length is not the reduce's width");
+    case Fault::foreign_pattern:
+      fail("a map emitted a sparse row that is no expression of its record's features");
+    case Fault::dense_emit:
+      fail("a map on sparse rows emitted a dense row of over ", widest_dense_emit, " columns: emit a sparse one");
   }
 }
 

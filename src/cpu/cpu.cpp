@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <deque>
+#include <limits>
 #include <vector>
 
 #include "cpu/device_memory.hpp"
@@ -35,12 +36,14 @@ class CpuBackend final : public Backend {
     const Index alignment = bytes >= 2 * huge_page ? huge_page : 2 * detail::cpu_tuning::cache_line;
     const auto size = static_cast<std::size_t>(detail::round_up(bytes, alignment));
     void* block = std::aligned_alloc(static_cast<std::size_t>(alignment), size);
-    if (block == nullptr) detail::fail("out of host memory: cannot allocate ", bytes, " bytes");
+    if (block == nullptr) throw OutOfMemory{detail::text("out of host memory: cannot allocate ", bytes, " bytes")};
     if (alignment == huge_page) madvise(block, size, MADV_HUGEPAGE);
     return static_cast<std::byte*>(block);
   }
 
   void release(std::byte* block) noexcept override { std::free(block); }
+  std::shared_ptr<std::byte> allocate_pinned(Index bytes) override { return {allocate(bytes), std::free}; }
+  Index spare_bytes() override { return std::numeric_limits<Index>::max(); }
   bool reaches(const void* address) override { return !detail::is_device_memory(address); }
 
   void copy(void* to, const void* from, Index bytes) override {
@@ -63,9 +66,11 @@ class CpuBackend final : public Backend {
     for (Index i = 0; i < positions.size(); ++i) copy(to[i].data(), from[positions[i]].data(), to.columns());
   }
 
+  void gather(MatrixView<std::byte> to, View<const std::byte* const> rows) override {
+    for (Index i = 0; i < rows.size(); ++i) copy(to[i].data(), rows[i], rows[i] != nullptr ? to.columns() : 0);
+  }
+
   void fence() override {}
-  void mark(int /*slot*/) override {}
-  void wait_for(int /*slot*/) override {}
 
   std::byte* staging(Index bytes) override {
     if (static_cast<Index>(staging_.size()) < bytes) staging_.resize(static_cast<std::size_t>(bytes));

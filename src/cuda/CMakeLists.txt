@@ -1,4 +1,5 @@
-metamr_add_component(cuda backend.cpp devices.cpp gather.cu launch.cpp log_passes.cpp sort.cu team_plan.cpp)
+metamr_add_component(cuda backend.cpp devices.cpp gather.cu launch.cpp log_passes.cpp sort.cu sparse_passes.cpp
+  team_plan.cpp)
 target_link_libraries(metamr_cuda PUBLIC metamr::core CUDA::cudart)
 # CMake 3.25 knows no cuda_std_20. Without the error, a functor that lacks METAMR_HD compiles and loses its stores.
 target_compile_options(metamr_cuda PUBLIC

@@ -1,6 +1,6 @@
+#include <algorithm>
 #include <memory>
 #include <utility>
-#include <vector>
 
 #include "cuda/kernels.hpp"
 #include "metamr/core/threads.hpp"
@@ -14,7 +14,10 @@ cudaEvent_t event_of(const QueuePoint& point) { return static_cast<cudaEvent_t>(
 class CudaBackend final : public Backend {
  public:
   explicit CudaBackend(const CudaOptions& options)
-      : options_(options), threads_(detail::choose_threads(options.threads, detail::usable_cores())) {}
+      : options_(options), threads_(detail::choose_threads(options.threads, detail::usable_cores())) {
+    if (options.memory_budget && *options.memory_budget <= 0) detail::fail("a memory budget must be above 0");
+    data_budget().limit = options.memory_budget;
+  }
   CudaBackend(const CudaBackend&) = delete;
   CudaBackend& operator=(const CudaBackend&) = delete;
 
@@ -27,8 +30,9 @@ class CudaBackend final : public Backend {
     cudaFreeHost(context_.fault);
     cudaFreeHost(staging_);
     if (!options_.stream) cudaStreamDestroy(context_.stream);
-    if (recorder_ != nullptr) cudaStreamDestroy(recorder_);
-    if (side_ != nullptr) cudaStreamDestroy(side_);
+    for (cudaStream_t own : {recorder_, side_, copier_}) {
+      if (own != nullptr) cudaStreamDestroy(own);
+    }
   }
 
   const CudaContext& context() {
@@ -43,6 +47,7 @@ class CudaBackend final : public Backend {
   void place(const NodeShare& share) override {
     threads_ = detail::choose_threads(options_.threads, share.cores);
     if (!opened_) open(share.gpu_rank);
+    sharing_ranks_ = detail::divide_up(share.gpu_ranks, Cuda::device_count());
   }
 
   std::byte* allocate(Index bytes) override {
@@ -54,13 +59,34 @@ class CudaBackend final : public Backend {
     const cudaError_t status = cudaMalloc(&block, static_cast<std::size_t>(bytes));
     if (status == cudaErrorMemoryAllocation) {
       cudaGetLastError();
-      detail::fail("out of GPU memory: cannot allocate ", bytes, " bytes on GPU ", cuda.device);
+      throw OutOfMemory{detail::text("out of GPU memory: cannot allocate ", bytes, " bytes on GPU ", cuda.device)};
     }
     check_cuda(status, "allocating memory");
     return static_cast<std::byte*>(block);
   }
 
   void release(std::byte* block) noexcept override { cudaFree(block); }
+
+  std::shared_ptr<std::byte> allocate_pinned(Index bytes) override {
+    const CudaScope cuda{context()};
+    void* block = nullptr;
+    if (cudaMallocHost(&block, static_cast<std::size_t>(bytes)) != cudaSuccess) {
+      cudaGetLastError();
+      throw OutOfMemory{detail::text("out of pinned host memory: cannot allocate ", bytes, " bytes")};
+    }
+    return {static_cast<std::byte*>(block), cudaFreeHost};
+  }
+
+  // Ranks on one GPU look at the same time, so each keeps to its share of the whole as well.
+  Index spare_bytes() override {
+    const CudaScope cuda{context()};
+    std::size_t free = 0;
+    std::size_t total = 0;
+    check_cuda(cudaMemGetInfo(&free, &total), "measuring free memory");
+    const Index share = static_cast<Index>(total) / sharing_ranks_;
+    const Index room = std::min(static_cast<Index>(free) + idle_scratch_bytes(), share - data_budget().held);
+    return room - std::min(room / 2, std::max(share / 16, Index{1} << 30));
+  }
 
   bool reaches(const void* address) override {
     const CudaScope cuda{context()};
@@ -99,6 +125,10 @@ class CudaBackend final : public Backend {
     detail::gather_on_device(CudaScope{context()}, to, from, positions);
   }
 
+  void gather(MatrixView<std::byte> to, View<const std::byte* const> rows) override {
+    detail::gather_on_device(CudaScope{context()}, to, rows);
+  }
+
   void fence() override {
     const CudaScope cuda{context()};
     check_cuda(cudaStreamSynchronize(cuda.stream), "running queued work");
@@ -106,13 +136,22 @@ class CudaBackend final : public Backend {
     if (*cuda.fault != 0) detail::throw_on(static_cast<detail::Fault>(std::exchange(*cuda.fault, 0)));
   }
 
-  void mark(int slot) override {
-    if (std::ssize(marks_) <= slot) marks_.resize(slot + 1);
-    note(marks_[slot]);
+  void wait_for(const QueuePoint& point) override {
+    check_cuda(cudaEventSynchronize(event_of(point)), "running queued work");
   }
 
-  void wait_for(int slot) override {
-    check_cuda(cudaEventSynchronize(event_of(marks_.at(slot))), "running queued work");
+  void follow(const QueuePoint& point) override {
+    const CudaScope cuda{context()};
+    check_cuda(cudaStreamWaitEvent(cuda.stream, event_of(point)), "ordering work");
+  }
+
+  void copy_beside(void* to, const void* from, Index bytes, QueuePoint& point) override {
+    const CudaScope cuda{context()};
+    const char* const action = "copying on a second stream";
+    if (copier_ == nullptr) check_cuda(cudaStreamCreateWithFlags(&copier_, cudaStreamNonBlocking), action);
+    check_cuda(cudaStreamWaitEvent(copier_, event_of(point)), action);
+    check_cuda(cudaMemcpyAsync(to, from, static_cast<std::size_t>(bytes), cudaMemcpyDefault, copier_), action);
+    check_cuda(cudaEventRecord(event_of(point), copier_), action);
   }
 
   void note(QueuePoint& point) override {
@@ -143,7 +182,7 @@ class CudaBackend final : public Backend {
       throw;
     }
     context_.stream = cuda.stream;
-    check_cuda(cudaStreamWaitEvent(cuda.stream, event_of(side_end_)), action);
+    follow(side_end_);
   }
 
   std::byte* staging(Index bytes) override {
@@ -232,7 +271,8 @@ class CudaBackend final : public Backend {
   cudaStream_t recorder_ = nullptr;
   cudaStream_t side_ = nullptr;
   QueuePoint side_end_;
-  std::vector<QueuePoint> marks_;
+  cudaStream_t copier_ = nullptr;
+  Index sharing_ranks_ = 1;
   void* staging_ = nullptr;
   Index staging_bytes_ = 0;
 };

@@ -3,6 +3,7 @@
 #include <cstddef>
 
 #include "metamr/core/emit_log.hpp"
+#include "metamr/core/sparse.hpp"
 #include "metamr/cuda/cuda.hpp"
 
 // The kernels that depend on no functor.
@@ -13,9 +14,13 @@ void permute_on_device(const CudaContext& cuda, View<Index> positions, const Per
 
 void gather_on_device(const CudaContext& cuda, MatrixView<std::byte> to, MatrixView<const std::byte> from,
                       View<const Index> positions);
+void gather_on_device(const CudaContext& cuda, MatrixView<std::byte> to, View<const std::byte* const> rows);
 
 /// Copies the entries in use to `used`, in order, and their number to `count`.
 void compact_entries(const Level& level, View<const LogEntry> entries, LogEntry* used, unsigned* count);
+
+/// Gives each of `entries` its position as its slot, and the index there as its key.
+void number_entries(const CudaContext& cuda, View<const ColumnIndex> indices, LogEntry* entries);
 
 /// Sorts by key, keeping the order within each, and returns which of the two arrays will hold the result.
 const LogEntry* sort_entries(const Level& level, View<LogEntry> entries, LogEntry* spare, Index keys);

@@ -1,4 +1,5 @@
-metamr_add_component(data dataset.cpp
+metamr_add_component(data dataset.cpp data_memory.cpp partition.cpp shard_matrix.cpp
+  sparse_features.cpp streamed_blocks.cpp
   load.cpp column_plan.cpp class_labels.cpp formats.cpp input_file.cpp gzip_reader.cpp
   array_table.cpp array_headers.cpp elements.cpp
   csv_table.cpp csv_head.cpp csv_header_line.cpp csv_line.cpp line_index.cpp cells.cpp

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "data/shard_matrix.hpp"
+#include "data/sparse_features.hpp"
 #include "metamr/core/collectives.hpp"
 
 namespace metamr {
@@ -12,6 +14,7 @@ struct ShardShape {
   Index rows;
   Index columns;
   Index targets;
+  Index index_step;
 };
 
 template <class T>
@@ -25,9 +28,8 @@ void check_matrix(const MatrixView<const T>& matrix, const char* name) {
   }
 }
 
-template <class T>
-void check_arrays(const Arrays<T>& shard) {
-  check_matrix(shard.x, "features");
+template <class T, class Matrix>
+void check_beside_features(const Arrays<T, Matrix>& shard) {
   check_matrix(shard.y, "targets");
   const Index rows = shard.x.rows();
   if (shard.y.columns() > 0 && shard.y.rows() != rows) {
@@ -51,65 +53,120 @@ ShardShape agreed_shape(const std::vector<ShardShape>& shapes, int my_rank) {
   return *first;
 }
 
-template <class T>
-class Copies {
- public:
-  /// The matrix in the level's memory: a packed copy, or itself if the level reaches it and `always` is false.
-  MatrixView<const T> bring(const Level& level, MatrixView<const T> matrix, bool always) {
-    if (matrix.rows() == 0 || matrix.columns() == 0) return matrix;
-    Backend& backend = level.backend();
-    const bool reached = backend.reaches(matrix.data());
-    if (!reached && level.space() == Space::host) detail::fail("a CPU level cannot use data in GPU memory");
-    if (reached && !always) return matrix;
-    T* const copy = buffers_.emplace_back(level, matrix.rows() * matrix.columns(), Allocation::uninitialised).data();
-    const Index row_bytes = matrix.columns() * Index{sizeof(T)};
-    backend.copy_rows({reinterpret_cast<std::byte*>(copy), matrix.rows(), row_bytes},
-                      {reinterpret_cast<const std::byte*>(matrix.data()), matrix.rows(), row_bytes,
-                       matrix.stride() * Index{sizeof(T)}});
-    backend.fence();
-    return {copy, matrix.rows(), matrix.columns()};
+/// Whether shards that take turns hold each index once.
+void check_turns(const std::vector<ShardShape>& shapes, Index total) {
+  const Index ranks = std::ssize(shapes);
+  for (Index rank = 0; rank < ranks; ++rank) {
+    if (shapes[rank].index_step == ranks && shapes[rank].rows == even_share(total, rank, ranks).count) continue;
+    detail::fail("rank ", rank, "'s rows are no share of a round-robin partition");
   }
+}
 
- private:
-  std::vector<Buffer<T>> buffers_;
-};
+/// A matrix without rows takes the other ranks' columns.
+template <class T>
+MatrixView<const T> with_shape(const MatrixView<const T>& matrix, Index rows, Index columns) {
+  return {matrix.data(), rows, columns, columns > 0 ? matrix.stride() : 0};
+}
 
 template <class T>
-Dataset<T> bring(const Level& level, const Arrays<T>& shard, Schema schema, bool always_copy) {
+SparseMatrixView<T> with_shape(const SparseMatrixView<T>& matrix, Index rows, Index columns) {
+  return {matrix.parts(), rows, columns};
+}
+
+template <class T>
+bool is_reached(const Level& level, MatrixView<const T> matrix) {
+  if (matrix.rows() == 0 || matrix.columns() == 0 || level.backend().reaches(matrix.data())) return true;
+  if (level.space() == Space::host) detail::fail("a CPU level cannot use data in GPU memory");
+  return false;
+}
+
+/// A shard without features.
+template <class T, class Matrix>
+detail::Shard<T> targets_and_weights(const Level& level, const Arrays<T, Matrix>& arrays,
+                                     const std::shared_ptr<const void>& owner, bool always_copy) {
+  check_beside_features(arrays);
+  const auto bring = [&](MatrixView<const T> matrix) {
+    if (is_reached(level, matrix) && !always_copy) return detail::ShardMatrix<T>::in_place(matrix, owner);
+    detail::ShardMatrix<T> copy{level, matrix.rows(), matrix.columns()};
+    copy.write(0, matrix);
+    return copy;
+  };
+  const View<const T> weights = arrays.weights;
+  return {.y = bring(arrays.y), .weights = bring({weights.data(), weights.size(), weights.empty() ? 0 : 1})};
+}
+
+template <class T, class Matrix>
+Rows<T, Matrix> rows_of(const Matrix& x, const detail::BlockStore* store, const detail::Shard<T>& rest, Index step) {
+  const MatrixView<const T> weights = rest.weights.view();
+  return {.x = x,
+          .y = rest.y.view(),
+          .weights = weights.columns() > 0 ? weights.data() : nullptr,
+          .index_step = step,
+          .store = store};
+}
+
+template <class T>
+Dataset<T> bring(const Level& level, const Arrays<T>& arrays, Schema schema, std::shared_ptr<const void> owner,
+                 bool always_copy) {
   return level.guard([&] {
-    check_arrays(shard);
-    const auto copies = std::make_shared<Copies<T>>();
-    const auto weights = copies->bring(level, {shard.weights.data(), shard.weights.size(), 1}, always_copy);
-    const Arrays<T> reachable{.x = copies->bring(level, shard.x, always_copy),
-                              .y = copies->bring(level, shard.y, always_copy),
-                              .weights = {weights.data(), weights.rows()}};
-    return Dataset<T>{level, reachable, copies, std::move(schema)};
+    check_matrix(arrays.x, "features");
+    is_reached(level, arrays.x);
+    detail::Shard<T> shard = targets_and_weights(level, arrays, owner, always_copy);
+    if (always_copy) {
+      shard.x = detail::ShardMatrix<T>::features(level, arrays.x.rows(), arrays.x.columns());
+      shard.x.write(0, arrays.x);
+    } else {
+      shard.x = detail::ShardMatrix<T>::outside(level, arrays.x, std::move(owner));
+    }
+    return detail::dataset_of(level, std::move(shard), std::move(schema));
+  });
+}
+
+template <class T>
+SparseDataset<T> sparse_dataset(const Level& level, const detail::SparseFeatures<T>& x, detail::Shard<T>&& rest,
+                                Schema schema, Index index_step) {
+  const auto rows = rows_of(x.view, x.store, rest, index_step);
+  const auto owner =
+      std::make_shared<std::pair<std::shared_ptr<const void>, detail::Shard<T>>>(x.owner, std::move(rest));
+  return {level, rows, owner, std::move(schema)};
+}
+
+template <class T>
+SparseDataset<T> bring(const Level& level, const SparseArrays<T>& arrays, Schema schema,
+                       std::shared_ptr<const void> owner, bool always_copy) {
+  return level.guard([&] {
+    detail::Shard<T> rest = targets_and_weights(level, arrays, owner, always_copy);
+    const auto x = detail::sparse_features(level, arrays.x, std::move(owner), always_copy);
+    return sparse_dataset(level, x, std::move(rest), std::move(schema), 1);
   });
 }
 
 }  // namespace
 
-template <class T>
-Dataset<T>::Dataset(const Level& level, const Arrays<T>& shard, std::shared_ptr<const void> owner, Schema schema)
-    : space_(level.space()), owner_(std::move(owner)) {
+template <class T, class Matrix>
+Dataset<T, Matrix>::Dataset(const Level& level, const Rows<T, Matrix>& shard, std::shared_ptr<const void> owner,
+                            Schema schema)
+    : shard_(shard), space_(level.space()), owner_(std::move(owner)) {
   level.together([&] {
-    check_arrays(shard);
+    if (shard.first_position != 0 || shard.positions != nullptr)
+      detail::fail("a data set cannot wrap part of another's rows");
+    check_beside_features(Arrays<T, Matrix>{shard.x, shard.y});
     schema_ = std::make_shared<const Schema>(std::move(schema));
-    const Index rows = shard.x.rows();
-    const auto shapes = all_gather(level, ShardShape{rows, shard.x.columns(), shard.y.columns()});
+    const Index rows = shard.size();
+    const auto shapes = all_gather(level, ShardShape{rows, shard.x.columns(), shard.y.columns(), shard.index_step});
     const ShardShape shape = agreed_shape(shapes, level.rank());
-    shard_.x = {shard.x.data(), rows, shape.columns, shape.columns > 0 ? shard.x.stride() : 0};
-    shard_.y = {shard.y.data(), rows, shape.targets, shape.targets > 0 ? shard.y.stride() : 0};
-    shard_.weights = shard.weights.empty() ? nullptr : shard.weights.data();
+    shard_.x = with_shape(shard.x, rows, shape.columns);
+    shard_.y = with_shape(shard.y, rows, shape.targets);
     for (int rank = 0; rank < level.ranks(); ++rank) {
-      if (rank == level.rank()) shard_.shard_index = total_rows_;
+      if (rank == level.rank()) shard_.shard_index = shard.index_step == 1 ? total_rows_ : rank;
       total_rows_ += shapes[static_cast<std::size_t>(rank)].rows;
     }
+    if (shard.index_step != 1) check_turns(shapes, total_rows_);
   });
 }
 
-template <class T>
-const Rows<T>& Dataset<T>::records(const Level& level) const {
+template <class T, class Matrix>
+const Rows<T, Matrix>& Dataset<T, Matrix>::records(const Level& level) const {
   if (level.space() != space_) {
     detail::fail("the data set is in ", space_ == Space::host ? "host" : "GPU", " memory: load it on this level");
   }
@@ -117,20 +174,54 @@ const Rows<T>& Dataset<T>::records(const Level& level) const {
 }
 
 template <class T>
-Dataset<T> borrow(const Level& level, const Arrays<T>& shard, Schema schema) {
-  return bring(level, shard, std::move(schema), false);
+Dataset<T> detail::dataset_of(const Level& level, Shard<T>&& shard, Schema schema, Index index_step) {
+  const Rows<T> rows = rows_of(shard.x.view(), shard.x.store(), shard, index_step);
+  return {level, rows, std::make_shared<Shard<T>>(std::move(shard)), std::move(schema)};
+}
+
+template <class T>
+SparseDataset<T> detail::dataset_of(const Level& level, SparseEntries<T>&& x, Shard<T>&& rest, Schema schema,
+                                    Index index_step) {
+  return level.guard([&] {
+    const auto entries = std::make_shared<SparseEntries<T>>(std::move(x));
+    const bool budgeted = level.backend().data_budget().limit.has_value();
+    return sparse_dataset(level, sparse_features(level, entries->view(), entries, budgeted), std::move(rest),
+                          std::move(schema), index_step);
+  });
+}
+
+template <class T>
+Dataset<T> borrow(const Level& level, const Arrays<T>& shard, Schema schema, std::shared_ptr<const void> owner) {
+  return bring(level, shard, std::move(schema), std::move(owner), false);
+}
+
+template <class T>
+SparseDataset<T> borrow_sparse(const Level& level, const SparseArrays<T>& shard, Schema schema,
+                               std::shared_ptr<const void> owner) {
+  return bring(level, shard, std::move(schema), std::move(owner), false);
 }
 
 template <class T>
 Dataset<T> copy_of(const Level& level, const Arrays<T>& shard, Schema schema) {
-  return bring(level, shard, std::move(schema), true);
+  return bring(level, shard, std::move(schema), {}, true);
 }
 
-template class Dataset<float>;
-template class Dataset<double>;
-template Dataset<float> borrow(const Level&, const Arrays<float>&, Schema);
-template Dataset<double> borrow(const Level&, const Arrays<double>&, Schema);
-template Dataset<float> copy_of(const Level&, const Arrays<float>&, Schema);
-template Dataset<double> copy_of(const Level&, const Arrays<double>&, Schema);
+template <class T>
+SparseDataset<T> copy_of_sparse(const Level& level, const SparseArrays<T>& shard, Schema schema) {
+  return bring(level, shard, std::move(schema), {}, true);
+}
+
+#define METAMR_DATASETS(T)                                                                                            \
+  template class Dataset<T>;                                                                                          \
+  template class Dataset<T, SparseMatrixView<T>>;                                                                     \
+  template Dataset<T> detail::dataset_of(const Level&, Shard<T>&&, Schema, Index);                                    \
+  template SparseDataset<T> detail::dataset_of(const Level&, SparseEntries<T>&&, Shard<T>&&, Schema, Index);          \
+  template Dataset<T> borrow(const Level&, const Arrays<T>&, Schema, std::shared_ptr<const void>);                    \
+  template SparseDataset<T> borrow_sparse(const Level&, const SparseArrays<T>&, Schema, std::shared_ptr<const void>); \
+  template Dataset<T> copy_of(const Level&, const Arrays<T>&, Schema);                                                \
+  template SparseDataset<T> copy_of_sparse(const Level&, const SparseArrays<T>&, Schema)
+
+METAMR_DATASETS(float);
+METAMR_DATASETS(double);
 
 }  // namespace metamr

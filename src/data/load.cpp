@@ -13,13 +13,6 @@ namespace metamr {
 namespace detail {
 namespace {
 
-template <class T>
-struct Shard {
-  ShardMatrix<T> x;
-  ShardMatrix<T> y;
-  ShardMatrix<T> weights;
-};
-
 /// A file and what to take from it.
 struct Source {
   std::unique_ptr<Table> table;
@@ -54,9 +47,9 @@ Source open_labels(const Level& level, const TableShape& data, const LoadOptions
 template <class T>
 void read_source(const Level& level, const Source& source, Extent share, ClassLabels* labels, Shard<T>& shard) {
   const ColumnPlan& plan = source.plan;
-  Shard<T> read{{level, share.count, std::ssize(plan.features)},
-                {level, share.count, labels != nullptr ? 0 : std::ssize(plan.targets)},
-                {level, share.count, plan.weights ? 1 : 0}};
+  Shard<T> read{.y = {level, share.count, labels != nullptr ? 0 : std::ssize(plan.targets)},
+                .weights = {level, share.count, plan.weights ? 1 : 0}};
+  read.x = ShardMatrix<T>::features(level, share.count, std::ssize(plan.features));
   ShardSink<T> sink{source.table->shape().columns, plan, labels, share.first};
   const Index columns = read.x.columns() + read.y.columns() + read.weights.columns();
   const Index step = chunk_rows(level, share.count, columns * Index{sizeof(T)});
@@ -124,8 +117,7 @@ Dataset<T> load_shard(const Level& level, const std::filesystem::path& path, con
     schema.classes = classes->agree(level, targets.table->shape().file);
     shard->y = one_hot<T>(level, *classes, share.count, std::ssize(schema.classes));
   }
-  const MatrixView<const T> weights = shard->weights.view();
-  return {level, {shard->x.view(), shard->y.view(), {weights.data(), weights.rows()}}, shard, std::move(schema)};
+  return dataset_of(level, std::move(*shard), std::move(schema));
 }
 
 }  // namespace

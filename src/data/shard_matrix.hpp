@@ -1,11 +1,16 @@
 #pragma once
 
 #include <algorithm>
+#include <memory>
 #include <vector>
 
-#include "metamr/core/buffer.hpp"
+#include "metamr/data/dataset.hpp"
+
+// The memory of a shard, as a reader or a copy fills it. All calls are local unless they say otherwise.
 
 namespace metamr::detail {
+
+class StreamedBlocks;
 
 /// The rows to fill at a time, given their bytes: all on a CPU level, a bounded chunk on a GPU level.
 inline Index chunk_rows(const Level& level, Index rows, Index row_bytes) {
@@ -13,41 +18,78 @@ inline Index chunk_rows(const Level& level, Index rows, Index row_bytes) {
   return std::max<Index>(1, level.space() == Space::host ? rows : chunk_bytes / std::max<Index>(1, row_bytes));
 }
 
-/// A matrix in a level's memory that host threads fill: in place on a CPU level, through a chunk on a GPU level.
+/// A matrix that a level's jobs can read, and that host threads fill: in place where they can, or through a chunk.
 template <class T>
 class ShardMatrix {
  public:
   ShardMatrix() = default;
-  ShardMatrix(const Level& level, Index rows, Index columns)
-      : buffer_(level, rows * columns, Allocation::uninitialised),
-        rows_(rows),
-        columns_(columns),
-        in_place_(level.space() == Space::host) {}
 
-  Index columns() const { return columns_; }
-  MatrixView<const T> view() const { return {buffer_.data(), rows_, columns_}; }
+  /// For targets or weights, which stay in pinned host memory if they would take over half the room that is left.
+  ShardMatrix(const Level& level, Index rows, Index columns);
+
+  /// For features, which stream if they do not fit. Make a shard's targets and weights first where they are known.
+  static ShardMatrix features(const Level& level, Index rows, Index columns);
+
+  /// Features that need no filling: in place if the level reaches them, otherwise copied as far as they fit.
+  static ShardMatrix outside(const Level& level, MatrixView<const T> values, std::shared_ptr<const void> owner);
+
+  /// Memory that the level reaches, as it is.
+  static ShardMatrix in_place(MatrixView<const T> values, std::shared_ptr<const void> owner);
+
+  Index columns() const { return view_.columns(); }
+
+  /// It has only the shape of features that stream.
+  MatrixView<const T> view() const { return view_; }
+  const BlockStore* store() const;
 
   /// Host memory for these rows, which `close` makes part of the matrix.
-  MatrixView<T> open(Extent rows) {
-    open_rows_ = rows;
-    if (in_place_) return {buffer_.data() + rows.first * columns_, rows.count, columns_};
-    chunk_.resize(rows.count * columns_);
-    return {chunk_.data(), rows.count, columns_};
-  }
+  MatrixView<T> open(Extent rows);
+  void close();
 
-  void close() {
-    if (in_place_) return;
-    buffer_.assign(chunk_, open_rows_.first * columns_);
-    if (open_rows_.end() == rows_) chunk_ = std::vector<T>{};
-  }
+  /// Blocks. Fills the rows from `first` on from host or device memory.
+  void write(Index first, MatrixView<const T> rows);
 
  private:
-  Buffer<T> buffer_;
-  Index rows_ = 0;
-  Index columns_ = 0;
-  bool in_place_ = true;
+  ShardMatrix(const Level& level, Index rows, Index columns, std::shared_ptr<std::byte> memory, bool on_host);
+  ShardMatrix(const Level& level, Index rows, Index columns, std::shared_ptr<StreamedBlocks> blocks);
+
+  std::shared_ptr<Backend> backend_;
+  MatrixView<const T> view_;
+  std::shared_ptr<std::byte> memory_;
+  std::shared_ptr<StreamedBlocks> blocks_;
+  std::shared_ptr<const void> owner_;
+  bool on_host_ = true;
   Extent open_rows_;
   std::vector<T> chunk_;
 };
+
+template <class T>
+struct Shard {
+  ShardMatrix<T> x{};
+  ShardMatrix<T> y{};
+  ShardMatrix<T> weights{};
+};
+
+/// Sparse rows in host memory: row i has the entries from `offsets[i]` to `offsets[i + 1]`, in ascending columns.
+template <class T>
+struct SparseEntries {
+  Index columns = 0;
+  std::vector<Index> offsets{0};
+  std::vector<ColumnIndex> indices{};
+  std::vector<T> values{};
+
+  SparseMatrixView<T> view() const {
+    return {{offsets.data(), indices.data(), values.data(), 0, offsets.data()}, std::ssize(offsets) - 1, columns};
+  }
+};
+
+/// Collective. `index_step` is as in Rows.
+template <class T>
+Dataset<T> dataset_of(const Level& level, Shard<T>&& shard, Schema schema, Index index_step = 1);
+
+/// Collective. `rest` has the targets and weights.
+template <class T>
+SparseDataset<T> dataset_of(const Level& level, SparseEntries<T>&& x, Shard<T>&& rest, Schema schema,
+                            Index index_step = 1);
 
 }  // namespace metamr::detail

@@ -20,7 +20,7 @@ GpuSurvey survey_gpus() {
 
 Level choose_leaf(const LeafOptions& options) {
   if (options.device == Device::cuda || (options.device == Device::automatic && Cuda::why_unavailable().empty())) {
-    return Cuda{{.threads = options.threads}};
+    return Cuda{{.threads = options.threads, .memory_budget = options.memory_budget}};
   }
   return Cpu{{.threads = options.threads}};
 }

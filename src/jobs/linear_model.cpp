@@ -9,8 +9,8 @@
 namespace metamr {
 namespace {
 
-template <class T>
-void check_fit(const LinearModel& model, const Dataset<T>& data) {
+template <class T, class Matrix>
+void check_fit(const LinearModel& model, const Dataset<T, Matrix>& data) {
   if (static_cast<Index>(model.coefficients.size()) != model.targets() * model.columns) {
     throw Error{"the model's coefficients do not match its columns and targets"};
   }
@@ -34,8 +34,8 @@ double linear::r_squared(const Moments& moments, const std::vector<double>& squa
   return sum / static_cast<double>(squared_errors.size());
 }
 
-template <class T>
-std::vector<double> predict(const Level& level, const LinearModel& model, const Dataset<T>& data) {
+template <class T, class Matrix>
+std::vector<double> predict(const Level& level, const LinearModel& model, const Dataset<T, Matrix>& data) {
   return detail::dispatch(level, [&](const auto& on) {
     check_fit(model, data);
     Buffer<double> predictions{on, data.local_rows() * model.targets(), Allocation::uninitialised};
@@ -44,8 +44,8 @@ std::vector<double> predict(const Level& level, const LinearModel& model, const 
   });
 }
 
-template <class T>
-LinearScore score(const Level& level, const LinearModel& model, const Dataset<T>& data) {
+template <class T, class Matrix>
+LinearScore score(const Level& level, const LinearModel& model, const Dataset<T, Matrix>& data) {
   return detail::dispatch(level, [&](const auto& on) {
     check_fit(model, data);
     detail::check_count(data.targets(), model.targets(), "targets");
@@ -58,9 +58,13 @@ LinearScore score(const Level& level, const LinearModel& model, const Dataset<T>
   });
 }
 
-template std::vector<double> predict(const Level&, const LinearModel&, const Dataset<float>&);
-template std::vector<double> predict(const Level&, const LinearModel&, const Dataset<double>&);
-template LinearScore score(const Level&, const LinearModel&, const Dataset<float>&);
-template LinearScore score(const Level&, const LinearModel&, const Dataset<double>&);
+#define METAMR_LINEAR_MODEL(Data)                                                      \
+  template std::vector<double> predict(const Level&, const LinearModel&, const Data&); \
+  template LinearScore score(const Level&, const LinearModel&, const Data&)
+
+METAMR_LINEAR_MODEL(Dataset<float>);
+METAMR_LINEAR_MODEL(Dataset<double>);
+METAMR_LINEAR_MODEL(SparseDataset<float>);
+METAMR_LINEAR_MODEL(SparseDataset<double>);
 
 }  // namespace metamr

@@ -20,6 +20,8 @@ class UnusableBackend final : public Backend {
   std::string description() override { fail(reason_); }
   void place(const NodeShare& /*share*/) override { fail(reason_); }
   std::byte* allocate(Index /*bytes*/) override { fail(reason_); }
+  std::shared_ptr<std::byte> allocate_pinned(Index /*bytes*/) override { fail(reason_); }
+  Index spare_bytes() override { fail(reason_); }
   bool reaches(const void* /*address*/) override { fail(reason_); }
   void copy(void* /*to*/, const void* /*from*/, Index /*bytes*/) override { fail(reason_); }
   void copy_rows(MatrixView<std::byte> /*to*/, MatrixView<const std::byte> /*from*/) override { fail(reason_); }
@@ -28,9 +30,8 @@ class UnusableBackend final : public Backend {
   void gather(MatrixView<std::byte> /*to*/, MatrixView<const std::byte> /*from*/, View<const Index> /*at*/) override {
     fail(reason_);
   }
+  void gather(MatrixView<std::byte> /*to*/, View<const std::byte* const> /*rows*/) override { fail(reason_); }
   void fence() override { fail(reason_); }
-  void mark(int /*slot*/) override { fail(reason_); }
-  void wait_for(int /*slot*/) override { fail(reason_); }
   std::byte* staging(Index /*bytes*/) override { fail(reason_); }
   std::function<void()> record(const std::function<void()>& /*enqueue*/) override { fail(reason_); }
 

@@ -8,6 +8,7 @@
 #include "metamr/core/stopwatch.hpp"
 #include "metamr/core/trace.hpp"
 #include "mpi/bulk.hpp"
+#include "mpi/parcels.hpp"
 #include "mpi/tuning.hpp"
 
 namespace metamr::detail {
@@ -90,6 +91,15 @@ Header MpiExchange::all_reduce(Header header, std::byte* table, Space space, con
   return header;
 }
 
+std::vector<Parcel> MpiExchange::deliver(std::vector<Parcel> parcels) {
+  const TraceRange range{"metamr exchange"};
+  const Stopwatch clock;
+  meet({}, ByteJoiner{0}, nullptr);
+  parcels = route_parcels(tiers_, rank_, std::move(parcels));
+  busy_seconds_ += clock.seconds();
+  return parcels;
+}
+
 void MpiExchange::fail(const std::string& cause, const RankError* origin) {
   int culprit = rank_;
   for (const MpiExchange* level = inner_.get(); origin != nullptr && level != nullptr; level = level->inner_.get()) {
@@ -168,13 +178,14 @@ Header MpiExchange::reduce_in_segments(Header header, std::byte* table, std::byt
     return Extent{start(i), start(i + 1) - start(i)};
   };
 
+  if (std::ssize(staged_segments_) < count) staged_segments_.resize(count);
   for (int i = 0; i < count; ++i) {
     const Extent part = segment(i);
     const auto inbox_bytes = static_cast<std::size_t>(BulkReduce::inbox_bytes(part.count));
     if (host_inbox_.size() < inbox_bytes) host_inbox_.resize(inbox_bytes);
     if (!pipelined) continue;
     backend.copy(on_host + part.first, table + part.first, part.count);
-    backend.mark(i);
+    backend.note(staged_segments_[i]);
   }
   header = meet(header, joiner, nullptr);
   if (header.stop != 0) return header;
@@ -182,7 +193,7 @@ Header MpiExchange::reduce_in_segments(Header header, std::byte* table, std::byt
   BulkReduce bulk{backend, joiner, Space::host, on_host, host_inbox_.data()};
   for (int i = 0; i < count; ++i) {
     const Extent part = segment(i);
-    if (pipelined) bulk.attempt([&] { backend.wait_for(i); });
+    if (pipelined) bulk.attempt([&] { backend.wait_for(staged_segments_[i]); });
     bulk.run(tiers_, part);
     if (staged) bulk.attempt([&] { backend.copy(table + part.first, on_host + part.first, part.count); });
   }

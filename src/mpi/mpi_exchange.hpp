@@ -38,6 +38,7 @@ class MpiExchange final : public Exchange {
   std::string description() const override;
   Traffic traffic() const override;
   Header all_reduce(Header header, std::byte* table, Space space, const Joiner& joiner) override;
+  std::vector<Parcel> deliver(std::vector<Parcel> parcels) override;
   [[noreturn]] void fail(const std::string& cause, const RankError* origin) override;
 
  private:
@@ -59,6 +60,7 @@ class MpiExchange final : public Exchange {
   Terms terms_;
   Meeting meeting_;
   std::vector<std::byte> host_inbox_;
+  std::vector<QueuePoint> staged_segments_;
   LastingMemory for_mpi_;  ///< the direct path's copy of the table, and its inbox
   std::optional<int> departed_rank_;
   double busy_seconds_ = 0;

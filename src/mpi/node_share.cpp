@@ -37,9 +37,14 @@ NodeSurvey survey_node(const Communicator& ranks, Space space) {
 
   constexpr double rounding = 1e-6;
   const auto cores = static_cast<int>(fraction * usable_cores() + rounding);
-  const auto gpu_rank = std::count_if(tenants.begin(), tenants.begin() + node.rank(),
-                                      [](const Tenant& tenant) { return tenant.space == Space::device; });
-  return {.share = {.gpu_rank = static_cast<int>(gpu_rank), .cores = std::max(cores, 1)}, .crowded = cores == 0};
+  const auto gpu_ranks_before = [&](int rank) {
+    return static_cast<int>(std::count_if(tenants.begin(), tenants.begin() + rank,
+                                          [](const Tenant& tenant) { return tenant.space == Space::device; }));
+  };
+  return {.share = {.gpu_rank = gpu_ranks_before(node.rank()),
+                    .gpu_ranks = gpu_ranks_before(node.size()),
+                    .cores = std::max(cores, 1)},
+          .crowded = cores == 0};
 }
 
 }  // namespace metamr::detail

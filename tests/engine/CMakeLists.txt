@@ -1,5 +1,11 @@
-set(suite keyed.cpp loops.cpp ranks.cpp team_maps.cpp tiles.cpp value_maps.cpp)
-metamr_add_test(NAME engine SOURCES ${suite})
+set(suite keyed.cpp loops.cpp ranks.cpp record_sources.cpp team_maps.cpp tiles.cpp value_maps.cpp)
+
+# These have no functors, so one build serves both levels.
+add_library(test_partitions OBJECT partitions.cpp)
+target_link_libraries(test_partitions PRIVATE metamr_test_main)
+metamr_warnings(test_partitions)
+
+metamr_add_test(NAME engine SOURCES ${suite} $<TARGET_OBJECTS:test_partitions>)
 metamr_add_test(NAME host_program SOURCES host_program.cpp OWN_MAIN)
 
 # The narrower vector kernels, which a processor with wider ones would never run.
@@ -11,7 +17,7 @@ endforeach()
 if(METAMR_WITH_CUDA)
   metamr_as_cuda(gpu_suite ${suite})
   metamr_as_cuda(gpu_host_program host_program.cpp)
-  metamr_add_test(NAME engine_gpu SOURCES ${gpu_suite} gpu_guest.cu LEVELS cuda)
+  metamr_add_test(NAME engine_gpu SOURCES ${gpu_suite} $<TARGET_OBJECTS:test_partitions> gpu_guest.cu LEVELS cuda)
   metamr_add_test(NAME host_program_gpu SOURCES ${gpu_host_program} LEVELS cuda OWN_MAIN)
   target_compile_definitions(test_engine_gpu PRIVATE METAMR_TEST_ON_GPU)
   target_compile_definitions(test_host_program_gpu PRIVATE METAMR_TEST_ON_GPU)

@@ -33,6 +33,17 @@ struct ResetCells {
   METAMR_HD void operator()(Index i) const { layout.reset(table, i, workers); }
 };
 
+/// Queues setting every cell to the identity.
+template <Space S, class Reduce>
+void reset_table(const LevelIn<S>& level, const Layout<Reduce>& layout, std::byte* table) {
+  if constexpr (S == Space::host) {
+    layout.reset(table);
+  } else {
+    const Index workers = layout.bytes / table_alignment;
+    for_each(level, workers, ResetCells<Reduce>{layout, table, workers});
+  }
+}
+
 /// Shows a reduce to an exchange.
 template <Space S, class Reduce>
 class TableJoiner final : public Joiner {
@@ -126,11 +137,8 @@ class Accumulator {
   void reset() {
     if constexpr (!detail::Layout<Reduce>::elementwise) {
       on_host([&](std::byte* table) { layout_.parts[Part<0>{}].identity(layout_.matrix(table, Part<0>{})); });
-    } else if constexpr (S == Space::host) {
-      layout_.reset(table_.data());
     } else {
-      const Index workers = layout_.bytes / detail::table_alignment;
-      for_each(level_, workers, detail::ResetCells<Reduce>{layout_, table_.data(), workers});
+      detail::reset_table(level_, layout_, table_.data());
     }
   }
 

@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <typeindex>
 #include <vector>
@@ -17,6 +18,7 @@ namespace metamr {
 /// What falls to one rank of the node that it shares with others.
 struct NodeShare {
   int gpu_rank = 0;  ///< position among the node's GPU ranks
+  int gpu_ranks = 1;
   int cores = 1;
 };
 
@@ -41,9 +43,15 @@ class Backend {
   /// Settles the device and thread count, where the user left them open.
   virtual void place(const NodeShare& share) = 0;
 
-  /// Uninitialised and aligned to at least 64 bytes. Throws Error when memory is short.
+  /// Uninitialised and aligned to at least 64 bytes. Throws OutOfMemory.
   virtual std::byte* allocate(Index bytes) = 0;
   virtual void release(std::byte* block) noexcept = 0;
+
+  /// Host memory that copies reach at full speed, and that this level's work can read too, if slowly.
+  virtual std::shared_ptr<std::byte> allocate_pinned(Index bytes) = 0;
+
+  /// The bytes of this level's memory that are free and fall to this rank, less a reserve for jobs.
+  virtual Index spare_bytes() = 0;
 
   /// Whether this level's work can read the memory at `address`.
   virtual bool reaches(const void* address) = 0;
@@ -59,15 +67,23 @@ class Backend {
   /// Copies row `positions[i]` of `from` to row i of `to`. Rows are whole 4-byte words.
   virtual void gather(MatrixView<std::byte> to, MatrixView<const std::byte> from, View<const Index> positions) = 0;
 
+  /// The same from each address in `rows`, a list in the level's memory. A null address leaves its row as it is.
+  virtual void gather(MatrixView<std::byte> to, View<const std::byte* const> rows) = 0;
+
   /// Waits for all queued work, and throws if any of it failed.
   virtual void fence() = 0;
 
-  /// Notes the present end of the queue under a small number; `wait_for` then waits for just that much.
-  virtual void mark(int slot) = 0;
-  virtual void wait_for(int slot) = 0;
-
   /// Moves `point` to the present end of the queue. In recorded work, each replay moves it again.
   virtual void note(QueuePoint& /*point*/) {}
+
+  /// Waits until the work before `point` has finished.
+  virtual void wait_for(const QueuePoint& /*point*/) {}
+
+  /// Makes later work follow `point`.
+  virtual void follow(const QueuePoint& /*point*/) {}
+
+  /// Starts a copy beside the queue once `point` is reached, and moves `point` to the copy's end.
+  virtual void copy_beside(void* to, const void* from, Index bytes, QueuePoint& /*point*/) { copy(to, from, bytes); }
 
   /// What `work` queues or waits for follows `point`, but not what was queued after that. Later work follows both.
   virtual void beside(const QueuePoint& /*point*/, const std::function<void()>& work) { work(); }
@@ -94,8 +110,18 @@ class Backend {
     return *static_cast<Handle*>(handle.get());
   }
 
+  /// What data sets may take of this level's memory, and what they hold. A shard beyond the limit streams.
+  struct DataBudget {
+    std::optional<Index> limit{};
+    Index held = 0;
+  };
+
+  DataBudget& data_budget() { return data_budget_; }
+
  protected:
   void drop_handles() noexcept { handles_.clear(); }
+
+  Index idle_scratch_bytes() const;
 
   /// Recorded work refers to idle blocks, so none is released while this is set.
   void pin_scratch(bool pinned) noexcept { scratch_pinned_ = pinned; }
@@ -107,6 +133,7 @@ class Backend {
     bool lent;
   };
 
+  DataBudget data_budget_;
   std::vector<ScratchBlock> scratch_;
   bool scratch_pinned_ = false;
   std::map<std::type_index, std::shared_ptr<void>> handles_;

@@ -10,7 +10,7 @@
 
 #include "metamr/core/level.hpp"
 
-// Blocking collective calls on small amounts of host memory. On a leaf they return at once.
+// Blocking collective calls on host memory. On a leaf they send nothing.
 
 namespace metamr {
 
@@ -34,6 +34,33 @@ struct Placement {
 };
 
 Placement place_in_order(const Level& level, Index my_count);
+
+/// Sends each record from the rank that has it to the rank that wants it, some MiB at a time. `pack(position, bytes)`
+/// appends one that this rank has, in order; `unpack(position, bytes)` takes one that it wants, in no set order.
+/// Throws unless each record that a rank has is wanted once, and each that is wanted arrives.
+void move_records(const Level& level, Holding have, Holding want, const std::function<void(Index, std::string&)>& pack,
+                  const std::function<void(Index, std::string_view)>& unpack);
+
+/// The same for `width` plain values of each record.
+template <class T>
+requires std::is_trivially_copyable_v<T> std::vector<T> move_values(const Level& level, Holding have,
+                                                                    const std::vector<T>& values, Holding want,
+                                                                    Index width = 1) {
+  return level.guard([&] {
+    if (std::ssize(values) != have.count * width) {
+      detail::fail(values.size(), " values are not ", width, " for each of ", have.count, " records");
+    }
+    std::vector<T> wanted(static_cast<std::size_t>(want.count * width));
+    const auto size = static_cast<std::size_t>(width) * sizeof(T);
+    move_records(
+        level, have, want,
+        [&](Index i, std::string& bytes) {
+          bytes.append(reinterpret_cast<const char*>(values.data() + i * width), size);
+        },
+        [&](Index i, std::string_view bytes) { bytes.copy(reinterpret_cast<char*>(wanted.data() + i * width), size); });
+    return wanted;
+  });
+}
 
 template <class T>
 requires std::is_trivially_copyable_v<T>

@@ -62,6 +62,21 @@ struct Extent {
   METAMR_HD constexpr Index end() const { return first + count; }
 };
 
+/// The records that one rank holds of those of all ranks: `count` of them, `step` apart.
+struct Holding {
+  Index first = 0;
+  Index count = 0;
+  Index step = 1;
+
+  METAMR_HD constexpr Index index_of(Index position) const { return first + position * step; }
+
+  /// -1 for a record that is not held.
+  METAMR_HD constexpr Index position_of(Index index) const {
+    return index >= first && (index - first) % step == 0 && (index - first) / step < count ? (index - first) / step
+                                                                                           : -1;
+  }
+};
+
 /// Share number `part` of `total` items cut into `parts` runs whose lengths differ by at most one.
 METAMR_HD constexpr Extent even_share(Index total, Index part, Index parts) {
   const Index base = total / parts;

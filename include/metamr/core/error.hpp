@@ -13,6 +13,12 @@ class Error : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// A level could not allocate what was asked for.
+class OutOfMemory : public Error {
+ public:
+  using Error::Error;
+};
+
 /// A failure of one rank, thrown alike on every rank of a level. Of several failing ranks it names the lowest.
 class RankError : public Error {
  public:
@@ -47,7 +53,7 @@ template <class... Pieces>
 }
 
 /// A misuse that a map commits where nothing can be thrown. The level throws for it afterwards.
-enum class Fault : int { none, key_out_of_range, wrong_width, unequal_lengths };
+enum class Fault : int { none, key_out_of_range, wrong_width, unequal_lengths, foreign_pattern, dense_emit };
 
 /// Does nothing for Fault::none.
 void throw_on(Fault fault);

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "metamr/core/backend.hpp"
 #include "metamr/core/config.hpp"
@@ -52,6 +53,12 @@ struct Traffic {
   double wait_seconds = 0;  ///< spent waiting for slower ranks to arrive
 };
 
+/// Host bytes for one rank.
+struct Parcel {
+  int to = 0;
+  std::string bytes{};
+};
+
 /// What a group of ranks offers. Every call that communicates opens with the same kind of meeting,
 /// so a failing rank can answer whichever call the others are in.
 class Exchange {
@@ -75,6 +82,9 @@ class Exchange {
   /// The table is in `space`; on a device, work queued before is waited for and the result is ready for work
   /// queued after. Throws RankError if a rank has failed or the layouts differ.
   virtual Header all_reduce(Header header, std::byte* table, Space space, const Joiner& joiner) = 0;
+
+  /// Collective. Sends each parcel to its rank, and returns those that were sent to this one, in no set order.
+  virtual std::vector<Parcel> deliver(std::vector<Parcel> parcels) = 0;
 
   /// Takes this rank's part in the others' current or next collective call, which throws the same RankError.
   /// An `origin` from an inner level keeps the blame with the rank that it names.

@@ -12,8 +12,10 @@ namespace detail {
 ///   as_team(level, length, function)                           function(team), once, for rows of about that length
 ///   fold_values(level, map, op, records, state, layout, out)   a value map under one operation
 ///   fold_teams(level, map, records, state, layout, out)        a team map
+///   fold_sparse(level, map, records, state, layout, out)       a team map on sparse rows
 /// `out` is a Destination, and is overwritten. The GPU's also has
-///   waits_for_device(level, records, layout)                   whether a fold blocks, and so cannot be recorded
+///   waits_for_device(level, records, layout)                   whether a fold needs the host, and so cannot be
+///   recorded
 template <Space S>
 struct Executor {
   static_assert(never<std::integral_constant<Space, S>>,

@@ -4,7 +4,9 @@
 #include <utility>
 
 #include "metamr/core/accumulator.hpp"
+#include "metamr/core/blocks.hpp"
 #include "metamr/core/map.hpp"
+#include "metamr/core/table_stack.hpp"
 #include "metamr/core/tile.hpp"
 #include "metamr/core/trace.hpp"
 
@@ -81,35 +83,60 @@ class MapReduceJob {
   /// Local. Queues the map and reduce of one block of records, overwriting `into`. `state` is what the map sees.
   /// While the flag at `skip`, in the level's memory, is set, the queued work may do nothing.
   /// With a Keyed table too large for a GPU's shared memory, it waits for the map, and reuses the level's staging.
+  /// Records that stream are mapped block by block.
   template <Space S, class Records, class State>
   void fold(const LevelIn<S>& level, const Records& records, const State& state, Accumulator<S, Reduce>& into,
             const int* skip = nullptr) const {
-    using Executor = detail::Executor<S>;
     static_assert(maps_on_host || std::is_trivially_copyable_v<State>,
                   "A map's state is copied as bytes. Put arrays in a metamr::Buffer, or pass views of them.");
     const TraceRange range{"metamr map"};
-    [[maybe_unused]] const detail::Destination out{into.data(), skip};
+    if constexpr (!Reduce::traits.commutes && requires { records.index_step; }) {
+      if (records.index_step > 1 && level.ranks() > 1) {
+        detail::fail("a reduce that does not commute needs the records in blocks, not in a round-robin partition");
+      }
+    }
     if constexpr (!detail::is_tiled<Map>) into.early_runs().clear();
     if constexpr (detail::is_job<Map>) {
-      detail::fold_tiles(level, Tiled{detail::RunInner<Map>{map_}}, reduce_, records, state, into);
+      detail::fold_tiles(level, Tiled{detail::RunInner<Map>{map_}, {.runs_jobs = true}}, reduce_, records, state, into);
     } else if constexpr (detail::is_tiled<Map>) {
       detail::fold_tiles(level, map_, reduce_, records, state, into);
-    } else if constexpr (!detail::ValueMap<Map, Records, State>) {
-      Executor::fold_teams(level, map_, records, state, into.layout(), out);
+    } else if (!detail::streams(records)) {
+      fold_block(level, records, state, into.layout(), {into.data(), skip});
+    } else {
+      const detail::TableJoiner<S, Reduce> joiner{level, into.layout()};
+      detail::TableStack tables{level, joiner};
+      for_each_block(level, records,
+                     [&](const Records& block) { fold_block(level, block, state, into.layout(), {tables.push()}); });
+      tables.finish(into.data());
+    }
+  }
+
+ private:
+  template <Space S, class Records, class State>
+  void fold_block(const LevelIn<S>& level, const Records& records, const State& state,
+                  const detail::Layout<Reduce>& layout, detail::Destination out) const {
+    using Executor = detail::Executor<S>;
+    const auto fold_teams = [&](const auto& map) {
+      if constexpr (detail::is_sparse_rows<Records>) {
+        Executor::fold_sparse(level, map, records, state, layout, out);
+      } else {
+        Executor::fold_teams(level, map, records, state, layout, out);
+      }
+    };
+    if constexpr (!detail::ValueMap<Map, Records, State>) {
+      fold_teams(map_);
     } else {
       using Value = decltype(detail::call_map(map_, state, std::declval<const detail::RecordOf<Records>&>()));
       static_assert(!std::is_void_v<Value>,
                     "A value map must return a value. A team map takes (team, record, state) if the job has a state.");
       if constexpr (detail::all_single_values<typename detail::Layout<Reduce>::Parts>) {
-        Executor::fold_values(level, map_, detail::as_one_operation(reduce_), records, state, into.layout(), out);
+        Executor::fold_values(level, map_, detail::as_one_operation(reduce_), records, state, layout, out);
       } else {
-        const detail::EmitValue<Map, detail::is_several<Reduce>> emit{map_};
-        Executor::fold_teams(level, emit, records, state, into.layout(), out);
+        fold_teams(detail::EmitValue<Map, detail::is_several<Reduce>>{map_});
       }
     }
   }
 
- private:
   Map map_;
   Reduce reduce_;
 };

@@ -104,4 +104,19 @@ struct Layout {
   std::uint64_t signature = 0;  ///< of the shapes and cell types
 };
 
+template <class Reduce, class Change, std::size_t... I>
+auto with_each_part(const Layout<Reduce>& layout, const Change& change, std::index_sequence<I...> /*parts*/) {
+  if constexpr (is_several<Reduce>) {
+    return Layout{Several{change(layout.parts[Part<I>{}])...}};
+  } else {
+    return Layout{change(layout.parts[Part<0>{}])};
+  }
+}
+
+/// The layout of the reduce that has `change(part)` for each part.
+template <class Reduce, class Change>
+auto with_each_part(const Layout<Reduce>& layout, const Change& change) {
+  return with_each_part(layout, change, std::make_index_sequence<Layout<Reduce>::count>{});
+}
+
 }  // namespace metamr::detail

@@ -3,8 +3,10 @@
 #include <concepts>
 #include <iterator>
 #include <type_traits>
+#include <utility>
 
 #include "metamr/core/level.hpp"
+#include "metamr/core/sparse.hpp"
 #include "metamr/core/view.hpp"
 
 namespace metamr {
@@ -22,26 +24,44 @@ struct Row {
   T weight;  ///< 1 without weights
 };
 
+namespace detail {
+class BlockStore;
+}  // namespace detail
+
 /// A block of rows in a level's memory. It owns nothing.
-template <class T>
+template <class T, class Matrix = MatrixView<const T>>
 struct Rows {
   using value_type = T;
+  using Record = Row<T, decltype(std::declval<Matrix>()[0])>;
 
-  MatrixView<const T> x;
+  Matrix x;
   MatrixView<const T> y;  ///< has no columns without targets
   const T* weights = nullptr;
   Index shard_index = 0;             ///< the global index of the shard's first record
   Index first_position = 0;          ///< of this block within the shard
   const Index* positions = nullptr;  ///< of each row from there, if the block was gathered
+  Index index_step = 1;              ///< between the shard's global indices: above 1 in a round-robin partition
+  /// Set if the features stream through the level. Then `x` has only its shape: see blocks.hpp.
+  const detail::BlockStore* store = nullptr;
+
+  bool streams() const { return store != nullptr; }
+
+  /// The global indices of rows that were not gathered.
+  METAMR_INLINE Holding holding() const { return {index_at(first_position), size(), index_step}; }
+  METAMR_INLINE Index index_at(Index position) const { return shard_index + position * index_step; }
 
   METAMR_INLINE Index size() const { return x.rows(); }
 
   METAMR_INLINE Index position_of(Index i) const { return first_position + (positions != nullptr ? positions[i] : i); }
 
-  METAMR_INLINE Row<T> operator[](Index i) const {
+  METAMR_INLINE Record operator[](Index i) const {
     const Index position = position_of(i);
-    return {shard_index + position,          position, x[i],
-            y.columns() > 0 ? y[i][0] : T{}, y[i],     weights != nullptr ? weights[i] : T{1}};
+    return {index_at(position),
+            position,
+            x[i],
+            y.columns() > 0 ? y[i][0] : T{},
+            y[i],
+            weights != nullptr ? weights[i] : T{1}};
   }
 
   METAMR_HD Rows slice(Extent rows) const {
@@ -50,14 +70,23 @@ struct Rows {
             weights != nullptr ? weights + rows.first : nullptr,
             shard_index,
             first_position + (positions != nullptr ? 0 : rows.first),
-            positions != nullptr ? positions + rows.first : nullptr};
+            positions != nullptr ? positions + rows.first : nullptr,
+            index_step,
+            store};
   }
 
   /// The same rows with every target 0.
-  Rows without_targets() const { return {x, {nullptr, size(), 0}, weights, shard_index, first_position, positions}; }
+  Rows without_targets() const {
+    Rows rows = *this;
+    rows.y = {nullptr, size(), 0};
+    return rows;
+  }
 
   const Rows& records(const Level& /*level*/) const { return *this; }
 };
+
+template <class T>
+using SparseRows = Rows<T, SparseMatrixView<T>>;
 
 /// A block of records that are just their own global indices, and are never stored.
 struct Indices {
@@ -101,10 +130,18 @@ inline constexpr bool is_rows = false;
 template <class T>
 inline constexpr bool is_rows<Rows<T>> = true;
 
-/// The length of a record's features: 0 unless the records are rows.
+template <class Records>
+inline constexpr bool is_sparse_rows = false;
+
+template <class T>
+inline constexpr bool is_sparse_rows<SparseRows<T>> = true;
+
+/// The length of a record's features, by which teams and threads are sized: 0 unless the records are rows.
+/// A sparse entry costs as much as several dense ones, and a team for sparse rows stays within a warp.
 template <class Records>
 Index feature_count(const Records& records) {
   if constexpr (is_rows<Records>) return records.x.columns();
+  if constexpr (is_sparse_rows<Records>) return lesser<Index>(4 * records.x.stored() / (records.size() + 1) + 1, 256);
   return 0;
 }
 

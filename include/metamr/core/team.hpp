@@ -6,6 +6,7 @@
 
 #include "metamr/core/expression.hpp"
 #include "metamr/core/layout.hpp"
+#include "metamr/core/sparse.hpp"
 
 namespace metamr {
 namespace detail {
@@ -56,6 +57,11 @@ class Team {
     return reduce(Sum<decltype(row[0] + row[0])>{}, row);
   }
 
+  template <class Values>
+  METAMR_INLINE auto sum(const Sparse<Values>& row) {
+    return sum(detail::Unheld<Values>{row.values.copy()});
+  }
+
   template <RowExpression Row>
   METAMR_INLINE auto min(const Row& row) {
     return reduce(Min<typename Row::value_type>{}, row);
@@ -88,7 +94,6 @@ class Team {
   METAMR_INLINE Lanes& lanes() { return lanes_; }
   METAMR_INLINE detail::Fault fault() const { return fault_; }
 
- protected:
   METAMR_INLINE bool check(bool holds, detail::Fault otherwise) {
     if (__builtin_expect(static_cast<long>(!holds), 0) != 0) fault_ = detail::greater(fault_, otherwise);
     return holds;

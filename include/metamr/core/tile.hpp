@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "metamr/core/accumulator.hpp"
+#include "metamr/core/blocks.hpp"
 #include "metamr/core/map.hpp"
 
 namespace metamr {
@@ -34,13 +35,16 @@ struct JoinValue {
 }  // namespace detail
 
 struct TileOptions {
-  Index rows = 0;  ///< the most records in a tile; 0 puts all of a worker's records in one
+  /// The most records in a tile. 0 puts all of a worker's records in one, or each block of those that stream.
+  Index rows = 0;
   /// On a CPU level, each thread maps tiles of its own on a one-thread level. Otherwise tiles run one after another,
   /// each with the whole level.
   bool per_thread = false;
   /// Runs of cells, in the reduce's last table, that the map finishes in this order before it ends: see Tile::finish.
   /// They are the same on all ranks.
   std::vector<Extent> early_runs{};
+  /// The map reads its records only through jobs and `for_each_block`, so those that stream need not be cut up for it.
+  bool runs_jobs = false;
 };
 
 /// Marks a map as a host call `(tile, state)` on a block of records, free to use BLAS, kernels or other jobs.
@@ -121,17 +125,20 @@ template <Space S, class Map, class Records, class State, class Reduce>
 void map_tiles(const LevelIn<S>& leaf, const Tiled<Map>& tiled, const Records& records, const State& state,
                Accumulator<S, Reduce>& into) {
   into.reset();
-  const Index rows = tiled.options.rows > 0 ? tiled.options.rows : records.size();
-  for (Index first = 0; first < records.size(); first += rows) {
-    const Records block = records.slice({first, std::min(rows, records.size() - first)});
-    const Tile<S, Records, Reduce> tile{leaf, block, into};
-    into.early_runs().reopen();
-    if constexpr (std::is_same_v<State, NoState>) {
-      tiled.map(tile);
-    } else {
-      tiled.map(tile, state);
+  const auto map_run = [&](const Records& run) {
+    const Index rows = tiled.options.rows > 0 ? tiled.options.rows : run.size();
+    for (Index first = 0; first < run.size(); first += rows) {
+      const Records block = run.slice({first, std::min(rows, run.size() - first)});
+      const Tile<S, Records, Reduce> tile{leaf, block, into};
+      into.early_runs().reopen();
+      if constexpr (std::is_same_v<State, NoState>) {
+        tiled.map(tile);
+      } else {
+        tiled.map(tile, state);
+      }
     }
-  }
+  };
+  tiled.options.runs_jobs ? map_run(records) : for_each_block(leaf, records, map_run);
 }
 
 template <Space S, class Map, class Records, class State, class Reduce>

@@ -14,6 +14,7 @@
 #include "metamr/core/vector_width.hpp"
 #include "metamr/cpu/lanes.hpp"
 #include "metamr/cpu/large_table.hpp"
+#include "metamr/cpu/sparse.hpp"
 #include "metamr/cpu/tuning.hpp"
 
 namespace metamr::detail {
@@ -72,6 +73,13 @@ struct Executor<Space::host> {
       layout.reset(table);
       with_widest_vectors([&](auto bytes) { map_chain<bytes()>(map, records.slice(part), state, layout, table); });
     });
+  }
+
+  template <class Map, class Records, class State, class Reduce>
+  static void fold_sparse(const HostLevel& level, const Map& map, const Records& records, const State& state,
+                          const Layout<Reduce>& layout, Destination out) {
+    fold_teams(level, OnSparseRows<Map, EmitCells<Reduce>>{map, {layout}}, records, state,
+               with_a_key_for_each_cell(layout), out);
   }
 
   /// Calls `work(worker level, its records, its accumulator)` on each thread, and joins the results in order.

@@ -167,19 +167,10 @@ auto widened(const Reduce& reduce) {
   }
 }
 
-template <class Reduce, std::size_t... I>
-auto widened(const Layout<Reduce>& layout, std::index_sequence<I...> /*parts*/) {
-  if constexpr (is_several<Reduce>) {
-    return Layout{Several{widened(layout.parts[Part<I>{}])...}};
-  } else {
-    return Layout{widened(layout.parts[Part<0>{}])};
-  }
-}
-
 template <class Map, class Records, class State, class Reduce>
 void fold_large_table(const HostLevel& level, int tasks, const Map& map, const Records& records, const State& state,
                       const Layout<Reduce>& layout, std::byte* out) {
-  const auto wide = widened(layout, std::make_index_sequence<Layout<Reduce>::count>{});
+  const auto wide = with_each_part(layout, [](const auto& reduce) { return widened(reduce); });
   const LargeTableJobOf job{map, records, state, wide};
   if (wide.signature == layout.signature) return fold_large_table(level, tasks, job, out);
   Buffer<std::byte> table{level, wide.bytes, Allocation::scratch};

@@ -18,6 +18,9 @@ struct CudaOptions {
   /// which waits for the default stream as any blocking stream does.
   std::optional<cudaStream_t> stream{};
   int threads = 0;  ///< host threads, as in CpuOptions
+  /// The most bytes of the GPU's memory that this rank's data sets may take. What lies beyond streams from the host.
+  /// Unset: what is free, less a reserve for jobs.
+  std::optional<Index> memory_budget{};
 };
 
 /// The leaf level that runs jobs on one GPU. It touches the GPU only when first used, and throws then if it cannot.

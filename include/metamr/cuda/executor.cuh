@@ -1,7 +1,9 @@
 #pragma once
 
+#include "metamr/core/blocks.hpp"
 #include "metamr/core/executor.hpp"
 #include "metamr/cuda/logged_job.cuh"
+#include "metamr/cuda/sparse.cuh"
 #include "metamr/cuda/team_kernel.cuh"
 #include "metamr/cuda/value_kernel.cuh"
 
@@ -74,15 +76,30 @@ struct Executor<Space::device> {
   static void fold_teams(const DeviceLevel& level, const Map& map, const Records& records, const State& state,
                          const Layout<Reduce>& layout, Destination out) {
     if constexpr (may_log<Reduce>) {
-      if (waits_for_device(level, records, layout)) {
+      if (needs_logs(level, records, layout)) {
         return run_logged(level, LoggedJobOf<Map, Records, State, Reduce>{level, map, records, state, layout, out});
       }
     }
     run_teams(level, map, records, state, layout, out);
   }
 
+  template <class Map, class Records, class State, class Reduce>
+  static void fold_sparse(const DeviceLevel& level, const Map& map, const Records& records, const State& state,
+                          const Layout<Reduce>& layout, Destination out) {
+    run_sparse(level, map, records, layout, out.table,
+               [&](const auto& on_rows, const Records& pass, const Layout<Reduce>& dense, std::byte* table) {
+                 fold_teams(level, on_rows, pass, state, dense, {table});
+               });
+  }
+
   template <class Records, class Reduce>
   static bool waits_for_device(const DeviceLevel& level, const Records& records, const Layout<Reduce>& layout) {
+    return is_sparse_rows<Records> || streams(records) || needs_logs(level, records, layout);
+  }
+
+ private:
+  template <class Records, class Reduce>
+  static bool needs_logs(const DeviceLevel& level, const Records& records, const Layout<Reduce>& layout) {
     if constexpr (may_log<Reduce>) {
       const auto shapes = log_shapes(layout);
       return !suits_private_tables(CudaScope{level}, records.size(), greater(feature_count(records), layout.widest),

@@ -129,6 +129,11 @@ class HoldingLanes : public StridingLanes<Group> {
     });
   }
 
+  template <class Op, class Values>
+  __device__ __forceinline__ auto fold(const Op& op, const Unheld<Values>& row) {
+    return Base::fold(op, row);
+  }
+
   template <class Op, class Row>
   __device__ __forceinline__ auto fold(const Op& op, const Row& row) {
     using T = typename Op::value_type;

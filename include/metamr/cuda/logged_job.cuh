@@ -3,22 +3,11 @@
 #include <algorithm>
 #include <cstddef>
 
+#include "metamr/core/accumulator.hpp"
 #include "metamr/cuda/log_kernels.cuh"
 #include "metamr/cuda/sorted_log.hpp"
 
 namespace metamr::detail {
-
-template <class Reduce>
-struct ResetArguments {
-  Layout<Reduce> layout;
-  Destination out;
-};
-
-template <class Reduce>
-__global__ void reset_kernel(const ResetArguments<Reduce> reset) {
-  if (reset.out.skip != nullptr && *reset.out.skip != 0) return;
-  reset.layout.reset(reset.out.table, Index{blockIdx.x} * blockDim.x + threadIdx.x, Index{gridDim.x} * blockDim.x);
-}
 
 template <class Logs>
 struct SortedArguments {
@@ -67,12 +56,7 @@ class LoggedJobOf final : public LoggedJob {
             .block_kernel = reinterpret_cast<const void*>(block_kernel)};
   }
 
-  void reset() const override {
-    constexpr int threads = cuda_tuning::join_threads;
-    const Index blocks = lesser<Index>(job_.layout.bytes / table_alignment / threads + 1, 64 * cuda_.multiprocessors);
-    launch(cuda_, reset_kernel<Reduce>, {.blocks = static_cast<int>(blocks), .threads = threads},
-           ResetArguments<Reduce>{job_.layout, out_});
-  }
+  void reset() const override { reset_table(level_, job_.layout, out_.table); }
 
   void map(const LogPass& pass, const PartLog* parts) const override {
     launch(cuda_, log_pass_kernel<Job>, pass.plan.grid, PassArguments<Job>{job_with(parts), pass, out_.table});

@@ -102,7 +102,7 @@ __device__ __forceinline__ void walk_rows(const Lanes& lanes, const Rows<T>& row
 #pragma unroll
     for (int k = 0; k < n; ++k) {
       const Index position = rows.position_of(i);
-      map_one(Row<T, Held>{rows.shard_index + position,
+      map_one(Row<T, Held>{rows.index_at(position),
                            position,
                            {{x, rows.x.columns()}, features[k]},
                            targets[k],

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "metamr/core/blocks.hpp"
 #include "metamr/core/buffer.hpp"
 #include "metamr/core/random.hpp"
 #include "metamr/core/record.hpp"
@@ -37,21 +38,18 @@ class MiniBatches {
     level.backend().permute(positions, Permutation{rows_.size(), random_bits(shard_seed, epoch)}, batch.first);
 
     const auto gather = [&](Buffer<T>& to, MatrixView<const T> from) {
-      constexpr Index bytes = sizeof(T);
-      if (to.size() > 0) {
-        level.backend().gather({reinterpret_cast<std::byte*>(to.data()), batch.count, from.columns() * bytes},
-                               {reinterpret_cast<const std::byte*>(from.data()), from.rows(), from.columns() * bytes,
-                                from.stride() * bytes},
-                               positions);
-      }
-      return MatrixView<const T>{to.data(), batch.count, from.columns()};
+      const MatrixView<T> gathered{to.data(), batch.count, from.columns()};
+      if (to.size() > 0) level.backend().gather(detail::as_bytes(gathered), detail::as_bytes(from), positions);
+      return gathered;
     };
-    return {.x = gather(x_, rows_.x),
+    if (x_.size() > 0) gather_features(level, rows_, positions, x_.data());
+    return {.x = {x_.data(), batch.count, rows_.x.columns()},
             .y = gather(y_, rows_.y),
             .weights = gather(weights_, {rows_.weights, rows_.size(), 1}).data(),
             .shard_index = rows_.shard_index,
             .first_position = rows_.first_position,
-            .positions = positions.data()};
+            .positions = positions.data(),
+            .index_step = rows_.index_step};
   }
 
  private:

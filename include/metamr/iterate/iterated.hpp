@@ -26,11 +26,12 @@ struct IterateOnTile {
 
 /// A whole loop as the map of another job. On each shard that has records, it starts from a copy of the outer state,
 /// which is a Buffer, iterates there alone, and emits the state that it ends with.
-/// For any other start or emit, call `iterate` from a Tiled map.
+/// For any other start or emit, call `iterate` from a Tiled map with the option `runs_jobs`.
 template <class Map, class Reduce, class Update>
 auto iterated(MapReduceJob<Map, Reduce> job, Update update, LoopOptions options = {}) {
   return Tiled{
-      detail::IterateOnTile<MapReduceJob<Map, Reduce>, Update>{std::move(job), std::move(update), std::move(options)}};
+      detail::IterateOnTile<MapReduceJob<Map, Reduce>, Update>{std::move(job), std::move(update), std::move(options)},
+      {.runs_jobs = true}};
 }
 
 }  // namespace metamr

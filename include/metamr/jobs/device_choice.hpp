@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -12,7 +13,8 @@ enum class Device : std::uint8_t { automatic, cpu, cuda };
 
 struct LeafOptions {
   Device device = Device::automatic;
-  int threads = 0;  ///< as in CpuOptions
+  int threads = 0;                       ///< as in CpuOptions
+  std::optional<Index> memory_budget{};  ///< as in CudaOptions; a CPU has none
 };
 
 /// The GPUs that this process can use.

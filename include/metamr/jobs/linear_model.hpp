@@ -27,12 +27,12 @@ struct LinearScore {
 };
 
 /// Collective. Predictions for this rank's rows, rows × targets, computed in double precision.
-template <class T>
-std::vector<double> predict(const Level& level, const LinearModel& model, const Dataset<T>& data);
+template <class T, class Matrix>
+std::vector<double> predict(const Level& level, const LinearModel& model, const Dataset<T, Matrix>& data);
 
 /// Collective. Throws if the data's columns or targets do not match the model's.
-template <class T>
-LinearScore score(const Level& level, const LinearModel& model, const Dataset<T>& data);
+template <class T, class Matrix>
+LinearScore score(const Level& level, const LinearModel& model, const Dataset<T, Matrix>& data);
 
 /// Collective. Rank 0 writes a safetensors file, which replaces any earlier one whole or not at all.
 void save(const Level& level, const LinearModel& model, const std::filesystem::path& path);

@@ -18,7 +18,7 @@ inline constexpr Index small_matrix = 384;
 /// Joins two R factors into that of their stack: a tall-skinny QR.
 struct StackedFactors {
   using value_type = double;
-  static constexpr Traits traits{};
+  static constexpr Traits traits{.commutes = true};  // up to the signs of rows
 
   Index size;
 

@@ -34,8 +34,8 @@ struct Moments {
 };
 
 /// Two passes. Throws, naming row and column, on a value that is not finite or a negative weight.
-template <Space S, class T>
-Moments measure_moments(const LevelIn<S>& level, const Rows<T>& rows);
+template <Space S, class T, class Matrix>
+Moments measure_moments(const LevelIn<S>& level, const Rows<T, Matrix>& rows);
 
 /// The unweighted means of a few rows from all over each shard.
 template <Space S, class T>
@@ -48,8 +48,8 @@ struct Errors {
 };
 
 /// Also writes this rank's predictions to `out`, in the level's memory, unless that is null.
-template <Space S, class T>
-Errors measure_errors(const LevelIn<S>& level, const Rows<T>& rows, const LinearModel& model, double* out);
+template <Space S, class T, class Matrix>
+Errors measure_errors(const LevelIn<S>& level, const Rows<T, Matrix>& rows, const LinearModel& model, double* out);
 
 /// Averaged over the targets, which are the last columns of `moments`.
 double r_squared(const Moments& moments, const std::vector<double>& squared_errors, double rounding);

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdint>
 #include <vector>
 
 #include "jobs/bad_values.hpp"
 #include "jobs/linear/statistics.hpp"
 #include "metamr/core/job.hpp"
+#include "metamr/data/mini_batches.hpp"
 
 namespace metamr::linear {
 
@@ -30,6 +32,36 @@ struct Origin {
   View<const double> y;
 };
 
+/// Sums the stored values only, and how much weight and how many rows of any weight they have.
+struct StoredPowerSums {
+  enum Key : std::uint8_t { offsets, squares, weights, counts, keys };
+
+  METAMR_HD void operator()(auto& team, const auto& row, const Origin& origin) const {
+    const double weight = row.weight >= 0 ? row.weight : PowerSums::poison;
+    const double count = weight > 0 ? 1 : 0;
+    const auto x = each_stored([](double value, double mean) { return value - mean; }, row.x, origin.x);
+    const auto ones = each_stored([](double /*value*/) { return 1.0; }, row.x);
+    team.emit(part<0>, Index{offsets}, weight * x);
+    team.emit(part<0>, Index{squares}, weight * square(x));
+    team.emit(part<0>, Index{weights}, weight * ones);
+    team.emit(part<0>, Index{counts}, count * ones);
+    for (Index t = 0; t < row.targets.size(); ++t) {
+      const double y = row.targets[t] - origin.y[t];
+      team.emit(part<1>, 2 * t, weight * y);
+      team.emit(part<1>, 2 * t + 1, weight * y * y);
+    }
+    team.emit(part<1>, 2 * row.targets.size(), weight);
+    team.emit(part<1>, 2 * row.targets.size() + 1, count);
+  }
+};
+
+/// From a column's weighted sums of the offsets from its entry in `mean`, and of their squares.
+inline void move_to_mean(Moments& moments, Index column, double offsets, double squares) {
+  const double offset = offsets / moments.weight;
+  moments.mean[static_cast<std::size_t>(column)] += offset;
+  moments.variance[static_cast<std::size_t>(column)] = std::max(squares / moments.weight - offset * offset, 0.0);
+}
+
 /// Accurate if `origin` is near the means.
 template <Space S, class T>
 Moments moments_about(const LevelIn<S>& level, const Rows<T>& rows, const std::vector<double>& origin) {
@@ -41,17 +73,35 @@ Moments moments_about(const LevelIn<S>& level, const Rows<T>& rows, const std::v
                          Several{VectorSum<double>{d}, VectorSum<double>{d}, KeyedSum<double>{2, t}, Sum<double>{}}};
   const auto sums = job.run(level, rows, Origin{on_level.view().slice({0, d}), on_level.view().slice({d, t})});
   Moments moments{sums[part<3>], origin, origin};
-  for (Index j = 0; j < d + t; ++j) {
-    const double offset = (j < d ? sums[part<0>][j] : sums[part<2>][0][j - d]) / moments.weight;
-    const double square = (j < d ? sums[part<1>][j] : sums[part<2>][1][j - d]) / moments.weight;
-    moments.mean[static_cast<std::size_t>(j)] += offset;
-    moments.variance[static_cast<std::size_t>(j)] = std::max(square - offset * offset, 0.0);
-  }
+  for (Index j = 0; j < d; ++j) move_to_mean(moments, j, sums[part<0>][j], sums[part<1>][j]);
+  for (Index j = 0; j < t; ++j) move_to_mean(moments, d + j, sums[part<2>][0][j], sums[part<2>][1][j]);
   return moments;
 }
 
 template <Space S, class T>
-Moments measure_moments(const LevelIn<S>& level, const Rows<T>& rows) {
+Moments moments_about(const LevelIn<S>& level, const SparseRows<T>& rows, const std::vector<double>& origin) {
+  using Map = StoredPowerSums;
+  const Index d = rows.x.columns();
+  const Index t = rows.y.columns();
+  const Buffer<double> on_level{level, origin};
+  const MapReduceJob job{Map{}, Several{KeyedSum<double>{Map::keys, d}, KeyedSum<double>{2 * t + 2}}};
+  const auto sums = job.run(level, rows, Origin{on_level.view().slice({0, d}), on_level.view().slice({d, t})});
+  const MatrixView<const double> stored = sums[part<0>];
+  const double* const others = sums[part<1>].data();
+  Moments moments{others[2 * t], origin, origin};
+  for (Index j = 0; j < d; ++j) {
+    // The difference of two equal weights would be rounding, which a constant column must not show.
+    const double zeros =
+        stored[Map::counts][j] == others[2 * t + 1] ? 0 : std::max(moments.weight - stored[Map::weights][j], 0.0);
+    const double mean = origin[static_cast<std::size_t>(j)];
+    move_to_mean(moments, j, stored[Map::offsets][j] - zeros * mean, stored[Map::squares][j] + zeros * mean * mean);
+  }
+  for (Index j = 0; j < t; ++j) move_to_mean(moments, d + j, others[2 * j], others[2 * j + 1]);
+  return moments;
+}
+
+template <Space S, class T, class Matrix>
+Moments measure_moments(const LevelIn<S>& level, const Rows<T, Matrix>& rows) {
   const auto size = static_cast<std::size_t>(rows.x.columns() + rows.y.columns());
   const Moments rough = moments_about(level, rows, std::vector<double>(size));
   if (rough.weight == 0) throw Error{"there are no rows with a weight above 0"};
@@ -69,8 +119,12 @@ std::vector<double> estimate_means(const LevelIn<S>& level, const Rows<T>& rows)
   const auto thin = [&](MatrixView<const T> all) {
     return MatrixView<const T>{all.data(), (all.rows() + step - 1) / step, all.columns(), all.stride() * step};
   };
-  const auto size = static_cast<std::size_t>(rows.x.columns() + rows.y.columns());
-  return moments_about(level, Rows<T>{.x = thin(rows.x), .y = thin(rows.y)}, std::vector<double>(size)).mean;
+  const std::vector<double> zeros(static_cast<std::size_t>(rows.x.columns() + rows.y.columns()));
+  if (!rows.streams()) return moments_about(level, Rows<T>{.x = thin(rows.x), .y = thin(rows.y)}, zeros).mean;
+  const MiniBatches<T> samples{level, rows, {.steps = step}};
+  Rows<T> sample = samples.records_of_round(level, 1);
+  sample.weights = nullptr;
+  return moments_about(level, sample, zeros).mean;
 }
 
 struct Predictor {
@@ -99,8 +153,8 @@ struct Evaluate {
   }
 };
 
-template <Space S, class T>
-Errors measure_errors(const LevelIn<S>& level, const Rows<T>& rows, const LinearModel& model, double* out) {
+template <Space S, class T, class Matrix>
+Errors measure_errors(const LevelIn<S>& level, const Rows<T, Matrix>& rows, const LinearModel& model, double* out) {
   const Buffer<double> coefficients{level, model.coefficients};
   const Buffer<double> intercept{level, model.intercept};
   const MapReduceJob job{Evaluate{}, Several{KeyedSum<double>{model.targets()}, Sum<double>{}}};
@@ -110,9 +164,11 @@ Errors measure_errors(const LevelIn<S>& level, const Rows<T>& rows, const Linear
   return {{squared, squared + model.targets()}, sums[part<1>]};
 }
 
-#define METAMR_LINEAR_STATISTICS(S, T)                                            \
-  template Moments measure_moments(const LevelIn<S>&, const Rows<T>&);            \
-  template std::vector<double> estimate_means(const LevelIn<S>&, const Rows<T>&); \
-  template Errors measure_errors(const LevelIn<S>&, const Rows<T>&, const LinearModel&, double*)
+#define METAMR_LINEAR_STATISTICS(S, T)                                                            \
+  template Moments measure_moments(const LevelIn<S>&, const Rows<T>&);                            \
+  template Moments measure_moments(const LevelIn<S>&, const SparseRows<T>&);                      \
+  template std::vector<double> estimate_means(const LevelIn<S>&, const Rows<T>&);                 \
+  template Errors measure_errors(const LevelIn<S>&, const Rows<T>&, const LinearModel&, double*); \
+  template Errors measure_errors(const LevelIn<S>&, const SparseRows<T>&, const LinearModel&, double*)
 
 }  // namespace metamr::linear
