@@ -12,13 +12,25 @@
 namespace metamr {
 namespace {
 
-template <class T>
-void check_problem(const Dataset<T>& data, const LinearOptions& options) {
+template <class T, class Matrix>
+void check_problem(const Dataset<T, Matrix>& data, const LinearOptions& options) {
   if (data.rows() == 0) throw Error{"there are no rows to fit"};
   if (data.columns() == 0) throw Error{"there are no feature columns to fit"};
   if (data.targets() == 0) throw Error{"a regression needs a target column"};
   if (!std::isfinite(options.l2) || options.l2 < 0) throw Error{"the l2 penalty must be finite and not negative"};
   if (options.batch < 0) throw Error{"the batch size must not be negative"};
+}
+
+template <Space S, class T>
+linear::Solution solve(const LevelIn<S>& level, const Dataset<T>& data, const LinearOptions& options) {
+  const bool direct = options.solver == LinearSolver::direct;
+  return direct ? linear::solve_directly(level, data, options) : linear::descend(level, data, options);
+}
+
+template <Space S, class T>
+linear::Solution solve(const LevelIn<S>& level, const SparseDataset<T>& data, const LinearOptions& options) {
+  if (options.solver != LinearSolver::gd) throw Error{"only the gd solver takes sparse rows"};
+  return linear::descend(level, data, options);
 }
 
 LinearModel model_of(linear::Solution& solution, Index columns, bool intercept, const Schema& schema) {
@@ -41,8 +53,8 @@ std::vector<Setting> linear::settings_of(const LinearOptions& options) {
           {"batch", options.batch}, {"seed", options.seed}};
 }
 
-template <class T>
-LinearFit fit_linear(const Level& level, const Dataset<T>& data, const LinearOptions& options) {
+template <class T, class Matrix>
+LinearFit fit_linear(const Level& level, const Dataset<T, Matrix>& data, const LinearOptions& options) {
   return detail::dispatch(level, [&](const auto& on) {
     const Meter meter{level};
     check_problem(data, options);
@@ -51,7 +63,7 @@ LinearFit fit_linear(const Level& level, const Dataset<T>& data, const LinearOpt
     if (direct) {
       const Checkpoint refuses_any_file{level, options.checkpoint, linear::settings_of(options), {}};
     }
-    linear::Solution solution = direct ? linear::solve_directly(on, data, options) : linear::descend(on, data, options);
+    linear::Solution solution = solve(on, data, options);
 
     LinearFit fit{.model = model_of(solution, data.columns(), options.intercept, data.schema()), .rank = solution.rank};
     std::vector<double>& errors = solution.squared_errors;
@@ -78,5 +90,7 @@ LinearFit fit_linear(const Level& level, const Dataset<T>& data, const LinearOpt
 
 template LinearFit fit_linear(const Level&, const Dataset<float>&, const LinearOptions&);
 template LinearFit fit_linear(const Level&, const Dataset<double>&, const LinearOptions&);
+template LinearFit fit_linear(const Level&, const SparseDataset<float>&, const LinearOptions&);
+template LinearFit fit_linear(const Level&, const SparseDataset<double>&, const LinearOptions&);
 
 }  // namespace metamr

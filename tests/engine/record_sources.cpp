@@ -206,6 +206,6 @@ TEST_CASE("sparse rows that take several passes and blocks", "[.large]") {
   CHECK(test::relative_error(gradient_of(table.spread(), w), expected) < 1e-6);
   const test::Budget budget{Index{24} << 20};
   const auto streamed = table.spread();
-  CHECK(streamed.streams());
+  CHECK(streamed.streams() == (streamed.local_rows() > 0));
   CHECK(test::relative_error(gradient_of(streamed, w), expected) < 1e-6);
 }

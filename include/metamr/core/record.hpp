@@ -44,7 +44,7 @@ struct Rows {
   /// Set if the features stream through the level. Then `x` has only its shape: see blocks.hpp.
   const detail::BlockStore* store = nullptr;
 
-  bool streams() const { return store != nullptr; }
+  METAMR_INLINE bool streams() const { return store != nullptr; }
 
   /// The global indices of rows that were not gathered.
   METAMR_INLINE Holding holding() const { return {index_at(first_position), size(), index_step}; }

@@ -30,4 +30,15 @@ struct SquaredErrorGradients {
   }
 };
 
+/// The same for sparse rows, which centring would fill in. The features' means in the state are not read.
+struct SparseErrorGradients {
+  METAMR_HD void operator()(auto& team, const auto& row, const auto& model) const {
+    const auto& [w, x_mean, y_mean] = model;
+    for (Index t = 0; t < w.rows(); ++t) {
+      const auto error = team.sum(row.x * w[t]) - (row.targets[t] - y_mean[t]);
+      team.emit(t, row.weight * error * row.x);
+    }
+  }
+};
+
 }  // namespace metamr

@@ -41,7 +41,8 @@ struct LinearFit {
 /// Collective. Minimises the weighted mean of half the squared error, summed over the targets, plus (l2/2)·‖w‖².
 /// The intercept is not penalised. Where the minimum is not unique, the direct solver gives the least ‖w‖.
 /// All ranks get the same fit. Throws on a value that is not finite, a negative weight, no rows, or divergence.
-template <class T>
-LinearFit fit_linear(const Level& level, const Dataset<T>& data, const LinearOptions& options = {});
+/// Sparse rows take only the gd solver.
+template <class T, class Matrix>
+LinearFit fit_linear(const Level& level, const Dataset<T, Matrix>& data, const LinearOptions& options = {});
 
 }  // namespace metamr

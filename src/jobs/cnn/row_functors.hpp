@@ -38,7 +38,7 @@ struct Drop {
 
   METAMR_INLINE void operator()(Index value) const {
     const unsigned row = static_cast<unsigned>(value) / width;
-    const std::uint64_t row_seed = random_bits(random_bits(*seed, stage), rows.shard_index + rows.position_of(row));
+    const std::uint64_t row_seed = random_bits(random_bits(*seed, stage), rows.index_at(rows.position_of(row)));
     const bool dropped = random_uniform(row_seed, value - Index{row} * width) < share;
     to[value] = static_cast<Stored>(static_cast<T>(from[value]) * (dropped ? 0 : static_cast<T>(1 / (1 - share))));
   }

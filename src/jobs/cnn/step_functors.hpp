@@ -99,7 +99,7 @@ struct BeginStep {
   }
 };
 
-/// For each feature and target of the batch.
+/// For each feature and target of the batch. Features that stream are in the batch already, as they are stored.
 template <class T>
 struct GatherBatch {
   Rows<T> data;
@@ -114,7 +114,8 @@ struct GatherBatch {
     const Index position = batch.positions[row];
     const bool counts = batch.weights[row] > 0;
     if (column < features) {
-      batch.x[row * features + column] = !counts ? 0 : (data.x[position][column] - shift) * scale;
+      T& cell = batch.x[row * features + column];
+      cell = !counts ? 0 : ((data.streams() ? cell : data.x[position][column]) - shift) * scale;
     } else {
       batch.y[row * data.y.columns() + column - features] = !counts ? 0 : data.y[position][column - features];
     }

@@ -84,8 +84,8 @@ class Trainer {
       if (options_.on_epoch) options_.on_epoch(fit_.epochs.back());
       if (options_.loop.on_round) options_.loop.on_round(end);
     };
-    fit_.report =
-        iterate(level_, MapReduceJob{Tiled{Idle{}}, Sum<int>{}}, data_, numbers_, OnHost{epoch}, loop, checkpoint);
+    fit_.report = iterate(level_, MapReduceJob{Tiled{Idle{}, {.runs_jobs = true}}, Sum<int>{}}, data_, numbers_,
+                          OnHost{epoch}, loop, checkpoint);
     if (cut_short_ == StopReason::time_limit) report_partial_epoch(held_out, loop);
 
     const std::vector<T> numbers = numbers_.to_vector();
@@ -199,7 +199,7 @@ class Trainer {
     };
     if (alone) cut_short_ = wish;
     if (cut_short_ != StopReason::none) return;
-    if (S == Space::device && is_warm_ && !replay_) replay_ = level_.backend().record(local_work);
+    if (S == Space::device && is_warm_ && !replay_ && !data_.streams()) replay_ = level_.backend().record(local_work);
     replay_ ? replay_() : local_work();
     is_warm_ = true;
     if (alone) return;
@@ -211,12 +211,14 @@ class Trainer {
     const Index rows = positions_.size();
     const Batch<T> batch{positions_.view(), x_.data(), y_.data(), weights_.data()};
     for_each(level_, std::max<Index>(rows, 1), BeginStep<T>{course_, data_, batch, state_.data()});
+    if (data_.streams()) gather_features(level_, data_, positions_.view(), x_.data());
     for_each(level_, x_.size() + y_.size(), GatherBatch<T>{data_, batch, shift(), scale()});
     const Rows<T> records{.x = {x_.data(), rows, data_.x.columns()},
                           .y = {y_.data(), rows, data_.y.columns()},
                           .weights = weights_.data(),
                           .shard_index = data_.shard_index,
-                          .positions = positions_.data()};
+                          .positions = positions_.data(),
+                          .index_step = data_.index_step};
     job_.fold(level_, records, NetworkState<T>{parameter_view(), &state_.data()->dropout_seed}, total_);
   }
 

@@ -62,7 +62,11 @@ struct AssignerOptions {
   bool skip = false;  ///< keep bounds that spare the rows which provably stay, however the centres move
 };
 
-/// `rows` may be empty, and must outlive the result.
+/// `rows` may be empty or stream, and must outlive the result.
+template <Space S, class T>
+std::unique_ptr<Assigner> assigner_for(const LevelIn<S>& leaf, const Rows<T>& rows, const AssignerOptions& options);
+
+/// The same for rows that are in the leaf's memory, with room beside them.
 template <class T>
 std::unique_ptr<Assigner> make_assigner(const HostLevel& leaf, const Rows<T>& rows, const AssignerOptions& options);
 

@@ -52,7 +52,7 @@ struct ListGroups {
 
   METAMR_HD void operator()(Index i) const {
     const Index position = groups[i / group_size] * group_size + i % group_size;
-    out[i] = {priority(position), priority.rows.shard_index + position};
+    out[i] = {priority(position), priority.rows.index_at(position)};
   }
 };
 

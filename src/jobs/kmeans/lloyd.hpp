@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "jobs/bad_values.hpp"
+#include "jobs/kmeans/blockwise_assigner.hpp"
 #include "jobs/kmeans/move_centers.hpp"
 #include "jobs/kmeans/ranking.hpp"
 #include "jobs/kmeans/row_maps.hpp"
@@ -52,13 +53,13 @@ class Lloyd {
         spare_(level, centers_.size(), Allocation::scratch),
         clusters_(level, k_, Allocation::scratch),
         census_(level, Sum<Census>{}, typename Accumulator<S, Sum<Census>>::Unset{}),
-        assigner_(make_assigner(level.local(), rows, {.clusters = k_, .skip = skip})) {
+        assigner_(assigner_for(level.local(), rows, {.clusters = k_, .skip = skip})) {
     forget_totals();
   }
 
   KMeansFit run(const LoopOptions& loop, Checkpoint& checkpoint) {
     if (checkpoint.saves()) keep_in(checkpoint);
-    const MapReduceJob job{Tiled{AssignRows{assigner_.get()}}, tally_of(k_, columns_)};
+    const MapReduceJob job{Tiled{AssignRows{assigner_.get()}, {.runs_jobs = true}}, tally_of(k_, columns_)};
     const auto step = [this](const Changes& changes, Buffer<double>& /*centers*/, const Round& round) {
       return update(changes, round);
     };
@@ -200,9 +201,10 @@ KMeansFit run_lloyd(const LevelIn<S>& level, const Rows<T>& rows, Buffer<double>
   return Lloyd<S, T>{level, rows, std::move(centers), skip}.run(loop, checkpoint);
 }
 
-#define METAMR_KMEANS_LLOYD(S, T)                                                                  \
-  template Checkpoint open_checkpoint(const LevelIn<S>&, const Rows<T>&, const CheckpointOptions&, \
-                                      const std::vector<Setting>&);                                \
+#define METAMR_KMEANS_LLOYD(S, T)                                                                             \
+  template std::unique_ptr<Assigner> assigner_for(const LevelIn<S>&, const Rows<T>&, const AssignerOptions&); \
+  template Checkpoint open_checkpoint(const LevelIn<S>&, const Rows<T>&, const CheckpointOptions&,            \
+                                      const std::vector<Setting>&);                                           \
   template KMeansFit run_lloyd(const LevelIn<S>&, const Rows<T>&, Buffer<double>, const LoopOptions&, bool, Checkpoint&)
 
 }  // namespace metamr::kmeans

@@ -14,6 +14,7 @@ METAMR_INLINE double squared_distance(auto& team, const auto& x, View<const doub
 struct Labelling {
   MatrixView<const double> centers;
   const Label* labels;
+  const Label* before = nullptr;
 };
 
 /// Into a Sum.
@@ -23,13 +24,20 @@ struct AddInertia {
   }
 };
 
-/// Into a Tally, as if every row had just arrived.
+/// Into a Tally: the rows that have moved since `before`, or without it, all as if they had just arrived.
 struct Recount {
   METAMR_HD void operator()(auto& team, const auto& row, const Labelling& state) const {
     const Label label = state.labels[row.position];
+    const Label old = state.before != nullptr ? state.before[row.position] : -1;
+    if (old == label) return;
     const double weight = row.weight;
-    team.emit(decltype(masses){}, label, joining(weight, squared_distance(team, row.x, state.centers[label])));
-    team.emit(decltype(offset_sums){}, label, weight * (cast<double>(row.x) - state.centers[label]));
+    for (int leaves = old < 0 ? 0 : 1; leaves >= 0; --leaves) {
+      const Label cluster = leaves != 0 ? old : label;
+      const double distance = squared_distance(team, row.x, state.centers[cluster]);
+      team.emit(decltype(masses){}, cluster, leaves != 0 ? leaving(weight, distance) : joining(weight, distance));
+      team.emit(decltype(offset_sums){}, cluster,
+                (leaves != 0 ? -weight : weight) * (cast<double>(row.x) - state.centers[cluster]));
+    }
   }
 };
 

@@ -26,7 +26,8 @@ struct InspectWeight {
 
 template <Space S, class T>
 Weights survey_weights(const LevelIn<S>& level, const Rows<T>& rows, Index all_rows) {
-  const Rows<T> telling = rows.weights != nullptr ? rows : rows.slice({0, std::min<Index>(rows.size(), 1)});
+  const Index count = rows.weights != nullptr ? rows.size() : std::min<Index>(rows.size(), 1);
+  const Rows<T> telling{.x = {nullptr, count, 0}, .y = {nullptr, count, 0}, .weights = rows.weights};
   const auto found = MapReduceJob{InspectWeight{}, Several{Sum<Index>{}, Max<double>{}}}.run(level, telling);
   if (found[part<1>] == HUGE_VAL) detail::explain_bad_sum(level, rows);
   return {.rows = all_rows, .positive = all_rows - found[part<0>], .largest = found[part<1>]};
@@ -83,7 +84,7 @@ void start_in_parallel(const LevelIn<S>& level, const Rows<T>& rows, const Weigh
   Buffer<double> storage{level, (1 + passes * batch) * columns, Allocation::scratch};
   Buffer<Label> owners{level, rows.size(), Allocation::scratch};
   Buffer<double> squares{level, rows.size(), Allocation::scratch};
-  const std::unique_ptr<Assigner> assigner = make_assigner(level.local(), rows, {.clusters = batch});
+  const std::unique_ptr<Assigner> assigner = assigner_for(level.local(), rows, {.clusters = batch});
 
   Index count = 0;
   for (Index pass = 0; pass <= passes; ++pass) {

@@ -47,13 +47,13 @@ std::vector<Value> concatenate(const Level& level, View<const Value> mine) {
 
 template <class T>
 struct CopyOwnRows {
-  Rows<T> rows;
-  const Index* indices;
+  MatrixView<const T> rows;
+  const Index* positions;  ///< -1 for another rank's row
   double* to;
 
   METAMR_HD void operator()(Index cell) const {
-    const Index position = indices[cell / rows.x.columns()] - rows.shard_index;
-    if (position >= 0 && position < rows.size()) to[cell] = rows.x[position][cell % rows.x.columns()];
+    const Index position = positions[cell / rows.columns()];
+    if (position >= 0) to[cell] = rows[position][cell % rows.columns()];
   }
 };
 
@@ -61,10 +61,20 @@ struct CopyOwnRows {
 template <Space S, class T>
 void fetch_rows(const LevelIn<S>& level, const Rows<T>& rows, const std::vector<Index>& indices, double* to) {
   const Index cells = std::ssize(indices) * rows.x.columns();
-  const Buffer<Index> wanted = upload(level, indices);
+  std::vector<Index> positions = indices;
+  for (Index& position : positions) position = rows.holding().position_of(position);
+  Buffer<Index> wanted = upload(level, positions);
+  Buffer<T> gathered{level, rows.streams() ? cells : 0, Allocation::scratch};
+  MatrixView<const T> from = rows.x;
+  if (rows.streams()) {
+    gather_features(level, rows, wanted.view(), gathered.data());
+    from = {gathered.data(), wanted.size(), rows.x.columns()};
+    for (Index i = 0; i < wanted.size(); ++i) positions[i] = positions[i] < 0 ? -1 : i;
+    wanted.assign(positions);
+  }
   Accumulator found{level, VectorSum<double>{cells}};
   double* const table = found.totals().matrix().data();
-  for_each(level, cells, CopyOwnRows<T>{rows, wanted.data(), table});
+  for_each(level, cells, CopyOwnRows<T>{from, wanted.data(), table});
   found.all_reduce();
   level.backend().copy(to, table, cells * Index{sizeof(double)});
 }

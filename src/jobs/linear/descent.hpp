@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <type_traits>
 
 #include "jobs/linear/conjugate_step.hpp"
 #include "jobs/linear/solvers.hpp"
@@ -8,16 +9,17 @@
 
 namespace metamr::linear {
 
-template <Space S, class T, class Map, class Reduce>
-void run_search(const LevelIn<S>& level, const MapReduceJob<Map, Reduce>& job, const Dataset<T>& data,
+template <Space S, class T, class Matrix, class Map, class Reduce>
+void run_search(const LevelIn<S>& level, const MapReduceJob<Map, Reduce>& job, const Dataset<T, Matrix>& data,
                 const LinearOptions& options, Solution& solution) {
-  const Problem<T> problem{level, solution.moments, data.columns(), options};
+  constexpr bool centres_features = !std::is_same_v<Map, SparseErrorGradients>;
+  const Problem<T> problem{level, solution.moments, data.columns(), options, centres_features};
   Search<T, Map> search{level, problem};
   Checkpoint checkpoint{level, data, options.checkpoint, settings_of(options)};
   if (options.solver == LinearSolver::gd) {
     solution.report = iterate(level, job, data, search, ConjugateStep{problem.quadratic(), options.loop.tolerance},
                               options.loop, checkpoint);
-  } else {
+  } else if constexpr (centres_features) {
     StochasticEpoch<S, T, MapReduceJob<Map, Reduce>, Map> epoch{level, job, data, problem, options, checkpoint};
     solution.report = iterate(level, job, data, search, OnHost{std::ref(epoch)}, options.loop, checkpoint);
   }
@@ -37,7 +39,17 @@ Solution descend(const LevelIn<S>& level, const Dataset<T>& data, const LinearOp
   return solution;
 }
 
-#define METAMR_LINEAR_DESCENT(S, T) \
-  template Solution descend(const LevelIn<S>&, const Dataset<T>&, const LinearOptions&)
+template <Space S, class T>
+Solution descend(const LevelIn<S>& level, const SparseDataset<T>& data, const LinearOptions& options) {
+  Solution solution;
+  solution.moments = measure_moments(level, data.records(level));
+  const KeyedSum<T> sums{data.targets(), data.columns()};
+  run_search(level, MapReduceJob{SparseErrorGradients{}, sums}, data, options, solution);
+  return solution;
+}
+
+#define METAMR_LINEAR_DESCENT(S, T)                                                      \
+  template Solution descend(const LevelIn<S>&, const Dataset<T>&, const LinearOptions&); \
+  template Solution descend(const LevelIn<S>&, const SparseDataset<T>&, const LinearOptions&)
 
 }  // namespace metamr::linear

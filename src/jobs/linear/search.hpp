@@ -15,7 +15,8 @@
 
 namespace metamr::linear {
 
-/// The objective as an update sees it. The map centres by means that are rounded to T; `gradient` undoes that.
+/// The objective as an update sees it. The map centres by means that are rounded to T, or sparse features by 0;
+/// `gradient` undoes that.
 struct Quadratic {
   View<const double> scale;           ///< of each feature, with the penalty
   View<const double> preconditioner;  ///< 1 / scale², or 0 for a feature that is flat
@@ -69,7 +70,8 @@ struct SearchView {
 template <class T>
 class Problem {
  public:
-  Problem(const Level& level, const Moments& moments, Index features, const LinearOptions& options)
+  Problem(const Level& level, const Moments& moments, Index features, const LinearOptions& options,
+          bool centres_features)
       : features_(features),
         targets_(static_cast<Index>(moments.mean.size()) - features),
         l2_(options.l2),
@@ -81,10 +83,11 @@ class Problem {
     for (Index j = 0; j < features_ + targets_; ++j) {
       const double mean = options.intercept ? moments.mean[static_cast<std::size_t>(j)] : 0;
       const double square = moments.mean_square(j, options.intercept) + (j < features_ ? l2_ : 0);
-      centre.push_back(static_cast<T>(mean));
+      centre.push_back(centres_features || j >= features_ ? static_cast<T>(mean) : T{});
       slip.push_back(mean - centre.back());
       scale.push_back(std::sqrt(square));
       preconditioner.push_back(moments.is_flat(j, options.intercept, rounding_of<T>) ? 0 : 1 / square);
+      if (!centres_features && j < features_) allow_for_offset(j, mean * mean * preconditioner.back());
       if (j >= features_) at_zero_ += square / 2;
     }
     check_range(scale);
@@ -99,8 +102,8 @@ class Problem {
   Index targets() const { return targets_; }
 
   Quadratic quadratic() const {
-    return {of_x(scale_), of_x(preconditioner_), of_x(slip_), of_y(slip_), of_y(scale_), weight_, l2_,
-            at_zero_,     rounding_of<T>};
+    return {of_x(scale_), of_x(preconditioner_), of_x(slip_), of_y(slip_), of_y(scale_), weight_, l2_, at_zero_,
+            rounding_};
   }
 
   View<const T> x_centre() const { return of_x(centre_); }
@@ -108,6 +111,15 @@ class Problem {
   T first_target_centre() const { return first_target_centre_; }
 
  private:
+  /// A feature that is not centred adds its rounding at the size of its mean, and `ratio` is that over its variance.
+  void allow_for_offset(Index feature, double ratio) {
+    constexpr double coarsest = 1e-4;
+    rounding_ = std::max(rounding_, rounding_of<T> * (1 + ratio));
+    if (rounding_ <= coarsest) return;
+    detail::fail("feature column ", feature, " varies too little about its mean for sparse rows in this type: ",
+                 "subtract its mean, leave it out, or use f64 or dense rows");
+  }
+
   /// The map multiplies features by errors in T, and an underflow there would pass for a gradient of 0.
   void check_range(const std::vector<double>& scale) const {
     const auto least = [](auto first, auto last) {
@@ -135,6 +147,7 @@ class Problem {
   double l2_;
   double weight_;
   double at_zero_ = 0;
+  double rounding_ = rounding_of<T>;
   T first_target_centre_{};
   Buffer<T> centre_;
   Buffer<double> slip_;
@@ -142,7 +155,7 @@ class Problem {
   Buffer<double> preconditioner_;
 };
 
-/// The state of a search's loop, all zeros at first. `Map` is one of the two gradient maps.
+/// The state of a search's loop, all zeros at first. `Map` is one of the gradient maps.
 /// With `homogeneous` it is for rows without targets, on which the map multiplies by the Hessian.
 template <class T, class Map>
 class Search {

@@ -25,6 +25,10 @@ std::vector<Setting> settings_of(const LinearOptions& options);
 template <Space S, class T>
 Solution descend(const LevelIn<S>& level, const Dataset<T>& data, const LinearOptions& options);
 
+/// Collective: gd.
+template <Space S, class T>
+Solution descend(const LevelIn<S>& level, const SparseDataset<T>& data, const LinearOptions& options);
+
 /// Collective.
 template <Space S, class T>
 Solution solve_directly(const LevelIn<S>& level, const Dataset<T>& data, const LinearOptions& options);
