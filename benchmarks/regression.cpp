@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cstddef>
+#include <optional>
 #include <vector>
 
 #include "metamr/jobs/linear_regression.hpp"
@@ -88,7 +89,91 @@ void add_rounds(Index rows, Index columns) {
 
 void add_scaling_rounds() { add_user_rounds<float>(1 << 20, 256, 3, "scaling_round"); }
 
-#ifndef BENCH_ON_GPU
+/// Rows of 20 to 59 values, in columns whose frequencies follow a power law. The target is twice the first value.
+SparseDataset<float> sparse_problem(Index rows, Index columns) {
+  std::vector<Index> offsets{0};
+  std::vector<ColumnIndex> indices;
+  std::vector<float> values;
+  std::vector<float> y;
+  for (Index row = 0; row < rows; ++row) {
+    const auto length = static_cast<Index>(20 + random_bits(1, row) % 40);
+    for (Index i = 0, column = 0; i < length; ++i) {
+      indices.push_back(static_cast<ColumnIndex>(column));
+      values.push_back(FillRandomly<float>::value(2, std::ssize(values)));
+      const double place = (static_cast<double>(i) + random_uniform(3, values.size())) / static_cast<double>(length);
+      column = std::max(column + 1, static_cast<Index>(std::pow(columns, place)));
+    }
+    y.push_back(2 * values[offsets.back()]);
+    offsets.push_back(std::ssize(values));
+  }
+  return copy_of_sparse<float>(cluster(),
+                               {{{offsets.data(), indices.data(), values.data()}, rows, columns}, {y.data(), rows, 1}});
+}
+
+void add_sparse_rounds(Index rows, Index columns) {
+  add(
+      "sparse_round" + shape_name<float>(rows, columns), static_cast<double>(rows) * 40 * 8,
+      [=] {
+        static const SparseDataset<float> data = sparse_problem(rows, columns);
+        const Buffer<float> w{cluster(), columns};
+        const MapReduceJob job{Gradient{}, VectorSum<float>{columns}};
+        const auto gradient = job.run(cluster(), data, w);
+        expect(std::abs(gradient.value()[0] / static_cast<float>(rows) + 2) < 0.01, "the first slope");
+        return time_calls(cluster(), 5, [&] { job.accumulate(cluster(), data, w); });
+      },
+      5);
+}
+
+#ifdef BENCH_ON_GPU
+/// Rounds on four times the level's budget, from pinned memory or from the caller's. The peer copies as many bytes.
+void add_streamed_rounds(Index rows, Index columns) {
+  struct Streamed {
+    Cuda level;
+    GatheredRows<float> host;
+    std::optional<Dataset<float>> data;
+  };
+  const auto bytes = static_cast<Index>(bytes_of<float>(rows, columns));
+  const auto copied_bytes = std::make_shared<Index>();
+  for (const bool pinned : {true, false}) {
+    const auto prepare = [=] {
+      const Dataset<float> source = problem<float>(rows, columns);
+      const Rows<float>& all = source.records(cluster());
+      const auto made = std::make_shared<Streamed>(Streamed{Cuda{{.memory_budget = bytes / 4}}, {}, {}});
+      if (!pinned) made->host = gather(cluster(), source);
+      made->data =
+          pinned ? copy_of<float>(made->level, {all.x, all.y})
+                 : borrow<float>(made->level, {{made->host.x.data(), rows, columns}, {made->host.y.data(), rows, 1}});
+      *copied_bytes = bytes - made->level.backend().data_budget().held;
+      kept_data() = made;
+      return made;
+    };
+    add((pinned ? "streamed_round" : "borrowed_round") + shape_name<float>(rows, columns), static_cast<double>(bytes),
+        [=, kept = std::make_shared<std::weak_ptr<Streamed>>()] {
+          if (kept->expired()) *kept = prepare();
+          const Cuda& level = kept->lock()->level;
+          const Dataset<float>& data = *kept->lock()->data;
+          Buffer<float> w{level, columns};
+          const MapReduceJob job{Gradient{}, VectorSum<float>{columns}};
+          const double seconds =
+              time_calls(level, 1, [&] { iterate(level, job, data, w, Descent{0.2}, {.rounds = 3, .tolerance = -1}); });
+          expect(data.streams() && std::abs(w.to_vector().front() - 2 * (1 - 0.512)) < 0.05, "the first weight");
+          return seconds / 3;
+        },
+        5);
+  }
+  add(
+      "pinned_copy" + shape_name<float>(rows, columns), static_cast<double>(bytes),
+      [=] {
+        constexpr Index piece = Index{1} << 30;
+        static const auto from = cluster().backend().allocate_pinned(piece);
+        Buffer<std::byte> to{cluster(), piece, Allocation::scratch};
+        const double seconds =
+            time_calls(cluster(), 4, [&] { cluster().backend().copy(to.data(), from.get(), piece); });
+        return seconds * static_cast<double>(*copied_bytes) / piece;
+      },
+      5);
+}
+#else
 /// The peer: errors = X·w - y, then w -= rate·Xᵀ·errors.
 void add_gemv_rounds(Index rows, Index columns) {
   add(
@@ -138,6 +223,8 @@ void add_benchmarks() {
   for (const Index columns : {1, 7, 500, 5000, 50000}) add_rounds<float>((Index{1} << 30) / (columns + 1), columns);
   for (const auto& [rows, columns] : shapes) add_rounds<double>(rows, columns);
   add_scaling_rounds();
+  add_sparse_rounds(2000000, 4000000);
+  add_streamed_rounds(1 << 22, 256);
 }
 
 #else
@@ -149,6 +236,7 @@ void add_benchmarks() {
   }
   add_direct<double>(1000000, 100);
   add_scaling_rounds();
+  add_sparse_rounds(2000000, 4000000);
 }
 
 #endif

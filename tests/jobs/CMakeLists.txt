@@ -7,6 +7,9 @@ if(METAMR_WITH_CUDA)
   metamr_add_rank_test(linear.mixed.3 mixed 3 ${MPIEXEC_NUMPROC_FLAG} 3 $<TARGET_FILE:test_linear>)
 endif()
 
+metamr_add_test(NAME data_layouts SOURCES data_layouts.cpp LEVELS ${levels})
+target_compile_definitions(test_data_layouts PRIVATE $<$<BOOL:${METAMR_WITH_CUDNN}>:METAMR_WITH_CUDNN>)
+
 metamr_add_test(NAME kmeans_assigner SOURCES kmeans_assigner.cpp RANKS 1 LEVELS ${levels})
 target_include_directories(test_kmeans_assigner PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_definitions(test_kmeans_assigner PRIVATE $<$<BOOL:${METAMR_WITH_CUDA}>:METAMR_WITH_CUDA>)

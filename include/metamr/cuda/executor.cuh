@@ -60,13 +60,18 @@ struct Executor<Space::device> {
   static void fold_values(const DeviceLevel& level, const Map& map, const Op& op, const Records& records,
                           const State& state, const Layout<Reduce>& layout, Destination out) {
     using Value = typename Op::value_type;
-    const MapAt<Map, Value, Records, State> values{map, records, state};
+    [[maybe_unused]] const MapAt<Map, Value, Records, State> values{map, records, state};
     if constexpr (Op::traits.commutes && sizeof(Value) <= cuda_tuning::cub_value_bytes) {
-      if (out.skip != nullptr) {
-        const UnlessSkipped<decltype(values), Value> guarded{values, op.identity(), out.skip};
-        return reduce_with_cub(level, guarded, records.size(), op, layout, out);
+      const auto reduce = [&]<class Function>(auto input, const Function& function) {
+        if (out.skip == nullptr) return reduce_with_cub(level, input, function, records.size(), op, layout, out);
+        const UnlessSkipped<Function, Value> guarded{function, op.identity(), out.skip};
+        reduce_with_cub(level, input, guarded, records.size(), op, layout, out);
+      };
+      if constexpr (is_array_of_numbers<Records>) {
+        reduce(records.first, MapOf<Map, Value, State>{map, state});
+      } else {
+        reduce(thrust::counting_iterator<Index>{0}, values);
       }
-      reduce_with_cub(level, values, records.size(), op, layout, out);
     } else {
       reduce_in_order(level, values, records.size(), op, layout, out);
     }

@@ -119,7 +119,8 @@ void run_sparse(const DeviceLevel& level, const Map& map, const SparseRows<T>& r
                JoinCells<decltype(op), std::remove_pointer_t<decltype(cells)>>{op, cells, cells,
                                                                                dense.cells(dense_table.data(), i)});
     });
-    const View<const LogEntry> entries = passes.sort({scatter.first_index, scatter.entries}, rows.x.columns());
+    const View<const ColumnIndex> indices{scatter.first_index, scatter.entries};
+    const View<const LogEntry> entries = passes.sort(indices, rows.x.columns());
     for_each_slotted([&]<class Op>(const Op& op, auto* slots, auto table) {
       for_each_stride(entries.size(), [&](Index stride) {
         const JoinSlots<Op> join{op, entries, slots, table, stride};

@@ -3,8 +3,10 @@
 #include <thrust/iterator/counting_iterator.h>
 #include <thrust/iterator/transform_iterator.h>
 #include <cub/device/device_reduce.cuh>
+#include <cub/version.cuh>
 
 #include <cstddef>
+#include <type_traits>
 
 #include "metamr/core/buffer.hpp"
 #include "metamr/core/map.hpp"
@@ -24,6 +26,17 @@ struct MapAt {
   }
 };
 
+template <class Map, class Value, class State>
+struct MapOf {
+  Map map;
+  State state;
+
+  template <class Record>
+  METAMR_INLINE Value operator()(const Record record) const {
+    return as_value<Value>(call_map(map, state, record));
+  }
+};
+
 /// CUB's kernel cannot return early, so each value looks at the flag: a map may have side effects.
 template <class Values, class Value>
 struct UnlessSkipped {
@@ -31,8 +44,17 @@ struct UnlessSkipped {
   Value identity;
   const int* skip;
 
-  METAMR_INLINE Value operator()(Index i) const { return *skip != 0 ? identity : values(i); }
+  template <class Input>
+  METAMR_INLINE Value operator()(Input input) const {
+    return *skip != 0 ? identity : values(input);
+  }
 };
+
+template <class Records>
+inline constexpr bool is_array_of_numbers = false;
+
+template <class T>
+inline constexpr bool is_array_of_numbers<Elements<T*>> = std::is_arithmetic_v<T>;
 
 template <class Reduce, class Value>
 struct StoreArguments {
@@ -46,18 +68,25 @@ __global__ void store_kernel(const StoreArguments<Reduce, Value> store) {
   store.layout.store(store.table, *store.value);
 }
 
-template <class Values, class Op, class Reduce>
-void reduce_with_cub(const DeviceLevel& level, const Values& values, Index count, const Op& op,
+/// Reduces `values(input[i])`.
+template <class Input, class Values, class Op, class Reduce>
+void reduce_with_cub(const DeviceLevel& level, Input input, const Values& values, Index count, const Op& op,
                      const Layout<Reduce>& layout, Destination out) {
   using Value = typename Op::value_type;
   const CudaScope cuda{level};
-  const auto input = thrust::make_transform_iterator(thrust::counting_iterator<Index>{0}, values);
   Buffer<Value> tuple{level, is_several<Reduce> ? 1 : 0, Allocation::scratch};
   Value* const result = is_several<Reduce> ? tuple.data() : reinterpret_cast<Value*>(out.table);
   std::size_t bytes = 0;
   const auto reduce = [&](void* scratch) {
     const Value identity = op.identity();
-    check_cuda(cub::DeviceReduce::Reduce(scratch, bytes, input, result, count, op, identity, cuda.stream), "reducing");
+#if CUB_VERSION >= 200400  // this call loads an array 16 bytes at a time
+    check_cuda(
+        cub::DeviceReduce::TransformReduce(scratch, bytes, input, result, count, op, values, identity, cuda.stream),
+        "reducing");
+#else
+    const auto mapped = thrust::make_transform_iterator(input, values);
+    check_cuda(cub::DeviceReduce::Reduce(scratch, bytes, mapped, result, count, op, identity, cuda.stream), "reducing");
+#endif
   };
   reduce(nullptr);
   Buffer<std::byte> scratch{level, static_cast<Index>(bytes) + 1, Allocation::scratch};
