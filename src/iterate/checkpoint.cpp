@@ -63,10 +63,11 @@ class Checkpoint::State final : public detail::LoopKeeper {
     keep_value("tolerance", tolerance_);
     has_begun_ = true;
     tolerance_ = tolerance;
+    for (const Kept& kept : kept_) check_fits_records(kept);
     if (!restores) return false;
 
     level_.together([&] {
-      for (const Kept& kept : kept_) restore(kept);
+      for (const Kept& kept : kept_) kept.holding ? restore_records(kept) : restore(kept);
       detail::check_setting(options_.path, "tolerance", detail::exact_text(tolerance_), detail::exact_text(tolerance));
       check_nothing_is_left();
       for (const CheckpointHooks& hooks : hooks_) {
@@ -86,7 +87,7 @@ class Checkpoint::State final : public detail::LoopKeeper {
       for (const CheckpointHooks& hooks : hooks_) {
         if (hooks.before_save) hooks.before_save();
       }
-      for (const Kept& kept : kept_) collect(kept);
+      for (const Kept& kept : kept_) kept.holding ? collect_records(kept) : collect(kept);
       level_.meet();  // nothing is written if a rank has failed
       if (is_writer()) save_tensors(level_.local(), file_, options_.path);
     });
@@ -113,6 +114,52 @@ class Checkpoint::State final : public detail::LoopKeeper {
     tensor.shape = {bytes.size() / detail::dtype_bytes(kept.dtype)};
     tensor.bytes.resize(static_cast<std::size_t>(bytes.size()));
     copy(tensor.bytes.data(), bytes.data(), bytes.size());
+  }
+
+  static void check_fits_records(const Kept& kept) {
+    if (!kept.holding || (kept.record_bytes > 0 && kept.bytes().size() == kept.holding->count * kept.record_bytes))
+      return;
+    fail("'", kept.name, "' has ", kept.bytes().size(), " bytes, not ", kept.record_bytes, " for each of ",
+         kept.holding->count, " records");
+  }
+
+  /// Collective. What the file holds: all records, on rank 0.
+  Holding holding_of_file(const Kept& kept) const {
+    const Index records = level_.meet({.records = kept.holding->count}).records;
+    return {.count = is_writer() ? records : 0};
+  }
+
+  /// Collective.
+  void move(const Kept& kept, Holding have, std::string_view from, Holding want, std::string& to) const {
+    const Index size = kept.record_bytes;
+    to.resize(want.count * size);
+    move_records(
+        level_, have, want, [&](Index i, std::string& bytes) { bytes += from.substr(i * size, size); },
+        [&](Index i, std::string_view bytes) {
+          if (std::ssize(bytes) != size) fail("the ranks differ in the width of '", kept.name, "'");
+          bytes.copy(to.data() + i * size, size);
+        });
+  }
+
+  void collect_records(const Kept& kept) {
+    check_fits_records(kept);
+    std::string mine(kept.bytes().size(), '\0');
+    copy(mine.data(), kept.bytes().data(), std::ssize(mine));
+    const Holding all = holding_of_file(kept);
+    Tensor& tensor = file_.tensors[prefix_ + kept.name];  // stays empty on the other ranks
+    tensor.dtype = kept.dtype;
+    tensor.shape = {all.count, kept.record_bytes / detail::dtype_bytes(kept.dtype)};
+    move(kept, *kept.holding, mine, all, tensor.bytes);
+  }
+
+  void restore_records(const Kept& kept) {
+    const Holding all = holding_of_file(kept);
+    const std::string_view bytes = is_writer() ? saved(kept).bytes : std::string_view{};
+    const Index wanted = all.count * kept.record_bytes;
+    if (std::ssize(bytes) != wanted) refuse(kept, detail::text(bytes.size(), " bytes"), wanted);
+    std::string mine;
+    move(kept, all, bytes, *kept.holding, mine);
+    copy(kept.bytes().data(), mine.data(), std::ssize(mine));
   }
 
   /// On rank 0.

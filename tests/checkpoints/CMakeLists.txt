@@ -1,8 +1,12 @@
-metamr_add_test(NAME checkpoints SOURCES jobs.cpp RANKS 1 3)
+metamr_add_test(NAME checkpoints SOURCES jobs.cpp loops.cpp RANKS 1 3)
 # The arithmetic under test is in the libraries, and small besides.
 target_compile_options(test_checkpoints PRIVATE -O0)
 
 if(METAMR_WITH_CUDA)
+  metamr_as_cuda(on_gpu loops.cpp)
+  metamr_add_test(NAME checkpoints_gpu SOURCES ${on_gpu} RANKS 1 3 LEVELS cuda)
+  target_compile_definitions(test_checkpoints_gpu PRIVATE METAMR_TEST_ON_GPU)
+
   set(jobs $<TARGET_FILE:test_checkpoints> "[jobs]$<$<NOT:$<BOOL:${METAMR_WITH_CUDNN}>>:~[cnn]>")
   foreach(ranks IN ITEMS 1 3)
     metamr_add_rank_test(checkpoints.cuda.${ranks} cuda ${ranks} ${MPIEXEC_NUMPROC_FLAG} ${ranks} ${jobs})

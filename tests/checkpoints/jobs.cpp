@@ -5,10 +5,13 @@
 #include "data/size_limit.hpp"
 #include "jobs/cnn_support.hpp"
 #include "jobs/kmeans_support.hpp"
+#include "metamr/data/partition.hpp"
 #include "metamr/data/tensor_file.hpp"
 #include "metamr/jobs/cnn.hpp"
 #include "metamr/jobs/device_choice.hpp"
 #include "metamr/jobs/linear_regression.hpp"
+#include "support/budget.hpp"
+#include "support/sparse_table.hpp"
 
 namespace test {
 namespace {
@@ -186,6 +189,31 @@ TEST_CASE("a fit goes on with other ranks and devices, and from a file of format
 
 TEST_CASE("a network goes on with other ranks and devices, and from a file of format version 1", "[jobs][cnn]") {
   check_travels(whole_batches, "cnn", 1e-9);
+}
+
+TEST_CASE("a fit goes on with the same rows when they take turns, stream or are sparse", "[jobs]") {
+  auto sparse = SparseTable<double>::random(400, 6, 3);
+  const Table<double> dense = sparse.dense();
+  const Folder folder;
+  const auto fit_until = [&](Index rounds, const auto& data) {
+    const Run run{.checkpoint = folder.resuming(), .rounds = rounds};
+    return fit_linear(cluster(), data, run.applied_to(LinearOptions{.solver = LinearSolver::gd}));
+  };
+  fit_until(1, dense.spread());
+  const Dataset<double> in_turns = repartition(cluster(), dense.spread(), {.kind = Partition::Kind::round_robin});
+  CHECK(fit_until(2, in_turns).report.resumed_rounds == 1);
+  {
+    const Budget budget{8192};
+    const Dataset<double> streamed = dense.spread();
+    CHECK((streamed.streams() || cluster().rank() < cluster().ranks() - 1));
+    CHECK(fit_until(3, streamed).report.resumed_rounds == 2);
+  }
+  const LinearFit fit = fit_until(1000, sparse.spread());
+  CHECK(fit.report.resumed_rounds == 3);
+  CHECK(relative_error(fit.model.coefficients, fit_linear(cluster(), dense.spread()).model.coefficients) <= 1e-9);
+
+  sparse.values.back() += 1;
+  CHECK_THROWS_WITH(fit_until(1000, sparse.spread()), contains("it was saved for other data"));
 }
 
 TEST_CASE("writes the jobs' fixtures into the current folder", "[.fixtures]") {

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -24,6 +25,8 @@ struct Kept {
   std::string_view dtype;
   std::function<View<std::byte>()> bytes;  ///< in host memory or the level's
   std::function<void(Index)> resize{};     ///< to so many bytes; empty for a fixed size
+  std::optional<Holding> holding{};        ///< of per-record state
+  Index record_bytes = 0;
 };
 
 template <class T>
@@ -103,6 +106,16 @@ class Checkpoint {
   void keep(std::string name, std::vector<T>& values) {
     auto kept = detail::kept_as<T>(std::move(name), [&values] { return View<T>{values.data(), std::ssize(values)}; });
     kept.resize = [&values](Index bytes) { values.resize(static_cast<std::size_t>(bytes) / sizeof(T)); };
+    add(std::move(kept));
+  }
+
+  /// `width` values for each record that this rank holds, in its order. They come back to whichever rank then holds
+  /// the record, and pass through rank 0's host memory.
+  template <class T>
+  void keep_per_record(std::string name, Buffer<T>& values, Holding holding, Index width = 1) {
+    auto kept = detail::kept_as<T>(std::move(name), [&values] { return values.view(); });
+    kept.holding = holding;
+    kept.record_bytes = width * Index{sizeof(T)};
     add(std::move(kept));
   }
 
