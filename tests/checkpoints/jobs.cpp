@@ -161,6 +161,10 @@ TEST_CASE("k-means that is broken after every round ends with the same bits", "[
   check_same_bits(restarted);
   // Two of these clusters start empty, and are refilled.
   check_same_bits(kmeans<float>(from_centers({0, 0, 0.1, 0, 50, 50, -60, 60}, 2)));
+
+  const Budget budget{1024};
+  CHECK((Table<double>::random(150, 2).spread().streams() || cluster().rank() < cluster().ranks() - 1));
+  check_same_bits(kmeans<double>({.k = 3, .init = KMeansInit::first, .loop = {.tolerance = 0}}));
 }
 
 TEST_CASE("a network that is broken after every epoch ends with the same bits", "[jobs][bits][cnn]") {
