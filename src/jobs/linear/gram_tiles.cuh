@@ -46,7 +46,7 @@ struct TrianglePosition {
   int down;
   int across;
 
-  __device__ explicit TrianglePosition(int index) : down(static_cast<int>((sqrt(8.0 * index + 1) - 1) / 2)) {
+  __device__ explicit TrianglePosition(int index) : down(static_cast<int>((std::sqrt(8.0 * index + 1) - 1) / 2)) {
     across = index - down * (down + 1) / 2;
   }
 };
