@@ -1,5 +1,6 @@
 #include "cli/command_line.hpp"
 
+#include <cctype>
 #include <map>
 #include <set>
 
@@ -9,6 +10,19 @@
 namespace metamr::cli {
 namespace {
 
+/// From a number and a binary unit, as in 800M, 1.5GB or 2GiB.
+std::optional<Index> bytes_in(const std::string& text) {
+  double count = 0;
+  std::string unit{std::from_chars(text.data(), text.data() + text.size(), count).ptr};
+  for (char& c : unit) c = static_cast<char>(std::toupper(static_cast<unsigned char>(c)));
+  for (const std::string prefix : {"K", "M", "G", "T"}) {
+    count *= 1024;
+    const bool is_unit = unit == prefix || unit == prefix + "B" || unit == prefix + "IB";
+    if (is_unit && count >= 1 && count < 0x1p62) return static_cast<Index>(count);
+  }
+  return {};
+}
+
 void add_where(CLI::App& app, WhereOptions& where) {
   const OptionGroup group{app, "Where"};
   group.choice<Device>("--device", where.leaf.device,
@@ -16,6 +30,12 @@ void add_where(CLI::App& app, WhereOptions& where) {
                        "What this rank computes on (auto: a GPU if there is one)");
   group.number("--threads", "N", where.leaf.threads, 0, "Threads of this rank (0: its share of the node's cores)",
                4096);
+  group.value("--gpu-memory", "SIZE",
+              "The most that this rank's data takes of its GPU; the rest streams (what is free)",
+              "a size such as 800M or 1.5G", [&where](const std::string& text) {
+                where.leaf.memory_budget = bytes_in(text);
+                return where.leaf.memory_budget.has_value();
+              });
   group.choice<DevicePath>(
       "--device-path", where.ranks.device_path,
       {{"auto", DevicePath::automatic}, {"staged", DevicePath::staged}, {"direct", DevicePath::direct}},
@@ -202,7 +222,7 @@ void add_command(CLI::App& app, const char* name, const char* help, Chosen& comm
 }
 
 std::string signature_of(const CLI::App& command) {
-  const std::set<std::string> own{"--device", "--threads", "--device-path", "--json", "--log"};
+  const std::set<std::string> own{"--device", "--threads", "--gpu-memory", "--device-path", "--json", "--log"};
   const std::set<std::string> paths{"FILE",  "MODEL",        "--labels",  "--test", "--test-labels",
                                     "--out", "--labels-out", "--picture", "--init", "--checkpoint"};
   std::string signature = command.get_name();

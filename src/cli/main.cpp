@@ -32,8 +32,9 @@ std::optional<ExitStatus> settle(const Level& world, const CommandLine& line) {
   const auto other =
       std::find_if(texts.begin(), texts.end(), [&](const std::string& text) { return text != texts[0]; });
   if (other == texts.end()) return std::nullopt;
-  notice(world, detail::text("error: rank 0 is asked for '", texts[0], "' and rank ", other - texts.begin(), " for '",
-                             *other, "'; ranks may differ only in --device, --threads, --device-path and paths"));
+  notice(world,
+         detail::text("error: rank 0 is asked for '", texts[0], "' and rank ", other - texts.begin(), " for '", *other,
+                      "'; ranks may differ only in --device, --threads, --gpu-memory, --device-path and paths"));
   return wrong_usage;
 }
 

@@ -29,6 +29,8 @@ TEST_CASE_METHOD(Terminal, "wrong usage has status 2 and names the mistake", "[u
            {"linreg data.csv --max-rounds 1.5", "--max-rounds takes a whole number"},
            {"linreg data.csv --seed -1", "--seed takes a whole number"},
            {"linreg data.csv --sync async", "--sync takes only bsp"},
+           {"linreg data.csv --gpu-memory 8", "--gpu-memory takes a size such as"},
+           {"linreg data.csv --gpu-memory 0G", "--gpu-memory takes a size such as"},
            {"linreg data.csv --out ''", "--out"},
            {"linreg data.csv --target 0 --labels y.csv", "excludes"},
            {"linreg data.csv --test-labels y.csv", "requires --test"},
@@ -68,7 +70,9 @@ TEST_CASE_METHOD(Terminal, "without a visible GPU, auto runs on the CPU and says
 TEST_CASE_METHOD(Terminal, "ranks may differ in their device, and info shows each", "[usage]") {
   write("data.csv", line_data);
   const auto run = [&](const std::string& arguments) {
-    return metamr(arguments + " --device cpu --threads 3 : -n 1 \"$METAMR\" " + arguments + " --device-path staged", 2);
+    return metamr(arguments + " --device cpu --threads 3 : -n 1 \"$METAMR\" " + arguments +
+                      " --device-path staged --gpu-memory 1.5GiB",
+                  2);
   };
   const auto info = run("info --json").json();
   const std::string device = info.at("devices").empty() ? "cpu" : "mixed";

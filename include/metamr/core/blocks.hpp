@@ -75,7 +75,7 @@ void for_each_block(const Level& level, const Records& records, const Work& work
       return records.store->visit(
           level, {records.first_position, records.size()}, [&](Extent block, const std::byte* data) {
             block.first -= records.first_position;
-            const Index first = detail::greater<Index>(block.first, 0);
+            const auto first = detail::greater<Index>(block.first, 0);
             const Index count = detail::lesser(block.end(), records.size()) - first;
             Records part = records.slice({first, count});
             part.x = detail::features_in(records.x, block, data).slice({first - block.first, count});
