@@ -72,7 +72,7 @@ void add_recovery(CLI::App& app, CheckpointOptions& checkpoint) {
 
 /// The options of every job. The loop's present settings are shown as its defaults.
 void add_job(CLI::App& app, JobOptions& job, const char* target_help) {
-  OptionGroup{app, "Options"}.path("FILE", job.input.file, "The training data")->type_name("")->required();
+  add_files(app, job.input, "The training data");
   add_input(app, job.input, target_help, "The column of row weights");
   add_loop(app, job);
   add_output(app, job.output);
@@ -180,7 +180,7 @@ void add_options(CLI::App& app, CnnCommand& command) {
 void add_options(CLI::App& app, PredictCommand& command) {
   const OptionGroup group{app, "Options"};
   group.path("MODEL", command.model, "A model saved with --out")->type_name("")->required();
-  group.path("FILE", command.input.file, "The rows, with or without their target")->type_name("")->required();
+  add_files(app, command.input, "The rows, with or without their target");
   group.path("--out", command.out, "Write here instead of to standard output");
   add_input(app, command.input, "Target columns, which are left out", "A column of weights, which is left out");
 }

@@ -24,13 +24,53 @@ void tell_of_twin_classes(const Level& level, const std::vector<std::string>& cl
   }
 }
 
+Partition partition_of(const Level& level, const InputOptions& input) {
+  if (input.speeds.empty()) {
+    if (input.split == Split::speed) return {.speed = measure_speed(level)};
+    return {.kind = input.split == Split::block ? Partition::Kind::block : Partition::Kind::round_robin};
+  }
+  return level.together([&] {
+    if (input.split == Split::round_robin) detail::fail("--speeds sets the lengths of blocks; drop --partition");
+    if (std::ssize(input.speeds) != level.ranks()) {
+      detail::fail("--speeds has ", counted(std::ssize(input.speeds), "value"), " for ", counted(level.ranks(), "rank"),
+                   "; give one for each");
+    }
+    return Partition{.speed = input.speeds[level.rank()]};
+  });
+}
+
+template <class T, class Matrix>
+Dataset<T, Matrix> load_as(const Level& level, const Files& files, const LoadOptions& options) {
+  if constexpr (std::is_same_v<Matrix, SparseMatrixView<T>>) {
+    return load_sparse<T>(level, files, options);
+  } else {
+    return load<T>(level, files, options);
+  }
+}
+
 }  // namespace
 
-LoadOptions load_options(const InputOptions& input) {
+std::vector<std::string> input_paths(const InputOptions& input, std::vector<std::string> others) {
+  others.insert(others.end(), input.files.begin(), input.files.end());
+  std::vector<std::string> paths;
+  for (const std::string& path : others) {
+    try {
+      for (const std::filesystem::path& part : Files{path}.parts()) paths.push_back(part);
+    } catch (const Error&) {  // reported when it is read
+      paths.push_back(path);
+    }
+  }
+  return paths;
+}
+
+LoadOptions load_options(const Level& level, const InputOptions& input) {
   LoadOptions options{.targets = {input.targets.begin(), input.targets.end()},
                       .labels = input.labels,
                       .ignore = {input.ignore.begin(), input.ignore.end()},
-                      .header = input.header};
+                      .header = input.header,
+                      .text = input.text,
+                      .partition = partition_of(level, input),
+                      .map = input.map};
   if (input.weights) options.weights = *input.weights;
   return options;
 }
@@ -42,18 +82,24 @@ LoadOptions without_targets(LoadOptions options) {
   return options;
 }
 
-LoadOptions test_options(const JobOptions& job, const Schema& training) {
-  return {.labels = job.output.test_labels, .like = training, .header = job.input.header};
+LoadOptions test_options(const JobOptions& job, const LoadOptions& reading, const Schema& training) {
+  return {.labels = job.output.test_labels,
+          .like = training,
+          .header = reading.header,
+          .text = reading.text,
+          .partition = reading.partition};
 }
 
-template <class T>
-TrainingData<T> load_with_targets(const Level& level, const JobOptions& job, bool one_hot) {
-  LoadOptions reading = load_options(job.input);
+template <class T, class Matrix>
+TrainingData<T, Matrix> load_with_targets(const Level& level, const JobOptions& job, bool one_hot) {
+  LoadOptions reading = load_options(level, job.input);
   reading.one_hot = one_hot;
-  TrainingData<T> data{load<T>(level, job.input.file, reading)};
-  if (!job.output.test.empty()) data.test = load<T>(level, job.output.test, test_options(job, data.training.schema()));
+  TrainingData<T, Matrix> data{load_as<T, Matrix>(level, job.input.files, reading)};
+  if (!job.output.test.empty()) {
+    data.test = load_as<T, Matrix>(level, job.output.test, test_options(job, reading, data.training.schema()));
+  }
   if (data.test && data.test->targets() != data.training.targets()) {
-    detail::fail(job.output.test, " has ", counted(data.test->targets(), "target"), ", but ", job.input.file, " has ",
+    detail::fail(job.output.test, " has ", counted(data.test->targets(), "target"), ", but ", job.input.name(), " has ",
                  data.training.targets(), "; give both the same");
   }
   tell_of_twin_classes(level, data.training.schema().classes);
@@ -62,5 +108,7 @@ TrainingData<T> load_with_targets(const Level& level, const JobOptions& job, boo
 
 template TrainingData<float> load_with_targets(const Level&, const JobOptions&, bool);
 template TrainingData<double> load_with_targets(const Level&, const JobOptions&, bool);
+template TrainingData<float, SparseMatrixView<float>> load_with_targets(const Level&, const JobOptions&, bool);
+template TrainingData<double, SparseMatrixView<double>> load_with_targets(const Level&, const JobOptions&, bool);
 
 }  // namespace metamr::cli

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
@@ -12,38 +13,57 @@ namespace metamr::cli {
 
 struct JobOptions;
 
+enum class Split : std::uint8_t { block, round_robin, speed };
+
 struct InputOptions {
-  std::string file;
+  std::vector<std::string> files;
   std::optional<Dtype> dtype;
   std::vector<std::string> targets;
   std::string labels;
   std::optional<std::string> weights;
   std::vector<std::string> ignore;
   HeaderLine header = HeaderLine::detect;
+  TextOptions text;
+  FileMapping map = FileMapping::automatic;
+  Split split = Split::block;
+  std::vector<double> speeds;  ///< one for each rank, or none
+
+  /// For messages.
+  std::string name() const { return Files{files}.name(); }
 };
 
-LoadOptions load_options(const InputOptions& input);
+/// Collective, as it may measure the ranks' speeds.
+LoadOptions load_options(const Level& level, const InputOptions& input);
+
+/// Local. These paths and the input's, with the parts of any folders.
+std::vector<std::string> input_paths(const InputOptions& input, std::vector<std::string> others);
 
 /// The same, with any targets left out.
 LoadOptions without_targets(LoadOptions options);
 
 /// Reads the --test file like the training data, with all rows weighted alike.
-LoadOptions test_options(const JobOptions& job, const Schema& training);
+LoadOptions test_options(const JobOptions& job, const LoadOptions& reading, const Schema& training);
 
-template <class T>
+/// `Matrix` is SparseMatrixView<T> for sparse rows.
+template <class T, class Matrix = MatrixView<const T>>
 struct TrainingData {
-  Dataset<T> training;
-  std::optional<Dataset<T>> test{};
+  Dataset<T, Matrix> training;
+  std::optional<Dataset<T, Matrix>> test{};
 };
 
 /// Collective. Reads the test data too, so that a fault in it costs no fit.
-template <class T>
-TrainingData<T> load_with_targets(const Level& level, const JobOptions& job, bool one_hot);
+template <class T, class Matrix = MatrixView<const T>>
+TrainingData<T, Matrix> load_with_targets(const Level& level, const JobOptions& job, bool one_hot);
+
+/// Collective. Whether the input is LIBSVM.
+inline bool is_sparse(const Level& level, const InputOptions& input) {
+  return metamr::is_sparse(level, input.files, {.text = input.text});
+}
 
 /// Collective. Calls `work` with a float or a double, as --dtype or else the file says.
 template <class Work>
 void with_dtype(const Level& level, const InputOptions& input, Work&& work) {
-  const Dtype dtype = input.dtype ? *input.dtype : natural_dtype(level, input.file);
+  const Dtype dtype = input.dtype ? *input.dtype : natural_dtype(level, input.files, {.text = input.text});
   dtype == Dtype::f32 ? work(float{}) : work(double{});
 }
 

@@ -9,7 +9,7 @@ namespace metamr::cli {
 
 void check_outputs(const Level& level, const JobOptions& job) {
   check_outputs(level, {job.output.model, job.output.log, job.checkpoint.path},
-                {job.input.file, job.input.labels, job.output.test, job.output.test_labels});
+                input_paths(job.input, {job.input.labels, job.output.test, job.output.test_labels}));
 }
 
 RoundLog::RoundLog(const Level& level, const JobOptions& job)

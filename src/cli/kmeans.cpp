@@ -21,7 +21,10 @@ std::vector<double> read_centers(const Level& level, const KMeansCommand& comman
       detail::fail("--init ", command.start, " is none of parallel, random and first, and there is no such file");
     }
     const Level host = choose_leaf({.device = Device::cpu, .threads = level.threads()});
-    const Dataset<double> file = load<double>(host, command.start, {.has_targets = false, .like = schema});
+    const TextOptions& text = command.job.input.text;
+    const Dataset<double> file = load<double>(
+        host, command.start,
+        {.has_targets = false, .like = schema, .text = {.decimal = text.decimal, .encoding = text.encoding}});
     if (file.rows() != command.kmeans.k) {
       detail::fail(command.start, " has ", counted(file.rows(), "row"), ", but -k is ", command.kmeans.k,
                    "; give one row for each centre");
@@ -84,11 +87,13 @@ template <class T>
 void train(const Level& level, const KMeansCommand& command) {
   const JobOptions& job = command.job;
   const Stopwatch loading;
-  const Dataset<T> data = load<T>(level, job.input.file, without_targets(load_options(job.input)));
+  const LoadOptions reading = without_targets(load_options(level, job.input));
+  RowIds ids;
+  const Dataset<T> data = load<T>(level, job.input.files, reading, command.labels_out.empty() ? nullptr : &ids);
   // Before the fit, so that a fault in any of these costs none.
   std::optional<Dataset<T>> test;
   if (!job.output.test.empty())
-    test = load<T>(level, job.output.test, without_targets(test_options(job, data.schema())));
+    test = load<T>(level, job.output.test, without_targets(test_options(job, reading, data.schema())));
   KMeansOptions options = command.kmeans;
   if (options.init == KMeansInit::given) options.centers = read_centers(level, command, data.schema());
   const ImageSize image = command.picture.empty() ? ImageSize{} : image_size(data.columns(), command.picture_width);
@@ -104,7 +109,8 @@ void train(const Level& level, const KMeansCommand& command) {
   const KMeansFit fit = fit_kmeans(level, data, options);
   if (ended_by_signal(level, job, fit.report)) return log.close();
   if (!job.output.model.empty()) save(level, fit.model, job.output.model);
-  if (!command.labels_out.empty()) write_labels(level, command.labels_out, fit.labels.to_vector());
+  if (!command.labels_out.empty())
+    write_labels(level, command.labels_out, {data.holding(), std::move(ids)}, fit.labels.to_vector());
   if (!command.picture.empty()) save_picture(level, fit.model, image, command.picture);
   log.close();
 
@@ -123,7 +129,7 @@ void train(const Level& level, const KMeansCommand& command) {
 void run(const Level& level, const KMeansCommand& command) {
   const JobOptions& job = command.job;
   check_outputs(level, {job.output.model, job.output.log, command.labels_out, command.picture, job.checkpoint.path},
-                {job.input.file, job.output.test, command.start});
+                input_paths(job.input, {job.output.test, command.start}));
   with_dtype(level, job.input, [&](auto zero) { train<decltype(zero)>(level, command); });
 }
 

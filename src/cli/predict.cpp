@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <span>
 #include <utility>
 
@@ -14,77 +15,83 @@ namespace metamr::cli {
 namespace {
 
 /// `targets` counts the columns that the model's targets take in a file.
-LoadOptions features_only(const PredictCommand& command, const Schema& schema, Index features, Index targets) {
-  LoadOptions options = without_targets(load_options(command.input));
+LoadOptions features_only(const Level& level, const PredictCommand& command, const Schema& schema, Index features,
+                          Index targets) {
+  LoadOptions options = without_targets(load_options(level, command.input));
   if (options.weights) options.ignore.push_back(*options.weights);
   options.weights.reset();
 
   Schema& like = options.like.emplace(schema);
-  if (like.roles.empty()) {  // a model trained on memory: any targets follow the features
+  if (like.roles.empty() && !like.libsvm) {  // a model trained on memory: any targets follow the features
     like.roles.assign(features, feature_role);
     for (Index target = 0; target < targets; ++target) like.roles.push_back(target);
   }
   return options;
 }
 
-/// Collective. What the model predicts for this rank's rows.
+/// Collective. What the model predicts for this rank's rows, which `rows` then names.
 template <class Model>
 auto predictions_of(const Level& level, const PredictCommand& command, const Model& model, Index features,
-                    Index targets) {
-  const LoadOptions options = features_only(command, model.schema, features, targets);
+                    Index targets, OutputRows& rows) {
+  const LoadOptions options = features_only(level, command, model.schema, features, targets);
+  const Files files = command.input.files;
   decltype(predict(level, model, std::declval<Dataset<float>>())) predictions;
-  with_dtype(level, command.input, [&](auto zero) {
-    predictions = predict(level, model, load<decltype(zero)>(level, command.input.file, options));
+  const auto apply_to = [&](const auto& data) {
+    rows.holding = data.holding();
+    predictions = predict(level, model, data);
+  };
+  with_dtype(level, command.input, [&]<class T>(T /*zero*/) {
+    if constexpr (requires(SparseDataset<T> data) { predict(level, model, data); }) {
+      if (metamr::is_sparse(level, files, options)) return apply_to(load_sparse<T>(level, files, options, &rows.ids));
+    }
+    apply_to(load<T>(level, files, options, &rows.ids));
   });
   return predictions;
 }
 
-std::string csv_cell(const std::string& text) {
-  if (text.find_first_of(",\"\r\n") == std::string::npos) return text;
-  std::string quoted = "\"";
-  for (const char c : text) quoted.append(c == '"' ? 2 : 1, c);
-  return quoted + '"';
+void append_prediction(std::string& text, std::span<const double> row, const std::vector<std::string>& classes) {
+  if (!classes.empty()) return append_cell(text, classes[std::max_element(row.begin(), row.end()) - row.begin()]);
+  for (const double value : row) {
+    append_number(text, value);
+    text += ',';
+  }
+  text.pop_back();
 }
 
-void append_line(std::string& text, std::span<const double> row, const std::vector<std::string>& classes) {
-  if (classes.empty()) {
-    for (const double value : row) {
-      append_number(text, value);
-      text += ',';
-    }
-    text.back() = '\n';
-  } else {
-    text += csv_cell(classes[std::max_element(row.begin(), row.end()) - row.begin()]);
-    text += '\n';
-  }
+/// Collective.
+void refuse_overflow(const Level& level, const PredictCommand& command, const std::vector<double>& predictions,
+                     Index width, Holding rows) {
+  constexpr Index none = std::numeric_limits<Index>::max();
+  const auto misfit = std::find_if(predictions.begin(), predictions.end(), [](double p) { return !std::isfinite(p); });
+  const Index mine = misfit == predictions.end() ? none : rows.index_of((misfit - predictions.begin()) / width);
+  const Index first = std::ranges::min(all_gather(level, mine));
+  if (first == none || first != mine) return;
+  detail::fail(command.input.name(), ", row ", first + 1, ": the prediction overflows; check the row's values");
 }
 
 /// For a model that gives each row `width` numbers: its targets, or a score for each class.
 template <class Model>
 void predict_numbers(const Level& level, const PredictCommand& command, const Model& model, Index features,
                      Index width) {
+  OutputRows rows;
   const std::vector<double> predictions =
-      predictions_of(level, command, model, features, model.schema.classes.empty() ? width : 1);
-  const Index rows = std::ssize(predictions) / width;
-  const Index first_row = place_in_order(level, rows).first;
-  const auto misfit = std::find_if(predictions.begin(), predictions.end(), [](double p) { return !std::isfinite(p); });
-  if (misfit != predictions.end()) {
-    detail::fail(command.input.file, ", row ", first_row + (misfit - predictions.begin()) / width + 1,
-                 ": the prediction overflows; check the row's values");
-  }
+      predictions_of(level, command, model, features, model.schema.classes.empty() ? width : 1, rows);
+  refuse_overflow(level, command, predictions, width, rows.holding);
   write_lines(level, command.out, rows, [&](std::string& text, Index row) {
-    append_line(text, std::span{predictions}.subspan(row * width, width), model.schema.classes);
+    append_prediction(text, std::span{predictions}.subspan(row * width, width), model.schema.classes);
   });
 }
 
 }  // namespace
 
 void run(const Level& level, const PredictCommand& command) {
-  check_outputs(level, {command.out}, {command.model, command.input.file});
+  check_outputs(level, {command.out}, input_paths(command.input, {command.model}));
   const std::string kind = load_tensors(level, command.model).kind;
   if (kind == kmeans_model_kind) {
     const KMeansModel model = load_kmeans_model(level, command.model);
-    write_labels(level, command.out, predictions_of(level, command, model, model.columns, 0));
+    OutputRows rows;
+    const std::vector<std::int32_t> labels = predictions_of(level, command, model, model.columns, 0, rows);
+    write_labels(level, command.out, rows, labels);
   } else if (kind == cnn_model_kind) {
     const CnnModel model = load_cnn_model(level, command.model);
     predict_numbers(level, command, model, model.network.input().size(), model.network.classes());

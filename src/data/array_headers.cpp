@@ -9,7 +9,6 @@ namespace metamr::detail {
 namespace {
 
 constexpr std::string_view npy_magic = "\x93NUMPY";
-constexpr Index longest_npy_header = Index{1} << 20;
 
 std::string header_bytes(InputFile& file, Extent bytes) {
   std::string content = file.peek(bytes);
@@ -91,7 +90,10 @@ ArrayLayout read_npy_header(InputFile& file) {
   }
   const Index length_bytes = version == 1 ? 2 : 4;
   const Extent text{8 + length_bytes, header_integer(file, 8, {'u', length_bytes})};
-  const std::string dictionary = text.count <= longest_npy_header ? header_bytes(file, text) : "";
+  if (text.count > longest_npy_header) {
+    fail(file.name(), ": the .npy header is longer than ", longest_npy_header >> 20, " MiB; save the array again");
+  }
+  const std::string dictionary = header_bytes(file, text);
 
   const std::string_view type = value_after(dictionary, "descr");
   const std::string_view order = value_after(dictionary, "fortran_order");

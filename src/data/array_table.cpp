@@ -1,6 +1,7 @@
 #include "data/array_table.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 #include "metamr/core/collectives.hpp"
@@ -15,8 +16,8 @@ constexpr Index band_bytes = Index{64} << 20;
 TableShape shape_of(const std::string& file, const ArrayLayout& layout) {
   const std::vector<Index>& dimensions = layout.dimensions;
   if (dimensions.empty()) fail(file, ": the array is a single value; save it with a row for each record");
-  if (std::count(dimensions.begin(), dimensions.end(), 0) > 0) {
-    fail(file, ": the array has no ", dimensions[0] == 0 ? "rows" : "columns", "; check the step that wrote it");
+  if (std::count(dimensions.begin() + 1, dimensions.end(), 0) > 0) {
+    fail(file, ": the array has no columns; check the step that wrote it");
   }
   TableShape shape{.file = file, .rows = dimensions[0], .columns = 1, .images = dimensions.size() > 2};
   for (const Index size : std::span{dimensions}.subspan(1)) {
@@ -42,6 +43,7 @@ class ArrayTable final : public Table {
   void check_size(const Level& level) {
     Index bytes = level.rank() == 0 ? file_->size() - layout_.offset : 0;
     broadcast(level, bytes);
+    file_->close();
     if (bytes / row_bytes_ < shape_.rows) {
       fail(shape_.file, ": the file is cut off: its header declares ", shape_.rows, " rows, but it has the bytes for ",
            bytes / row_bytes_, "; copy or download it again");
@@ -53,11 +55,24 @@ class ArrayTable final : public Table {
   }
 
   void read(Extent rows, int threads, RowSink& sink) override {
-    layout_.column_major&& shape_.columns > 1 ? read_by_columns(rows, threads, sink)
-                                              : read_by_rows(rows, threads, sink);
+    is_row_major() ? read_by_rows(rows, threads, sink) : read_by_columns(rows, threads, sink);
   }
 
+  bool is_mappable(Index element_bytes) const override {
+    const ElementType type = layout_.element;
+    return file_->seekable() && is_row_major() && type.kind == 'f' && type.bytes == element_bytes &&
+           type.big_endian == (std::endian::native == std::endian::big) && layout_.offset % element_bytes == 0;
+  }
+
+  Mapping map(Extent rows) override {
+    return file_->map({layout_.offset + rows.first * row_bytes_, rows.count * row_bytes_});
+  }
+
+  void close() override { file_->close(); }
+
  private:
+  bool is_row_major() const { return !layout_.column_major || shape_.columns == 1; }
+
   /// Rows in memory, with the bytes from one row to the next and from one column to the next.
   struct Stored {
     const char* data;

@@ -4,7 +4,9 @@
 #include <array>
 #include <bit>
 #include <charconv>
+#include <clocale>
 #include <cmath>
+#include <cwctype>
 #include <limits>
 
 namespace metamr::detail {
@@ -18,20 +20,38 @@ bool underflows(std::string_view text) {
   return point - static_cast<double>(digits.find_first_of("123456789")) + exponent < 0;
 }
 
-/// The bytes of the first character, or 0 if they are no well-formed UTF-8.
-std::size_t character_bytes(std::string_view text) {
+struct Character {
+  std::size_t bytes = 0;  ///< 0 for what is no well-formed UTF-8
+  char32_t code = 0;
+};
+
+Character first_character(std::string_view text) {
   const auto lead = static_cast<unsigned char>(text[0]);
   const auto bytes = static_cast<std::size_t>(std::countl_one(lead));
-  if (bytes == 0) return 1;
-  if (bytes == 1 || bytes > 4 || bytes > text.size()) return 0;
+  if (bytes == 0) return {1, lead};
+  if (bytes == 1 || bytes > 4 || bytes > text.size()) return {};
   char32_t code = lead & (0x7fU >> bytes);
   for (const char next : text.substr(1, bytes - 1)) {
-    if ((static_cast<unsigned char>(next) & 0xc0U) != 0x80U) return 0;
+    if ((static_cast<unsigned char>(next) & 0xc0U) != 0x80U) return {};
     code = (code << 6U) | (static_cast<unsigned char>(next) & 0x3fU);
   }
   constexpr std::array<char32_t, 5> least{0, 0, 0x80, 0x800, 0x10000};
   const bool surrogate = code >= 0xd800 && code <= 0xdfff;
-  return code >= least[bytes] && code <= 0x10ffff && !surrogate ? bytes : 0;
+  return code >= least[bytes] && code <= 0x10ffff && !surrogate ? Character{bytes, code} : Character{};
+}
+
+void append_character(std::string& text, char32_t code) {
+  constexpr std::array<char32_t, 4> lead{0, 0xc0, 0xe0, 0xf0};
+  unsigned following = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
+  text += static_cast<char>(lead[following] | code >> (6 * following));
+  while (following-- > 0) text += static_cast<char>(0x80U | ((code >> (6 * following)) & 0x3fU));
+}
+
+/// By way of the upper case, which joins a letter's lower-case forms. ASCII only, on a system without C.UTF-8.
+char32_t lower_case(char32_t code) {
+  static auto* const unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
+  if (code < 0x80 || unicode == nullptr) return code >= 'A' && code <= 'Z' ? code - 'A' + 'a' : code;
+  return towlower_l(towupper_l(code, unicode), unicode);
 }
 
 }  // namespace
@@ -60,6 +80,29 @@ std::optional<double> parse_number(std::string_view text) {
   return text.starts_with('-') ? -value : value;
 }
 
+std::optional<double> parse_number(std::string_view text, char decimal) {
+  const auto mark = std::find_if(text.begin(), text.end(), [](char c) { return c == '.' || c == ','; });
+  if (mark == text.end()) return parse_number(text);
+  if (decimal == 0 ? may_group_thousands(text) : *mark != decimal) return std::nullopt;
+  if (*mark == '.') return parse_number(text);
+  if (mark + 1 == text.end() || !is_digit(mark[1])) return std::nullopt;
+  thread_local std::string pointed;
+  pointed.assign(text)[mark - text.begin()] = '.';
+  return parse_number(pointed);
+}
+
+bool may_group_thousands(std::string_view text) {
+  if (text.starts_with('-') || text.starts_with('+')) text.remove_prefix(1);
+  if (text.size() < 5 || text.size() > 7 || text[0] == '0') return false;
+  const char mark = text[text.size() - 4];
+  return (mark == '.' || mark == ',') && std::count_if(text.begin(), text.end(), is_digit) + 1 == std::ssize(text);
+}
+
+bool starts_like_number(std::string_view text) {
+  const auto digit = text.find_first_not_of("+-.");
+  return digit != std::string_view::npos && is_digit(text[digit]);
+}
+
 std::string format_number(double value) {
   std::array<char, 32> text{};
   char* const last = text.data() + text.size();
@@ -75,11 +118,29 @@ bool marks_missing(std::string_view text) {
 
 bool is_utf8(std::string_view text) {
   while (!text.empty()) {
-    const std::size_t bytes = character_bytes(text);
+    const std::size_t bytes = first_character(text).bytes;
     if (bytes == 0) return false;
     text.remove_prefix(bytes);
   }
   return true;
+}
+
+std::string folded(std::string_view text) {
+  constexpr char32_t sharp_s = 0xdf;
+  std::string lower;
+  while (!text.empty()) {
+    const Character character = first_character(text);
+    const char32_t code = lower_case(character.code);
+    if (character.bytes == 0) {
+      lower += text[0];
+    } else if (code == sharp_s) {
+      lower += "ss";
+    } else {
+      append_character(lower, code);
+    }
+    text.remove_prefix(std::max<std::size_t>(character.bytes, 1));
+  }
+  return lower;
 }
 
 std::string excerpt(std::string_view text) {
@@ -90,7 +151,7 @@ std::string excerpt(std::string_view text) {
     const auto lead = static_cast<unsigned char>(text[0]);
     const bool invisible = lead < ' ' || lead == 0x7f || text.starts_with("\xef\xbb\xbf") ||
                            (lead == 0xc2 && text.size() > 1 && static_cast<unsigned char>(text[1]) <= 0xa0);
-    const std::size_t bytes = invisible ? 0 : character_bytes(text);
+    const std::size_t bytes = invisible ? 0 : first_character(text).bytes;
     if (bytes == 0) shown += {'\\', 'x', hex[lead / 16], hex[lead % 16]};
     shown += text.substr(0, bytes);
     text.remove_prefix(std::max<std::size_t>(bytes, 1));

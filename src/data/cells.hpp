@@ -10,6 +10,9 @@
 
 namespace metamr::detail {
 
+inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
+inline bool is_blank(char c) { return c == ' ' || c == '\t'; }
+
 /// Without the spaces, tabs and carriage returns at its ends.
 std::string_view trim(std::string_view text);
 
@@ -19,6 +22,18 @@ std::optional<Index> parse_index(std::string_view text);
 /// The whole text as a decimal number, correctly rounded. `nan` and `inf` count, and what overflows is infinite.
 std::optional<double> parse_number(std::string_view text);
 
+/// The same with this decimal mark. With '\0' it takes either, unless the mark may group thousands.
+std::optional<double> parse_number(std::string_view text, char decimal);
+
+/// With either decimal mark.
+inline bool is_number(std::string_view text) { return parse_number(text, '.') || parse_number(text, ','); }
+
+/// Whether this is one to three digits, a point or a comma, and three digits, so that its value depends on the locale.
+bool may_group_thousands(std::string_view text);
+
+/// Such as `1.5abc`.
+bool starts_like_number(std::string_view text);
+
 /// The shortest text that reads back as `value`. Whole numbers have no exponent.
 std::string format_number(double value);
 
@@ -26,6 +41,9 @@ std::string format_number(double value);
 bool marks_missing(std::string_view text);
 
 bool is_utf8(std::string_view text);
+
+/// UTF-8 text in lower case, for comparing names.
+std::string folded(std::string_view text);
 
 /// The text in quotes for a message: shortened, and with what a terminal would not show escaped.
 std::string excerpt(std::string_view text);

@@ -6,14 +6,11 @@
 #include <tuple>
 
 #include "data/cells.hpp"
-#include "data/csv_line.hpp"
 #include "data/table.hpp"
 #include "metamr/core/collectives.hpp"
 
 namespace metamr::detail {
 namespace {
-
-constexpr std::size_t longest_label = 1000;
 
 /// From here on a double no longer tells neighbouring whole numbers apart.
 constexpr double exact_limit = 0x1p53;
@@ -28,9 +25,8 @@ void check_label(const std::string& label, Index column) {
   if (marks_missing(label) || !std::isfinite(parse_number(label).value_or(0))) {
     throw CellError{column, excerpt(label) + " marks a missing value, not a class; give the row a label, or remove it"};
   }
-  if (!is_utf8(label)) throw CellError{column, "the label " + excerpt(label) + " is not UTF-8; save the file as UTF-8"};
   const auto is_control = [](unsigned char c) { return c < ' ' && c != '\t'; };
-  if (label.size() > longest_label || std::any_of(label.begin(), label.end(), is_control)) {
+  if (std::ssize(label) > longest_label || std::any_of(label.begin(), label.end(), is_control)) {
     throw CellError{column, text(excerpt(label), " is no class label; give up to ", longest_label, " bytes of text")};
   }
 }
@@ -93,7 +89,9 @@ std::vector<std::string> ClassLabels::agree(const Level& level, const std::strin
   for (const auto& [name, id] : names_) mine += name + '\n';
   std::set<std::string, ClassOrder> all;
   for (const std::string& theirs : all_gather(level, mine)) {
-    for (std::string_view rest = theirs; !rest.empty();) all.emplace(take_line(rest, '\n'));
+    for (std::string_view rest = theirs; !rest.empty(); rest.remove_prefix(rest.find('\n') + 1)) {
+      all.emplace(rest.substr(0, rest.find('\n')));
+    }
     if (std::ssize(all) > most_classes) {
       fail(file, ": the target has more than ", most_classes, " distinct values, too many for classes; ",
            "choose another column with --target, or drop --one-hot");

@@ -11,8 +11,6 @@
 
 namespace metamr::detail {
 
-inline constexpr Index most_classes = 10'000;
-
 /// The class of each row of a shard, noted while the rows are parsed and before all classes are known.
 /// Labels that are equal as numbers, such as `1` and `1.0`, are one class.
 class ClassLabels {

@@ -17,9 +17,12 @@ std::string list_of(const std::vector<std::string>& names) {
 
 Index find_column(const TableShape& table, const Column& column, const char* option) {
   const std::vector<std::string>& names = table.names;
-  const auto named = column.may_be_name() ? std::find(names.begin(), names.end(), column.text()) : names.end();
-  if (named != names.end()) {
-    if (std::count(named, names.end(), column.text()) == 1) return named - names.begin();
+  for (const bool any_case : {false, true}) {
+    const std::string wanted = any_case ? folded(column.text()) : column.text();
+    const auto matches = [&](const std::string& name) { return (any_case ? folded(name) : name) == wanted; };
+    const auto named = column.may_be_name() ? std::find_if(names.begin(), names.end(), matches) : names.end();
+    if (named == names.end()) continue;
+    if (std::count_if(named, names.end(), matches) == 1) return named - names.begin();
     fail(table.file, ": several columns are called ", excerpt(column.text()), "; give ", option, " an index");
   }
   const auto index = parse_index(column.text());
@@ -44,21 +47,34 @@ class Claims {
 
   Index take(const Column& column, const char* option) { return take(find_column(table_, column, option), option); }
 
-  /// The columns of these names. Where a name recurs, its columns go in order.
+  /// The columns of these names: spelled alike, or else in another letter case.
+  /// Where a name recurs, its columns go in order, and the file must have it equally often.
   std::vector<Index> take_named(const std::vector<std::string>& names, const char* owner) {
-    std::multimap<std::string_view, Index> columns;
-    for (Index column = 0; column < table_.columns; ++column) columns.emplace(table_.names[column], column);
-    std::vector<Index> taken;
-    for (const std::string& name : names) {
-      const auto found = columns.lower_bound(name);
-      if (found == columns.end() || found->first != name) {
-        fail(table_.file, ": there is no column ", excerpt(name), " for ", owner, "; add it, or rename one of ",
-             list_of(table_.names));
+    std::vector<Index> taken(names.size(), -1);
+    for (const bool any_case : {false, true}) {
+      if (std::count(taken.begin(), taken.end(), -1) == 0) break;
+      const auto key = [&](const std::string& name) { return any_case ? folded(name) : name; };
+      std::map<std::string, std::vector<Index>> wanting;
+      std::map<std::string, std::vector<Index>> offered;
+      for (Index i = 0; i < std::ssize(names); ++i) {
+        if (taken[i] < 0) wanting[key(names[i])].push_back(i);
       }
-      taken.push_back(take(found->second, owner));
-      columns.erase(found);
+      for (const Index column : left()) offered[key(table_.names[column])].push_back(column);
+      for (const auto& [name, places] : wanting) {
+        const std::vector<Index>& columns = offered[name];
+        if (columns.size() > places.size()) {
+          fail(table_.file, ": ", columns.size(), " columns are called ", excerpt(names[places[0]]), ", but only ",
+               places.size(), " can be among ", owner, "; rename the rest, or leave them out by index with --ignore");
+        }
+        for (std::size_t i = 0; i < columns.size(); ++i) taken[places[i]] = take(columns[i], owner);
+      }
     }
-    return taken;
+    const Index lacking = std::find(taken.begin(), taken.end(), -1) - taken.begin();
+    if (lacking == std::ssize(names)) return taken;
+    const Index claimed = std::find(table_.names.begin(), table_.names.end(), names[lacking]) - table_.names.begin();
+    if (claimed < table_.columns && owners_[claimed] != owner) take(claimed, owner);  // throws
+    fail(table_.file, ": there is no column ", excerpt(names[lacking]), " for ", owner, "; add it, or rename one of ",
+         list_of(table_.names));
   }
 
   std::vector<Index> left() const {
@@ -77,7 +93,7 @@ class Claims {
 void refuse_nameless(const TableShape& table, const std::vector<Index>& columns) {
   for (const Index column : columns) {
     if (table.names.empty() || !table.names[column].empty()) continue;
-    fail(table.file, ", column ", column + 1, ": the header gives it no name, as for row numbers or after a last comma",
+    fail(table.file, ", column ", column + 1, ": the header gives it no name, as for row numbers",
          "; name it, or leave it out with --ignore ", column, " (counted from 0)");
   }
 }
@@ -111,8 +127,7 @@ void match_by_name(const TableShape& table, const Schema& like, Claims& claims, 
 void match_by_position(const TableShape& table, const Schema& like, Claims& claims, bool needs_target,
                        ColumnPlan& plan) {
   const std::vector<Index>& roles = like.roles;
-  const Index features =
-      roles.empty() ? std::ssize(like.features) : std::count(roles.begin(), roles.end(), feature_role);
+  const Index features = feature_columns(like);
   const Index targets = std::count_if(roles.begin(), roles.end(), [](Index role) { return role >= 0; });
   const std::vector<Index> left = claims.left();
   const bool same_width = std::ssize(roles) == table.columns;
@@ -139,8 +154,13 @@ void match_by_position(const TableShape& table, const Schema& like, Claims& clai
 
 }  // namespace
 
-HeaderHints header_hints(const LoadOptions& options) {
-  HeaderHints hints{.header = options.header};
+Index feature_columns(const Schema& schema) {
+  if (schema.libsvm) return schema.libsvm->features;
+  return schema.roles.empty() ? std::ssize(schema.features) : std::ranges::count(schema.roles, feature_role);
+}
+
+TextHints text_hints(const LoadOptions& options) {
+  TextHints hints{.text = options.text, .header = options.header};
   if (options.like) {
     hints.names = options.like->features;
     hints.names.insert(hints.names.end(), options.like->targets.begin(), options.like->targets.end());

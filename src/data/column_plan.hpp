@@ -14,8 +14,11 @@ struct ColumnPlan {
   std::optional<Index> weights{};
 };
 
-/// The names that `plan_columns` will look for.
-HeaderHints header_hints(const LoadOptions& options);
+/// How many features a schema describes.
+Index feature_columns(const Schema& schema);
+
+/// For the main file, with the names that `plan_columns` will look for.
+TextHints text_hints(const LoadOptions& options);
 
 /// For the main file. Throws if the options contradict each other or do not fit the table.
 ColumnPlan plan_columns(const TableShape& table, const LoadOptions& options);

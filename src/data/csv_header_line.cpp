@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "data/csv_head.hpp"
+#include "data/encoding.hpp"
 
 namespace metamr::detail {
 namespace {
@@ -13,18 +14,13 @@ constexpr std::string_view how_to_say = "say what the line is with --header or -
 /// A first label that recurs nowhere in this many lines looks like a header.
 constexpr Index telling_label_sample = 100;
 
-bool is_value(const Cell& cell) { return parse_number(cell.text) || marks_missing(cell.text); }
+bool is_value(const Cell& cell) { return is_number(cell.text) || marks_missing(cell.text); }
 
-/// Such as `1.5abc`.
-bool starts_like_number(std::string_view text) {
-  const auto digit = text.find_first_not_of("+-.");
-  return digit != std::string_view::npos && text[digit] >= '0' && text[digit] <= '9';
-}
-
-bool shows_wanted_name(const CsvHead& head, const HeaderHints& hints) {
-  const std::unordered_set<std::string_view> wanted(hints.names.begin(), hints.names.end());
+bool shows_wanted_name(const CsvHead& head, const TextHints& hints) {
+  std::unordered_set<std::string> wanted;
+  for (const std::string& name : hints.names) wanted.insert(folded(name));
   return std::any_of(head.first.begin(), head.first.end(), [&](const Cell& cell) {
-    return !cell.text.empty() && !is_value(cell) && wanted.contains(cell.text);
+    return !cell.text.empty() && !is_value(cell) && wanted.contains(folded(to_utf8(cell.text).value_or("")));
   });
 }
 
@@ -32,7 +28,8 @@ bool shows_wanted_name(const CsvHead& head, const HeaderHints& hints) {
 bool counts_columns(const CsvHead& head) {
   if (head.first.size() < 3 || head.second.size() != head.first.size()) return false;
   for (std::size_t i = 0; i + 1 < head.first.size(); ++i) {
-    if (head.first[i].text != std::to_string(i) || head.second[i].text.find('.') == std::string::npos) return false;
+    if (head.first[i].text != std::to_string(i) || head.second[i].text.find_first_of(".,") == std::string::npos)
+      return false;
   }
   return head.first.back().text == std::to_string(head.first.size() - 1) || !is_value(head.first.back());
 }
@@ -49,7 +46,7 @@ bool labels_have_header(const std::string& file, const CsvHead& head, Index line
 
 }  // namespace
 
-bool has_header(const std::string& file, const CsvHead& head, Index lines, const HeaderHints& hints) {
+bool has_header(const std::string& file, const CsvHead& head, Index lines, const TextHints& hints) {
   if (hints.header != HeaderLine::detect) return hints.header == HeaderLine::present;
   if (shows_wanted_name(head, hints)) return true;
   if (counts_columns(head)) {
@@ -61,7 +58,7 @@ bool has_header(const std::string& file, const CsvHead& head, Index lines, const
   Index above_number = -1;  // the first column with text where the next line has a number
   for (Index column = std::ssize(head.first) - 1; column >= 0; --column) {
     const Cell& cell = head.first[column];
-    const bool number_below = column < std::ssize(head.second) && parse_number(head.second[column].text);
+    const bool number_below = column < std::ssize(head.second) && is_number(head.second[column].text);
     const bool quoted_apart = cell.quoted && number_below && !head.second[column].quoted;
     if (cell.text.empty()) continue;
     if (is_value(cell) && !quoted_apart) {
@@ -78,7 +75,9 @@ bool has_header(const std::string& file, const CsvHead& head, Index lines, const
   }
   if (above_number < 0) return false;
   fail(file, ", line ", head.first_line, ", column ", above_number + 1, ": ", excerpt(head.first[above_number].text),
-       " is not a number, yet the line does not look like a header; correct the cell, or ", how_to_say);
+       " is not a number, yet the line does not look like a header; correct the cell, skip a title with --skip-lines, "
+       "or ",
+       how_to_say);
 }
 
 }  // namespace metamr::detail

@@ -2,12 +2,13 @@
 
 #include <memory>
 
-#include "data/input_file.hpp"
+#include "data/csv_head.hpp"
+#include "data/line_index.hpp"
 #include "data/table.hpp"
 
 namespace metamr::detail {
 
-/// Collective, within a guard. Counts the lines, so that rows can later be parsed straight into their places.
-std::unique_ptr<Table> open_csv(const Level& level, std::unique_ptr<InputFile> file, const HeaderHints& hints);
+/// Local. The table of an indexed file, whose first line is a header or not.
+std::unique_ptr<Table> open_csv(TextPart part, const CsvHead& head, bool header);
 
 }  // namespace metamr::detail

@@ -1,14 +1,16 @@
+#include "data/formats.hpp"
+
+#include <algorithm>
 #include <array>
 #include <optional>
 #include <string_view>
 
 #include "data/array_table.hpp"
 #include "data/csv_table.hpp"
-#include "data/input_file.hpp"
-#include "data/table.hpp"
+#include "data/encoding.hpp"
+#include "data/joined_table.hpp"
 
-namespace metamr {
-namespace detail {
+namespace metamr::detail {
 namespace {
 
 struct Foreign {
@@ -17,8 +19,6 @@ struct Foreign {
 };
 
 constexpr std::array foreign_formats{
-    Foreign{"\xff\xfe", "this is UTF-16 text; save it as UTF-8"},
-    Foreign{"\xfe\xff", "this is UTF-16 text; save it as UTF-8"},
     Foreign{"PK\x03\x04", "this is a zip archive, such as .npz or .xlsx; unpack it, or export the table as CSV"},
     Foreign{"\xd0\xcf\x11\xe0", "this is an Excel workbook; export the table as CSV"},
     Foreign{"PAR1\x15", "this is a Parquet file; export the table as CSV or .npy"},
@@ -37,35 +37,103 @@ std::optional<ArrayLayout> recognise(InputFile& file) {
   for (const Foreign& format : foreign_formats) {
     if (start.starts_with(format.magic)) fail(file.name(), ": ", format.complaint);
   }
-  if (start.find('\0') != std::string::npos) {
-    fail(file.name(), ": this is not UTF-8 text, .npy or IDX; export the table in one of these");
+  // Fixed-width exports pad some text with zeros, but leave no other control characters.
+  const auto is_binary = [](unsigned char c) { return c > 0 && c < '\t'; };
+  if (start.find('\0') != std::string::npos && (start[0] == 0 || std::ranges::any_of(start, is_binary))) {
+    fail(file.name(), ": this is not text, .npy or IDX; export the table in one of these, or name its --encoding");
   }
   return std::nullopt;
 }
 
-std::unique_ptr<InputFile> open_on_all(const Level& level, const std::filesystem::path& path) {
-  auto file = level.together([&] { return std::make_unique<InputFile>(path); });
-  file->check_same_on(level);
-  return file;
-}
-
-}  // namespace
-
-std::unique_ptr<Table> open_table(const Level& level, const std::filesystem::path& path, const HeaderHints& hints) {
-  auto file = open_on_all(level, path);
-  if (const auto layout = recognise(*file)) return open_array(level, std::move(file), *layout);
-  return open_csv(level, std::move(file), hints);
-}
-
-}  // namespace detail
-
-Dtype natural_dtype(const Level& level, const std::filesystem::path& path) {
-  return level.together([&] {
-    const auto layout = detail::recognise(*detail::open_on_all(level, path));
-    if (!layout) return Dtype::f64;
-    const detail::ElementType type = layout->element;
-    return type.bytes <= (type.kind == 'f' ? 4 : 1) ? Dtype::f32 : Dtype::f64;
+bool repeats_names(const CsvHead& head, const std::vector<std::string>& names) {
+  return std::ranges::equal(head.first, names, [](const Cell& cell, const std::string& name) {
+    return folded(to_utf8(cell.text).value_or("")) == folded(name);
   });
 }
 
-}  // namespace metamr
+/// The text files among the parts, in their order.
+class TextParts {
+ public:
+  explicit TextParts(TextHints hints) : hints_(std::move(hints)) {}
+
+  /// Returns whether the file has any line to read.
+  bool add(std::unique_ptr<InputFile> file) {
+    const TextSample sample = read_sample(*file, hints_.text);
+    file->close();
+    // A short part may show less than the first did.
+    if (format_ == TextFormat::detect) format_ = format_of(sample, hints_.text);
+    auto head = head_of(sample, format_, hints_);
+    if (!head) return false;
+    if (hints_.decimal == 0) hints_.decimal = head->dialect.decimal;
+    parts_.push_back({std::move(file), head->dialect, head->offset, head->first_line});
+    heads_.push_back(*std::move(head));
+    return true;
+  }
+
+  /// Collective.
+  std::vector<std::unique_ptr<Table>> open(const Level& level) {
+    index_lines(level, parts_);
+    Index spare_lines = -hints_.label_rows;
+    for (const TextPart& part : parts_) spare_lines += part.rows();
+    std::vector<std::unique_ptr<Table>> tables;
+    for (std::size_t i = 0; i < parts_.size(); ++i) {
+      const CsvHead& head = heads_[i];
+      const Index lines = parts_[i].rows();
+      if (hints_.label_rows >= 0) hints_.label_rows = std::max<Index>(0, lines - (i == 0 && spare_lines != 0 ? 1 : 0));
+      const bool header = (i > 0 && repeats_names(head, tables.front()->shape().names)) ||
+                          (head.commented.empty() && has_header(parts_[i].file->name(), head, lines, hints_));
+      tables.push_back(open_csv(std::move(parts_[i]), head, header));
+      // A file that was split has its header in the first part only.
+      if (hints_.header == HeaderLine::present) hints_.header = HeaderLine::detect;
+    }
+    return tables;
+  }
+
+ private:
+  TextHints hints_;
+  TextFormat format_ = TextFormat::detect;
+  std::vector<TextPart> parts_;
+  std::vector<CsvHead> heads_;
+};
+
+}  // namespace
+
+bool holds_libsvm(const InputFiles& parts, const TextOptions& options, bool expected) {
+  for (const auto& part : parts) {
+    const TextFormat format =
+        recognise(*part) ? TextFormat::delimited : format_of(read_sample(*part, options), options);
+    part->close();
+    if (format != TextFormat::detect) return format == TextFormat::libsvm;
+  }
+  return expected;
+}
+
+Dtype dtype_of(const InputFiles& parts) {
+  for (const auto& part : parts) {
+    const auto layout = recognise(*part);
+    part->close();
+    if (!layout || layout->element.bytes > (layout->element.kind == 'f' ? 4 : 1)) return Dtype::f64;
+  }
+  return Dtype::f32;
+}
+
+std::unique_ptr<Table> open_table(const Level& level, const std::string& name, InputFiles parts, TextHints hints) {
+  TextParts texts{std::move(hints)};
+  std::vector<std::unique_ptr<Table>> tables;  // null for text, which is indexed all at once
+  for (auto& part : parts) {
+    if (const auto layout = recognise(*part)) {
+      tables.push_back(open_array(level, std::move(part), *layout));
+    } else if (texts.add(std::move(part))) {
+      tables.emplace_back();
+    }
+  }
+  if (tables.empty())
+    fail(name, ": the file is empty but for blank, skipped and comment lines; check the step that wrote it");
+  auto next = tables.begin();
+  for (auto& text : texts.open(level)) *(next = std::find(next, tables.end(), nullptr)) = std::move(text);
+  auto table = join_tables(name, std::move(tables));
+  if (table->shape().rows == 0) fail(name, ": the file has a header but no rows; check the step that wrote it");
+  return table;
+}
+
+}  // namespace metamr::detail

@@ -5,44 +5,30 @@
 #include <new>
 #include <utility>
 
+#include "data/limits.hpp"
 #include "metamr/core/error.hpp"
 
 namespace metamr::detail {
 namespace {
 
-constexpr Index buffer_bytes = Index{256} << 10;
 constexpr int gzip_only = 16 + MAX_WBITS;
 
 }  // namespace
 
-GzipReader::GzipReader(std::string name, Source source)
-    : name_(std::move(name)), source_(std::move(source)), packed_(buffer_bytes) {
+GzipReader::GzipReader(std::string name, Index stored_bytes, Source source)
+    : name_(std::move(name)),
+      most_bytes_(std::max(free_expansion_bytes, stored_bytes * most_expansion)),
+      source_(std::move(source)),
+      packed_(buffer_bytes) {
   if (inflateInit2(&stream_, gzip_only) != Z_OK) throw std::bad_alloc{};
 }
 
 GzipReader::~GzipReader() { inflateEnd(&stream_); }
 
-Index GzipReader::read(Index offset, std::span<char> to) {
-  if (offset < position_) {
-    position_ = packed_position_ = 0;
-    stream_.avail_in = 0;
-    in_member_ = false;
-  }
-  skip_to(offset);
-  return read_on(to);
-}
-
-Index GzipReader::measure() {
-  skip_to(std::numeric_limits<Index>::max());
-  return position_;
-}
-
-void GzipReader::skip_to(Index offset) {
-  std::vector<char> skipped;
-  while (position_ < offset) {
-    skipped.resize(std::min(buffer_bytes, offset - position_));
-    if (read_on(skipped) == 0) return;
-  }
+void GzipReader::restart() {
+  packed_position_ = 0;
+  stream_.avail_in = 0;
+  in_member_ = false;
 }
 
 bool GzipReader::has_input() {
@@ -64,7 +50,7 @@ bool GzipReader::next_member() {
   return in_member_;
 }
 
-Index GzipReader::read_on(std::span<char> to) {
+Index GzipReader::produce(std::span<char> to) {
   std::size_t done = 0;
   while (done < to.size() && (in_member_ || next_member())) {
     const bool starved = !has_input();
@@ -84,7 +70,10 @@ Index GzipReader::read_on(std::span<char> to) {
            "); copy or download the file again");
     }
   }
-  position_ += static_cast<Index>(done);
+  if (position() + static_cast<Index>(done) > most_bytes_) {
+    fail(name_, ": the gzip data unpacks to more than ", most_expansion,
+         " times its size; if that is right, unpack it first");
+  }
   return static_cast<Index>(done);
 }
 

@@ -3,17 +3,18 @@
 #include <filesystem>
 #include <functional>
 #include <memory>
+#include <mutex>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "data/descriptor.hpp"
+#include "data/forward_reader.hpp"
+#include "data/table.hpp"
 #include "metamr/core/level.hpp"
 
 namespace metamr::detail {
-
-class GzipReader;
 
 /// What one thread reads and decodes at a time.
 inline constexpr Index piece_bytes = Index{1} << 20;
@@ -21,28 +22,34 @@ inline constexpr Index piece_bytes = Index{1} << 20;
 /// The threads that read on this level. Each holds a piece, so they are bounded.
 inline int reader_threads(const Level& level) { return lesser(level.threads(), 64); }
 
-/// A regular file's bytes, unpacked if it is gzipped. Offsets count unpacked bytes.
+/// A regular file's bytes, unpacked if it is gzipped, and recoded if its encoding is no superset of ASCII or is
+/// given. Offsets count the resulting bytes.
 class InputFile {
  public:
   /// Gets the number of the calling thread, the number of the piece, and its bytes.
   using Visit = std::function<void(int, Index, std::string_view)>;
 
-  /// Local. Throws if there is no such file or it is empty.
+  /// Local. For a binary file. Throws if there is no such file.
   explicit InputFile(const std::filesystem::path& path);
-  InputFile(const InputFile&) = delete;
-  InputFile& operator=(const InputFile&) = delete;
-  ~InputFile();
+
+  /// The same for one that may be text. An empty `encoding` is detected.
+  InputFile(const std::filesystem::path& path, const std::string& encoding);
 
   const std::string& name() const { return name_; }
 
   /// If not, one thread at a time may read, and should go forwards.
-  bool seekable() const { return !gzip_; }
+  bool seekable() const { return !gzipped_ && encoding_.empty(); }
 
-  /// Collective. Throws unless all ranks' files have the same size and beginning.
-  void check_same_on(const Level& level);
+  Index stored_bytes() const { return stored_bytes_; }
 
-  /// Takes a pass over a gzipped file.
+  /// A checksum of the file's size and beginning.
+  Index fingerprint() const { return fingerprint_; }
+
+  /// Takes a pass over a file that is not seekable.
   Index size();
+
+  /// Returns how many bytes there were: fewer than asked for only at the end.
+  Index read_some(Index offset, std::span<char> to);
 
   /// Up to `bytes.count` bytes: fewer only at the end.
   std::string peek(Extent bytes);
@@ -54,16 +61,36 @@ class InputFile {
   /// The pieces must ascend; the first may repeat the last of the previous call.
   void visit(const std::vector<Extent>& pieces, int threads, const Visit& visit);
 
+  /// For a seekable file.
+  Mapping map(Extent bytes);
+
+  /// Gives up the descriptor and buffers until the next read, so that a data set may have any count of parts.
+  void close();
+
  private:
-  Index read_stored(Index offset, std::span<char> to) const;
+  std::shared_ptr<const Descriptor> descriptor();
+  Index read_stored(Index offset, std::span<char> to);
+  Index read_unpacked(Index offset, std::span<char> to);
+  ForwardReader& gzip();
   void visit_unpacked(const std::vector<Extent>& pieces, int threads, const Visit& visit);
 
   std::string name_;
-  Descriptor descriptor_;
+  std::mutex mutex_;
+  std::shared_ptr<const Descriptor> descriptor_;
   Index stored_bytes_ = 0;
-  std::unique_ptr<GzipReader> gzip_;
+  Index fingerprint_ = 0;
+  bool gzipped_ = false;
+  std::string encoding_;
+  std::unique_ptr<ForwardReader> gzip_;
+  std::unique_ptr<ForwardReader> recoder_;
   Index kept_offset_ = 0;
   std::string kept_;  // the last piece visited, which a gzipped file could only give again from its start
 };
+
+using InputFiles = std::vector<std::unique_ptr<InputFile>>;
+
+/// Collective, within a guard. The parts that are not empty, of which there is at least one.
+/// Throws unless all ranks have the same files.
+InputFiles open_parts(const Level& level, const Files& files, const std::string& encoding);
 
 }  // namespace metamr::detail

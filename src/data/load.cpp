@@ -1,134 +1,230 @@
 #include "metamr/data/load.hpp"
 
 #include <algorithm>
-#include <memory>
+#include <array>
 #include <optional>
 
-#include "data/input_file.hpp"
-#include "data/shard_matrix.hpp"
+#include "data/data_memory.hpp"
+#include "data/host_memory.hpp"
+#include "data/shard_filling.hpp"
 #include "data/shard_sink.hpp"
-#include "metamr/core/threads.hpp"
+#include "data/sources.hpp"
+#include "metamr/core/collectives.hpp"
 
 namespace metamr {
 namespace detail {
 namespace {
 
-/// A file and what to take from it.
-struct Source {
-  std::unique_ptr<Table> table;
-  ColumnPlan plan;
-};
+/// What is parsed at a time, where the features are not kept as they come.
+constexpr Index passing_bytes = Index{64} << 20;
 
-void check_options(const LoadOptions& options) {
-  if (!options.targets.empty() && !options.labels.empty()) {
-    fail("the targets come from columns or from a labels file, not from both");
-  }
-  const bool classes = options.one_hot || !options.classes.empty();
-  if (!options.has_targets && (!options.targets.empty() || !options.labels.empty() || classes)) {
-    fail("has_targets is false, so targets, labels and classes cannot be given");
-  }
-  if (options.like && options.like->features.empty() && options.like->roles.empty()) {
-    fail("the schema to match has neither names nor roles of columns");
-  }
-}
+/// Where the features of a table go.
+enum class Features : std::uint8_t { stored, mapped, compressed };
 
-Source open_labels(const Level& level, const TableShape& data, const LoadOptions& options) {
-  auto table = open_table(level, options.labels, {.label_rows = data.rows});
-  const TableShape& labels = table->shape();
-  if (labels.rows != data.rows) {
-    fail(labels.file, ": it has ", labels.rows, " rows of labels", labels.names.empty() ? "" : " below its header",
-         ", but ", data.file, " has ", data.rows, " rows; give one label for each row");
-  }
-  ColumnPlan plan = plan_labels(labels, options);
-  return {std::move(table), std::move(plan)};
-}
-
-/// Local. Makes and fills those of the shard's matrices that the plan has columns for.
+/// One rank's part of a load. Each step is collective, within a guard.
 template <class T>
-void read_source(const Level& level, const Source& source, Extent share, ClassLabels* labels, Shard<T>& shard) {
-  const ColumnPlan& plan = source.plan;
-  Shard<T> read{.y = {level, share.count, labels != nullptr ? 0 : std::ssize(plan.targets)},
-                .weights = {level, share.count, plan.weights ? 1 : 0}};
-  read.x = ShardMatrix<T>::features(level, share.count, std::ssize(plan.features));
-  ShardSink<T> sink{source.table->shape().columns, plan, labels, share.first};
-  const Index columns = read.x.columns() + read.y.columns() + read.weights.columns();
-  const Index step = chunk_rows(level, share.count, columns * Index{sizeof(T)});
-  for (Index first = 0; first < share.count; first += step) {
-    const Extent rows{first, std::min(step, share.count - first)};
-    sink.aim_at({share.first + first, read.x.open(rows), read.y.open(rows), read.weights.open(rows)});
-    source.table->read({share.first + first, rows.count}, reader_threads(level), sink);
-    for (ShardMatrix<T>* matrix : {&read.x, &read.y, &read.weights}) matrix->close();
+class Loader {
+ public:
+  Loader(const Level& level, const Files& files, const LoadOptions& options, RowIds* ids)
+      : level_(level),
+        options_(options),
+        sources_(open_sources(level, files, options)),
+        share_(own_block(level, data().shape().rows, options.partition)),
+        ids_(data().shape().has_ids ? ids : nullptr) {
+    if (ids != nullptr) ids->clear();
   }
-  if (read.x.columns() > 0) shard.x = std::move(read.x);
-  if (read.y.columns() > 0) shard.y = std::move(read.y);
-  if (read.weights.columns() > 0) shard.weights = std::move(read.weights);
-}
 
-template <class T>
-ShardMatrix<T> one_hot(const Level& level, const ClassLabels& labels, Index rows, Index classes) {
-  ShardMatrix<T> y{level, rows, classes};
-  const Index step = chunk_rows(level, rows, classes * Index{sizeof(T)});
-  for (Index first = 0; first < rows; first += step) {
-    const MatrixView<T> chunk = y.open({first, std::min(step, rows - first)});
-    on_threads(level.threads(), [&](int thread) {
-      const Extent mine = even_share(chunk.rows(), thread, level.threads());
-      for (Index i = mine.first; i < mine.end(); ++i) {
-        std::fill(chunk[i].begin(), chunk[i].end(), T{0});
-        chunk[i][labels.class_of(first + i)] = T{1};
-      }
-    });
-    y.close();
-  }
-  return y;
-}
-
-template <class T>
-Dataset<T> load_shard(const Level& level, const std::filesystem::path& path, const LoadOptions& options) {
-  check_options(options);
-  Source data{open_table(level, path, header_hints(options)), {}};
-  const TableShape& shape = data.table->shape();
-  data.plan = plan_columns(shape, options);
-  const Source labels = options.labels.empty() ? Source{} : open_labels(level, shape, options);
-  const Source& targets = labels.table ? labels : data;
-  const Extent share = even_share(shape.rows, level.rank(), level.ranks());
-
-  Schema schema = options.like ? *options.like : schema_of(shape, data.plan);
-  if (!options.like && labels.table) schema.targets = schema_of(labels.table->shape(), labels.plan).targets;
-  if (!options.classes.empty()) schema.classes = options.classes;
-  if (!options.has_targets) schema.targets = schema.classes = {};
-
-  std::optional<ClassLabels> classes;
-  if (options.one_hot || !schema.classes.empty()) {
-    if (targets.plan.targets.size() != 1) {
-      fail(targets.table->shape().file, ": class labels take one column, not ", targets.plan.targets.size(),
-           "; give one target, or drop --one-hot");
+  Dataset<T> dense() {
+    const bool maps = wants_mapping();
+    data().libsvm ? read_libsvm() : read_table(data(), maps ? Features::mapped : Features::stored);
+    read_targets();
+    if (maps) map_features();
+    if (data().libsvm) {
+      require(dense_bytes(entries_.columns), "train with linreg --solver gd, which keeps it sparse");
+      shard_.x = dense_features(level_, entries_);
+      entries_ = {};
     }
-    classes.emplace(share.count, reader_threads(level), schema.classes);
+    return partitioned(dataset_of(level_, std::move(shard_), std::move(sources_.schema)));
   }
 
-  // Ranks meet after each file, so that the fault reported is the first in the first file.
-  const auto shard = std::make_shared<Shard<T>>();
-  for (const Source* source : {static_cast<const Source*>(&data), &labels}) {
-    if (!source->table) continue;
-    ClassLabels* const noted = classes && source == &targets ? &*classes : nullptr;
-    level.together([&] { read_source(level, *source, share, noted, *shard); });
+  SparseDataset<T> sparse() {
+    if (options_.map == FileMapping::always) fail(data().shape().file, ": sparse rows cannot be mapped; drop --map");
+    if (data().table) require(dense_bytes(other_columns()) + bookkeeping_bytes(), "use more nodes");
+    data().libsvm ? read_libsvm() : read_table(data(), Features::compressed);
+    // A job keeps a few dense vectors of this width.
+    require(4.0 * sizeof(double) * static_cast<double>(entries_.columns),
+            text("number the ", entries_.columns, " features without gaps"));
+    read_targets();
+    return partitioned(dataset_of(level_, std::move(entries_), std::move(shard_), std::move(sources_.schema)));
   }
-  if (classes) {
-    schema.classes = classes->agree(level, targets.table->shape().file);
-    shard->y = one_hot<T>(level, *classes, share.count, std::ssize(schema.classes));
+
+ private:
+  const Source& data() const { return sources_.data; }
+  bool takes_turns() const { return options_.partition.kind == Partition::Kind::round_robin && level_.ranks() > 1; }
+  double rows() const { return static_cast<double>(share_.count); }
+
+  /// The host memory that this many columns take.
+  double dense_bytes(Index columns) const {
+    const double bytes = rows() * static_cast<double>(columns) * sizeof(T);
+    const double room = level_.space() == Space::host ? 0 : static_cast<double>(data_room(level_));
+    return std::max(0.0, bytes - room) + (takes_turns() ? bytes : 0);
   }
-  return dataset_of(level, std::move(*shard), std::move(schema));
-}
+
+  Index other_columns() const { return std::ssize(sources_.targets().plan.targets) + (data().plan.weights ? 1 : 0); }
+  double bookkeeping_bytes() const { return ids_ != nullptr ? rows() * sizeof(std::string) : 0; }
+
+  void require(double bytes, const std::string& remedy) const {
+    const auto shortage = memory_shortage(level_, bytes, options_.host_memory);
+    if (shortage) fail(data().shape().file, ": ", *shortage, "; ", remedy);
+  }
+
+  /// What must change before the features can be mapped; empty if nothing.
+  std::string mapping_obstacle() const {
+    if (!data().table || !data().table->is_mappable(sizeof(T))) {
+      return text("save it as one .npy file of float", 8 * sizeof(T),
+                  " in C order and native byte order, without gzip");
+    }
+    const std::vector<Index>& columns = data().plan.features;
+    if (std::ranges::adjacent_find(columns, [](Index a, Index b) { return b != a + 1; }) != columns.end()) {
+      return "store the features as one run of columns";
+    }
+    return takes_turns() ? "use a block partition" : "";
+  }
+
+  /// Throws if the table can be neither stored nor mapped.
+  bool wants_mapping() const {
+    const std::string obstacle = mapping_obstacle();
+    if (options_.map == FileMapping::always && !obstacle.empty()) {
+      fail(data().shape().file, ": the file cannot be mapped; ", obstacle);
+    }
+    const double stored = dense_bytes(std::ssize(data().plan.features) + other_columns()) + bookkeeping_bytes();
+    if (options_.map == FileMapping::never || !obstacle.empty()) {
+      require(stored, text(sizeof(T) == 8 ? "give --dtype f32, " : "", "use more nodes, or ",
+                           obstacle.empty() ? "drop --map never" : obstacle, ", so that it can be mapped"));
+      return false;
+    }
+    if (options_.map == FileMapping::automatic && !memory_shortage(level_, stored, options_.host_memory)) return false;
+    require(dense_bytes(other_columns()), "only features are mapped, so use more nodes");
+    return true;
+  }
+
+  void map_features() {
+    const std::vector<Index>& features = data().plan.features;
+    const Mapping mapping = share_.count > 0 ? data().table->map(share_) : Mapping{};
+    const T* const first = share_.count > 0 ? reinterpret_cast<const T*>(mapping.data) + features.front() : nullptr;
+    shard_.x = ShardMatrix<T>::outside(level_, {first, share_.count, std::ssize(features), data().shape().columns},
+                                       mapping.owner);
+  }
+
+  /// Makes the matrices of the targets and weights that the source has.
+  ShardSink<T> sink_for(const Source& source) {
+    const bool has_targets = &source == &sources_.targets();
+    const bool notes_classes = has_targets && sources_.has_classes;
+    if (notes_classes) classes_.emplace(share_.count, reader_threads(level_), sources_.schema.classes);
+    if (has_targets && !notes_classes) shard_.y = {level_, share_.count, std::ssize(source.plan.targets)};
+    if (source.plan.weights) shard_.weights = {level_, share_.count, 1};
+    if (ids_ != nullptr) ids_->resize(share_.count);
+    return {source.shape().columns, source.plan, notes_classes ? &*classes_ : nullptr,
+            ids_ != nullptr ? ids_->data() : nullptr, share_.first};
+  }
+
+  /// Ranks meet after each file, so that the fault reported is the first in the first file.
+  void read_table(const Source& source, Features features) {
+    level_.together([&] {
+      ShardSink<T> sink = sink_for(source);
+      const Index width = std::ssize(source.plan.features);
+      const bool stores = features == Features::stored && width > 0;
+      const bool compresses = features == Features::compressed;
+      if (stores) shard_.x = ShardMatrix<T>::features(level_, share_.count, width);
+      if (compresses) entries_.columns = width;
+      const std::array matrices{stores ? &shard_.x : nullptr,
+                                !source.plan.targets.empty() && !sources_.has_classes ? &shard_.y : nullptr,
+                                source.plan.weights ? &shard_.weights : nullptr};
+      const Index row_bytes = (width + other_columns()) * Index{sizeof(T)};
+      const Index step = compresses ? divide_up(passing_bytes, row_bytes) : chunk_rows(level_, share_.count, row_bytes);
+      std::vector<T> passing(compresses ? std::min(step, share_.count) * width : 0);
+
+      for (Index first = 0; first < share_.count; first += step) {
+        const Extent rows{first, std::min(step, share_.count - first)};
+        const auto open = [&](ShardMatrix<T>* matrix) {
+          return matrix != nullptr ? matrix->open(rows) : MatrixView<T>{};
+        };
+        const MatrixView<T> x = compresses ? MatrixView<T>{passing.data(), rows.count, width} : open(matrices[0]);
+        sink.aim_at({share_.first + first, x, open(matrices[1]), open(matrices[2])});
+        source.table->read({share_.first + first, rows.count}, reader_threads(level_), sink);
+        for (ShardMatrix<T>* matrix : matrices) {
+          if (matrix != nullptr) matrix->close();
+        }
+        if (compresses) append_without_zeros(x, entries_);
+      }
+      source.table->close();
+    });
+  }
+
+  void read_libsvm() {
+    LibsvmFile& file = *data().libsvm;
+    const double bytes = static_cast<double>(file.most_entries(share_)) * (sizeof(T) + sizeof(ColumnIndex)) +
+                         rows() * (sizeof(Index) + sizeof(T));
+    require(takes_turns() ? 2 * bytes : bytes,
+            sizeof(T) == 8 ? "give --dtype f32, or use more nodes" : "use more nodes");
+    ShardSink<T> sink = sink_for(data());
+    const bool fills_y = shard_.y.columns() > 0 && share_.count > 0;
+    sink.aim_at({share_.first, {}, fills_y ? shard_.y.open({0, share_.count}) : MatrixView<T>{}, {}});
+    entries_ = file.read<T>(level_, share_, sink);
+    if (fills_y) shard_.y.close();
+    if (!options_.like) sources_.schema.libsvm = file.layout();
+  }
+
+  void read_targets() {
+    if (sources_.labels.table) read_table(sources_.labels, Features::stored);
+    if (!classes_) return;
+    std::vector<std::string>& classes = sources_.schema.classes;
+    classes = classes_->agree(level_, sources_.targets().shape().file);
+    require(dense_bytes(std::ssize(classes)),
+            text("its ", classes.size(), " classes take a column each, so check --target"));
+    shard_.y = one_hot<T>(level_, *classes_, share_.count, std::ssize(classes));
+  }
+
+  template <class Data>
+  Data partitioned(Data blocks) {
+    if (!takes_turns()) return blocks;
+    const Holding before = blocks.holding();
+    Data turns = repartition(level_, std::move(blocks), options_.partition);
+    if (ids_ == nullptr) return turns;
+    RowIds moved(turns.local_rows());
+    move_records(
+        level_, before, turns.holding(), [&](Index i, std::string& bytes) { bytes += (*ids_)[i]; },
+        [&](Index i, std::string_view bytes) { moved[i] = bytes; });
+    *ids_ = std::move(moved);
+    return turns;
+  }
+
+  const Level& level_;
+  const LoadOptions& options_;
+  Sources sources_;
+  Extent share_;
+  RowIds* ids_;
+  std::optional<ClassLabels> classes_;
+  Shard<T> shard_;
+  SparseEntries<T> entries_;
+};
 
 }  // namespace
 }  // namespace detail
 
 template <class T>
-Dataset<T> load(const Level& level, const std::filesystem::path& path, const LoadOptions& options) {
-  return level.guard([&] { return detail::load_shard<T>(level, path, options); });
+Dataset<T> load(const Level& level, const Files& files, const LoadOptions& options, RowIds* ids) {
+  return level.guard([&] { return detail::Loader<T>{level, files, options, ids}.dense(); });
 }
 
-template Dataset<float> load(const Level&, const std::filesystem::path&, const LoadOptions&);
-template Dataset<double> load(const Level&, const std::filesystem::path&, const LoadOptions&);
+template <class T>
+SparseDataset<T> load_sparse(const Level& level, const Files& files, const LoadOptions& options, RowIds* ids) {
+  return level.guard([&] { return detail::Loader<T>{level, files, options, ids}.sparse(); });
+}
+
+template Dataset<float> load(const Level&, const Files&, const LoadOptions&, RowIds*);
+template Dataset<double> load(const Level&, const Files&, const LoadOptions&, RowIds*);
+template SparseDataset<float> load_sparse(const Level&, const Files&, const LoadOptions&, RowIds*);
+template SparseDataset<double> load_sparse(const Level&, const Files&, const LoadOptions&, RowIds*);
 
 }  // namespace metamr

@@ -30,6 +30,13 @@ std::vector<T> stored_list(const TensorFile& file, const char* key) {
   }
 }
 
+std::optional<LibsvmLayout> stored_layout(const TensorFile& file) {
+  const std::vector<Index> list = stored_list<Index>(file, "libsvm");
+  if (list.empty()) return std::nullopt;
+  if (list.size() != 2 || (list[1] != 0 && list[1] != 1)) detail::fail("the LIBSVM layout is malformed");
+  return LibsvmLayout{.features = list[0], .index_base = static_cast<int>(list[1])};
+}
+
 void check_names(const std::vector<std::string>& names, Index count, const char* what) {
   if (!names.empty() && std::ssize(names) != count) detail::fail(names.size(), " names do not fit ", count, " ", what);
 }
@@ -41,13 +48,15 @@ void store_schema(const Schema& schema, TensorFile& file) {
   store_list(schema.targets, "targets", file);
   store_list(schema.classes, "classes", file);
   store_list(schema.roles, "roles", file);
+  if (schema.libsvm) store_list<Index>({schema.libsvm->features, schema.libsvm->index_base}, "libsvm", file);
 }
 
 Schema stored_schema(const TensorFile& file) {
   return {.features = stored_list<std::string>(file, "features"),
           .targets = stored_list<std::string>(file, "targets"),
           .classes = stored_list<std::string>(file, "classes"),
-          .roles = stored_list<Index>(file, "roles")};
+          .roles = stored_list<Index>(file, "roles"),
+          .libsvm = stored_layout(file)};
 }
 
 void check_schema(const Schema& schema, Index features, Index targets) {
@@ -55,6 +64,9 @@ void check_schema(const Schema& schema, Index features, Index targets) {
   check_names(schema.features, features, "features");
   check_names(schema.targets, target_columns, "target columns");
   check_names(schema.classes, targets, "classes");
+  if (schema.libsvm && schema.libsvm->features != features) {
+    detail::fail("a LIBSVM width of ", schema.libsvm->features, " does not fit ", features, " features");
+  }
   const std::vector<Index>& roles = schema.roles;
   const auto known = [&](Index role) { return role >= unused_role && role < target_columns; };
   if (!roles.empty() && (std::count(roles.begin(), roles.end(), feature_role) != features ||

@@ -1,21 +1,20 @@
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "data/limits.hpp"
 #include "metamr/core/level.hpp"
 #include "metamr/data/load.hpp"
 
 // The seam between file formats and data sets: a format is a Table, and knows nothing of features or targets.
 
 namespace metamr::detail {
-
-inline constexpr Index most_columns = Index{1} << 22;
 
 /// A fault in one cell, with its remedy. The table that catches it adds the file and the place.
 class CellError : public Error {
@@ -40,6 +39,9 @@ class RowSink {
 
   /// `numbers` has an entry for each column. A label comes as text, or else as its column's number. Throws CellError.
   virtual void put(int thread, Index row, const double* numbers, std::string_view label) = 0;
+
+  /// For a format whose rows have ids.
+  virtual void put_id(Index row, std::string_view id) = 0;
 };
 
 struct TableShape {
@@ -48,6 +50,14 @@ struct TableShape {
   Index columns = 0;
   std::vector<std::string> names{};  ///< empty without a header
   bool images = false;               ///< whether each row is a flattened array, so that no column is a likely target
+  bool has_ids = false;
+  char decimal = 0;  ///< the mark that a text file has shown, if any
+};
+
+/// Bytes of a file, which stay mapped while `owner` lives.
+struct Mapping {
+  const char* data = nullptr;
+  std::shared_ptr<const void> owner{};
 };
 
 /// A file of rows with the same count of cells.
@@ -58,16 +68,24 @@ class Table {
 
   /// Local. Of several faults, it throws for the one in the first row. Successive calls should go forwards.
   virtual void read(Extent rows, int threads, RowSink& sink) = 0;
+
+  /// Whether the rows are stored as they would be in memory, as floats of this size.
+  virtual bool is_mappable(Index /*element_bytes*/) const { return false; }
+
+  /// Local. For a mappable table and at least one row.
+  virtual Mapping map(Extent /*rows*/) { return {}; }
+
+  /// Gives up descriptors and buffers until the next read.
+  virtual void close() {}
 };
 
-/// What helps to tell a header from a row.
-struct HeaderHints {
+/// What the caller knows of a text file.
+struct TextHints {
+  TextOptions text{};
   HeaderLine header = HeaderLine::detect;
   std::vector<std::string> names{};  ///< that the caller will look for
   Index label_rows = -1;             ///< for a labels file, the rows that it should have
+  char decimal = 0;                  ///< of a related file, for one that does not show its own
 };
-
-/// Collective, within a guard. Tells the format from the content, and counts the rows, of which there is at least one.
-std::unique_ptr<Table> open_table(const Level& level, const std::filesystem::path& path, const HeaderHints& hints);
 
 }  // namespace metamr::detail

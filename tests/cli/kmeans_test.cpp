@@ -32,6 +32,14 @@ TEST_CASE_METHOD(Terminal, "kmeans reports its clusters, and labels rows in inpu
   CHECK(metamr("predict model points.csv").out == "0\n1\n0\n1\n");
 }
 
+TEST_CASE_METHOD(Terminal, "kmeans gives records their ids back", "[kmeans]") {
+  write("points.txt", "p\t0.5:0\nq\t10:10\nr\t1.5:0\ns\t10:12\nt\t9:9\n");
+  for (const std::string split : {"block", "round-robin"}) {
+    REQUIRE(metamr("kmeans points.txt -k 2 --init first --labels-out labels --partition " + split, 2).status == 0);
+    CHECK(shell("cat labels").out == "p,0\nq,1\nr,0\ns,1\nt,1\n");
+  }
+}
+
 TEST_CASE_METHOD(Terminal, "kmeans starts from a file's centres, or alike from a seed on any ranks", "[kmeans]") {
   write("points.csv", points);
   write("start.csv", "b,a\n20,10\n0,0\n");

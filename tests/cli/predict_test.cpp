@@ -37,6 +37,33 @@ TEST_CASE_METHOD(Terminal, "a classifier predicts labels, and several targets sh
   check_near(nlohmann::json::parse("[" + metamr("predict model x.csv").lines().at(0) + "]"), {21, -10});
 }
 
+TEST_CASE_METHOD(Terminal, "ids come back in input order from any partition, and stay text in a spreadsheet",
+                 "[predict]") {
+  write("train.csv", "0,0,-1\n0,1,-1\n9,0,=cmd()\n9,1,=cmd()\n");
+  REQUIRE(metamr("linreg train.csv --one-hot --out model").status == 0);
+  write("a.txt", "-7\t0:0.5\n@x\t9:0.5\n-2+3\t0:0.5\n");
+  write("b.txt", "a;=1\t9,0.5\n+\"q\"\t0,0.5\n");
+  for (const std::string split : {"--partition round-robin", "--speeds 0,1,3", "--partition speed"}) {
+    CHECK(metamr("predict model a.txt b.txt " + split, 3).out ==
+          "-7,-1\n'@x,'=cmd()\n'-2+3,-1\n\"a;=1\",'=cmd()\n\"'+\"\"q\"\"\",-1\n");
+  }
+  check_fails(metamr("predict model a.txt --speeds 1,2"), 1, "--speeds has 2 values for 1 rank");
+  check_fails(metamr("predict model a.txt --speeds 0"), 2, "--speeds takes");
+}
+
+TEST_CASE_METHOD(Terminal, "predict reads LIBSVM like the training file, and tables in any dialect", "[predict]") {
+  write("train.svm", "5\n7 0:1\n2 1:1\n0 0:2 1:3\n");
+  REQUIRE(metamr("linreg train.svm --out model").status == 0);
+  write("new.svm", "0 1:2\n0\n");
+  check_near(numbers_in(metamr("predict model new.svm", 2)), {-1, 5});
+  write("wide.svm", "0 2:2\n");
+  check_fails(metamr("predict model wide.svm"), 1, "wide.svm, line 1, column 2: index 2 is beyond the 2 features");
+  write("new.txt", "7\n1,500:1\n");
+  check_near(numbers_in(metamr("predict model new.txt --delimiter : --decimal , --skip-lines 1")), {5});
+  REQUIRE(shell("mkdir parts && cp new.svm parts").status == 0);
+  check_fails(metamr("predict model parts --out parts/new.svm"), 1, "would overwrite parts/new.svm");
+}
+
 TEST_CASE_METHOD(Terminal, "predict refuses what does not fit", "[predict]") {
   write("train.csv", "a,b,y\n0,0,5\n1,0,7\n0,1,2\n");
   REQUIRE(metamr("linreg train.csv --out model").status == 0);

@@ -11,27 +11,6 @@ namespace {
 using namespace metamr;
 using namespace std::string_literals;
 
-template <class Stored>
-std::string stored(const Numbers& values, bool big_endian = false) {
-  std::string bytes;
-  for (const double value : values) {
-    const auto element = static_cast<Stored>(value);
-    bytes.append(reinterpret_cast<const char*>(&element), sizeof element);
-    if (big_endian) std::reverse(bytes.end() - sizeof element, bytes.end());
-  }
-  return bytes;
-}
-
-std::string npy(const std::string& type, const std::string& shape, const std::string& data, bool fortran = false) {
-  const std::string header =
-      "{'descr': '" + type + "', 'fortran_order': " + (fortran ? "True" : "False") + ", 'shape': " + shape + ", }\n";
-  return "\x93NUMPY\x01\0"s + stored<std::uint16_t>({static_cast<double>(header.size())}) + header + data;
-}
-
-std::string idx(char type, const Numbers& dimensions, const std::string& data) {
-  return "\0\0"s + type + static_cast<char>(dimensions.size()) + stored<std::uint32_t>(dimensions, true) + data;
-}
-
 Dtype dtype_of(const std::string& content) { return natural_dtype(cluster(), shared_file("input", content)); }
 
 /// `extreme` tells this type from its neighbours.
@@ -134,7 +113,7 @@ TEST_CASE("an array that is not what its header says is refused") {
   CHECK_THAT(refusal(npy("<f4", "(3, 2)", six).substr(0, 30)), contains("cut off within its header"));
   CHECK_THAT(refusal(npy("<f4", "(1, 4294967296, 4294967296)", six)), contains("a row has more than"));
   CHECK_THAT(refusal(npy("<f4", "(-3, 2)", six)), contains("header is damaged"));
-  CHECK_THAT(refusal(npy("<f4", "(0, 2)", "")), contains("has no rows"));
+  CHECK_THAT(refusal(npy("<f4", "(0, 2)", "")), contains("no rows"));
   CHECK_THAT(refusal(npy("<f4", "()", six)), contains("a single value"));
   CHECK_THAT(refusal(npy("<c8", "(3, 1)", six)), contains("elements of type '<c8' cannot be read"));
   CHECK_THAT(refusal(npy("|O", "(3, 1)", six)), contains("elements of type '|O' cannot be read"));

@@ -56,7 +56,7 @@ TEST_CASE("quoted cells keep their commas and quotes") {
   CHECK(table.y == Numbers{2, 4});
 }
 
-TEST_CASE("numbers are correctly rounded, to the ends of their range") {
+TEST_CASE("numbers are correctly rounded, to the ends of their range", "[nine]") {
   CHECK(loaded("0.1234567890123456789012345678,1\n").x == Numbers{0.12345678901234568});
   CHECK(loaded("1e-999,4.9406564584124654e-324,1.7976931348623157e308,0\n").x ==
         Numbers{0, std::numeric_limits<double>::denorm_min(), std::numeric_limits<double>::max()});

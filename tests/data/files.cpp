@@ -2,8 +2,6 @@
 
 #include <zlib.h>
 
-#include <cstring>
-
 #include "metamr/core/collectives.hpp"
 #include "metamr/jobs/device_choice.hpp"
 
@@ -11,6 +9,7 @@ namespace test {
 namespace {
 
 using namespace metamr;
+using namespace std::string_literals;
 
 const std::string& shared_folder() {
   static const Scratch mine;
@@ -27,18 +26,9 @@ std::string without_folder(std::string message) {
 }
 
 template <class T>
-Numbers gathered(const T* shard, Index count) {
-  std::string bytes(count * sizeof(T), '\0');
-  if (count > 0) cluster().backend().copy(bytes.data(), shard, std::ssize(bytes));
-  cluster().fence();
-  Numbers all;
-  for (const std::string& theirs : all_gather(cluster(), bytes)) {
-    for (std::size_t at = 0; at < theirs.size(); at += sizeof(T)) {
-      T value{};
-      std::memcpy(&value, &theirs[at], sizeof(T));
-      all.push_back(value);
-    }
-  }
+Numbers from_root(const std::vector<T>& values) {
+  Numbers all(values.begin(), values.end());
+  broadcast(cluster(), all);
   return all;
 }
 
@@ -54,9 +44,9 @@ std::string shared_file(const std::string& name, const std::string& content) {
   return path;
 }
 
-std::string gzipped(const std::string& content) {
+std::string gzipped(const std::string& content, int effort) {
   z_stream stream{};
-  deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED, 16 + MAX_WBITS, 8, Z_DEFAULT_STRATEGY);
+  deflateInit2(&stream, effort, Z_DEFLATED, 16 + MAX_WBITS, 8, Z_DEFAULT_STRATEGY);
   std::vector<Bytef> plain(content.begin(), content.end());
   std::string packed(deflateBound(&stream, plain.size()), '\0');
   stream.next_in = plain.data();
@@ -69,15 +59,37 @@ std::string gzipped(const std::string& content) {
   return packed;
 }
 
+std::string npy(const std::string& type, const std::string& shape, const std::string& data, bool fortran) {
+  std::string header =
+      "{'descr': '" + type + "', 'fortran_order': " + (fortran ? "True" : "False") + ", 'shape': " + shape + ", }";
+  header.append(63 - (header.size() + 10) % 64, ' ') += '\n';
+  return "\x93NUMPY\x01\0"s + stored<std::uint16_t>({static_cast<double>(header.size())}) + header + data;
+}
+
+std::string idx(char type, const Numbers& dimensions, const std::string& data) {
+  return "\0\0"s + type + static_cast<char>(dimensions.size()) + stored<std::uint32_t>(dimensions, true) + data;
+}
+
+template <class T, class Matrix>
+Whole whole_of(const Dataset<T, Matrix>& data) {
+  GatheredRows<T> all = gather(cluster(), data);
+  if (!all.offsets.empty()) {
+    std::vector<T> dense(all.rows * data.columns());
+    for (Index row = 0; row < all.rows; ++row) {
+      for (Index i = all.offsets[row]; i < all.offsets[row + 1]; ++i)
+        dense[row * data.columns() + all.indices[i]] = all.x[i];
+    }
+    all.x = dense;
+  }
+  return {data.columns(), from_root(all.x), from_root(all.y), from_root(all.weights), data.schema()};
+}
+
 template <class T>
 Whole loaded(const std::string& content, const LoadOptions& options) {
   const Level& level = cluster();
   const Dataset<T> data = load<T>(level, shared_file("input", content), options);
-  const Rows<T>& rows = data.records(level);
-  CHECK(rows.size() == even_share(data.rows(), level.rank(), level.ranks()).count);
-  return {data.columns(), gathered(rows.x.data(), rows.size() * data.columns()),
-          gathered(rows.y.data(), rows.size() * data.targets()),
-          gathered(rows.weights, rows.weights != nullptr ? rows.size() : 0), data.schema()};
+  CHECK(data.local_rows() == even_share(data.rows(), level.rank(), level.ranks()).count);
+  return whole_of(data);
 }
 
 std::string cause_of(const std::function<void()>& work) {
@@ -105,6 +117,9 @@ std::string refusal(const std::string& content, const LoadOptions& options) {
   return cause;
 }
 
+template Whole whole_of(const Dataset<float>&);
+template Whole whole_of(const Dataset<double>&);
+template Whole whole_of(const SparseDataset<double>&);
 template Whole loaded<float>(const std::string&, const LoadOptions&);
 template Whole loaded<double>(const std::string&, const LoadOptions&);
 template std::string refusal<float>(const std::string&, const LoadOptions&);

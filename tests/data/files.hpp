@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <string>
 #include <vector>
@@ -21,9 +22,23 @@ std::string shared_path(const std::string& name);
 /// Collective. Rank 0 writes the file.
 std::string shared_file(const std::string& name, const std::string& content);
 
-std::string gzipped(const std::string& content);
+std::string gzipped(const std::string& content, int effort = 1);
 
-/// The rows of all ranks, in rank order.
+template <class Stored>
+std::string stored(const Numbers& values, bool big_endian = false) {
+  std::string bytes;
+  for (const double value : values) {
+    const auto element = static_cast<Stored>(value);
+    bytes.append(reinterpret_cast<const char*>(&element), sizeof element);
+    if (big_endian) std::reverse(bytes.end() - sizeof element, bytes.end());
+  }
+  return bytes;
+}
+
+std::string npy(const std::string& type, const std::string& shape, const std::string& data, bool fortran = false);
+std::string idx(char type, const Numbers& dimensions, const std::string& data);
+
+/// The rows of all ranks, in order, and with any zeros that are not stored.
 struct Whole {
   metamr::Index columns = 0;
   Numbers x{};
@@ -31,6 +46,10 @@ struct Whole {
   Numbers weights{};
   metamr::Schema schema{};
 };
+
+/// Collective.
+template <class T, class Matrix>
+Whole whole_of(const metamr::Dataset<T, Matrix>& data);
 
 /// Collective. Loads a file with this content, and checks that each rank has its even share of the rows.
 template <class T = double>

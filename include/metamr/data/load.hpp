@@ -2,7 +2,6 @@
 
 #include <concepts>
 #include <cstdint>
-#include <filesystem>
 #include <optional>
 #include <string>
 #include <utility>
@@ -10,6 +9,8 @@
 
 #include "metamr/core/level.hpp"
 #include "metamr/data/dataset.hpp"
+#include "metamr/data/files.hpp"
+#include "metamr/data/partition.hpp"
 
 namespace metamr {
 
@@ -33,15 +34,18 @@ class Column {
 /// Whether the first line of a text file names its columns.
 enum class HeaderLine : std::uint8_t { detect, present, absent };
 
+/// Whether the features of a .npy file stay in it, and are mapped. `automatic` maps what exceeds the available memory.
+enum class FileMapping : std::uint8_t { automatic, always, never };
+
 /// The entries of Schema::roles for columns that are no target.
 inline constexpr Index feature_role = -1;
 inline constexpr Index unused_role = -2;
 
 /// Every column that no option names is a feature. Error messages call the options by their names in the command.
 struct LoadOptions {
-  std::vector<Column> targets{};   ///< none given: the last column that has no other use
-  bool has_targets = true;         ///< false: the data set gets no targets
-  std::filesystem::path labels{};  ///< a second file, whose columns are the targets
+  std::vector<Column> targets{};  ///< none given: the last column that has no other use
+  bool has_targets = true;        ///< false: the data set gets no targets
+  Files labels{};                 ///< a second file, whose columns are the targets
   std::optional<Column> weights{};
   std::vector<Column> ignore{};
   /// Makes a target column of each distinct label, number or text, in the sorted order of Schema::classes.
@@ -51,18 +55,34 @@ struct LoadOptions {
   /// otherwise by position. Other columns are left out. The result has this schema.
   std::optional<Schema> like{};
   HeaderLine header = HeaderLine::detect;
+  TextOptions text{};
+  Partition partition{};
+  FileMapping map = FileMapping::automatic;
+  std::optional<Index> host_memory{};  ///< the most bytes to count as available on a node
 };
 
-/// Collective. Reads a CSV, .npy or IDX file, gzipped or not, into the level's memory. T is float or double.
+/// The id of each of a rank's rows. It is empty unless the files are id records.
+using RowIds = std::vector<std::string>;
+
+/// Collective. Reads delimited text, .npy, IDX, LIBSVM or id records, gzipped or not, into the level's memory.
+/// T is float or double. All ranks ask for `ids`, or none does.
 ///
-/// Every rank must see the same file, and keeps its `even_share` of the rows. Bad input throws on all ranks,
-/// and the cause, which names file, line and column, does not depend on the count of ranks or threads.
+/// Every rank must see the same files, and reads its own rows. Bad input throws on all ranks, and the cause, which
+/// names file, line and column, does not depend on the count of ranks or threads.
 template <class T>
-Dataset<T> load(const Level& level, const std::filesystem::path& path, const LoadOptions& options = {});
+Dataset<T> load(const Level& level, const Files& files, const LoadOptions& options = {}, RowIds* ids = nullptr);
+
+/// The same without the features that are 0.
+template <class T>
+SparseDataset<T> load_sparse(const Level& level, const Files& files, const LoadOptions& options = {},
+                             RowIds* ids = nullptr);
+
+/// Collective. Whether the files are LIBSVM, which `load_sparse` suits.
+bool is_sparse(const Level& level, const Files& files, const LoadOptions& options = {});
 
 enum class Dtype : std::uint8_t { f32, f64 };
 
-/// Collective. The type that suits a file: f32 for bytes and for floats of up to 32 bits, f64 for the rest and text.
-Dtype natural_dtype(const Level& level, const std::filesystem::path& path);
+/// Collective. The type that suits the files: f32 for bytes and for floats of up to 32 bits, f64 for the rest and text.
+Dtype natural_dtype(const Level& level, const Files& files, const LoadOptions& options = {});
 
 }  // namespace metamr

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -7,12 +8,21 @@
 
 namespace metamr {
 
+/// How LIBSVM data numbers its features, which later files must do alike.
+struct LibsvmLayout {
+  Index features = 0;
+  int index_base = 1;
+
+  bool operator==(const LibsvmLayout&) const = default;
+};
+
 /// What a table's columns are called. Each list is empty where the source had no names.
 struct Schema {
   std::vector<std::string> features;
   std::vector<std::string> targets;
-  std::vector<std::string> classes;  ///< for one-hot targets: the label that each target column stands for
-  std::vector<Index> roles{};        ///< of each source column, named or not: a target's number, or see load.hpp
+  std::vector<std::string> classes;      ///< for one-hot targets: the label that each target column stands for
+  std::vector<Index> roles{};            ///< of each source column, named or not: a target's number, or see load.hpp
+  std::optional<LibsvmLayout> libsvm{};  ///< takes the place of `features` and `roles`
 };
 
 }  // namespace metamr

@@ -1,0 +1,100 @@
+#include <filesystem>
+#include <limits>
+
+#include "data/files.hpp"
+#include "data/host_memory.hpp"
+#include "metamr/core/collectives.hpp"
+
+namespace test {
+namespace {
+
+using namespace metamr;
+using namespace std::string_literals;
+
+bool is_mapped(const std::string& path) { return content_of("/proc/self/maps").find(path) != std::string::npos; }
+
+TEST_CASE("a .npy file is mapped on request, or when memory is short") {
+  const std::string path =
+      shared_file("mapped.npy", npy("<f4", "(3, 4)", stored<float>({0, 1, 2, 3, 0, 4, 5, 6, 0, 7, 8, 9})));
+  for (const LoadOptions& options :
+       {LoadOptions{.ignore = {0}, .map = FileMapping::always}, {.ignore = {0}, .host_memory = 20}}) {
+    const auto data = load<float>(cluster(), path, options);
+    const Whole table = whole_of(data);
+    CHECK(table.x == Numbers{1, 2, 4, 5, 7, 8});
+    CHECK(table.y == Numbers{3, 6, 9});
+    if (cluster().space() == Space::host) CHECK(is_mapped(path) == (data.local_rows() > 0));
+  }
+  const auto data = load<float>(cluster(), path);
+  CHECK_FALSE(is_mapped(path));
+}
+
+TEST_CASE("what cannot be mapped is refused, and mapped values are checked") {
+  const LoadOptions always{.map = FileMapping::always};
+  const std::string values = stored<float>({1, 2, 3, 4, 5, 6, 7, 8});
+  const std::string file = npy("<f4", "(2, 4)", values);
+  for (const std::string& other : {gzipped(file), npy("<f4", "(2, 4)", values, true), npy(">f4", "(2, 4)", values),
+                                   npy("<i4", "(2, 4)", values), "1,2\n"s}) {
+    CHECK_THAT(refusal<float>(other, always), contains("cannot be mapped; save it as one .npy file of float32"));
+  }
+  CHECK_THAT(refusal<double>(file, always), contains("float64"));
+  CHECK_THAT(refusal<float>(file, {.ignore = {1}, .map = FileMapping::always}), contains("one run of columns"));
+  const double nan = std::numeric_limits<double>::quiet_NaN();
+  CHECK_THAT(refusal<float>(npy("<f4", "(2, 2)", stored<float>({1, 2, nan, 4})), always),
+             contains("row 2, column 1: NaN"));
+}
+
+TEST_CASE("the ranks of a node share its memory") {
+  const std::string text = "1,2\n3,4\n5,6\n7,8\n9,0\n";
+  if (std::ranges::count(all_gather(cluster(), cluster().space()), Space::device) > 0) return;
+  CHECK(loaded(text, {.host_memory = 80}).y.size() == 5);
+  CHECK_THAT(
+      refusal(text, {.host_memory = 79}),
+      contains("input: the data takes 1 MiB of memory on one node, but it has 0 MiB available; give --dtype f32"));
+  CHECK_THAT(refusal(text, {.one_hot = true, .host_memory = 80}), contains("its 5 classes take a column each"));
+}
+
+TEST_CASE("available memory is what the node and the tightest control group leave") {
+  const Scratch root;
+  const auto write = [&](const std::string& name, const std::string& content) {
+    std::filesystem::create_directories(std::filesystem::path{root / name}.parent_path());
+    root.write(name, content);
+  };
+  write("proc/meminfo", "MemTotal: 900 kB\nMemAvailable:   500 kB\n");
+  CHECK(detail::host_memory(root.path()).node.available == 512'000);
+  CHECK(detail::host_memory(root.path()).group.available == std::numeric_limits<Index>::max());
+
+  write("proc/self/cgroup", "0::/job/step\n");
+  write("sys/fs/cgroup/job/step/memory.max", "max\n");
+  write("sys/fs/cgroup/job/memory.max", "1000\n");
+  write("sys/fs/cgroup/job/memory.current", "700\n");
+  write("sys/fs/cgroup/job/memory.stat", "anon 400\ninactive_file 200\nactive_file 100\n");
+  CHECK(detail::host_memory(root.path()).group.available == 600);
+
+  write("proc/self/cgroup", "5:cpu:/memory\n4:memory:/job\n");
+  write("sys/fs/cgroup/memory/job/memory.limit_in_bytes", "300\n");
+  write("sys/fs/cgroup/memory/job/memory.usage_in_bytes", "100\n");
+  CHECK(detail::host_memory(root.path()).group.available == 200);
+}
+
+// These inputs are large, so they run at one rank count only.
+TEST_CASE("a file beyond a limit is refused", "[.limits]") {
+  const auto cause = [](const std::string& content) {
+    const std::string path = shared_file("input", content);
+    return cause_of([&] { load<double>(cluster(), path); });
+  };
+  std::string rows;
+  for (int row = 0; row < 20'000; ++row) rows += "1,2\n";
+  const std::string mebibyte = gzipped(std::string(1 << 20, ' ') + '\n', 9);
+  std::string bomb = gzipped(rows);
+  for (int member = 0; member < 300; ++member) bomb += mebibyte;
+  CHECK_THAT(cause(gzipped(npy("|u1", "(1, 2)", "")) + bomb), contains("unpacks to more than 500 times its size"));
+  CHECK_THAT(cause(rows + std::string((64 << 20) + 1, '7') + "\n1,2\n"),
+             contains("line 20001: the line is longer than 64 MiB"));
+  CHECK_THAT(cause("\x93NUMPY\x02\0\xff\xff\xff\x7f"s), contains("header is longer than 1 MiB"));
+  CHECK_THAT(refusal("1" + std::string(1 << 22, ',') + "1\n", {.text = {.delimiter = ','}}),
+             contains("at most 4194304 cells"));
+  CHECK_THAT(refusal(std::string(1001, 'i') + "\t1:2:3\n"), contains("is no id; give 1 to 1000 bytes"));
+}
+
+}  // namespace
+}  // namespace test
