@@ -45,8 +45,8 @@ struct JobFacts {
   bool rounds_are_planned = false;  ///< so the round limit is the usual end
 };
 
-template <class T>
-JobFacts facts_of(const Dataset<T>& data, double load_seconds) {
+template <class T, class Matrix>
+JobFacts facts_of(const Dataset<T, Matrix>& data, double load_seconds) {
   return {data.rows(), data.columns(), std::is_same_v<T, float> ? Dtype::f32 : Dtype::f64, load_seconds};
 }
 

@@ -55,11 +55,11 @@ void summarise_test(const LinearScore& test, bool classifies, Summary& summary) 
   summary.say("test accuracy", rounded(test.accuracy));
 }
 
-template <class T>
+template <class T, class Matrix>
 void train(const Level& level, const LinregCommand& command) {
   const JobOptions& job = command.job;
   const Stopwatch loading;
-  const auto [data, test] = load_with_targets<T>(level, job, command.one_hot);
+  const auto [data, test] = load_with_targets<T, Matrix>(level, job, command.one_hot);
   const JobFacts facts = facts_of(data, loading.seconds());
 
   RoundLog log{level, job};
@@ -88,7 +88,10 @@ void train(const Level& level, const LinregCommand& command) {
 
 void run(const Level& level, const LinregCommand& command) {
   check_outputs(level, command.job);
-  with_dtype(level, command.job.input, [&](auto zero) { train<decltype(zero)>(level, command); });
+  const bool sparse = command.linear.solver == LinearSolver::gd && is_sparse(level, command.job.input);
+  with_dtype(level, command.job.input, [&]<class T>(T /*zero*/) {
+    sparse ? train<T, SparseMatrixView<T>>(level, command) : train<T, MatrixView<const T>>(level, command);
+  });
 }
 
 }  // namespace metamr::cli

@@ -140,5 +140,19 @@ TEST_CASE_METHOD(Terminal, "Fashion-MNIST has its known one-hot accuracy", "[lin
   CHECK(fit.at("dtype") == "f32");
 }
 
+TEST_CASE_METHOD(Terminal, "gd keeps LIBSVM rows sparse, and its model predicts them", "[linreg]") {
+  std::string rows;  // as dense rows they would take 160 GB
+  for (int i = 0; i < 20000; ++i) {
+    rows += std::to_string(1 + 2 * (i % 5) + 3 * (i % 2)) + " 1:" + std::to_string(i % 5) +
+            (i % 2 == 1 ? " 1000000:1\n" : "\n");
+  }
+  write("wide.svm", rows);
+  write("new.svm", "0 1:10\n0 1000000:2\n");
+  CHECK_THAT(metamr("linreg wide.svm --solver gd --max-rounds 3 --out model", 2).out, contains("1000000 features"));
+  const auto lines = metamr("predict model new.svm").lines();
+  REQUIRE(lines.size() == 2);
+  check_near({std::stod(lines[0]), std::stod(lines[1])}, {21, 7});
+}
+
 }  // namespace
 }  // namespace test
