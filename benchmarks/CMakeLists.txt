@@ -18,6 +18,7 @@ set(on_both_levels cnn exchange keyed kmeans memory regression)
 foreach(name IN LISTS on_both_levels)
   add_benchmark(${name}_cpu ${name}.cpp)
 endforeach()
+add_benchmark(load_cpu load.cpp)
 target_link_libraries(bench_regression_cpu PRIVATE LAPACK::LAPACK OpenMP::OpenMP_CXX)
 
 if(METAMR_WITH_CUDA)

@@ -62,6 +62,7 @@ def comparisons(figures: Figures) -> Iterator[Comparison]:
         ("gpu/gd_round/", "gd_round", ["torch_round"], 1),
         ("cpu/gd_round/", "gd_round", ["gemv_round"], 1.5),
         ("cpu/direct/", "direct", ["sklearn_direct"], 3),
+        ("cpu/load_csv/", "load_csv", ["pyarrow_csv"], 1),
         ("/exchange/", "exchange", ["mpi_plain", "mpi_staged"], 0.9),
     ]
     for marker, ours, peers, goal in rules:
@@ -90,6 +91,16 @@ def cnn_comparisons(figures: Figures) -> Iterator[Comparison]:
     for step, target in [("gpu/{}/tf32/256", 1.5), ("gpu/{}/tf32/4096", 2), ("cpu/{}/f32/128", 1)]:
         yield from compare(figures, step.format("cnn_step"), [step.format("torch_step")], target)
     yield from compare(figures, "gpu/layer_gradient", ["gpu/cudnn_gradient"], 0.95)
+
+
+def load_lines(figures: Figures) -> Iterator[str]:
+    for name in ["cpu/load_peak/full", "cpu/load_peak/short"]:
+        if name in figures:
+            yield f"{name}: {figures[name]:.2f} times the parsed data; allowed: 1.5"
+    if "cpu/load_peak/tenth" in figures:
+        time = figures["cpu/load_csv/full"] / figures["cpu/load_csv/tenth"]
+        memory = 10 * figures["cpu/load_peak/full"] / figures["cpu/load_peak/tenth"]
+        yield f"Loading ten times the rows: {time:.1f} times the time, {memory:.1f} times the memory; allowed: 11"
 
 
 def speedups(figures: Figures) -> Figures:
@@ -128,6 +139,8 @@ def main(results: Path, picture: Path) -> None:
     for name, value in figures.items():
         if "/memory/" in name:
             print(f"{name}: {value:.0f} MiB beyond the data; allowed: {ALLOWED_MEBIBYTES[name.split('/')[2]]:.0f}")
+    for line in load_lines(figures):
+        print(line)
     gains = speedups(figures)
     if gains:
         print("Speed-up:", ", ".join(f"{layout} {gain:.1f}" for layout, gain in gains.items()))

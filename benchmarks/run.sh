@@ -4,7 +4,7 @@
 #   run.sh [PART...]      all that can run, by default
 #
 # On a GPU:    gpu-regression gpu-exchange gpu-keyed gpu-kmeans gpu-cnn gpu-memory
-# On the CPU:  cpu-regression cpu-exchange cpu-keyed cpu-kmeans cpu-cnn cpu-memory scaling kmeans-scaling
+# On the CPU:  cpu-regression cpu-exchange cpu-keyed cpu-kmeans cpu-cnn cpu-memory cpu-load scaling kmeans-scaling
 #
 # METAMR_BUILD_DIR  the build, by default build
 # BENCH_RESULTS     where results.csv and scaling.svg go, by default the build's bench folder
@@ -80,6 +80,13 @@ run_part() {
     cpu-cnn)
       measure cpu 1 cnn_cpu
       peer cpu cnn torch ;;
+    cpu-load)
+      local -x BENCH_FILES=$results MPIR_CVAR_ENABLE_GPU=0
+      rm -f "$results"/load_*.csv
+      measure cpu 1 load_cpu load_csv
+      for file in full short tenth; do measure cpu 1 load_cpu "load_peak/$file"; done
+      peer cpu load pyarrow
+      rm "$results"/load_*.csv ;;
     kmeans-scaling)
       for ranks in 1 2 4 8 16; do
         if ((ranks <= cores)); then
@@ -95,7 +102,7 @@ run_part() {
 }
 
 if (($# == 0)); then
-  set -- cpu-{regression,exchange,keyed,kmeans,cnn,memory} scaling kmeans-scaling
+  set -- cpu-{regression,exchange,keyed,kmeans,cnn,memory,load} scaling kmeans-scaling
   if has_gpu; then set -- gpu-{regression,exchange,keyed,kmeans,cnn,memory} "$@"; fi
 fi
 mkdir -p "$results"

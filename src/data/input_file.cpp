@@ -112,6 +112,7 @@ Index InputFile::read_stored(Index offset, std::span<char> to) {
 }
 
 std::string InputFile::peek(Extent bytes) {
+  if (seekable()) bytes.count = std::clamp<Index>(stored_bytes_ - bytes.first, 0, bytes.count);
   std::string content(bytes.count, '\0');
   content.resize(read_some(bytes.first, content));
   return content;

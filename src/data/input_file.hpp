@@ -16,8 +16,12 @@
 
 namespace metamr::detail {
 
-/// What one thread reads and decodes at a time.
+/// What one thread reads and decodes at a time. A fuzzer's inputs are small, and must span pieces too.
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
+inline constexpr Index piece_bytes = 64;
+#else
 inline constexpr Index piece_bytes = Index{1} << 20;
+#endif
 
 /// The threads that read on this level. Each holds a piece, so they are bounded.
 inline int reader_threads(const Level& level) { return lesser(level.threads(), 64); }

@@ -9,7 +9,7 @@ namespace metamr::detail {
 namespace {
 
 /// What is read beyond a piece, in the hope that its last line ends there.
-constexpr Index overhang_bytes = Index{16} << 10;
+constexpr Index overhang_bytes = piece_bytes / 64;
 
 /// What unpacking costs beside scanning, for each stored byte.
 constexpr Index unpacking_cost = 16;

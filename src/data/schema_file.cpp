@@ -24,10 +24,13 @@ std::vector<T> stored_list(const TensorFile& file, const char* key) {
   const auto found = file.metadata.find(key);
   if (found == file.metadata.end()) return {};
   try {
-    return json::parse(found->second).get<std::vector<T>>();
+    const json list = json::parse(found->second);
+    // The conversion would truncate a fraction, and is undefined for a huge one.
+    const auto is_fraction = [](const json& entry) { return entry.is_number_float(); };
+    if (std::none_of(list.begin(), list.end(), is_fraction)) return list.get<std::vector<T>>();
   } catch (const json::exception&) {
-    detail::fail("the list of ", key, " is malformed");
   }
+  detail::fail("the list of ", key, " is malformed");
 }
 
 std::optional<LibsvmLayout> stored_layout(const TensorFile& file) {

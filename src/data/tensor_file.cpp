@@ -125,11 +125,12 @@ void check_origin(const std::string& file, const json& header) {
 TensorFile parse_file(const std::string& file, std::string_view bytes) {
   const Index end = header_end(file, bytes, std::ssize(bytes));
   const std::string_view data = bytes.substr(end);
-  const auto limit_depth = [&](int depth, json::parse_event_t /*event*/, json& /*value*/) {
-    if (depth > 3) fail_as_damaged(file, "its header is malformed");  // copies and dumps recurse
+  const auto check_value = [&](int depth, json::parse_event_t /*event*/, json& value) {
+    // Copies and dumps recurse, and converting a huge fraction to a count is undefined.
+    if (depth > 3 || value.is_number_float()) fail_as_damaged(file, "its header is malformed");
     return true;
   };
-  json header = json::parse(bytes.substr(length_bytes, end - length_bytes), limit_depth);
+  json header = json::parse(bytes.substr(length_bytes, end - length_bytes), check_value);
   check_origin(file, header);
 
   json& metadata = header.at(metadata_key);

@@ -12,7 +12,7 @@ namespace metamr::detail {
 namespace {
 
 constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
-constexpr Index first_sample_bytes = Index{64} << 10;
+constexpr Index first_sample_bytes = piece_bytes / 16;
 
 /// A sample grows until it has this many rows, or two if they are long.
 constexpr Index wanted_rows = 8;

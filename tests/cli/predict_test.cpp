@@ -64,6 +64,15 @@ TEST_CASE_METHOD(Terminal, "predict reads LIBSVM like the training file, and tab
   check_fails(metamr("predict model parts --out parts/new.svm"), 1, "would overwrite parts/new.svm");
 }
 
+TEST_CASE_METHOD(Terminal, "classes that only look alike draw a notice", "[predict]") {
+  for (const std::string twin : {"ka\u0308se", "\uff2b\u00e4se"}) {
+    write("train.csv", "0,K\u00e4se\n1," + twin + "\n");
+    CHECK_THAT(metamr("linreg train.csv --one-hot").err, contains("are two classes"));
+  }
+  write("train.csv", "0,\u732b\n1,\u72ac\n");
+  CHECK_THAT(metamr("linreg train.csv --one-hot").err, !contains("are two classes"));
+}
+
 TEST_CASE_METHOD(Terminal, "predict refuses what does not fit", "[predict]") {
   write("train.csv", "a,b,y\n0,0,5\n1,0,7\n0,1,2\n");
   REQUIRE(metamr("linreg train.csv --out model").status == 0);

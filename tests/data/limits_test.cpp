@@ -4,6 +4,7 @@
 #include "data/files.hpp"
 #include "data/host_memory.hpp"
 #include "metamr/core/collectives.hpp"
+#include "metamr/data/schema_file.hpp"
 
 namespace test {
 namespace {
@@ -74,6 +75,18 @@ TEST_CASE("available memory is what the node and the tightest control group leav
   write("sys/fs/cgroup/memory/job/memory.limit_in_bytes", "300\n");
   write("sys/fs/cgroup/memory/job/memory.usage_in_bytes", "100\n");
   CHECK(detail::host_memory(root.path()).group.available == 200);
+}
+
+TEST_CASE("a count in a model file must be a whole number") {
+  for (const std::string count : {"287322222222222222222222222222222222222222222222", "1.5"}) {
+    for (const char* key : {"roles", "libsvm"}) {
+      CHECK_THROWS_WITH(stored_schema({.kind = "", .metadata = {{key, "[" + count + ",1]"}}}),
+                        contains("is malformed"));
+    }
+    const std::string header = R"({"t":{"dtype":"U8","data_offsets":[0,0],"shape":[)" + count + "]}}";
+    const std::string path = shared_file("model", stored<std::int64_t>({static_cast<double>(header.size())}) + header);
+    CHECK_THROWS_WITH(load_tensors(cluster(), path), contains("its header is malformed"));
+  }
 }
 
 // These inputs are large, so they run at one rank count only.
