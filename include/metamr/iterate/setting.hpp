@@ -37,7 +37,7 @@ struct Setting {
     } else if constexpr (std::is_same_v<Value, bool>) {
       return value ? "true" : "false";
     } else if constexpr (std::is_enum_v<Value>) {
-      return "#" + std::to_string(static_cast<std::int64_t>(value));
+      return detail::text('#', static_cast<std::int64_t>(value));
     } else if constexpr (std::is_integral_v<Value>) {
       return std::to_string(value);
     } else if constexpr (std::is_floating_point_v<Value>) {

@@ -33,7 +33,7 @@ class ColumnLoader {
 
   __device__ __forceinline__ void load() {
     if (next_ == nullptr) return;
-    const int rows = static_cast<int>(min(end_ - row_, Index{run_rows}));
+    const int rows = static_cast<int>(::min(end_ - row_, Index{run_rows}));
     const T* value = next_;
 #pragma unroll
     for (int r = 0; r < run_rows; ++r, value += stride_) {
@@ -87,12 +87,12 @@ __global__ void __launch_bounds__(2 * threads, 1) gram_kernel(const __grid_const
   const int size = static_cast<int>(job.design.columns());
   const int stage_rows = (diagonal ? job.runs : 1) * Panel::run_rows;
   const Index first = blockIdx.x / job.pairs * job.slice_rows;
-  const Index end = min(first + job.slice_rows, job.design.rows.size());
+  const Index end = ::min(first + job.slice_rows, job.design.rows.size());
   const auto count = static_cast<int>((end - first + stage_rows - 1) / stage_rows);
 
   if (threadIdx.x >= threads) {
-    const int run = (threadIdx.x - threads) / min(size, Panel::width);
-    const int column = (threadIdx.x - threads) % min(size, Panel::width);
+    const int run = (threadIdx.x - threads) / ::min(size, Panel::width);
+    const int column = (threadIdx.x - threads) % ::min(size, Panel::width);
     const int source = run < job.runs ? (run == 0 ? pair.down : pair.across) * Panel::width + column : size;
     ColumnLoader<T, Panel> loader{job.design, source, first + (diagonal ? run * Panel::run_rows : 0), end};
     loader.load();
@@ -111,7 +111,7 @@ __global__ void __launch_bounds__(2 * threads, 1) gram_kernel(const __grid_const
     }
     tiles.store(job.squares + Index{blockIdx.x} * Panel::width * Panel::width);
   };
-  const int blocks_down = (min(size - pair.down * Panel::width, Panel::width) + 15) / 16;
+  const int blocks_down = (::min(size - pair.down * Panel::width, Panel::width) + 15) / 16;
   const int mine = (blocks_down * (blocks_down + 1) / 2 - warp_index() + warps - 1) / warps;
   if (Panel::groups == 3 && !diagonal) return multiply(SquareTiles<Panel>{});
   if (Panel::groups == 3 && mine == 3) return multiply(TriangleTiles<Panel, 3>{});
