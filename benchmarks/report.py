@@ -63,6 +63,8 @@ def comparisons(figures: Figures) -> Iterator[Comparison]:
         ("cpu/gd_round/", "gd_round", ["gemv_round"], 1.5),
         ("cpu/direct/", "direct", ["sklearn_direct"], 3),
         ("cpu/load_csv/", "load_csv", ["pyarrow_csv"], 1),
+        ("gpu/streamed_round/", "streamed_round", ["pinned_copy"], 0.85),
+        ("gpu/borrowed_round/", "borrowed_round", ["pinned_copy"], 0.85),
         ("/exchange/", "exchange", ["mpi_plain", "mpi_staged"], 0.9),
     ]
     for marker, ours, peers, goal in rules:
@@ -93,7 +95,11 @@ def cnn_comparisons(figures: Figures) -> Iterator[Comparison]:
     yield from compare(figures, "gpu/layer_gradient", ["gpu/cudnn_gradient"], 0.95)
 
 
-def load_lines(figures: Figures) -> Iterator[str]:
+def data_lines(figures: Figures) -> Iterator[str]:
+    """The figures that have no peer."""
+    for name, value in figures.items():
+        if "/sparse_round/" in name:
+            yield f"{name}: {value:.1f} µs; no target"
     for name in ["cpu/load_peak/full", "cpu/load_peak/short"]:
         if name in figures:
             yield f"{name}: {figures[name]:.2f} times the parsed data; allowed: 1.5"
@@ -139,7 +145,7 @@ def main(results: Path, picture: Path) -> None:
     for name, value in figures.items():
         if "/memory/" in name:
             print(f"{name}: {value:.0f} MiB beyond the data; allowed: {ALLOWED_MEBIBYTES[name.split('/')[2]]:.0f}")
-    for line in load_lines(figures):
+    for line in data_lines(figures):
         print(line)
     gains = speedups(figures)
     if gains:

@@ -3,11 +3,13 @@
 #
 #   run.sh [PART...]      all that can run, by default
 #
-# On a GPU:    gpu-regression gpu-exchange gpu-keyed gpu-kmeans gpu-cnn gpu-memory
-# On the CPU:  cpu-regression cpu-exchange cpu-keyed cpu-kmeans cpu-cnn cpu-memory cpu-load scaling kmeans-scaling
+# On a GPU:    gpu-regression gpu-exchange gpu-keyed gpu-kmeans gpu-cnn gpu-memory gpu-data
+# On the CPU:  cpu-regression cpu-exchange cpu-keyed cpu-kmeans cpu-cnn cpu-memory cpu-load cpu-sparse
+#              scaling kmeans-scaling
 #
 # METAMR_BUILD_DIR  the build, by default build
 # BENCH_RESULTS     where results.csv and scaling.svg go, by default the build's bench folder
+# BENCH_SHRINK      divides the rows of cpu-load, for a quick look
 # MPIEXEC           the launcher, by default the build's
 set -Eeuo pipefail
 here=$(dirname "$(realpath "$0")")
@@ -43,8 +45,10 @@ run_part() {
   case $1 in
     gpu-regression)
       measure gpu 1 value_sum_gpu
-      measure gpu 1 regression_gpu
+      measure gpu 1 regression_gpu 'user_round|gd_round|scaling_round|direct'
       peer gpu regression torch ;;
+    gpu-data) measure gpu 1 regression_gpu 'sparse_round|streamed_round|borrowed_round|pinned_copy' ;;
+    cpu-sparse) measure cpu 1 regression_cpu sparse_round ;;
     gpu-exchange)
       # MPICH's own sum kernel would take 40 ms for each MiB.
       for ranks in 2 4; do MPIR_CVAR_ENABLE_YAKSA_REDUCTION=0 measure "device$ranks" "$ranks" exchange_gpu; done ;;
@@ -102,8 +106,8 @@ run_part() {
 }
 
 if (($# == 0)); then
-  set -- cpu-{regression,exchange,keyed,kmeans,cnn,memory,load} scaling kmeans-scaling
-  if has_gpu; then set -- gpu-{regression,exchange,keyed,kmeans,cnn,memory} "$@"; fi
+  set -- cpu-{regression,exchange,keyed,kmeans,cnn,memory,load,sparse} scaling kmeans-scaling
+  if has_gpu; then set -- gpu-{regression,exchange,keyed,kmeans,cnn,memory,data} "$@"; fi
 fi
 mkdir -p "$results"
 : >"$results/results.csv"
