@@ -22,4 +22,5 @@ target_precompile_headers(parsers PRIVATE <algorithm> <filesystem> <functional> 
 
 add_executable(fuzz fuzz.cpp)
 target_link_libraries(fuzz PRIVATE parsers)
-target_link_options(fuzz PRIVATE -fsanitize=fuzzer,address,undefined)
+# Clang 14's ASan collides with a position-independent program where the kernel randomises 32 bits of its address.
+target_link_options(fuzz PRIVATE -fsanitize=fuzzer,address,undefined -no-pie)

@@ -33,8 +33,8 @@ seed layers 'conv:8:3,relu,maxpool:2,dropout:0.25,dense:32,sigmoid,dense' \
 
 fuzz() {
   ln -sf "$program" "$folder/fuzz_$1"
-  if "$folder/fuzz_$1" -max_total_time="$seconds" -max_len=4096 -len_control=20 -timeout=10 -artifact_prefix="$folder/$1-" \
-    "$folder/$1" >"$folder/$1.log" 2>&1; then
+  if "$folder/fuzz_$1" -max_total_time="$seconds" -max_len=4096 -len_control=20 -timeout=10 -entropic=0 -print_funcs=0 \
+    -artifact_prefix="$folder/$1-" "$folder/$1" >"$folder/$1.log" 2>&1; then
     echo "$1: $(tail -n 1 "$folder/$1.log")"
   else
     echo "$1: FAILED; see $folder/$1.log"
