@@ -70,6 +70,7 @@ void summarise_fit(const KMeansFit& fit, const std::optional<KMeansScore>& test,
   if (!model.schema.features.empty()) summary.set("features", model.schema.features);
 
   std::vector<std::string> texts;
+  texts.reserve(fit.sizes.size());
   for (const Index size : fit.sizes) texts.push_back(std::to_string(size));
   summary.say("sizes", listed(texts));
   if (model.k() > most_shown || model.columns > most_shown) {

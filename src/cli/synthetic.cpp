@@ -42,6 +42,7 @@ Synthetic::Synthetic(const GenerateCommand& options)
 
 std::vector<std::string> Synthetic::names() const {
   std::vector<std::string> names;
+  names.reserve(static_cast<std::size_t>(columns_) + 1);
   for (Index column = 0; column < columns_; ++column) names.push_back(detail::text('x', column));
   if (kind_ != DataKind::blobs) names.emplace_back(kind_ == DataKind::linear ? "y" : "label");
   return names;

@@ -31,6 +31,7 @@ std::vector<std::string> all_gather(const Level& level, const std::string& mine)
     joined.replace(starts[static_cast<std::size_t>(level.rank())], mine.size(), mine);
     detail::merge_bytes(level, joined.data(), static_cast<Index>(joined.size()));
     std::vector<std::string> texts;
+    texts.reserve(sizes.size());
     for (std::size_t rank = 0; rank < sizes.size(); ++rank) texts.push_back(joined.substr(starts[rank], sizes[rank]));
     return texts;
   });
@@ -69,6 +70,7 @@ void move_records(const Level& level, Holding have, Holding want, const std::fun
     int taker = 0;
     while (level.meet({.records = have.count - sent}).records > 0) {
       std::vector<Parcel> parcels;
+      parcels.reserve(static_cast<std::size_t>(level.ranks()));
       for (int rank = 0; rank < level.ranks(); ++rank) parcels.push_back({rank});
       for (Index bytes = 0; sent < have.count && bytes < round_bytes; ++sent) {
         const Index index = have.index_of(sent);

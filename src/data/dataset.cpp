@@ -211,6 +211,7 @@ SparseDataset<T> copy_of_sparse(const Level& level, const SparseArrays<T>& shard
   return bring(level, shard, std::move(schema), {}, true);
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): T is a type
 #define METAMR_DATASETS(T)                                                                                            \
   template class Dataset<T>;                                                                                          \
   template class Dataset<T, SparseMatrixView<T>>;                                                                     \
@@ -220,6 +221,7 @@ SparseDataset<T> copy_of_sparse(const Level& level, const SparseArrays<T>& shard
   template SparseDataset<T> borrow_sparse(const Level&, const SparseArrays<T>&, Schema, std::shared_ptr<const void>); \
   template Dataset<T> copy_of(const Level&, const Arrays<T>&, Schema);                                                \
   template SparseDataset<T> copy_of_sparse(const Level&, const SparseArrays<T>&, Schema)
+// NOLINTEND(bugprone-macro-parentheses)
 
 METAMR_DATASETS(float);
 METAMR_DATASETS(double);

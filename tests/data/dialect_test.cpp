@@ -92,7 +92,7 @@ TEST_CASE("what could be read in two ways is refused, with the option that settl
            {"a,y\n1,2\n#DIV/0!,4\n", "line 3, column 1 ('a'): '#DIV/0!' is not a number"},
            {"a,y\n1,2\n#3,4\n", "line 3, column 1 ('a'): the line starts like a comment, but has the cells of a row"},
            {"#1,2\n3,4\n5,6\n", "line 1, column 1: the line starts like a comment"},
-           {"\xf6\xe5\xed\xe0,y\n1,2\n", "line 1, column 1: the name '\\xf6\\xe5\\xed\\xe0' is neither UTF-8 nor"},
+           {"\xf6\xe5\xed\xe0,y\n1,2\n", R"(line 1, column 1: the name '\xf6\xe5\xed\xe0' is neither UTF-8 nor)"},
            {"\xff\xfe" + utf16("1,2\n3,4", false) + "5", "line 2: the file is cut off within a character"},
            {"\xff\xfe" + utf16("1,2\n", false) + "\0\xdc\0\xdc"s, "line 2: the text is not UTF-16"},
            {"a,y\n1,2\n3,\"4\n", "line 3, column 2 ('y'): the quote does not close"},

@@ -25,6 +25,7 @@ inline metamr::Extent uneven_share(Index total, int rank = cluster().rank(), int
 template <class T>
 std::vector<T> random_values(Index count, std::uint64_t seed) {
   std::vector<T> values;
+  values.reserve(static_cast<std::size_t>(count));
   for (Index i = 0; i < count; ++i) values.push_back(static_cast<T>(2 * metamr::random_uniform(seed, i) - 1));
   return values;
 }
