@@ -14,7 +14,7 @@ using test::level;
 
 namespace {
 
-struct Gradient {
+struct WeightedGradient {
   METAMR_HD void operator()(auto& team, const auto& row, const auto& w) const {
     const auto error = team.sum(row.x * w) - row.y;
     team.emit(row.weight * error * row.x);
@@ -53,7 +53,8 @@ std::vector<double> serial_gradient(const test::SparseTable<T>& table, const std
 
 template <class Data>
 std::vector<float> gradient_of(const Data& data, const std::vector<float>& w) {
-  const auto result = MapReduceJob{Gradient{}, VectorSum<float>{data.columns()}}.run(level(), data, Buffer{level(), w});
+  const auto result =
+      MapReduceJob{WeightedGradient{}, VectorSum<float>{data.columns()}}.run(level(), data, Buffer{level(), w});
   return {result.value().begin(), result.value().end()};
 }
 
@@ -127,7 +128,7 @@ TEST_CASE("a strided matrix streams from where it is, and a failure in mid-strea
 
 TEST_CASE("loops, inner loops and mini-batches give the same on rows that stream") {
   const auto table = test::Table<float>::random(1500, 12);
-  const MapReduceJob job{Gradient{}, VectorSum<float>{table.columns}};
+  const MapReduceJob job{WeightedGradient{}, VectorSum<float>{table.columns}};
   const auto descend = [&](const Dataset<float>& data) {
     Buffer<float> w{level(), table.columns};
     iterate(level(), job, data, w, Descent{0.5}, {.rounds = 70, .tolerance = -1});

@@ -9,7 +9,7 @@ using test::level;
 
 namespace {
 
-struct Gradient {
+struct RowGradient {
   METAMR_HD void operator()(auto& team, const auto& row, const auto& w) const {
     const auto error = team.sum(row.x * w) - row.y;
     team.emit(error * row.x);
@@ -35,7 +35,7 @@ double gradient_error(Index rows, Index width, Extent columns) {
   Rows<T> part = data.records(level());
   part.x = part.x.slice_columns(columns);
   const std::vector<T> w = test::random_values<T>(columns.count, 3);
-  const auto result = MapReduceJob{Gradient{}, VectorSum<T>{columns.count}}.run(level(), part, Buffer{level(), w});
+  const auto result = MapReduceJob{RowGradient{}, VectorSum<T>{columns.count}}.run(level(), part, Buffer{level(), w});
   return test::relative_error(result.value(), gradient_by_hand(table, columns, w));
 }
 
@@ -167,10 +167,10 @@ TEST_CASE("misuse in a map is an error on every rank, and the level stays usable
   const Buffer<float> w{level(), 4};
   const MapReduceJob keyed{ByKey{}, KeyedSum<float>{49, 4}};
   CHECK_THROWS_WITH(keyed.run(level(), data, Index{50}), test::contains("key outside"));
-  CHECK_THROWS_WITH((MapReduceJob{Gradient{}, VectorSum<float>{5}}.run(level(), data, w)), test::contains("width"));
-  CHECK_THROWS_WITH((MapReduceJob{Gradient{}, VectorSum<float>{4}}.run(level(), data, Buffer<float>{level(), 3})),
+  CHECK_THROWS_WITH((MapReduceJob{RowGradient{}, VectorSum<float>{5}}.run(level(), data, w)), test::contains("width"));
+  CHECK_THROWS_WITH((MapReduceJob{RowGradient{}, VectorSum<float>{4}}.run(level(), data, Buffer<float>{level(), 3})),
                     test::contains("different lengths"));
-  CHECK_THROWS_WITH((MapReduceJob{Gradient{}, VectorSum<float>{-1}}.run(level(), data, w)),
+  CHECK_THROWS_WITH((MapReduceJob{RowGradient{}, VectorSum<float>{-1}}.run(level(), data, w)),
                     test::contains("-1 columns"));
   CHECK(keyed.run(level(), data, Index{49}).records() == 50);
 }

@@ -15,7 +15,10 @@ seed() {
   local parser=$1 count=0 text
   shift
   mkdir -p "$folder/$parser"
-  for text; do printf '%b' "$text" >"$folder/$parser/seed-$((count++))"; done
+  for text; do
+    printf '%b' "$text" >"$folder/$parser/seed-$count"
+    count=$((count + 1))
+  done
 }
 
 seed delimited ' a,b,y\n1,2,3\n4,5.5e-1,-6\n' '"\xef\xbb\xbfsep=;\r\nTitle;;\r\n\r\nx;k;\r\n1,5;K\xe4se;\r\n;;\r\n' \

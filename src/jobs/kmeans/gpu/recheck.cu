@@ -6,10 +6,10 @@
 namespace metamr::kmeans::gpu {
 namespace {
 
-constexpr int threads = 128;
+constexpr int recheck_threads = 128;
 
 template <class T>
-struct Arguments {
+struct RecheckArguments {
   MatrixView<const T> x;
   RowList list;
   MatrixView<const double> centers;
@@ -20,8 +20,8 @@ struct Arguments {
 
 /// Every distance of a shard is summed in one order, so equal centres tie.
 template <class T>
-__global__ void __launch_bounds__(threads) recheck_kernel(const Arguments<T> job) {
-  const Index place = (Index{blockIdx.x} * threads + threadIdx.x) / job.lanes;
+__global__ void __launch_bounds__(recheck_threads) recheck_kernel(const RecheckArguments<T> job) {
+  const Index place = (Index{blockIdx.x} * recheck_threads + threadIdx.x) / job.lanes;
   if (place >= job.list.count) return;
   const int lane = static_cast<int>(threadIdx.x) % job.lanes;
   const unsigned team = all_lanes >> (warp_size - job.lanes) << (threadIdx.x % warp_size - lane);
@@ -57,9 +57,9 @@ void recheck(const DeviceLevel& leaf, MatrixView<const T> x, RowList list, Matri
   constexpr int columns_per_lane = 4;
   int lanes = 1;
   while (lanes < warp_size && lanes * columns_per_lane < x.columns()) lanes *= 2;
-  const auto blocks = static_cast<int>(detail::divide_up(Index{list.count} * lanes, threads));
-  launch(CudaScope{leaf}, recheck_kernel<T>, {.blocks = blocks, .threads = threads},
-         Arguments<T>{x, list, centers, candidates, verdicts, lanes});
+  const auto blocks = static_cast<int>(detail::divide_up(Index{list.count} * lanes, recheck_threads));
+  launch(CudaScope{leaf}, recheck_kernel<T>, {.blocks = blocks, .threads = recheck_threads},
+         RecheckArguments<T>{x, list, centers, candidates, verdicts, lanes});
 }
 
 template void recheck(const DeviceLevel&, MatrixView<const float>, RowList, MatrixView<const double>, Candidates,

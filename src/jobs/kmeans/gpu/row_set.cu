@@ -9,26 +9,26 @@
 namespace metamr::kmeans::gpu {
 namespace {
 
-constexpr int threads = 512;
+constexpr int set_threads = 512;
 constexpr Index most_blocks = 1024;
 
-using Scan = cub::BlockScan<RowId, threads, cub::BLOCK_SCAN_WARP_SCANS>;
+using Scan = cub::BlockScan<RowId, set_threads, cub::BLOCK_SCAN_WARP_SCANS>;
 
-struct Arguments {
+struct ListArguments {
   unsigned* words;
-  unsigned words_per_block;  ///< a multiple of `threads`
+  unsigned words_per_block;  ///< a multiple of `set_threads`
   RowId* block_counts;
   RowId* room;
   RowId* total;  ///< in pinned memory
 };
 
-__global__ void __launch_bounds__(threads) count_kernel(const Arguments job) {
+__global__ void __launch_bounds__(set_threads) count_kernel(const ListArguments job) {
   __shared__ Scan::TempStorage storage;
   const unsigned* const words = job.words + blockIdx.x * job.words_per_block;
   RowId count = 0;
-  for (unsigned i = threadIdx.x; i < job.words_per_block; i += threads) count += __popc(words[i]);
+  for (unsigned i = threadIdx.x; i < job.words_per_block; i += set_threads) count += __popc(words[i]);
   Scan{storage}.InclusiveSum(count, count);
-  if (threadIdx.x == threads - 1) job.block_counts[blockIdx.x] = count;
+  if (threadIdx.x == set_threads - 1) job.block_counts[blockIdx.x] = count;
 }
 
 /// A warp writes its words' rows together where they are many, and each lane its own where they are few.
@@ -50,13 +50,13 @@ __device__ __forceinline__ void write_rows(unsigned word, RowId first_row, RowId
   }
 }
 
-__global__ void __launch_bounds__(threads) list_kernel(const Arguments job) {
+__global__ void __launch_bounds__(set_threads) list_kernel(const ListArguments job) {
   __shared__ Scan::TempStorage storage;
   RowId earlier = 0;
-  for (unsigned block = threadIdx.x; block < blockIdx.x; block += threads) earlier += job.block_counts[block];
+  for (unsigned block = threadIdx.x; block < blockIdx.x; block += set_threads) earlier += job.block_counts[block];
   RowId listed = 0;
   Scan{storage}.InclusiveSum(earlier, earlier, listed);
-  for (unsigned i = threadIdx.x; i < job.words_per_block; i += threads) {
+  for (unsigned i = threadIdx.x; i < job.words_per_block; i += set_threads) {
     const unsigned at = blockIdx.x * job.words_per_block + i;
     const unsigned word = job.words[at];
     if (word != 0) job.words[at] = 0;
@@ -70,13 +70,13 @@ __global__ void __launch_bounds__(threads) list_kernel(const Arguments job) {
   if (blockIdx.x == gridDim.x - 1 && threadIdx.x == 0) *job.total = listed;
 }
 
-Index block_count(Index rows) { return std::min(detail::divide_up(rows, warp_size * threads), most_blocks); }
+Index block_count(Index rows) { return std::min(detail::divide_up(rows, warp_size * set_threads), most_blocks); }
 
 }  // namespace
 
 RowSet::RowSet(const DeviceLevel& leaf, Index rows)
     : leaf_(leaf),
-      words_(leaf, detail::round_up(detail::divide_up(rows, warp_size), block_count(rows) * threads),
+      words_(leaf, detail::round_up(detail::divide_up(rows, warp_size), block_count(rows) * set_threads),
              Allocation::scratch),
       block_counts_(leaf, block_count(rows), Allocation::scratch) {
   leaf.backend().zero(words_.data(), words_.bytes());
@@ -85,9 +85,9 @@ RowSet::RowSet(const DeviceLevel& leaf, Index rows)
 RowList RowSet::drain(RowId* room) {
   const CudaScope cuda{leaf_};
   auto* const total = reinterpret_cast<RowId*>(leaf_.backend().staging(sizeof(RowId)));
-  const Arguments job{words_.data(), static_cast<unsigned>(words_.size() / block_counts_.size()), block_counts_.data(),
-                      room, total};
-  const Grid grid{.blocks = static_cast<int>(block_counts_.size()), .threads = threads};
+  const ListArguments job{words_.data(), static_cast<unsigned>(words_.size() / block_counts_.size()),
+                          block_counts_.data(), room, total};
+  const Grid grid{.blocks = static_cast<int>(block_counts_.size()), .threads = set_threads};
   launch(cuda, count_kernel, grid, job);
   launch(cuda, list_kernel, grid, job);
   leaf_.fence();
