@@ -92,6 +92,7 @@ void write_file(const TensorFile& content, const std::filesystem::path& path) {
 
 /// The end of the header, from the first bytes of a file of this size.
 Index header_end(const std::string& file, std::string_view start, Index size) {
+  if (size == 0) fail(file, ": the file is empty; copy it again, or remove it and train anew");
   Index length = -1;
   if (std::ssize(start) > length_bytes) start.copy(reinterpret_cast<char*>(&length), length_bytes);
   if (length < 2 || length > longest_header || start[length_bytes] != '{') {

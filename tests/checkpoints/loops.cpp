@@ -67,6 +67,8 @@ Report run_one_round(Checkpoint& checkpoint) {
   return iterate(level(), job, table.spread(), w, Descent{0.01}, {.rounds = 1}, checkpoint);
 }
 
+}  // namespace
+
 TEST_CASE("a loop with per-record state ends with the same bits after any break") {
   const Folder folder;
   for (Index rounds = 0; rounds < 4; ++rounds) {
@@ -222,5 +224,3 @@ TEST_CASE("a checkpoint of other data, a damaged one, and one that is not to be 
   CHECK_THROWS_WITH(descend({.resume = true}, {}), contains("no checkpoint path to resume from"));
   CHECK_THROWS_WITH(descend({.path = folder.path(), .every = -1}, {}), contains("every -1 rounds"));
 }
-
-}  // namespace
