@@ -10,6 +10,7 @@
 #include "data/shard_sink.hpp"
 #include "data/sources.hpp"
 #include "metamr/core/collectives.hpp"
+#include "metamr/data/spare_memory.hpp"
 
 namespace metamr {
 namespace detail {
@@ -211,6 +212,10 @@ class Loader {
 
 }  // namespace
 }  // namespace detail
+
+std::optional<std::string> lack_of_memory(const Level& level, double bytes) {
+  return level.guard([&] { return detail::memory_shortage(level, bytes, std::nullopt); });
+}
 
 template <class T>
 Dataset<T> load(const Level& level, const Files& files, const LoadOptions& options, RowIds* ids) {
