@@ -58,8 +58,13 @@ char32_t lower_case(char32_t code) {
 
 std::string_view trim(std::string_view text) {
   const auto blank = [](char c) { return c == ' ' || c == '\t' || c == '\r'; };
-  while (!text.empty() && blank(text.front())) text.remove_prefix(1);
-  while (!text.empty() && blank(text.back())) text.remove_suffix(1);
+  constexpr std::string_view no_break = "\u00a0";
+  while (!text.empty() && (blank(text.front()) || text.starts_with(no_break))) {
+    text.remove_prefix(blank(text.front()) ? 1 : no_break.size());
+  }
+  while (!text.empty() && (blank(text.back()) || text.ends_with(no_break))) {
+    text.remove_suffix(blank(text.back()) ? 1 : no_break.size());
+  }
   return text;
 }
 
@@ -114,6 +119,12 @@ std::string format_number(double value) {
 bool marks_missing(std::string_view text) {
   constexpr std::array<std::string_view, 9> marks{"NA", "N/A", "n/a", "#N/A", "<NA>", "null", "NULL", "\\N", "?"};
   return std::find(marks.begin(), marks.end(), text) != marks.end();
+}
+
+bool starts_with_spreadsheet_error(std::string_view text) {
+  if (!text.starts_with('#')) return false;
+  const auto end = std::min(text.find_first_not_of("#/0ABCDEFGHIJKLMNOPQRSTUVWXYZ"), text.size());
+  return text.starts_with("#N/A") || (end > 3 && end < text.size() && (text[end] == '!' || text[end] == '?'));
 }
 
 bool is_utf8(std::string_view text) {

@@ -13,7 +13,7 @@ namespace metamr::detail {
 inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
 inline bool is_blank(char c) { return c == ' ' || c == '\t'; }
 
-/// Without the spaces, tabs and carriage returns at its ends.
+/// Without the spaces, no-break spaces, tabs and carriage returns at its ends.
 std::string_view trim(std::string_view text);
 
 /// The whole text as a count: digits only.
@@ -39,6 +39,9 @@ std::string format_number(double value);
 
 /// Whether this is one of the usual spellings of a missing value.
 bool marks_missing(std::string_view text);
+
+/// Such as `#N/A` or `#DIV/0!`.
+bool starts_with_spreadsheet_error(std::string_view text);
 
 bool is_utf8(std::string_view text);
 

@@ -6,6 +6,8 @@
 #include <map>
 #include <span>
 
+#include "data/encoding.hpp"
+
 namespace metamr::detail {
 namespace {
 
@@ -62,11 +64,18 @@ std::size_t count_titles(Lines lines, Index width, const Dialect& dialect) {
   return std::all_of(lines.begin(), lines.begin() + data - 1, is_title) ? data - 1 : 0;
 }
 
-std::vector<Cell> names_in_comment(std::string_view comment, const Dialect& dialect) {
+/// In `#,a,b` the mark is itself a name. In `# of rooms,area` it is part of one, if that name is wanted.
+bool mark_starts_name(std::string_view comment, const Dialect& dialect, const std::vector<std::string>& wanted) {
+  if (dialect.separator == ' ') return false;
+  const std::size_t end = comment.find(dialect.separator);
+  const std::string first = folded(to_utf8(trim(comment.substr(0, end))).value_or(""));
+  return end == comment_mark(comment, dialect) ||
+         std::ranges::any_of(wanted, [&](const std::string& name) { return folded(name) == first; });
+}
+
+std::vector<Cell> names_in_comment(std::string_view comment, const Dialect& dialect, const TextHints& hints) {
   if (comment.empty()) return {};
-  // In "#,a,b" the mark is itself a name.
-  const std::string_view rest = comment.substr(comment_mark(comment, dialect));
-  if (dialect.separator == ' ' || !rest.starts_with(dialect.separator)) comment = rest;
+  if (!mark_starts_name(comment, dialect, hints.names)) comment.remove_prefix(comment_mark(comment, dialect));
   const LineProfile profile = profile_of(comment, dialect);
   if (profile.width != dialect.columns || profile.filled != profile.width || profile.values > 0) return {};
   try {
@@ -144,7 +153,7 @@ std::optional<CsvHead> head_of(const TextSample& sample, TextFormat format, cons
   }
   if (first.profile.values == 0) return head;
   if (dialect.columns > 1 && hints.header != HeaderLine::absent) {
-    head.commented = names_in_comment(first.comment_above, dialect);
+    head.commented = names_in_comment(first.comment_above, dialect, hints);
   }
   if (dialect.columns > 1) refuse_doubtful_comments(sample, head);
   return head;

@@ -16,6 +16,18 @@ constexpr Index telling_label_sample = 100;
 
 bool is_value(const Cell& cell) { return is_number(cell.text) || marks_missing(cell.text); }
 
+/// Not a number that is mistyped or dressed up, such as `1kg`, `$5` or `<1`, nor a stand-in such as `-` or `#VALUE!`.
+bool may_be_name(std::string_view text) {
+  constexpr std::string_view minus_sign = "\u2212";
+  if (text.starts_with(minus_sign)) text.remove_prefix(minus_sign.size());
+  const auto is_letter = [](unsigned char c) { return c >= 0x80 || ((c | 0x20U) >= 'a' && (c | 0x20U) <= 'z'); };
+  return !starts_like_number(text) && !starts_with_spreadsheet_error(text) && std::ranges::any_of(text, is_letter);
+}
+
+bool is_all_text(const std::vector<Cell>& cells) {
+  return std::ranges::all_of(cells, [](const Cell& cell) { return !is_value(cell) && may_be_name(cell.text); });
+}
+
 bool shows_wanted_name(const CsvHead& head, const TextHints& hints) {
   std::unordered_set<std::string> wanted;
   for (const std::string& name : hints.names) wanted.insert(folded(name));
@@ -64,7 +76,7 @@ bool has_header(const std::string& file, const CsvHead& head, Index lines, const
     if (is_value(cell) && !quoted_apart) {
       any_value = true;
     } else {
-      any_name |= quoted_apart || !starts_like_number(cell.text);
+      any_name |= quoted_apart || may_be_name(cell.text);
       if (number_below) above_number = column;
     }
   }
@@ -72,6 +84,10 @@ bool has_header(const std::string& file, const CsvHead& head, Index lines, const
   if (any_name && !any_value) {
     const bool text_labels = hints.label_rows >= 0 && head.first.size() == 1 && above_number < 0;
     return !text_labels || labels_have_header(file, head, lines, hints.label_rows);
+  }
+  if (any_name && head.second.size() == head.first.size() && is_all_text(head.second)) {
+    fail(file, ", line ", head.first_line, ": this may be a title, as only text follows it; skip it with --skip-lines ",
+         head.first_line, ", or correct the next row");
   }
   if (above_number < 0) return false;
   fail(file, ", line ", head.first_line, ", column ", above_number + 1, ": ", excerpt(head.first[above_number].text),

@@ -98,6 +98,7 @@ class LibsvmFile::Parser {
       std::string_view line = cursor.take();
       if (!counts_as_row(kind_of(line, part.dialect)) || row++ < read.rows.first) continue;
       try {
+        if (row == 1 || row == part.rows()) refuse_stray_word(line);
         const bool labelled = take_label(line, thread, read.part_row + row - 1);
         take_pairs(line, labelled ? 1 : 0, pairs);
       } catch (const CellError& error) {
@@ -108,6 +109,15 @@ class LibsvmFile::Parser {
     }
     if (row != std::min(block.rows.end(), read.rows.end())) fail_on_change(part.file->name());
     return room;
+  }
+
+  /// A title or a closing line would pass for a row of zeros with a text label.
+  void refuse_stray_word(std::string_view line) const {
+    const std::string_view word = take_word(line);
+    if (!take_word(line).empty() || word.find(':') != std::string_view::npos || is_number(word)) return;
+    if (std::ranges::count(file_.known_classes_, to_utf8(word)) > 0) return;
+    throw CellError{0, excerpt(word) + " stands alone, so it may be no row; remove it, skip a title with " +
+                           "--skip-lines, or add a pair such as 1:0 if it is a label"};
   }
 
   /// Returns whether the line has one.
@@ -195,7 +205,8 @@ LibsvmFile::LibsvmFile(const Level& level, const std::string& name, InputFiles f
     : shape_{.file = name, .columns = 1, .decimal = options.text.decimal.value_or('.')},
       base_(options.text.index_base),
       width_(options.like ? feature_columns(*options.like) : options.text.features),
-      follows_model_(options.like.has_value()) {
+      follows_model_(options.like.has_value()),
+      known_classes_(options.like && options.classes.empty() ? options.like->classes : options.classes) {
   if (!options.targets.empty() || options.weights || !options.ignore.empty()) {
     fail(name, ": a LIBSVM file has one label and numbered features; drop --target, --weights and --ignore");
   }

@@ -48,6 +48,7 @@ class LibsvmFile {
   std::optional<int> base_;
   std::optional<Index> width_;
   bool follows_model_;
+  std::vector<std::string> known_classes_;
 };
 
 }  // namespace metamr::detail

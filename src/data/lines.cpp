@@ -7,12 +7,6 @@
 namespace metamr::detail {
 namespace {
 
-/// Such as `#N/A` or `#DIV/0!`.
-bool starts_with_spreadsheet_error(std::string_view line) {
-  const auto end = std::min(line.find_first_not_of("#/0ABCDEFGHIJKLMNOPQRSTUVWXYZ"), line.size());
-  return line.starts_with("#N/A") || (end > 3 && end < line.size() && (line[end] == '!' || line[end] == '?'));
-}
-
 bool is_empty_row(std::string_view line, const Dialect& dialect) {
   constexpr char end_of_file_mark = 0x1a;
   if (line.size() == 1 && line[0] == end_of_file_mark) return true;

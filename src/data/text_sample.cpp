@@ -48,7 +48,7 @@ std::optional<char> comment_of(std::string_view text, const TextOptions& options
 
 /// Nothing if the bytes are too few.
 std::optional<TextSample> sample_of(TextSample sample, std::string_view bytes, const TextOptions& options) {
-  if (bytes.starts_with(byte_order_mark)) sample.offset = byte_order_mark.size();
+  while (bytes.substr(sample.offset).starts_with(byte_order_mark)) sample.offset += std::ssize(byte_order_mark);
   bytes.remove_prefix(sample.offset);
   const Index unended = sample.is_whole_file ? 0 : std::ssize(bytes) - static_cast<Index>(whole_lines(bytes));
   bytes.remove_suffix(unended);

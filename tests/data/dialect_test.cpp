@@ -47,6 +47,8 @@ TEST_CASE("any dialect reads like the clean file") {
            "```csv\na,b,y\n1,2,3\n4,5.5,-6\n```\n",
            "a,b,y,\n1,2,3,\n,,,\n4,5.5,-6\n",
            "a,b,y\n1,2,3,,\n4,5.5,-6,\n",
+           "a\u00a0;b;y\n1\u00a0;\u00a0 2;3\n4;\"5,5\u00a0\";-6\u00a0\n",
+           "\ufeff\ufeffa,b,y\n1,2,3\n4,5.5,-6\n",
            "\xff\xfe" + utf16("a\tb\ty\r\n1\t2\t3\r\n4\t5.5\t-6\r\n", false),
            gzipped("\xfe\xff" + utf16("a,b,y\n1,2,3\n4,5.5,-6", true)),
            utf16("a,b,y\n1,2,3\n4,5.5,-6\n", false),
@@ -85,6 +87,7 @@ TEST_CASE("what could be read in two ways is refused, with the option that settl
            {"1,2,\n4,5,6\n", "line 1, column 3: the cell is empty"},
            {"x\n1,5\n2,5\n", "line 1: this may be a title, or the header of one column with decimal commas"},
            {"\"a\" \"y\"\n\"1\" 5 6\n\"2\" 7 8\n", "line 2, column 3: the line has 3 cells, but line 1 has 2"},
+           {"Year,2024\n\na,y\n1,2\n", "line 1: this may be a title, as only text follows it; skip it with"},
            {"1,2\n3,4,5\n6,7,8\n", "line 2, column 3: the line has 3 cells, but line 1 has 2"},
            {"a,b,y\nm,s,kg\n1,2,3\n", "line 2, column 1 ('a'): 'm' is not a number, nor is any cell of this line"},
            {"a,b,\n1,2,3\n", "column 3: the header gives it no name"},
@@ -130,6 +133,12 @@ TEST_CASE("names and labels are the same in any encoding, letter case and decima
   CHECK(loaded("X,x\n4,5\n", {.has_targets = false, .like = twins}).x == Numbers{5, 4});
   CHECK_THAT(refusal("a,a,y\n1,2,3\n", {.like = loaded("a,y\n1,2\n").schema}), contains("2 columns are called 'a'"));
   CHECK(loaded("0,5;1\n2;3\n", {.labels = shared_file("labels", "1,5\n2,5\n")}).y == Numbers{1.5, 2.5});
+}
+
+TEST_CASE("a name that is asked for may start with a comment mark") {
+  const Schema like = loaded("area,# of rooms,% sold\n1,2,3\n").schema;
+  CHECK(loaded("# Of Rooms,area\n4,5\n", {.has_targets = false, .like = like}).x == Numbers{5, 4});
+  CHECK(loaded("% sold;area\n4;5\n", {.targets = {"% sold"}}).y == Numbers{4});
 }
 
 TEST_CASE("quoted line breaks may fall at the edge of a block, and span several") {

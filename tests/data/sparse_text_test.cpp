@@ -85,6 +85,19 @@ TEST_CASE("a bad LIBSVM line is named") {
   CHECK_THAT(refusal("1 1:1\n", {.ignore = {0}}), contains("drop --target, --weights and --ignore"));
 }
 
+TEST_CASE("a word above or below LIBSVM rows is not taken for a row of zeros") {
+  const std::string rows = "spam 1:1 2:2\nham\nham 1:3 2:4\n";
+  for (const LoadOptions& options : {LoadOptions{.has_targets = false}, LoadOptions{.one_hot = true}}) {
+    CHECK_THAT(refusal("Mail\n" + rows, options), contains("line 1, column 1: 'Mail' stands alone"));
+    CHECK_THAT(refusal(rows + "end\n\n", options), contains("line 4, column 1: 'end' stands alone"));
+  }
+  const Whole table = loaded("Mail\n" + rows, {.one_hot = true, .text = {.skip_lines = 1}});
+  CHECK(table.x == Numbers{1, 2, 0, 0, 3, 4});
+  CHECK(loaded("ham\n", {.like = table.schema}).y == Numbers{1, 0});
+  const Files mixed{shared_file("a", rows), shared_file("b", "1,2,3\n")};
+  CHECK_THAT(cause_of([&] { load<double>(cluster(), mixed, {.has_targets = false}); }), contains("'1,2,3' stands"));
+}
+
 TEST_CASE("a dense file loads as sparse rows without its zeros") {
   const std::string path = shared_file("input", "a,b,w,y\n0,1,2,3\n0,0,4,5\n6,7,8,9\n");
   CHECK_FALSE(is_sparse(cluster(), path));
