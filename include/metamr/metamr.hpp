@@ -15,6 +15,7 @@
 #include "metamr/iterate/descent.hpp"
 #include "metamr/iterate/iterate.hpp"
 #include "metamr/iterate/iterated.hpp"
+#include "metamr/iterate/per_record.hpp"
 #include "metamr/iterate/stop_signals.hpp"
 #include "metamr/mpi/environment.hpp"
 #include "metamr/mpi/ranks.hpp"

@@ -1,6 +1,6 @@
-metamr_add_component(data dataset.cpp data_memory.cpp partition.cpp shard_matrix.cpp
+metamr_add_component(data dataset.cpp partition.cpp shard_matrix.cpp
   sparse_features.cpp streamed_blocks.cpp
-  load.cpp sources.cpp column_plan.cpp class_labels.cpp host_memory.cpp formats.cpp joined_table.cpp
+  load.cpp sources.cpp column_plan.cpp class_labels.cpp formats.cpp joined_table.cpp
   files.cpp input_file.cpp gzip_reader.cpp encoding.cpp array_table.cpp array_headers.cpp elements.cpp
   text_sample.cpp lines.cpp line_index.cpp cells.cpp libsvm.cpp
   csv_table.cpp csv_head.cpp csv_header_line.cpp csv_line.cpp

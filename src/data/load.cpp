@@ -4,8 +4,8 @@
 #include <array>
 #include <optional>
 
-#include "data/data_memory.hpp"
-#include "data/host_memory.hpp"
+#include "core/data_memory.hpp"
+#include "core/host_memory.hpp"
 #include "data/shard_filling.hpp"
 #include "data/shard_sink.hpp"
 #include "data/sources.hpp"

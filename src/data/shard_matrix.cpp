@@ -3,7 +3,7 @@
 #include <limits>
 #include <utility>
 
-#include "data/data_memory.hpp"
+#include "core/data_memory.hpp"
 #include "data/streamed_blocks.hpp"
 
 namespace metamr::detail {

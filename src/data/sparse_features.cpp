@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "data/data_memory.hpp"
+#include "core/data_memory.hpp"
 #include "data/streamed_blocks.hpp"
 
 namespace metamr::detail {

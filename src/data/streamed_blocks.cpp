@@ -5,7 +5,7 @@
 #include <cstring>
 #include <utility>
 
-#include "data/data_memory.hpp"
+#include "core/data_memory.hpp"
 #include "metamr/core/buffer.hpp"
 #include "metamr/core/threads.hpp"
 

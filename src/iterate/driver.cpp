@@ -3,11 +3,14 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <optional>
 #include <vector>
 
+#include "iterate/block_rounds.hpp"
 #include "metamr/core/collectives.hpp"
 #include "metamr/core/stopwatch.hpp"
 #include "metamr/core/trace.hpp"
+#include "metamr/iterate/brake.hpp"
 #include "metamr/iterate/meter.hpp"
 
 namespace metamr::detail {
@@ -24,11 +27,13 @@ class Loop {
         options_(options),
         keeper_(keeper),
         meter_(level),
+        brake_(level, options.slowdown),
         on_level_(level, 1, Allocation::scratch),
-        may_replay_(level.ranks() == 1 && !options.on_round && rounds.suits_replay()) {
+        may_replay_(level.ranks() == 1 && !options.on_round && !options.in_blocks() && !options.slowdown && rounds.suits_replay()) {
     if (options.rounds < 0) fail("a loop cannot run ", options.rounds, " rounds");
     if (std::isnan(options.tolerance) || std::isnan(options.seconds))
       fail("a loop's tolerance and time limit must be numbers");
+    if (options.in_blocks()) blocks_.emplace(level, rounds, options, brake_);
     is_saved_ = keeper != nullptr && keeper->begin(status_, options.tolerance);
     resumed_rounds_ = status_.rounds;
     store_status(level, on_level_.data(), status_);
@@ -46,13 +51,15 @@ class Loop {
       if (wish == StopReason::none && worth_replaying()) {
         replay();
       } else {
-        const Index records = wish == StopReason::none ? rounds_.map(status_.rounds + 1, nullptr) : 0;
-        const Header header = rounds_.exchange({.records = records, .stop = static_cast<int>(wish)});
+        const Index records = wish == StopReason::none ? map() : 0;
+        const Header mine{.records = records, .stop = static_cast<int>(wish)};
+        const Header header = blocks_ ? blocks_->exchange(mine) : rounds_.exchange(mine);
         if (header.stop != 0) return report(static_cast<StopReason>(header.stop));
         const bool on_host = rounds_.updates_on_host();
-        rounds_.update(on_host ? &status_ : on_level_.data(), header.records, options_.tolerance);
+        rounds_.update(on_host ? &status_ : on_level_.data(), blocks_ ? blocks_->basis() : Basis{header.records, options_.tolerance});
         if (!on_host) status_ = fetch_status(level_, on_level_.data());
         if (level_.ranks() > 1 && !level_.exchange()->uniform()) follow_first_rank();
+        if (blocks_) blocks_->review(status_);
         records_ += records;
       }
       is_saved_ = false;
@@ -61,6 +68,14 @@ class Loop {
   }
 
  private:
+  Index map() {
+    const Index number = status_.rounds + 1;
+    if (blocks_) return blocks_->map(number);
+    Index records = 0;
+    brake_.run(number, [&] { records = rounds_.map(number, nullptr); });
+    return records;
+  }
+
   /// Settles whether to stop and whether to save before any rank maps, as a map may change per-record state.
   StopReason confer(StopReason wish) {
     if (keeper_->interrupted()) wish = std::max(wish, StopReason::interrupted);
@@ -69,6 +84,7 @@ class Loop {
     const Header all = level_.meet({.records = is_due ? 1 : 0, .stop = static_cast<int>(wish)});
     if (!is_saved_ && (all.records > 0 || all.stop != 0)) {
       graph_ = {};  // saving may borrow scratch memory
+      if (blocks_) blocks_->fetch_state();
       keeper_->save(status_);
       since_save_ = {};
     }
@@ -94,7 +110,7 @@ class Loop {
       graph_ = level_.backend().record([&] {
         for (Index i = 0; i < rounds_per_replay; ++i) {
           replayed_records_ = rounds_.map(0, &status->halted);
-          rounds_.update(status, replayed_records_, options_.tolerance);
+          rounds_.update(status, {replayed_records_, options_.tolerance});
         }
       });
     }
@@ -139,6 +155,7 @@ class Loop {
            "The step may be too large, or the data too large for its type");
     }
     RoundEnd end{status_.rounds, status_.progress.objective, status_.progress.change, meter_.seconds()};
+    if (blocks_) blocks_->describe(end);
     if (options_.on_round) {
       const Stopwatch callback_clock;
       options_.on_round(end);
@@ -148,8 +165,10 @@ class Loop {
                      meter_.seconds() >= options_.seconds ? StopReason::time_limit : StopReason::none});
   }
 
-  Report report(StopReason reason) const {
-    Report report = meter_.report(records_, callback_seconds_);
+  Report report(StopReason reason) {
+    Report report{.ranks = std::vector<RankReport>(level_.ranks(), {.records = records_})};
+    if (blocks_) blocks_->finish(report);
+    meter_.cover(report, callback_seconds_);
     report.reason = reason;
     report.rounds = status_.rounds;
     report.resumed_rounds = resumed_rounds_;
@@ -163,6 +182,8 @@ class Loop {
   const LoopOptions& options_;
   LoopKeeper* keeper_;
   Meter meter_;
+  Brake brake_;
+  std::optional<BlockRounds> blocks_;
   Buffer<LoopStatus> on_level_;
   LoopStatus status_;
   bool may_replay_;

@@ -6,7 +6,7 @@
 
 namespace metamr {
 
-Report Meter::report(Index records, double other_seconds) const {
+void Meter::cover(Report& report, double other_seconds) const {
   struct Reading {
     RankReport rank;
     double seconds;
@@ -17,17 +17,17 @@ Report Meter::report(Index records, double other_seconds) const {
   // A meeting's time is split into exchange and wait only at the next one, so either end can be off by one meeting.
   const double in_exchange = now.exchange_seconds + now.wait_seconds - before_.exchange_seconds - before_.wait_seconds;
   const double waiting = std::clamp(now.wait_seconds - before_.wait_seconds, 0.0, std::max(in_exchange, 0.0));
-  const RankReport mine{.records = records,
-                        .map_seconds = std::max(elapsed - in_exchange - other_seconds, 0.0),
-                        .exchange_seconds = std::max(in_exchange - waiting, 0.0),
-                        .wait_seconds = waiting,
-                        .bytes_sent = now.bytes_sent - before_.bytes_sent};
-  Report report;
+  RankReport mine = report.ranks.empty() ? RankReport{} : report.ranks[level_.rank()];
+  mine.map_seconds = std::max(elapsed - in_exchange - other_seconds, 0.0);
+  mine.exchange_seconds = std::max(in_exchange - waiting, 0.0);
+  mine.wait_seconds = waiting;
+  mine.bytes_sent = now.bytes_sent - before_.bytes_sent;
+  report.ranks.clear();
+  report.seconds = 0;
   for (const Reading& reading : all_gather(level_, Reading{mine, elapsed})) {
     report.ranks.push_back(reading.rank);
     report.seconds = std::max(report.seconds, reading.seconds);
   }
-  return report;
 }
 
 }  // namespace metamr

@@ -78,11 +78,9 @@ LinearFit fit_linear(const Level& level, const Dataset<T, Matrix>& data, const L
       options.loop.on_round(end);
     }
 
-    fit.report = meter.report(data.local_rows() * (solution.report.rounds - solution.report.resumed_rounds));
-    fit.report.reason = solution.report.reason;
-    fit.report.rounds = solution.report.rounds;
-    fit.report.resumed_rounds = solution.report.resumed_rounds;
-    fit.report.change = solution.report.change;
+    fit.report = std::move(solution.report);
+    if (direct) fit.report.ranks.assign(level.ranks(), {.records = data.local_rows() * fit.report.rounds});
+    meter.cover(fit.report);
     fit.report.objective = fit.objective;
     return fit;
   });

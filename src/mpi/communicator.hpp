@@ -37,6 +37,7 @@ class Communicator {
   int rank() const { return rank_; }
   int size() const { return size_; }
   Index bytes_sent() const { return bytes_sent_; }
+  void count_sent(Index bytes) { bytes_sent_ += bytes; }
 
   /// With more ranks than cores, a waiting rank must give its core up at once.
   bool crowded() const { return crowded_; }

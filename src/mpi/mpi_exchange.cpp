@@ -9,6 +9,7 @@
 #include "metamr/core/trace.hpp"
 #include "mpi/bulk.hpp"
 #include "mpi/parcels.hpp"
+#include "mpi/shipment.hpp"
 #include "mpi/tuning.hpp"
 
 namespace metamr::detail {
@@ -98,6 +99,19 @@ std::vector<Parcel> MpiExchange::deliver(std::vector<Parcel> parcels) {
   parcels = route_parcels(tiers_, rank_, std::move(parcels));
   busy_seconds_ += clock.seconds();
   return parcels;
+}
+
+std::unique_ptr<Shipment> MpiExchange::post(const std::vector<Freight<const std::byte>>& out,
+                                            const std::vector<Freight<std::byte>>& in) {
+  if (tiers_.size() > 1) {  // no one communicator joins all ranks
+    carry_as_parcels(*this, out, in);
+    return nullptr;
+  }
+  const Stopwatch clock;
+  meet({}, ByteJoiner{0}, nullptr);  // from here on no rank fails before its part is posted
+  auto shipment = ship(tiers_.front().ranks, out, in);
+  busy_seconds_ += clock.seconds();
+  return shipment;
 }
 
 void MpiExchange::fail(const std::string& cause, const RankError* origin) {

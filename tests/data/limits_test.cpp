@@ -2,7 +2,7 @@
 #include <limits>
 
 #include "data/files.hpp"
-#include "data/host_memory.hpp"
+#include "core/host_memory.hpp"
 #include "metamr/core/collectives.hpp"
 #include "metamr/data/schema_file.hpp"
 

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -59,6 +60,22 @@ struct Parcel {
   std::string bytes{};
 };
 
+/// Host memory that travels to or from one rank, where it lies.
+template <class Byte>
+struct Freight {
+  int peer = 0;
+  View<Byte> bytes{};
+};
+
+/// Freight on its way. Dropping it waits until this rank's part is done.
+class Shipment {
+ public:
+  virtual ~Shipment() = default;
+
+  /// Local. Moves it along, and returns whether this rank's part is done.
+  virtual bool advance() = 0;
+};
+
 /// What a group of ranks offers. Every call that communicates opens with the same kind of meeting,
 /// so a failing rank can answer whichever call the others are in.
 class Exchange {
@@ -85,6 +102,11 @@ class Exchange {
 
   /// Collective. Sends each parcel to its rank, and returns those that were sent to this one, in no set order.
   virtual std::vector<Parcel> deliver(std::vector<Parcel> parcels) = 0;
+
+  /// Collective. Starts sending and receiving; other calls may be made meanwhile. What two ranks list for each other
+  /// must match in order and size. Returns null if it is done already.
+  virtual std::unique_ptr<Shipment> post(const std::vector<Freight<const std::byte>>& out,
+                                         const std::vector<Freight<std::byte>>& in) = 0;
 
   /// Takes this rank's part in the others' current or next collective call, which throws the same RankError.
   /// An `origin` from an inner level keeps the blame with the rank that it names.

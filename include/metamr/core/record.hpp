@@ -1,7 +1,10 @@
 #pragma once
 
 #include <concepts>
+#include <cstddef>
+#include <functional>
 #include <iterator>
+#include <memory>
 #include <type_traits>
 #include <utility>
 
@@ -21,11 +24,35 @@ struct Row {
   Features x;
   T y;  ///< the first target, or 0 without one
   View<const T> targets;
-  T weight;  ///< 1 without weights
+  T weight;                          ///< 1 without weights
+  std::byte* state_bytes = nullptr;  ///< see `state`
+
+  /// This record's values in the PerRecord<U> that its rows are attached to.
+  template <class U>
+  METAMR_INLINE U* state() const {
+    return reinterpret_cast<U*>(state_bytes);
+  }
 };
 
 namespace detail {
+
 class BlockStore;
+
+/// While a loop migrates rows, `fetch` brings their state back.
+struct StateHome {
+  std::function<void()> fetch{};
+};
+
+/// Where the PerRecord values of a run of rows lie.
+struct RecordState {
+  std::byte* data = nullptr;
+  Index record_bytes = 0;
+  Index first_position = 0;
+  StateHome* home = nullptr;
+
+  METAMR_INLINE std::byte* at(Index position) const { return data + (position - first_position) * record_bytes; }
+};
+
 }  // namespace detail
 
 /// A block of rows in a level's memory. It owns nothing.
@@ -43,6 +70,10 @@ struct Rows {
   Index index_step = 1;              ///< between the shard's global indices: above 1 in a round-robin partition
   /// Set if the features stream through the level. Then `x` has only its shape: see blocks.hpp.
   const detail::BlockStore* store = nullptr;
+  detail::RecordState state{};  ///< see PerRecord
+  /// Under Fsp or migration, a place on the host for what a tile map keeps about this very block from round to round.
+  /// It is empty again once the block is cut or moves.
+  std::shared_ptr<void>* memo = nullptr;
 
   METAMR_INLINE bool streams() const { return store != nullptr; }
 
@@ -61,7 +92,8 @@ struct Rows {
             x[i],
             y.columns() > 0 ? y[i][0] : T{},
             y[i],
-            weights != nullptr ? weights[i] : T{1}};
+            weights != nullptr ? weights[i] : T{1},
+ state.at(position)};
   }
 
   METAMR_HD Rows slice(Extent rows) const {
@@ -72,7 +104,8 @@ struct Rows {
             first_position + (positions != nullptr ? 0 : rows.first),
             positions != nullptr ? positions + rows.first : nullptr,
             index_step,
-            store};
+            store,
+ state};
   }
 
   /// The same rows with every target 0.

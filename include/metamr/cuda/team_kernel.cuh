@@ -107,7 +107,8 @@ __device__ __forceinline__ void walk_rows(const Lanes& lanes, const Rows<T>& row
                            {{x, rows.x.columns()}, features[k]},
                            targets[k],
                            {y, rows.y.columns()},
-                           weights[k]});
+                           weights[k],
+ rows.state.at(position)});
       x += x_step;
       y += y_step;
       i += walk.step;

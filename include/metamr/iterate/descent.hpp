@@ -9,13 +9,13 @@
 namespace metamr {
 
 /// The update `w -= rate × (the reduced gradient / records)`, for a job with one Vector sum.
-/// Its change is the length of the step that w really took, over the length of the new w.
+/// Under Fsp it takes the round's share of that step. Its change is the length of the step that w really took, over the length of the new w.
 struct Descent {
   double rate;
 
   template <class AnyTeam, class AnyTotals, class T>
   METAMR_INLINE Progress operator()(AnyTeam& team, const AnyTotals& totals, View<T> w, const Round& round) const {
-    const T scale = round.records > 0 ? static_cast<T>(rate / static_cast<double>(round.records)) : T{};
+    const T scale = round.records > 0 ? static_cast<T>(rate * round.share / static_cast<double>(round.records)) : T{};
     const auto next = w - scale * cast<T>(totals.value());
     const double moved = team.sum(square(cast<double>(next - w)));
     const double length = team.sum(square(cast<double>(next)));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 
 #include "metamr/core/buffer.hpp"
 #include "metamr/core/exchange.hpp"
@@ -10,13 +11,22 @@
 
 namespace metamr::detail {
 
+class BlockJob;
+
+/// What a loop tells an update's frame about a round.
+struct Basis {
+  Index records = 0;
+  double tolerance = 0;
+  double share = 1;
+};
+
 /// Lives in the level's memory, so that queued rounds can end the loop without the host.
 struct LoopStatus {
   int halted = 0;  ///< converged, stalled, diverged or unfinished
   Index rounds = 0;
   Progress progress;
 
-  METAMR_HD Round next_round(Index records) const { return {rounds + 1, records, progress.objective}; }
+  METAMR_HD Round next_round(const Basis& basis) const { return {rounds + 1, basis.records, progress.objective, basis.share}; }
 
   METAMR_HD void advance(const Progress& latest, double tolerance) {
     if (latest.unfinished) {
@@ -48,13 +58,16 @@ class Rounds {
   virtual bool updates_on_host() const = 0;
 
   /// Queues the update, which advances `status` unless that has halted.
-  virtual void update(LoopStatus* status, Index records, double tolerance) = 0;
+  virtual void update(LoopStatus* status, const Basis& basis) = 0;
 
   /// The state's bytes, in the level's memory.
   virtual View<std::byte> state() = 0;
 
   /// Whether every round queues the same work without the host's help, and is short enough for launches to matter.
   virtual bool suits_replay() const = 0;
+
+  /// The same job for Fsp and migration. Throws if they cannot take it.
+  virtual std::unique_ptr<BlockJob> in_blocks() = 0;
 };
 
 /// A Checkpoint as a loop sees it.
@@ -73,7 +86,7 @@ class LoopKeeper {
   bool interrupted() const { return options().interrupt != nullptr && options().interrupt->load(); }
 };
 
-/// Runs bulk-synchronous rounds until all ranks agree to stop.
+/// Runs rounds until all ranks agree to stop.
 Report drive(const Level& level, Rounds& rounds, const LoopOptions& options, LoopKeeper* keeper = nullptr);
 
 /// A host copy of a status in the level's memory.

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <cstddef>
+#include <memory>
 #include <type_traits>
 #include <utility>
 
 #include "metamr/core/job.hpp"
+#include "metamr/iterate/block_job.hpp"
 #include "metamr/iterate/driver.hpp"
 #include "metamr/iterate/loop.hpp"
 
@@ -49,8 +51,7 @@ struct TeamUpdate {
   Totals<Reduce> totals;
   StateView state;
   LoopStatus* status;
-  Index records;
-  double tolerance;
+  Basis basis;
 
   template <class AnyTeam>
   METAMR_INLINE void operator()(AnyTeam& team) const {
@@ -59,18 +60,18 @@ struct TeamUpdate {
         "An update takes (team, totals, state, round) and returns metamr::Progress; or wrap it in metamr::OnHost.");
     LoopStatus now = *status;
     if (now.halted != 0) return;
-    const Round round = now.next_round(records);
-    now.advance(update(team, totals, state, round), tolerance);
+    const Round round = now.next_round(basis);
+    now.advance(update(team, totals, state, round), basis.tolerance);
     team.once([&] { *status = now; });
   }
 };
 
 template <Space S, class Update, class Reduce, class State>
 void queue_update(const LevelIn<S>& level, const Update& update, const Accumulator<S, Reduce>& total, State& state,
-                  LoopStatus* status, Index records, double tolerance) {
+                  LoopStatus* status, const Basis& basis) {
   using Step = TeamUpdate<Update, Reduce, decltype(state.view())>;
   Executor<S>::as_team(level, total.layout().widest,
-                       Step{update, total.totals(), state.view(), status, records, tolerance});
+                       Step{update, total.totals(), state.view(), status, basis});
 }
 
 template <Space S, class Map, class Reduce, class Data, class State, class Update>
@@ -103,13 +104,13 @@ class JobRounds final : public Rounds {
 
   bool updates_on_host() const override { return is_on_host<Update>; }
 
-  void update(LoopStatus* status, Index records, double tolerance) override {
+  void update(LoopStatus* status, const Basis& basis) override {
     const TraceRange range{"metamr update"};
     if constexpr (is_on_host<Update>) {
-      status->advance(update_.update(std::as_const(total_), state_, status->next_round(records)), tolerance);
+      status->advance(update_.update(std::as_const(total_), state_, status->next_round(basis)), basis.tolerance);
       level_.fence();
     } else {
-      queue_update(level_, update_, total_, state_, status, records, tolerance);
+      queue_update(level_, update_, total_, state_, status, basis);
     }
   }
 
@@ -125,6 +126,19 @@ class JobRounds final : public Rounds {
       const auto& records = data_.records(level_);
       return records.size() <= most_elements / (feature_count(records) + 1) &&
              !Executor<S>::waits_for_device(level_, records, total_.layout());
+    }
+  }
+
+  std::unique_ptr<BlockJob> in_blocks() override {
+    if constexpr (RoundSource<Data>) {
+      fail("Fsp and migration need the same records in every round, not mini-batches");
+    } else if constexpr (!Reduce::traits.commutes) {
+      fail("Fsp and migration change the order of the records, so the reduce must commute");
+    } else if constexpr (WholeTableReduce<Reduce>) {
+      fail("Fsp and migration need an element-wise reduce, not one that joins whole tables");
+    } else {
+      using Records = std::remove_cvref_t<decltype(data_.records(level_))>;
+      return std::make_unique<TypedBlockJob<S, Map, Reduce, Records, State>>(level_, job_, data_.records(level_), state_, total_);
     }
   }
 
@@ -145,7 +159,8 @@ Progress run_update(const LevelIn<S>& level, const Update& update, const Accumul
                     const Round& round) {
   Buffer<detail::LoopStatus> status{level, 1, Allocation::scratch};
   detail::store_status(level, status.data(), {.rounds = round.number - 1, .progress = {.objective = round.objective}});
-  detail::queue_update(level, update, total, state, status.data(), round.records, 0);
+  const detail::Basis basis{.records = round.records, .share = round.share};
+  detail::queue_update(level, update, total, state, status.data(), basis);
   return detail::fetch_status(level, status.data()).progress;
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "metamr/core/config.hpp"
+#include "metamr/iterate/policy.hpp"
 
 namespace metamr {
 
@@ -19,8 +20,11 @@ inline constexpr double unsettled = std::numeric_limits<double>::max();
 /// What an update is told.
 struct Round {
   Index number = 0;                 ///< counts from 1
-  Index records = 0;                ///< mapped in this round, over all ranks
+  Index records = 0;                ///< that the totals stand for, over all ranks
   double objective = no_objective;  ///< what the previous round's update returned
+  /// 1 if this round mapped every record. Under Fsp it may be less: one over the mean number of rounds between a
+  /// record's visits. An update that takes steps should take that share of one.
+  double share = 1;
 };
 
 /// What an update answers.
@@ -32,6 +36,7 @@ struct Progress {
   /// The update gave up part-way, on all ranks. The loop ends as interrupted, and this round does not count: a resumed
   /// loop maps it again, and the update goes on from whatever place it has kept in the checkpoint.
   bool unfinished = false;
+  bool needs_whole_pass = false;  ///< under Fsp, the next round maps every record
 };
 
 /// What the per-round callback is told. Setting `stop` on any rank ends the loop on all, after this round.
@@ -40,15 +45,28 @@ struct RoundEnd {
   double objective = no_objective;
   double change = 0;
   double seconds = 0;  ///< since the loop began
+  double share = 1;  ///< as in Round
+  double interval = 0;  ///< under Fsp, the seconds that the round could map for; 0 if it had to map every record
   bool stop = false;
 };
 
 struct LoopOptions {
   Index rounds = 1000;
-  double tolerance = 0;  ///< 0 runs until nothing changes; a negative one never converges
+  /// 0 runs until nothing changes; a negative one never converges. Under Fsp it bounds the sum of the changes since
+  /// every record was last mapped.
+  double tolerance = 0;
   double seconds = std::numeric_limits<double>::infinity();
   /// Runs on each rank that has one, with the round's update finished. It rules out replaying rounds as a graph.
   std::function<void(RoundEnd&)> on_round{};
+  Sync sync{};
+  Migration migration = Migration::off;
+  /// The most bytes of other ranks' rows that this one takes in. It never takes more than it has free.
+  Index migration_bytes = std::numeric_limits<Index>::max();
+  Slowdown slowdown{};
+  std::function<double()> clock{};  ///< the seconds that Fsp and migration go by, in place of the wall's
+
+  /// Whether the loop maps its records block by block.
+  bool in_blocks() const { return std::holds_alternative<Fsp>(sync) || migration != Migration::off; }
 };
 
 /// Where ranks give different reasons in one round, the last in this list counts.
@@ -62,6 +80,9 @@ struct RankReport {
   double exchange_seconds = 0;
   double wait_seconds = 0;  ///< waiting for slower ranks
   Index bytes_sent = 0;
+  Index moves = 0;  ///< migrations that it had a part in
+  Index records_given = 0;
+  Index records_taken = 0;
 };
 
 /// The same on every rank.
@@ -73,6 +94,7 @@ struct Report {
   double change = 0;
   double seconds = 0;  ///< on the slowest rank
   std::vector<RankReport> ranks{};
+  std::vector<double> intervals{};  ///< under Fsp, RoundEnd::interval for each round that was not resumed
 
   bool converged() const { return reason == StopReason::converged; }
 

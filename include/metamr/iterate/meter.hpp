@@ -13,8 +13,9 @@ class Meter {
 
   double seconds() const { return clock_.seconds(); }
 
-  /// Collective. A report with the times and bytes filled in. `other_seconds` are left out of the map time.
-  Report report(Index records, double other_seconds = 0) const;
+  /// Collective. Sets a report's times and bytes to the meter's, and keeps each rank's counts of records and moves.
+  /// `other_seconds` are left out of the map time.
+  void cover(Report& report, double other_seconds = 0) const;
 
  private:
   Level level_;

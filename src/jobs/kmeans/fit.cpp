@@ -47,6 +47,13 @@ Schema features_of(Schema schema) {
 /// Starts that end in the same clusters differ by rounding, which must not make the winner hang on the rank count.
 bool beats(const KMeansFit& later, const KMeansFit& earlier) { return later.inertia < earlier.inertia * (1 - 1e-12); }
 
+void add_counts(RankReport& sum, const RankReport& more) {
+  sum.records += more.records;
+  sum.moves += more.moves;
+  sum.records_given += more.records_given;
+  sum.records_taken += more.records_taken;
+}
+
 }  // namespace
 
 template <class T>
@@ -68,7 +75,7 @@ KMeansFit fit_kmeans(const Level& level, const Dataset<T>& data, const KMeansOpt
 
     const bool seeded = options.init == KMeansInit::parallel || options.init == KMeansInit::random;
     KMeansFit best;
-    Index rounds = 0;
+    RankReport counts;
     for (Index restart = 0; restart < (seeded ? options.restarts : 1); ++restart) {
       checkpoint.stage(detail::text("start", restart));
       Buffer<double> start = checkpoint.resumes()
@@ -76,7 +83,7 @@ KMeansFit fit_kmeans(const Level& level, const Dataset<T>& data, const KMeansOpt
                                  : kmeans::choose_start(on, rows, weights, options, random_bits(options.seed, restart));
       if (level.space() == Space::host) level.backend().trim_scratch();  // what the start needed for each row
       KMeansFit fit = kmeans::run_lloyd(on, rows, std::move(start), options.loop, options.skip, checkpoint);
-      rounds += fit.report.rounds - fit.report.resumed_rounds;
+      add_counts(counts, fit.report.ranks[level.rank()]);
       const StopReason reason = fit.report.reason;
       if (restart == 0 || beats(fit, best)) best = std::move(fit);
       if (reason == StopReason::interrupted) best.report.reason = reason;
@@ -84,9 +91,8 @@ KMeansFit fit_kmeans(const Level& level, const Dataset<T>& data, const KMeansOpt
     }
 
     best.model.schema = features_of(data.schema());
-    Report whole = meter.report(data.local_rows() * rounds);
-    best.report.seconds = whole.seconds;
-    best.report.ranks = std::move(whole.ranks);
+    best.report.ranks[level.rank()] = counts;
+    meter.cover(best.report);
     best.report.objective = best.inertia;
     return best;
   });

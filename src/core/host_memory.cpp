@@ -1,4 +1,4 @@
-#include "data/host_memory.hpp"
+#include "core/host_memory.hpp"
 
 #include <sys/stat.h>
 

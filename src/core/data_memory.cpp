@@ -1,4 +1,4 @@
-#include "data/data_memory.hpp"
+#include "core/data_memory.hpp"
 
 #include <algorithm>
 

@@ -1,0 +1,122 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <type_traits>
+#include <variant>
+
+#include "metamr/core/job.hpp"
+
+namespace metamr::detail {
+
+/// The records that can migrate, or none.
+using AnyRows = std::variant<std::monostate, Rows<float>, Rows<double>, SparseRows<float>, SparseRows<double>>;
+
+/// One job's map and reduce on blocks of records, with the types erased. All calls are local, and queue their work.
+/// Tables are in the level's memory.
+class BlockJob {
+ public:
+  virtual ~BlockJob() = default;
+
+  /// Of this rank's own shard.
+  virtual Index size() const = 0;
+  virtual AnyRows rows() const = 0;
+
+  /// Maps a part of `guest`, which is of the shard's type, or without one, of the shard. The result lasts until the
+  /// next call.
+  virtual std::byte* fold(const AnyRows* guest, Extent part, std::shared_ptr<void>& memo) = 0;
+
+  /// The table that ranks exchange and the update reads.
+  virtual std::byte* total() = 0;
+  virtual void reset_total() = 0;
+  virtual const Joiner& joiner() const = 0;
+
+  virtual bool subtracts() const = 0;
+
+  /// Replaces each cell of `old` with that of `fresh` minus it.
+  virtual void take_difference(const std::byte* fresh, std::byte* old) = 0;
+};
+
+template <class Cell>
+concept Subtractable = requires(const Cell& cell) {
+  { cell - cell } -> std::convertible_to<Cell>;
+};
+
+template <class Cell>
+struct TakeDifference {
+  const Cell* fresh;
+  Cell* old;
+
+  METAMR_INLINE void operator()(Index i) const { old[i] = static_cast<Cell>(fresh[i] - old[i]); }
+};
+
+template <class Parts>
+inline constexpr bool all_subtract = false;
+
+template <class... Rs>
+inline constexpr bool all_subtract<Tuple<Rs...>> = ((Rs::traits.additive && Subtractable<typename Rs::value_type>)&&...);
+
+template <Space S, class Map, class Reduce, class Records, class State>
+class TypedBlockJob final : public BlockJob {
+  using Tables = Layout<Reduce>;
+  static constexpr bool can_migrate = std::is_constructible_v<AnyRows, Records>;
+
+ public:
+  TypedBlockJob(const LevelIn<S>& level, const MapReduceJob<Map, Reduce>& job, const Records& records,
+                const State& state, Accumulator<S, Reduce>& total)
+      : leaf_(level.local()),
+        job_(job),
+        records_(records),
+        state_(state),
+        total_(total),
+        fresh_(leaf_, job.reduce(), typename Accumulator<S, Reduce>::Unset{}),
+        joiner_(leaf_, total.layout()) {}
+
+  Index size() const override { return records_.size(); }
+
+  AnyRows rows() const override {
+    if constexpr (can_migrate) {
+      if (records_.positions == nullptr) return records_;
+    }
+    return {};
+  }
+
+  std::byte* fold([[maybe_unused]] const AnyRows* guest, Extent part,
+                  [[maybe_unused]] std::shared_ptr<void>& memo) override {
+    const Records* source = &records_;
+    if constexpr (can_migrate) source = guest != nullptr ? &std::get<Records>(*guest) : source;
+    Records block = source->slice(part);
+    if constexpr (can_migrate) block.memo = &memo;
+    job_.fold(leaf_, block, view_of(leaf_, state_), fresh_);
+    return fresh_.data();
+  }
+
+  std::byte* total() override { return total_.data(); }
+  void reset_total() override { total_.reset(); }
+  const Joiner& joiner() const override { return joiner_; }
+  bool subtracts() const override { return all_subtract<typename Tables::Parts>; }
+
+  void take_difference([[maybe_unused]] const std::byte* fresh, [[maybe_unused]] std::byte* old) override {
+    if constexpr (all_subtract<typename Tables::Parts>) {
+      for_each_part<Tables::count>([&](auto i) { subtract(i, fresh, old); });
+    }
+  }
+
+ private:
+  template <std::size_t I>
+  void subtract(Part<I> i, const std::byte* fresh, std::byte* old) const {
+    const Tables& layout = total_.layout();
+    const TakeDifference<typename Tables::template Cell<I>> difference{layout.cells(fresh, i), layout.cells(old, i)};
+    for_each(leaf_, shape_of(layout.parts[i]).cells(), difference);
+  }
+
+  LevelIn<S> leaf_;
+  const MapReduceJob<Map, Reduce>& job_;
+  Records records_;
+  const State& state_;
+  Accumulator<S, Reduce>& total_;
+  Accumulator<S, Reduce> fresh_;
+  TableJoiner<S, Reduce> joiner_;
+};
+
+}  // namespace metamr::detail

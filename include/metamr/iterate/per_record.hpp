@@ -1,0 +1,42 @@
+#pragma once
+
+#include "metamr/core/buffer.hpp"
+#include "metamr/core/record.hpp"
+
+namespace metamr {
+
+/// Values for each row of a shard, which follow their rows when those migrate. They start as zeros.
+/// A map reaches its row's through `row.template state<U>()`, and writes them inside `team.once`.
+template <class U>
+class PerRecord {
+ public:
+  /// Local.
+  PerRecord(const Level& level, Index rows, Index width = 1) : values_(level, rows * width), width_(width) {}
+
+  PerRecord(const PerRecord&) = delete;
+  PerRecord& operator=(const PerRecord&) = delete;
+
+  /// Local. The rows with these values, which must outlive the result.
+  template <class T, class Matrix>
+  Rows<T, Matrix> attach(Rows<T, Matrix> rows) {
+    if (rows.positions != nullptr || rows.size() * width_ != values_.size()) {
+      detail::fail("per-record state needs as many consecutive rows as it was made for");
+    }
+    rows.state = {reinterpret_cast<std::byte*>(values_.data()), width_ * Index{sizeof(U)}, rows.first_position, &home_};
+    return rows;
+  }
+
+  /// In the shard's order. Inside a loop that migrates, it is collective and fetches those of rows that are away;
+  /// changing them there has no effect on such rows.
+  Buffer<U>& values() {
+    if (home_.fetch) home_.fetch();
+    return values_;
+  }
+
+ private:
+  Buffer<U> values_;
+  Index width_;
+  detail::StateHome home_;
+};
+
+}  // namespace metamr

@@ -1,0 +1,152 @@
+#include "iterate/balancer.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "iterate/median.hpp"
+
+namespace metamr::detail {
+namespace {
+
+constexpr double tolerated_imbalance = 1.1;
+constexpr double gross_imbalance = 1.5;
+constexpr Index most_patience = 63;
+constexpr double least_reading_seconds = 500e-6;
+// What a move is taken to cost: its meetings, and copying into memory that is touched for the first time.
+constexpr double move_seconds = 200e-6;
+constexpr double move_bytes_per_second = 2e9;
+
+}  // namespace
+
+Balancer::Balancer(int ranks, double record_bytes) : record_bytes_(record_bytes), ranks_(ranks) {}
+
+bool Balancer::observe(const std::vector<Load>& loads) {
+  if (!take_reading(loads, false)) return false;
+  if (++readings_since_move_ % (8 * patience_) == 0) patience_ = std::max(patience_ / 2, least_patience);
+  const Outlook now = outlook();
+  if (now.slowest <= tolerated_imbalance * now.balanced) {
+    lost_seconds_ = 0;
+    return false;
+  }
+  lost_seconds_ += reading_seconds_ * (1 - now.balanced / now.slowest);
+  return readings_since_move_ >= patience_ && lost_seconds_ + now.slowest - now.balanced >= now.cost;
+}
+
+bool Balancer::observe_trial(const std::vector<Load>& loads) {
+  take_reading(loads, true);
+  const Outlook now = outlook();
+  return now.slowest >= gross_imbalance * now.balanced && now.slowest - now.balanced >= now.cost;
+}
+
+// Short rounds add up to a reading of half a pass.
+bool Balancer::take_reading(const std::vector<Load>& loads, bool at_once) {
+  Load all;
+  for (std::size_t rank = 0; rank < loads.size(); ++rank) {
+    Load& sum = ranks_[rank].unread;
+    sum = {loads[rank].held, sum.mapped + loads[rank].mapped, sum.seconds + loads[rank].seconds};
+    all = {all.held + sum.held, all.mapped + sum.mapped, std::max(all.seconds, sum.seconds)};
+  }
+  if (!at_once && (2 * all.mapped < all.held || all.seconds < least_reading_seconds)) return false;
+  reading_seconds_ = all.seconds;
+  for (RankHistory& rank : ranks_) {
+    if (rank.unread.mapped > 0 && rank.unread.seconds > 0) {
+      rank.speeds.push_back(static_cast<double>(rank.unread.mapped) / rank.unread.seconds);
+    }
+    while (std::ssize(rank.speeds) > patience_) rank.speeds.pop_front();
+    rank.unread = {.held = rank.unread.held};
+  }
+  return true;
+}
+
+// A rank that has never had records is taken to be as fast as the usual one.
+std::vector<double> Balancer::speeds() const {
+  std::vector<double> known;
+  for (const RankHistory& rank : ranks_) {
+    if (!rank.speeds.empty()) known.push_back(median_of(rank.speeds));
+  }
+  const double usual = known.empty() ? 1 : median_of(known);
+  std::vector<double> all;
+  all.reserve(ranks_.size());
+  auto next = known.begin();
+  for (const RankHistory& rank : ranks_) all.push_back(rank.speeds.empty() ? usual : *next++);
+  return all;
+}
+
+Balancer::Outlook Balancer::outlook() const {
+  const std::vector<double> speed = speeds();
+  const auto held = [&](std::size_t rank) { return static_cast<double>(ranks_[rank].unread.held); };
+  const double all_speed = std::accumulate(speed.begin(), speed.end(), 0.0);
+  Outlook now;
+  for (std::size_t rank = 0; rank < speed.size(); ++rank) {
+    now.slowest = std::max(now.slowest, held(rank) / speed[rank]);
+    now.balanced += held(rank) / all_speed;
+  }
+  double most_taken = 0;
+  for (std::size_t rank = 0; rank < speed.size(); ++rank) {
+    most_taken = std::max(most_taken, now.balanced * speed[rank] - held(rank));
+  }
+  now.cost = move_seconds + most_taken * record_bytes_ / move_bytes_per_second;
+  return now;
+}
+
+// Shares by speed, but for the ranks that are full; what those cannot take is shared out again.
+std::vector<double> Balancer::targets(const std::vector<Index>& room) const {
+  const std::vector<double> speed = speeds();
+  const auto most = [&](std::size_t rank) {
+    return static_cast<double>(ranks_[rank].unread.held) + static_cast<double>(room[rank]);
+  };
+  std::vector<std::size_t> order(speed.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::stable_sort(order.begin(), order.end(), [&](auto a, auto b) { return most(a) / speed[a] < most(b) / speed[b]; });
+  double records = 0;
+  for (const RankHistory& rank : ranks_) records += static_cast<double>(rank.unread.held);
+  double all_speed = std::accumulate(speed.begin(), speed.end(), 0.0);
+  std::vector<double> target(speed.size());
+  for (const std::size_t rank : order) {
+    target[rank] = std::min(most(rank), records * speed[rank] / std::max(all_speed, speed[rank]));
+    records -= target[rank];
+    all_speed -= speed[rank];
+  }
+  return target;
+}
+
+std::vector<Move> Balancer::plan(const std::vector<Index>& room) {
+  const std::vector<double> target = targets(room);
+  std::vector<Index> surplus;
+  for (std::size_t rank = 0; rank < target.size(); ++rank) {
+    const Index held = ranks_[rank].unread.held;
+    const auto excess = static_cast<Index>(static_cast<double>(held) - target[rank]);
+    surplus.push_back(excess > 0 && excess < held / 32 ? 0 : excess);  // too little to be worth a message
+  }
+  std::vector<Move> moves;
+  for (;;) {
+    const auto taker = std::min_element(surplus.begin(), surplus.end());
+    const auto giver = std::max_element(surplus.begin(), surplus.end());
+    const Index records = std::min(*giver, -*taker);
+    if (records <= 0) break;
+    moves.push_back({static_cast<int>(giver - surplus.begin()), static_cast<int>(taker - surplus.begin()), records});
+    *giver -= records;
+    *taker += records;
+  }
+  note_roles(moves);
+  return moves;
+}
+
+// Moves that soon undo earlier ones, or find no room, make the next wait twice as long.
+void Balancer::note_roles(const std::vector<Move>& moves) {
+  Index moved = 0;
+  Index undone = 0;
+  for (const Move& move : moves) {
+    moved += move.records;
+    if (ranks_[move.from].last_role > 0 || ranks_[move.to].last_role < 0) undone += move.records;
+  }
+  if (2 * undone >= moved && readings_since_move_ < 4 * patience_) patience_ = std::min(2 * patience_ + 1, most_patience);
+  for (const Move& move : moves) {
+    ranks_[move.from].last_role = -1;
+    ranks_[move.to].last_role = 1;
+  }
+  readings_since_move_ = 0;
+  lost_seconds_ = 0;
+}
+
+}  // namespace metamr::detail

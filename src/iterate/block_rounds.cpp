@@ -1,0 +1,252 @@
+#include "iterate/block_rounds.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <numeric>
+#include <utility>
+
+#include "metamr/core/collectives.hpp"
+#include "metamr/core/stopwatch.hpp"
+#include "metamr/iterate/setting.hpp"
+
+namespace metamr::detail {
+namespace {
+
+constexpr Index no_limit = std::numeric_limits<Index>::max() / 4;
+
+/// How finely a level cuts a pass. Each block costs a GPU a wait, and the tail of a kernel.
+struct Grain {
+  double blocks_in_pass;
+  double least_seconds;
+};
+
+constexpr Grain host_grain{64, 100e-6};
+constexpr Grain device_grain{16, 250e-6};
+
+/// Rows that are still on their way after so many passes are waited for.
+constexpr double most_passes_in_transit = 4;
+
+std::function<double()> clock_of(const LoopOptions& options) {
+  if (options.clock) return options.clock;
+  return [wall = Stopwatch{}] { return wall.seconds(); };
+}
+
+/// Collective.
+std::unique_ptr<BlockJob> checked_job(const Level& level, Rounds& rounds, const LoopOptions& options) {
+  const Fsp* const given = std::get_if<Fsp>(&options.sync);
+  const Fsp fsp = given != nullptr ? *given : Fsp{};
+  if (!std::isfinite(fsp.interval) || fsp.interval < 0) fail("an interval must be finite and not negative");
+  if (fsp.block_rows < 0 || options.migration_bytes < 0) fail("block_rows and migration_bytes must not be negative");
+  std::unique_ptr<BlockJob> job = rounds.in_blocks();
+  if (options.migration != Migration::off && job->rows().index() == 0) {
+    fail("only consecutive rows of float or double can migrate, such as a Dataset's");
+  }
+  check_agreement(level, {{"sync", given != nullptr ? "fsp" : "bsp"},
+                          {"interval", fsp.interval},
+                          {"keeps_totals", fsp.keeps_totals},
+                          {"short_rounds", fsp.short_rounds},
+                          {"migration", options.migration}});
+  return job;
+}
+
+/// Collective.
+double mean_record_bytes(const Level& level, const BlockJob& job) {
+  const auto bytes = static_cast<double>(level.meet({.records = bytes_of(job.rows())}).records);
+  return std::max(bytes / static_cast<double>(std::max<Index>(level.meet({.records = job.size()}).records, 1)), 1.0);
+}
+
+}  // namespace
+
+BlockRounds::BlockRounds(const Level& level, Rounds& rounds, const LoopOptions& options, Brake& brake)
+    : level_(level),
+      rounds_(rounds),
+      options_(options),
+      brake_(brake),
+      fsp_(std::get_if<Fsp>(&options.sync)),
+      now_(clock_of(options)),
+      job_(checked_job(level, rounds, options)),
+      record_bytes_(mean_record_bytes(level, *job_)),
+      queue_(level.rank(), job_->size()),
+      totals_(level, *job_, fsp_ != nullptr && fsp_->keeps_totals),
+      balancer_(level.ranks(), record_bytes_) {
+  if (options.migration != Migration::off && level.ranks() > 1) {
+    migrator_.emplace(level, job_->rows(), queue_, options.migration_bytes);
+  }
+}
+
+Index BlockRounds::map(Index round) {
+  const bool is_first = std::exchange(round_, round) == 0;
+  totals_.begin_round();
+  level_.fence();
+  mine_ = {.idle_seconds = is_first ? 0 : now_() - map_end_};
+  if (is_first && migrator_) try_speeds();
+  Load& load = mine_.load;
+  const double start = now_();
+  for (Index mapped = 0; !queue_.empty() && queue_.blocks().front().visited != round;) {
+    const bool was_cut_off = totals_.keeps() && queue_.blocks().front().table.size() == 0;
+    if (mapped > 0 && !was_cut_off && !has_time_for_next(now_() - start)) break;
+    const Index rows = block_rows();
+    const Load done = visit(rows, fsp_ != nullptr && fsp_->block_rows > 0 ? rows : 3 * rows);
+    mapped += done.mapped;
+    load = {0, load.mapped + done.mapped, load.seconds + done.seconds};
+    if (is_first && done.seconds > 0) speed_ = std::max(speed_, static_cast<double>(done.mapped) / done.seconds);
+    if (migrator_) migrator_->advance();
+  }
+  if (load.seconds > 0) speed_ = static_cast<double>(load.mapped) / load.seconds;
+  map_end_ = now_();
+  return load.mapped;
+}
+
+// A first round must map everything, so a straggler would hold it up in full. The first block only warms up.
+void BlockRounds::try_speeds() {
+  const Index rows = std::min(block_rows(), divide_up(queue_.records() + 1, 64));
+  Load trial;
+  for (int i = 0; i < 2 && !queue_.empty() && queue_.blocks().front().visited != round_; ++i) {
+    trial = visit(rows, rows);
+    mine_.load = {0, mine_.load.mapped + trial.mapped, mine_.load.seconds + trial.seconds};
+  }
+  trial.held = queue_.records();
+  if (!balancer_.observe_trial(all_gather(level_, trial))) return;
+  migrator_->begin(balancer_, record_bytes_);
+  if (migrator_->is_moving()) migrator_->complete();
+}
+
+Index BlockRounds::block_rows() const {
+  if (fsp_ == nullptr) return no_limit;
+  if (fsp_->block_rows > 0) return std::min(fsp_->block_rows, no_limit);
+  Grain grain = level_.space() == Space::host ? host_grain : device_grain;
+  if (!fsp_->short_rounds && fsp_->interval == 0) grain.blocks_in_pass /= 2;
+  const auto held = static_cast<double>(queue_.records());
+  const double pass = fsp_->interval > 0 ? std::min(pass_seconds_, 16 * fsp_->interval) : pass_seconds_;
+  const double by_time = (pass > 0 && speed_ > 0 ? std::min(speed_ * pass, held) : held) / grain.blocks_in_pass;
+  // The blocks' tables must stay small beside the records, to store and to join.
+  const double table_room = std::max(held * record_bytes_ / 4, 0x1p22);
+  const double most_blocks = std::max(table_room / static_cast<double>(totals_.table_bytes() + 1), 4.0);
+  return static_cast<Index>(std::min(std::max({by_time, speed_ * grain.least_seconds, held / most_blocks}), held)) + 1;
+}
+
+Load BlockRounds::visit(Index rows, Index most_rows) {
+  const double start = now_();
+  Block block = queue_.pop(round_, rows, most_rows, [&](std::byte* into, std::byte* from) {
+    totals_.join(into, from);
+    level_.fence();
+  });
+  const Index count = block.part.count;
+  brake_.run(round_, [&] {
+    const Lot* const lot = block.lot.get();
+    totals_.take(block, lot != nullptr ? job_->fold(&lot->rows(), lot->within(block.part), block.memo)
+                                       : job_->fold(nullptr, block.part, block.memo));
+  });
+  block.visited = round_;
+  queue_.push(std::move(block));
+  level_.fence();
+  return {.mapped = count, .seconds = now_() - start};
+}
+
+// It stops at whichever end of a block is nearer to the interval's.
+bool BlockRounds::has_time_for_next(double elapsed) const {
+  if (interval_ == 0) return true;
+  const Index rows = std::min(queue_.blocks().front().part.count, block_rows());
+  return elapsed + (speed_ > 0 ? static_cast<double>(rows) / speed_ / 2 : 0) < interval_;
+}
+
+Header BlockRounds::exchange(Header header) {
+  mine_.load.held = queue_.records();
+  mine_.oldest_visit = queue_.empty() ? round_ : queue_.blocks().front().visited;
+  mine_.stop = header.stop;
+  mine_.awaits_rows = migrator_ && !migrator_->advance() ? 1 : 0;
+  readings_ = all_gather(level_, mine_);
+  for (const Reading& reading : readings_) header.stop = std::max(header.stop, reading.stop);
+  if (header.stop != 0) return header;
+  draw_basis();
+  totals_.before_exchange(queue_, basis_.share == 1);
+  header = rounds_.exchange({.records = totals_.keeps() ? mine_.load.held : mine_.load.mapped});
+  totals_.after_exchange();
+  basis_.records = header.records;
+  if (fsp_ != nullptr) intervals_.push_back(interval_);
+  return header;
+}
+
+void BlockRounds::draw_basis() {
+  double records = 0;
+  double waits = 0;  // for each record, the rounds between its visits
+  Index oldest_visit = round_;
+  for (const auto& [load, idle_seconds, visit, stop, awaits_rows] : readings_) {
+    const auto held = static_cast<double>(load.held);
+    records += held;
+    waits += held * held / static_cast<double>(std::max<Index>(load.mapped, 1));
+    oldest_visit = std::min(oldest_visit, visit);
+  }
+  basis_.share = oldest_visit == round_ ? 1 : std::min(records / waits, std::nextafter(1.0, 0.0));
+  while (std::ssize(changes_) > round_ - oldest_visit) changes_.pop_front();
+  basis_.tolerance = options_.tolerance - std::accumulate(changes_.begin(), changes_.end(), 0.0);
+}
+
+// The usual rank is the one that holds the median record, with the ranks in the order of their passes.
+RoundCost BlockRounds::cost_of_round(double objective) const {
+  std::vector<Load> loads;
+  RoundCost cost{.barrier = std::numeric_limits<double>::max(), .objective = objective};
+  Index records = 0;
+  for (const Reading& reading : readings_) {
+    cost.barrier = std::min(cost.barrier, reading.idle_seconds);
+    if (reading.load.mapped > 0) loads.push_back(reading.load);
+    records += reading.load.held;
+  }
+  const auto pass = [](const Load& load) {
+    return load.seconds * static_cast<double>(load.held) / static_cast<double>(load.mapped);
+  };
+  std::stable_sort(loads.begin(), loads.end(), [&](const Load& a, const Load& b) { return pass(a) < pass(b); });
+  Index faster = 0;
+  for (auto load = loads.begin(); load != loads.end() && 2 * faster < records; faster += (load++)->held) {
+    cost.compute = load->seconds;
+    cost.pass = pass(*load);
+  }
+  return cost;
+}
+
+void BlockRounds::review(const LoopStatus& status) {
+  if (status.halted != 0) return;
+  if (fsp_ != nullptr) {
+    changes_.push_back(std::max(status.progress.change, 0.0));
+    RoundCost cost = cost_of_round(status.progress.objective);
+    cost.pass = pass_seconds_ += basis_.share * (cost.pass - pass_seconds_);
+    tuner_.observe(cost);
+    const double tuned = fsp_->short_rounds ? tuner_.interval() : tuner_.whole_pass_interval();
+    interval_ = status.progress.needs_whole_pass ? 0 : fsp_->interval > 0 ? fsp_->interval : tuned;
+  }
+  if (migrator_ && status.rounds < options_.rounds) migrate();
+}
+
+void BlockRounds::migrate() {
+  if (migrator_->is_moving()) {
+    passes_since_shipping_ += basis_.share;
+    const bool awaited = std::any_of(readings_.begin(), readings_.end(), [](auto& r) { return r.awaits_rows != 0; });
+    if (!awaited || passes_since_shipping_ >= most_passes_in_transit) migrator_->complete();
+  } else {
+    std::vector<Load> loads;
+    loads.reserve(readings_.size());
+    for (const Reading& reading : readings_) loads.push_back(reading.load);
+    if (!balancer_.observe(loads)) return;
+    migrator_->begin(balancer_, record_bytes_);
+    passes_since_shipping_ = 0;
+    if (migrator_->is_moving() && options_.migration == Migration::blocking) migrator_->complete();
+  }
+}
+
+void BlockRounds::describe(RoundEnd& end) const {
+  end.share = basis_.share;
+  if (!intervals_.empty()) end.interval = intervals_.back();
+}
+
+void BlockRounds::fetch_state() {
+  if (migrator_) migrator_->fetch_state();
+}
+
+void BlockRounds::finish(Report& report) {
+  fetch_state();
+  if (migrator_) migrator_->describe(report.ranks[level_.rank()]);
+  report.intervals = std::move(intervals_);
+}
+
+}  // namespace metamr::detail
