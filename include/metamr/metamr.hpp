@@ -5,6 +5,7 @@
 
 #include "metamr/core/collectives.hpp"
 #include "metamr/core/job.hpp"
+#include "metamr/core/softmax.hpp"
 #include "metamr/cpu/cpu.hpp"
 #include "metamr/data/dataset.hpp"
 #include "metamr/data/load.hpp"

@@ -49,7 +49,8 @@ LinearModel model_of(linear::Solution& solution, Index columns, bool intercept, 
 }  // namespace
 
 std::vector<Setting> linear::settings_of(const LinearOptions& options) {
-  return {{"job", "linreg"},        {"solver", options.solver}, {"l2", options.l2}, {"intercept", options.intercept},
+  const bool is_flexible = options.solver != LinearSolver::direct && std::holds_alternative<Fsp>(options.loop.sync);
+  return {{"job", is_flexible ? "linreg under fsp" : "linreg"},        {"solver", options.solver}, {"l2", options.l2}, {"intercept", options.intercept},
           {"batch", options.batch}, {"seed", options.seed}};
 }
 

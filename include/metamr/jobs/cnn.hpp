@@ -42,6 +42,7 @@ struct CnnOptions {
   std::uint64_t seed = 0;
   Index epochs = 10;  ///< that the schedule spans
   /// Can stop sooner. A round is an epoch, and the objective its training loss. The time limit can cut an epoch short.
+  /// Under Fsp the interval is a step's, and a slow rank gives each batch fewer rows. Rows cannot migrate.
   LoopOptions loop{.rounds = std::numeric_limits<Index>::max()};
   /// Runs on each rank that has one.
   std::function<void(const Epoch&)> on_epoch{};

@@ -22,7 +22,7 @@ struct LinearOptions {
   double l2 = 0;
   bool intercept = true;
   /// For gd and sgd. The tolerance is on the objective's relative change in a round.
-  /// The direct solver calls `on_round` once, when it has finished.
+  /// Under Fsp both take L-BFGS steps. The direct solver calls `on_round` once, when it has finished.
   LoopOptions loop{.rounds = 1000, .tolerance = 1e-12};
   Index batch = 0;                 ///< for sgd: rows in a step, over all ranks; 0 chooses from the row count
   std::uint64_t seed = 0;          ///< for sgd

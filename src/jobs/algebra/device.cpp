@@ -1,5 +1,6 @@
 #include "jobs/algebra/device.hpp"
 
+#include <cublas_v2.h>
 #include <cusolverDn.h>
 
 #include <vector>
@@ -29,6 +30,19 @@ class Solver {
 
  private:
   cusolverDnHandle_t handle_ = nullptr;
+};
+
+void check(cublasStatus_t status, const char* routine) {
+  if (status != CUBLAS_STATUS_SUCCESS) detail::fail(routine, " failed: ", cublasGetStatusString(status));
+}
+
+struct Blas {
+  Blas() { check(cublasCreate(&handle), "cublasCreate"); }
+  Blas(const Blas&) = delete;
+  Blas& operator=(const Blas&) = delete;
+  ~Blas() { cublasDestroy(handle); }
+
+  cublasHandle_t handle = nullptr;
 };
 
 constexpr cudaDataType f64 = CUDA_R_64F;
@@ -76,6 +90,17 @@ void qr(const DeviceLevel& level, double* a, Index rows, Index columns) {
                          device_bytes, host_work.data(), host_bytes, info.data()),
         "geqrf");
   if (const int code = info.to_vector().front(); code != 0) detail::fail("cuSOLVER's geqrf failed with code ", code);
+}
+
+// A row-major product is the column-major one of the same factors in the other order.
+void multiply(const DeviceLevel& level, Factor<double> a, Factor<double> b, Index depth, double keep, MatrixView<double> c) {
+  const CudaScope cuda{level};
+  cublasHandle_t blas = level.backend().kept<Blas>().handle;
+  check(cublasSetStream(blas, cuda.stream), "cublasSetStream");
+  const double one = 1;
+  check(cublasDgemm_64(blas, b.transposed ? CUBLAS_OP_T : CUBLAS_OP_N, a.transposed ? CUBLAS_OP_T : CUBLAS_OP_N, c.columns(),
+                       c.rows(), depth, &one, b.cells, b.transposed ? depth : c.columns(), a.cells,
+                       a.transposed ? c.rows() : depth, &keep, c.data(), c.stride()), "cublasDgemm");
 }
 
 }  // namespace metamr::algebra

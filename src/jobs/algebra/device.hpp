@@ -1,8 +1,10 @@
 #pragma once
 
+#include "jobs/algebra/dense.hpp"
 #include "metamr/core/level.hpp"
 
-// Dense algebra in GPU memory, through cuSOLVER, queued on the level's stream. Matrices are column-major.
+// Dense algebra in GPU memory, through cuSOLVER and cuBLAS, queued on the level's stream.
+// Matrices are column-major, but for those of `multiply`.
 
 namespace metamr::algebra {
 
@@ -12,5 +14,12 @@ void cholesky_solve(const DeviceLevel& level, const double* factor, Index size, 
 
 /// Leaves the R factor in the upper triangle.
 void qr(const DeviceLevel& level, double* a, Index rows, Index columns);
+
+/// As on the host, which the other overload does on the calling thread.
+void multiply(const DeviceLevel& level, Factor<double> a, Factor<double> b, Index depth, double keep, MatrixView<double> c);
+
+inline void multiply(const HostLevel& /*level*/, Factor<double> a, Factor<double> b, Index depth, double keep, MatrixView<double> c) {
+  multiply(a, b, depth, keep, c);
+}
 
 }  // namespace metamr::algebra

@@ -62,7 +62,7 @@ CnnFit fit_cnn(const Level& level, const Dataset<T>& data, const CnnOptions& opt
                                   {"schedule", options.schedule},
                                   {"seed", options.seed}};
     check_agreement(level, settings);
-    check_agreement(level, {{"epochs", options.epochs}});   // a resumed run may have more
+    check_agreement(level, {{"epochs", options.epochs}, {"sync", options.loop.sync.index()}});   // a resumed run may differ
     settings.emplace_back("precision", options.precision);  // ranks may differ in it
     model.parameters = model.network.initial_parameters(options.seed);
     const algebra::BlasThreads each_thread_alone{1};

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <numbers>
 
+#include "jobs/cnn/pace.hpp"
 #include "metamr/core/random.hpp"
 #include "metamr/jobs/cnn.hpp"
 #include "metamr/jobs/network_gradient.hpp"
@@ -47,10 +48,12 @@ struct Course {
     return static_cast<Index>(static_cast<double>(all) * static_cast<double>(own_rows) / static_cast<double>(all_rows));
   }
 
+  METAMR_HD Index rows_in(Index step) const { return rows_before(step + 1) - rows_before(step); }
+
   /// The most that this rank has in any step.
   Index capacity() const {
     Index most = 0;
-    for (Index i = 0; i < steps_per_epoch; ++i) most = detail::greater(most, rows_before(i + 1) - rows_before(i));
+    for (Index i = 0; i < steps_per_epoch; ++i) most = detail::greater(most, rows_in(i));
     return most;
   }
 
@@ -78,6 +81,7 @@ struct BeginStep {
   Rows<T> data;
   Batch<T> batch;
   StepState* state;
+  Stride stride;
 
   METAMR_HD void operator()(Index i) const {
     const Index step = state->step;
@@ -90,12 +94,15 @@ struct BeginStep {
       state->second_correction = 1 / (1 - std::pow(Course::second_decay, static_cast<double>(step + 1)));
     }
     if (i >= batch.positions.size()) return;
-    const Index place = course.rows_before(step % course.steps_per_epoch) + i;
-    const bool present = place < course.rows_before(step % course.steps_per_epoch + 1);
-    const std::uint64_t order =
-        random_bits(random_bits(course.seed + 2, data.shard_index), step / course.steps_per_epoch);
-    batch.positions[i] = present ? Permutation{data.size(), order}[place] : -1;
-    batch.weights[i] = present ? data[batch.positions[i]].weight : 0;
+    const Index share = course.rows_in(step % course.steps_per_epoch);
+    const Index taken = stride.rows_of(share);
+    batch.positions[i] = -1;
+    batch.weights[i] = 0;
+    if (i >= taken) return;
+    const Index place = step / course.steps_per_epoch * data.size() + course.rows_before(step % course.steps_per_epoch) - stride.lag + i;
+    const std::uint64_t order = random_bits(random_bits(course.seed + 2, data.shard_index), place / data.size());
+    batch.positions[i] = Permutation{data.size(), order}[place % data.size()];
+    batch.weights[i] = data[batch.positions[i]].weight * (static_cast<T>(share) / static_cast<T>(taken));
   }
 };
 

@@ -12,6 +12,7 @@
 #include "jobs/cnn/training.hpp"
 #include "metamr/core/collectives.hpp"
 #include "metamr/core/stopwatch.hpp"
+#include "metamr/iterate/brake.hpp"
 #include "metamr/iterate/checkpoint.hpp"
 
 namespace metamr::cnn {
@@ -69,7 +70,9 @@ class Trainer {
         positions_(level, course_.capacity()),
         x_(level, positions_.size() * data.columns()),
         y_(level, positions_.size() * data.targets()),
-        weights_(level, positions_.size()) {
+        weights_(level, positions_.size()),
+        pace_(level, options.loop),
+        brake_(level, options.loop.slowdown) {
     numbers_.assign(std::vector<T>(fit_.model.parameters.begin(), fit_.model.parameters.end()));
   }
 
@@ -78,15 +81,19 @@ class Trainer {
     const auto epoch = [&](const auto& /*nothing*/, Buffer<T>& /*numbers*/, const Round& round) {
       return run_epoch(round, held_out, checkpoint);
     };
-    LoopOptions loop = options_.loop;
-    loop.rounds = std::min(loop.rounds, options_.epochs);
+    LoopOptions loop{std::min(options_.loop.rounds, options_.epochs), options_.loop.tolerance, options_.loop.seconds};
+    std::vector<double> intervals;
     loop.on_round = [&](RoundEnd& end) {
+      if (pace_.is_flexible()) intervals.push_back(end.interval = pace_.interval());
       if (options_.on_epoch) options_.on_epoch(fit_.epochs.back());
       if (options_.loop.on_round) options_.loop.on_round(end);
     };
     fit_.report = iterate(level_, MapReduceJob{Tiled{Idle{}, {.runs_jobs = true}}, Sum<int>{}}, data_, numbers_,
                           OnHost{epoch}, loop, checkpoint);
     if (cut_short_ == StopReason::time_limit) report_partial_epoch(held_out, loop);
+    fit_.report.intervals = intervals;
+    const std::vector<Index> lags = all_gather(level_, pace_.stride().lag);
+    for (int rank = 0; rank < level_.ranks(); ++rank) fit_.report.ranks[rank].records -= lags[rank];
 
     const std::vector<T> numbers = numbers_.to_vector();
     std::copy_n(numbers.begin(), parameters(), fit_.model.parameters.begin());
@@ -144,7 +151,7 @@ class Trainer {
       const bool looks = step > first && step % steps_per_look == 0;
       if (looks && !std::isfinite(epoch_loss().loss)) diverged(round.number);
       const bool is_late = looks && clock_.seconds() >= options_.loop.seconds;
-      run_step(checkpoint.interrupted() ? StopReason::interrupted
+      run_step(round.number, course_.rows_in(step), checkpoint.interrupted() ? StopReason::interrupted
                                         : (is_late ? StopReason::time_limit : StopReason::none));
     }
     if (cut_short_ == StopReason::none) return close_epoch(round, held_out);
@@ -191,7 +198,7 @@ class Trainer {
   T scale() const { return static_cast<T>(fit_.model.scale); }
 
   // The first step runs as it is, so that the libraries choose their kernels and memory before any recording.
-  void run_step(StopReason wish) {
+  void run_step(Index epoch, Index share, StopReason wish) {
     const bool alone = level_.ranks() == 1;
     const auto local_work = [&, alone] {
       queue_gradient();
@@ -199,20 +206,26 @@ class Trainer {
     };
     if (alone) cut_short_ = wish;
     if (cut_short_ != StopReason::none) return;
-    if (S == Space::device && is_warm_ && !replay_ && !data_.streams()) replay_ = level_.backend().record(local_work);
-    replay_ ? replay_() : local_work();
+    may_replay_ = may_replay_ && pace_.stride().eighths == Stride::whole;
+    if (may_replay_ && is_warm_ && !replay_) replay_ = level_.backend().record(local_work);
+    const Stopwatch clock;
+    brake_.run(epoch, [&] { may_replay_ && replay_ ? replay_() : local_work(); });
+    if (pace_.is_flexible()) level_.fence();
+    const double seconds = clock.seconds();
     is_warm_ = true;
     if (alone) return;
     cut_short_ = static_cast<StopReason>(total_.all_reduce({.stop = static_cast<int>(wish)}).stop);
-    if (cut_short_ == StopReason::none) queue_update();
+    if (cut_short_ != StopReason::none) return;
+    queue_update();
+    if (pace_.is_flexible()) pace_.observe(share, seconds);
   }
 
   void queue_gradient() {
-    const Index rows = positions_.size();
-    const Batch<T> batch{positions_.view(), x_.data(), y_.data(), weights_.data()};
-    for_each(level_, std::max<Index>(rows, 1), BeginStep<T>{course_, data_, batch, state_.data()});
-    if (data_.streams()) gather_features(level_, data_, positions_.view(), x_.data());
-    for_each(level_, x_.size() + y_.size(), GatherBatch<T>{data_, batch, shift(), scale()});
+    const Index rows = pace_.stride().rows_of(positions_.size());
+    const Batch<T> batch{{positions_.data(), rows}, x_.data(), y_.data(), weights_.data()};
+    for_each(level_, std::max<Index>(rows, 1), BeginStep<T>{course_, data_, batch, state_.data(), pace_.stride()});
+    if (data_.streams()) gather_features(level_, data_, batch.positions, x_.data());
+    for_each(level_, rows * (data_.x.columns() + data_.y.columns()), GatherBatch<T>{data_, batch, shift(), scale()});
     const Rows<T> records{.x = {x_.data(), rows, data_.x.columns()},
                           .y = {y_.data(), rows, data_.y.columns()},
                           .weights = weights_.data(),
@@ -243,6 +256,9 @@ class Trainer {
   Buffer<T> x_;
   Buffer<T> y_;
   Buffer<T> weights_;
+  Pace pace_;
+  Brake brake_;
+  bool may_replay_ = S == Space::device && !data_.streams();
   std::function<void()> replay_;
   Stopwatch clock_;
   bool is_warm_ = false;

@@ -1,4 +1,4 @@
-target_sources(metamr_jobs PRIVATE fit.cpp lloyd_cpu.cpp model.cpp placement.cpp seeding_cpu.cpp)
+target_sources(metamr_jobs PRIVATE fit.cpp lloyd_cpu.cpp model.cpp placement.cpp problem.cpp seeding_cpu.cpp)
 add_subdirectory(cpu)
 if(METAMR_WITH_CUDA)
   target_sources(metamr_jobs PRIVATE lloyd_gpu.cu seeding_gpu.cu)

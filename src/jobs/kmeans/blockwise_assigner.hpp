@@ -9,6 +9,20 @@
 
 namespace metamr::kmeans {
 
+template <class Cell>
+View<Cell> cells_of(MatrixView<Cell> table) {
+  return {table.data(), table.rows() * table.columns()};
+}
+
+/// Queues the copy.
+template <class From>
+void copy_tally(const Level& leaf, const Totals<Tally, std::byte>& to, const From& from) {
+  detail::for_each_part<2>([&](auto i) {
+    const auto cells = cells_of(from.matrix(i));
+    leaf.backend().copy(to.matrix(i).data(), cells.data(), cells.size() * Index{sizeof(cells[0])});
+  });
+}
+
 /// Labels a tile at a time, each with a short-lived assigner, and keeps only the labels. So it skips no rows.
 template <Space S, class T>
 class BlockwiseAssigner final : public Assigner {
@@ -22,13 +36,13 @@ class BlockwiseAssigner final : public Assigner {
 
   void assign(MatrixView<const double> centers, const Totals<Tally, std::byte>* changes) override {
     std::swap(labels_, before_);
-    const Labelling labelling{centers, labels_.data(), std::exchange(is_labelled_, true) ? before_.data() : nullptr};
+    const Labelling labelling{centers, labels_.data(), std::exchange(is_labelled_, true) ? before_.data() : nullptr, rows_.first_position};
     const MapReduceJob recount{Recount{}, tally_of(clusters_, centers.columns())};
     const auto label = [&](const auto& tile) {
       const Rows<T>& part = tile.records();
       const auto assigner = make_assigner(leaf_, part, {.clusters = clusters_});
       assigner->assign(centers, nullptr);
-      leaf_.backend().copy(labels_.data() + part.first_position, assigner->labels().data(),
+      leaf_.backend().copy(labels_.data() + (part.first_position - rows_.first_position), assigner->labels().data(),
                            part.size() * Index{sizeof(Label)});
       if (changes == nullptr) return;
       const auto moves = recount.accumulate(leaf_, part, labelling);
@@ -37,25 +51,13 @@ class BlockwiseAssigner final : public Assigner {
     };
     const Index tile_rows = std::max<Index>(tile_bytes / Index{sizeof(T)} / centers.columns(), 1);
     const auto total = MapReduceJob{Tiled{label, {.rows = tile_rows}}, recount.reduce()}.accumulate(leaf_, rows_);
-    if (changes == nullptr) return;
-    copy(changes->matrix(offset_sums).data(), cells_of(total.totals().matrix(offset_sums)));
-    copy(changes->matrix(masses).data(), cells_of(total.totals().matrix(masses)));
+    if (changes != nullptr) copy_tally(leaf_, *changes, total.totals());
   }
 
   View<const Label> labels() const override { return labels_.view(); }
 
  private:
   static constexpr Index tile_bytes = Index{256} << 20;
-
-  template <class Cell>
-  static View<const Cell> cells_of(MatrixView<const Cell> table) {
-    return {table.data(), table.rows() * table.columns()};
-  }
-
-  template <class Cell>
-  void copy(Cell* to, View<const Cell> from) const {
-    leaf_.backend().copy(to, from.data(), from.size() * Index{sizeof(Cell)});
-  }
 
   LevelIn<S> leaf_;
   Rows<T> rows_;

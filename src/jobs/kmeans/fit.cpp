@@ -2,47 +2,12 @@
 
 #include "jobs/dispatch.hpp"
 #include "jobs/kmeans/stages.hpp"
-#include "jobs/model_support.hpp"
 #include "metamr/core/random.hpp"
-#include "metamr/data/load.hpp"
 #include "metamr/iterate/meter.hpp"
 #include "metamr/jobs/kmeans.hpp"
 
 namespace metamr {
 namespace {
-
-using detail::fail;
-
-/// The candidates of a start, a few for each cluster, must fit 32-bit labels too.
-constexpr Index most_clusters = Index{1} << 28;
-
-void check_problem(Index columns, const KMeansOptions& options) {
-  if (columns == 0) fail("there are no feature columns to cluster");
-  if (options.k < 1 || options.k > most_clusters) fail("k must be from 1 to ", most_clusters, ", not ", options.k);
-  if (options.restarts < 1) fail("a fit needs at least one start, not ", options.restarts);
-  if (options.init != KMeansInit::given) {
-    if (!options.centers.empty()) fail("centres are given, so init must be KMeansInit::given");
-    return;
-  }
-  if (std::ssize(options.centers) != options.k * columns) {
-    fail("the given centres have ", options.centers.size(), " values, not ", options.k, " rows of ", columns);
-  }
-  if (!detail::all_finite(options.centers)) fail("a given centre is not finite");
-}
-
-void check_enough_rows(const kmeans::Weights& weights, Index k) {
-  if (weights.positive >= k) return;
-  fail("cannot make ", k, k == 1 ? " cluster" : " clusters", " of ", weights.positive,
-       weights.positive == 1 ? " row" : " rows", weights.positive < weights.rows ? " with a weight above 0" : "",
-       "; lower k, or give more rows");
-}
-
-Schema features_of(Schema schema) {
-  schema.targets.clear();
-  schema.classes.clear();
-  for (Index& role : schema.roles) role = role == feature_role ? role : unused_role;
-  return schema;
-}
 
 /// Starts that end in the same clusters differ by rounding, which must not make the winner hang on the rank count.
 bool beats(const KMeansFit& later, const KMeansFit& earlier) { return later.inertia < earlier.inertia * (1 - 1e-12); }
@@ -60,17 +25,9 @@ template <class T>
 KMeansFit fit_kmeans(const Level& level, const Dataset<T>& data, const KMeansOptions& options) {
   return detail::dispatch(level, [&](const auto& on) {
     const Meter meter{level};
-    check_problem(data.columns(), options);
-    const std::vector<Setting> settings{{"job", "kmeans"},
-                                        {"k", options.k},
-                                        {"init", options.init},
-                                        {"centers", options.centers},
-                                        {"restarts", options.restarts},
-                                        {"seed", options.seed}};
-    check_agreement(level, settings);
     const Rows<T> rows = data.records(on).without_targets();
-    const kmeans::Weights weights = kmeans::survey_weights(on, rows, data.rows());
-    check_enough_rows(weights, options.k);
+    std::vector<Setting> settings{{"job", "kmeans"}, {"restarts", options.restarts}};
+    const kmeans::Weights weights = kmeans::check_problem(on, rows, data.rows(), options, settings);
     Checkpoint checkpoint = kmeans::open_checkpoint(on, rows, options.checkpoint, settings);
 
     const bool seeded = options.init == KMeansInit::parallel || options.init == KMeansInit::random;
@@ -90,7 +47,7 @@ KMeansFit fit_kmeans(const Level& level, const Dataset<T>& data, const KMeansOpt
       if (reason == StopReason::callback || reason == StopReason::interrupted) break;
     }
 
-    best.model.schema = features_of(data.schema());
+    best.model.schema = kmeans::features_of(data.schema());
     best.report.ranks[level.rank()] = counts;
     meter.cover(best.report);
     best.report.objective = best.inertia;

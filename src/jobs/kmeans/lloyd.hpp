@@ -4,28 +4,36 @@
 #include <cmath>
 #include <limits>
 #include <memory>
+#include <optional>
 #include <utility>
 
 #include "jobs/bad_values.hpp"
-#include "jobs/kmeans/blockwise_assigner.hpp"
+#include "jobs/kmeans/block_labels.hpp"
 #include "jobs/kmeans/move_centers.hpp"
 #include "jobs/kmeans/ranking.hpp"
 #include "jobs/kmeans/row_maps.hpp"
 #include "jobs/kmeans/stages.hpp"
 #include "jobs/kmeans/transfers.hpp"
 #include "metamr/iterate/checkpoint.hpp"
+#include "metamr/iterate/per_record.hpp"
 
 namespace metamr::kmeans {
 
-/// The tile map of a round. Its one tile is the assigner's whole shard.
+/// The tile map of a round. Its one tile is the assigner's whole shard, or without one, any block.
 struct AssignRows {
   Assigner* assigner;
+  bool skip;
+
+  template <Space S, class T>
+  void assign(const LevelIn<S>& leaf, const Rows<T>& rows, View<const double> centers, const Totals<Tally, std::byte>* changes) const {
+    const MatrixView<const double> matrix{centers.data(), centers.size() / rows.x.columns(), rows.x.columns()};
+    assigner != nullptr ? assigner->assign(matrix, changes) : label_block(leaf, rows, matrix, skip, changes);
+  }
 
   template <class AnyTile>
   void operator()(const AnyTile& tile, View<const double> centers) const {
     const Totals<Tally, std::byte> changes = tile.totals();
-    const Index columns = tile.records().x.columns();
-    assigner->assign({centers.data(), centers.size() / columns, columns}, &changes);
+    assign(tile.level(), tile.records(), centers, &changes);
   }
 };
 
@@ -43,7 +51,7 @@ class Lloyd {
   using Changes = Accumulator<S, Tally>;
 
  public:
-  Lloyd(const LevelIn<S>& level, const Rows<T>& rows, Buffer<double> centers, bool skip)
+  Lloyd(const LevelIn<S>& level, const Rows<T>& rows, Buffer<double> centers, bool skip, bool in_blocks)
       : level_(level),
         rows_(rows),
         columns_(rows.x.columns()),
@@ -53,13 +61,19 @@ class Lloyd {
         spare_(level, centers_.size(), Allocation::scratch),
         clusters_(level, k_, Allocation::scratch),
         census_(level, Sum<Census>{}, typename Accumulator<S, Sum<Census>>::Unset{}),
-        assigner_(assigner_for(level.local(), rows, {.clusters = k_, .skip = skip})) {
+        assigner_(in_blocks ? nullptr : assigner_for(level.local(), rows, {.clusters = k_, .skip = skip})),
+        map_{assigner_.get(), skip} {
+    if (in_blocks) {
+      rows_ = roaming_labels_.emplace(level, rows.size()).attach(rows);
+      roaming_labels_->values().assign(std::vector<Label>(rows.size(), -1));
+    }
     forget_totals();
   }
 
-  KMeansFit run(const LoopOptions& loop, Checkpoint& checkpoint) {
+  KMeansFit run(LoopOptions loop, Checkpoint& checkpoint) {
+    if (Fsp* fsp = std::get_if<Fsp>(&loop.sync)) fsp->keeps_totals = false;
     if (checkpoint.saves()) keep_in(checkpoint);
-    const MapReduceJob job{Tiled{AssignRows{assigner_.get()}, {.runs_jobs = true}}, tally_of(k_, columns_)};
+    const MapReduceJob job{Tiled{map_, {.runs_jobs = true}}, tally_of(k_, columns_)};
     const auto step = [this](const Changes& changes, Buffer<double>& /*centers*/, const Round& round) {
       return update(changes, round);
     };
@@ -70,14 +84,14 @@ class Lloyd {
       const View<const Mass> changes = peek(level_, more.totals().matrix(masses).data(), k_);
       for (Index j = 0; j < k_; ++j) fit.sizes[j] += changes[j].members;
     };
-    if (!labels_are_current_) add_to_sizes(job.accumulate(level_, rows_, centers_));
+    if (!labels_are_current_ || roaming_labels_) add_to_sizes(job.accumulate(level_, rows_, centers_));
     if (level_.ranks() > 1 &&
         (fit.report.reason == StopReason::callback || fit.report.reason == StopReason::time_limit)) {
       fit.sizes.assign(k_, 0);  // the ranks that did not ask to stop have moved rows in a round that never counted
       add_to_sizes(recount());
     }
     fit.labels = {level_, rows_.size(), Allocation::scratch};
-    if (rows_.size() > 0) level_.backend().copy(fit.labels.data(), assigner_->labels().data(), fit.labels.bytes());
+    if (rows_.size() > 0) level_.backend().copy(fit.labels.data(), labelling().labels, fit.labels.bytes());
     fit.inertia = MapReduceJob{AddInertia{}, Sum<double>{}}.run(level_, rows_, labelling()).value();
     if (!std::isfinite(fit.inertia)) detail::explain_bad_sum(level_, rows_);
     fit.model = {.columns = columns_, .centers = centers_.to_vector()};
@@ -100,18 +114,18 @@ class Lloyd {
 
   void restore_labels() {
     if (!has_labels_) return;
-    assigner_->assign({labelled_by_.data(), k_, columns_}, nullptr);
+    map_.assign(level_.local(), rows_, labelled_by_.view(), nullptr);
     if (hash_labels() == label_hash_) return;
-    forget_totals();  // another processor has settled a near tie the other way
+    forget_totals();  // another processor has settled a near tie the other way, or the rounds were partial
     move_centers(recount());
     labels_are_current_ = false;
   }
 
-  std::uint64_t hash_labels() const {
+  std::uint64_t hash_labels() {
     return MapReduceJob{HashLabel{}, Sum<std::uint64_t>{}}.run(level_, rows_, labelling()).value();
   }
 
-  Changes recount() const {
+  Changes recount() {
     return MapReduceJob{Recount{}, tally_of(k_, columns_)}.accumulate(level_, rows_, labelling());
   }
 
@@ -126,9 +140,9 @@ class Lloyd {
       census = move_centers(recount());
     }
     const bool refilled = census.empty > 0 && refill_empty_clusters(census.empty);
-    labels_are_current_ = !rows_moved && !refilled;
+    labels_are_current_ = !rows_moved && !refilled && round.share == 1;
 
-    if (labels_are_current_) return {.change = 0, .objective = census.inertia};
+    if (!rows_moved && !refilled) return {.change = 0, .objective = census.inertia};
     if (refilled || !(round.objective > 0)) return {.change = unsettled, .objective = census.inertia};
     constexpr double above_zero = std::numeric_limits<double>::min();  // a fall may be lost in rounding
     return {.change = std::max(1 - census.inertia / round.objective, above_zero), .objective = census.inertia};
@@ -171,10 +185,13 @@ class Lloyd {
     level_.backend().zero(clusters_.data(), clusters_.bytes());
   }
 
-  Labelling labelling() const { return {{centers_.data(), k_, columns_}, assigner_->labels().data()}; }
+  /// Collective, as labels may have migrated.
+  Labelling labelling() {
+    return {{centers_.data(), k_, columns_}, roaming_labels_ ? roaming_labels_->values().data() : assigner_->labels().data()};
+  }
 
   const LevelIn<S>& level_;
-  const Rows<T>& rows_;
+  Rows<T> rows_;
   Index columns_;
   Index k_;
   Buffer<double> centers_;
@@ -183,6 +200,8 @@ class Lloyd {
   Buffer<Cluster> clusters_;
   Accumulator<S, Sum<Census>> census_;
   std::unique_ptr<Assigner> assigner_;
+  AssignRows map_;
+  std::optional<PerRecord<Label>> roaming_labels_;  ///< in place of the assigner, if the loop goes block by block
   bool labels_are_current_ = false;  ///< no centre has moved since the rows were labelled
   bool has_labels_ = false;
   Buffer<double> labelled_by_;  ///< the centres of the last round's map; empty without a checkpoint
@@ -198,7 +217,7 @@ Checkpoint open_checkpoint(const LevelIn<S>& level, const Rows<T>& rows, const C
 template <Space S, class T>
 KMeansFit run_lloyd(const LevelIn<S>& level, const Rows<T>& rows, Buffer<double> centers, const LoopOptions& loop,
                     bool skip, Checkpoint& checkpoint) {
-  return Lloyd<S, T>{level, rows, std::move(centers), skip}.run(loop, checkpoint);
+  return Lloyd<S, T>{level, rows, std::move(centers), skip, loop.in_blocks()}.run(loop, checkpoint);
 }
 
 #define METAMR_KMEANS_LLOYD(S, T)                                                                             \

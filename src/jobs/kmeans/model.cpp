@@ -9,18 +9,11 @@
 namespace metamr {
 namespace {
 
-void check_centers(const KMeansModel& model) {
-  if (model.k() == 0 || std::ssize(model.centers) != model.k() * model.columns) {
-    detail::fail("the model's ", model.centers.size(), " values are no centres of ", model.columns, " features");
-  }
-  if (!detail::all_finite(model.centers)) detail::fail("a centre is not finite");
-}
-
 /// Collective. A fit of no rounds.
 template <class T>
 KMeansFit label_rows(const Level& level, const KMeansModel& model, const Dataset<T>& data) {
   return detail::dispatch(level, [&](const auto& on) {
-    check_centers(model);
+    kmeans::check_centers(model.centers, model.columns);
     detail::check_count(data.columns(), model.columns, "feature columns");
     const Rows<T> rows = data.records(on).without_targets();
     kmeans::survey_weights(on, rows, data.rows());
@@ -44,7 +37,7 @@ KMeansScore score(const Level& level, const KMeansModel& model, const Dataset<T>
 
 void save(const Level& level, const KMeansModel& model, const std::filesystem::path& path) {
   detail::save_model(level, path, [&] {
-    check_centers(model);
+    kmeans::check_centers(model.centers, model.columns);
     check_schema(model.schema, model.columns, 0);
     TensorFile file{.kind = kmeans_model_kind};
     store_schema(model.schema, file);
@@ -57,7 +50,7 @@ KMeansModel load_kmeans_model(const Level& level, const std::filesystem::path& p
   return detail::load_model(level, path, kmeans_model_kind, "k-means model", [](const TensorFile& file) {
     const Tensor& centers = detail::tensor_in(file, "centers", 2);
     KMeansModel model{.columns = centers.shape[1], .centers = centers.values<double>(), .schema = stored_schema(file)};
-    check_centers(model);
+    kmeans::check_centers(model.centers, model.columns);
     check_schema(model.schema, model.columns, 0);
     return model;
   });

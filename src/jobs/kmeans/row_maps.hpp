@@ -15,6 +15,7 @@ struct Labelling {
   MatrixView<const double> centers;
   const Label* labels;
   const Label* before = nullptr;
+  Index first_position = 0;  ///< that both lists start at; only Recount takes another than 0
 };
 
 /// Into a Sum.
@@ -27,8 +28,8 @@ struct AddInertia {
 /// Into a Tally: the rows that have moved since `before`, or without it, all as if they had just arrived.
 struct Recount {
   METAMR_HD void operator()(auto& team, const auto& row, const Labelling& state) const {
-    const Label label = state.labels[row.position];
-    const Label old = state.before != nullptr ? state.before[row.position] : -1;
+    const Label label = state.labels[row.position - state.first_position];
+    const Label old = state.before != nullptr ? state.before[row.position - state.first_position] : -1;
     if (old == label) return;
     const double weight = row.weight;
     for (int leaves = old < 0 ? 0 : 1; leaves >= 0; --leaves) {

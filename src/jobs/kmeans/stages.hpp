@@ -21,6 +21,25 @@ struct Weights {
 template <Space S, class T>
 Weights survey_weights(const LevelIn<S>& level, const Rows<T>& rows, Index all_rows);
 
+void check_options(Index columns, const KMeansOptions& options);
+void check_enough_rows(const Weights& weights, Index k);
+void check_centers(const std::vector<double>& centers, Index columns);
+
+/// Throws unless a start can be chosen. Adds the start's settings to the job's, which all ranks must agree on.
+template <Space S, class T>
+Weights check_problem(const LevelIn<S>& level, const Rows<T>& rows, Index all_rows, const KMeansOptions& options,
+                      std::vector<Setting>& settings) {
+  check_options(rows.x.columns(), options);
+  settings.insert(settings.end(), {{"k", options.k}, {"init", options.init}, {"centers", options.centers}, {"seed", options.seed}});
+  check_agreement(level, settings);
+  const Weights weights = survey_weights(level, rows, all_rows);
+  check_enough_rows(weights, options.k);
+  return weights;
+}
+
+/// The schema of a model that has no targets.
+Schema features_of(Schema schema);
+
 /// The k × columns centres that `options.init` asks for, with this seed in place of the options'.
 template <Space S, class T>
 Buffer<double> choose_start(const LevelIn<S>& level, const Rows<T>& rows, const Weights& weights,

@@ -4,6 +4,7 @@
 #include <type_traits>
 
 #include "jobs/linear/conjugate_step.hpp"
+#include "jobs/linear/flexible_search.hpp"
 #include "jobs/linear/solvers.hpp"
 #include "jobs/linear/stochastic_epoch.hpp"
 
@@ -14,8 +15,11 @@ void run_search(const LevelIn<S>& level, const MapReduceJob<Map, Reduce>& job, c
                 const LinearOptions& options, Solution& solution) {
   constexpr bool centres_features = !std::is_same_v<Map, SparseErrorGradients>;
   const Problem<T> problem{level, solution.moments, data.columns(), options, centres_features};
-  Search<T, Map> search{level, problem};
   Checkpoint checkpoint{level, data, options.checkpoint, settings_of(options)};
+  if (std::holds_alternative<Fsp>(options.loop.sync)) {
+    return search_flexibly(level, job, data, problem, options.loop, checkpoint, solution);
+  }
+  Search<T, Map> search{level, problem};
   if (options.solver == LinearSolver::gd) {
     solution.report = iterate(level, job, data, search, ConjugateStep{problem.quadratic(), options.loop.tolerance},
                               options.loop, checkpoint);

@@ -155,6 +155,17 @@ class Problem {
   Buffer<double> preconditioner_;
 };
 
+/// What a gradient map sees at some weights. With `zeros`, one for each target, it is for rows without targets.
+template <class Map, class T>
+auto state_for(const Problem<T>& problem, const T* weights, const std::type_identity_t<T>* zeros) {
+  const MatrixView<const T> w{weights, problem.targets(), problem.features()};
+  if constexpr (std::is_same_v<Map, SquaredErrorGradient>) {
+    return Tuple{w[0], problem.x_centre(), zeros != nullptr ? T{} : problem.first_target_centre()};
+  } else {
+    return Tuple{w, problem.x_centre(), zeros != nullptr ? View<const T>{zeros, problem.targets()} : problem.y_centre()};
+  }
+}
+
 /// The state of a search's loop, all zeros at first. `Map` is one of the gradient maps.
 /// With `homogeneous` it is for rows without targets, on which the map multiplies by the Hessian.
 template <class T, class Map>
@@ -166,14 +177,8 @@ class Search {
         storage_(level, 5 * cells() + problem.targets() + history_cells) {}
 
   auto view() const {
-    const MatrixView<const T> trial{reinterpret_cast<const T*>(storage_.data()), problem_.targets(),
-                                    problem_.features()};
-    if constexpr (std::is_same_v<Map, SquaredErrorGradient>) {
-      return Tuple{trial[0], problem_.x_centre(), homogeneous_ ? T{} : problem_.first_target_centre()};
-    } else {
-      const View<const T> zeros{reinterpret_cast<const T*>(storage_.data() + 5 * cells()), problem_.targets()};
-      return Tuple{trial, problem_.x_centre(), homogeneous_ ? zeros : problem_.y_centre()};
-    }
+    const auto numbers = [&](Index first) { return reinterpret_cast<const T*>(storage_.data() + first); };
+    return state_for<Map>(problem_, numbers(0), homogeneous_ ? numbers(5 * cells()) : nullptr);
   }
 
   SearchView<T> view() {

@@ -113,6 +113,7 @@ class StochasticEpoch {
 
   template <class AnyAccumulator>
   Progress operator()(const AnyAccumulator& total, Search<T, Map>& search, const Round& round) {
+    round_ = round.number;
     Progress progress = run_update(level_, JudgeEpoch{f_}, total, search, round);
     if (level_.ranks() > 1) broadcast(level_, progress);  // a CPU and a GPU may judge a near tie differently
     if (!std::isfinite(progress.change)) return progress;
@@ -138,7 +139,9 @@ class StochasticEpoch {
   template <class Data, class Update>
   Report loop(const Data& data, const Update& update, Index rounds) {
     level_.backend().zero(inner_.storage().data(), inner_.storage().bytes());
-    return iterate(level_, job_, data, inner_, update, {.rounds = rounds, .tolerance = -1});
+    LoopOptions inner{.rounds = rounds, .tolerance = -1};
+    if (const Slowdown& outer = options_.loop.slowdown) inner.slowdown = [&](int rank, Index /*step*/) { return outer(rank, round_); };
+    return iterate(level_, job_, data, inner_, update, inner);
   }
 
   const LevelIn<S>& level_;
@@ -148,6 +151,7 @@ class StochasticEpoch {
   const LinearOptions& options_;
   Search<T, Map> inner_;
   bool may_be_resumed_;  ///< so that a round beyond the limit may yet judge an epoch
+  Index round_ = 0;
   Index steps_ = 1;
   double batch_curvature_ = 0;
   double rate_ = 0;

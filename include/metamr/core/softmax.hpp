@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cmath>
+
+#include "metamr/core/expression.hpp"
+#include "metamr/core/operations.hpp"
+
+namespace metamr {
+
+template <class T>
+struct Softmax {
+  T log_sum;   ///< of the exponentials of the scores
+  Index best;  ///< of equal scores the first
+};
+
+/// For a map that splits a record between `count` classes, at least one. Calls `use(j, share)` in order, with shares
+/// in proportion to `exp(score(j))` that sum to 1; one below about 1e-20 is 0. Nothing overflows, and it needs no
+/// memory: beyond the first 64, it asks for each score twice.
+template <class Score, class Use>
+METAMR_INLINE auto softmax(Index count, const Score& score, const Use& use) {
+  using T = decltype(score(Index{}));
+  constexpr Index most_kept = 64;
+  const auto power = [](T gap) { return gap < T{-46} ? T{} : std::exp(gap); };
+  detail::Pack<T, most_kept> kept;
+  T top = detail::lowest<T>;
+  T sum = 0;
+  Index best = 0;
+  for (Index j = 0; j < count; ++j) {
+    const T value = score(j);
+    if (value > top) {
+      sum *= j > most_kept ? power(top - value) : T{};
+      top = value;
+      best = j;
+    }
+    j < most_kept ? kept[j] = value : sum += power(value - top);
+  }
+  for (Index j = 0; j < detail::lesser(count, most_kept); ++j) sum += kept[j] = power(kept[j] - top);
+  const T scale = 1 / sum;
+  for (Index j = 0; j < count; ++j) use(j, scale * (j < most_kept ? kept[j] : power(score(j) - top)));
+  return Softmax<T>{top + std::log(sum), best};
+}
+
+}  // namespace metamr

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <variant>
+#include <vector>
+
+#include "metamr/core/collectives.hpp"
+#include "metamr/iterate/loop.hpp"
+
+namespace metamr::cnn {
+
+/// How much of its share of a batch a rank takes, and how many rows it has fallen behind by that.
+struct Stride {
+  static constexpr Index whole = 8;
+
+  Index eighths = whole;
+  Index lag = 0;
+
+  METAMR_HD Index rows_of(Index share) const { return detail::divide_up(share * eighths, whole); }
+};
+
+/// Fsp for mini-batch steps: a rank takes as much of its share as fits the interval, and goes on from there in the
+/// next step. Its rows are weighted up, so that each shard counts as much as under Bsp. Unless the interval is given,
+/// it is a little over the usual rank's time for a whole share.
+class Pace {
+ public:
+  Pace(const Level& level, const LoopOptions& loop) : level_(level), fsp_(std::get_if<Fsp>(&loop.sync)) {
+    if (loop.migration != Migration::off) detail::fail("a network trains on mini-batches, whose rows cannot migrate");
+  }
+
+  bool is_flexible() const { return fsp_ != nullptr && level_.ranks() > 1; }
+  Stride stride() const { return stride_; }
+  double interval() const { return interval_; }
+
+  /// Collective. After a step in which this rank had so many rows to take, and its work on them took so long.
+  void observe(Index share, double seconds) {
+    constexpr Index steps_per_look = 4;
+    const Index taken = stride_.rows_of(share);
+    stride_.lag += share - taken;
+    if (taken > 0) whole_seconds_ = std::min(whole_seconds_, seconds * static_cast<double>(share) / static_cast<double>(taken));
+    if (++steps_ % steps_per_look != 0) return;
+    std::vector<double> all = all_gather(level_, whole_seconds_);
+    std::erase(all, HUGE_VAL);
+    std::ranges::sort(all);
+    if (!all.empty()) interval_ = fsp_->interval > 0 ? fsp_->interval : 1.3 * all[(all.size() - 1) / 2];
+    const double eighths = Stride::whole * interval_ / whole_seconds_;
+    if (whole_seconds_ < HUGE_VAL) stride_.eighths = eighths >= 1 ? static_cast<Index>(std::min(eighths, 8.0)) : 1;
+    whole_seconds_ = HUGE_VAL;
+  }
+
+ private:
+  Level level_;
+  const Fsp* fsp_;
+  Stride stride_;
+  Index steps_ = 0;
+  double whole_seconds_ = HUGE_VAL;  ///< the least since the last look
+  double interval_ = 0;
+};
+
+}  // namespace metamr::cnn

@@ -1,0 +1,126 @@
+#include <cmath>
+#include <numeric>
+
+#include "jobs/dispatch.hpp"
+#include "jobs/logistic/stages.hpp"
+#include "jobs/model_support.hpp"
+#include "metamr/core/softmax.hpp"
+#include "metamr/data/schema_file.hpp"
+#include "metamr/iterate/meter.hpp"
+
+namespace metamr {
+namespace {
+
+using detail::fail;
+
+void check(const LogisticModel& model) {
+  const Index rows = std::ssize(model.intercept);
+  if (model.columns < 0 || rows == 0 || rows == 2 || std::ssize(model.coefficients) != rows * model.columns) {
+    fail(model.coefficients.size(), " coefficients and ", rows, " intercepts are no model of ", model.columns, " features");
+  }
+  if (!detail::all_finite(model.coefficients) || !detail::all_finite(model.intercept)) fail("a coefficient is not finite");
+}
+
+void check_with_schema(const LogisticModel& model) {
+  check(model);
+  const bool has_one_target = model.classes() == 2 && model.schema.classes.empty() && model.schema.targets.size() != 2;
+  check_schema(model.schema, model.columns, has_one_target ? 1 : model.classes());
+}
+
+LinearModel scores_of(const LogisticModel& model) { return {model.columns, model.coefficients, model.intercept}; }
+
+template <Space S, class T, class Matrix>
+linear::Moments checked_moments(const LevelIn<S>& level, const Rows<T, Matrix>& rows) {
+  if (rows.y.columns() == 0) fail("a classifier needs a target column");
+  linear::Moments moments = linear::measure_moments(level, rows);
+  logistic::Stages<S, T, Matrix>::check_targets(level, rows);
+  return moments;
+}
+
+template <Space S, class T, class Matrix>
+LogisticScore judge(const LevelIn<S>& level, const Rows<T, Matrix>& rows, const LogisticModel& model, double weight) {
+  const Index width = std::ssize(model.intercept);
+  Buffer<double> scores{level, rows.size() * width, Allocation::uninitialised};
+  linear::measure_errors(level, rows.without_targets(), scores_of(model), scores.data());
+  const LogisticScore sums = logistic::Stages<S, T, Matrix>::judge(level, rows, {scores.data(), rows.size(), width});
+  return {sums.loss / weight, sums.accuracy / weight};
+}
+
+}  // namespace
+
+template <class T, class Matrix>
+LogisticFit fit_logistic(const Level& level, const Dataset<T, Matrix>& data, const LogisticOptions& options) {
+  return detail::dispatch(level, [&]<Space S>(const LevelIn<S>& on) {
+    const Meter meter{level};
+    if (data.rows() == 0 || data.columns() == 0) fail("there is no data to fit");
+    if (data.schema().classes.size() == 1) fail("all rows are of the class '", data.schema().classes[0], "'");
+    if (!std::isfinite(options.l2) || options.l2 < 0) fail("the l2 penalty must be finite and not negative");
+    const std::vector<Setting> settings{{"job", "logreg"}, {"l2", options.l2}, {"intercept", options.intercept}};
+    check_agreement(level, settings);
+    const linear::Moments moments = checked_moments(on, data.records(on));
+    LogisticFit fit = logistic::Stages<S, T, Matrix>::solve(on, data, moments, options, settings);
+    fit.model.schema = data.schema();
+    const LogisticScore training = judge(on, data.records(on), fit.model, moments.weight);
+    const std::vector<double>& w = fit.model.coefficients;
+    fit.report.objective = fit.objective = training.loss + options.l2 * std::inner_product(w.begin(), w.end(), w.begin(), 0.0) / 2;
+    fit.accuracy = training.accuracy;
+    meter.cover(fit.report);
+    return fit;
+  });
+}
+
+template <class T, class Matrix>
+std::vector<double> predict(const Level& level, const LogisticModel& model, const Dataset<T, Matrix>& data) {
+  level.guard([&] { check(model); });
+  const std::vector<double> scores = predict(level, scores_of(model), data);
+  const Index classes = model.classes();
+  std::vector<double> shares(data.local_rows() * classes);
+  for (Index i = 0; i < data.local_rows(); ++i) {
+    const auto score = [&](Index j) { return classes == 2 ? static_cast<double>(j) * scores[i] : scores[i * classes + j]; };
+    softmax(classes, score, [&](Index j, double share) { shares[i * classes + j] = share; });
+  }
+  return shares;
+}
+
+template <class T, class Matrix>
+LogisticScore score(const Level& level, const LogisticModel& model, const Dataset<T, Matrix>& data) {
+  return detail::dispatch(level, [&](const auto& on) {
+    check(model);
+    detail::check_count(data.columns(), model.columns, "feature columns");
+    detail::check_count(data.targets() == 1 ? 2 : data.targets(), model.classes(), "classes");
+    return judge(on, data.records(on), model, checked_moments(on, data.records(on)).weight);
+  });
+}
+
+void save(const Level& level, const LogisticModel& model, const std::filesystem::path& path) {
+  detail::save_model(level, path, [&] {
+    check_with_schema(model);
+    TensorFile file{.kind = logistic_model_kind};
+    store_schema(model.schema, file);
+    file.tensors["coef"] = Tensor::of(model.coefficients, {std::ssize(model.intercept), model.columns});
+    file.tensors["intercept"] = Tensor::of(model.intercept, {std::ssize(model.intercept)});
+    return file;
+  });
+}
+
+LogisticModel load_logistic_model(const Level& level, const std::filesystem::path& path) {
+  return detail::load_model(level, path, logistic_model_kind, "logistic model", [](const TensorFile& file) {
+    const Tensor& coefficients = detail::tensor_in(file, "coef", 2);
+    LogisticModel model{coefficients.shape[1], coefficients.values<double>(),
+                        detail::tensor_in(file, "intercept", 1).values<double>(), stored_schema(file)};
+    check_with_schema(model);
+    return model;
+  });
+}
+
+#define METAMR_LOGISTIC(Data)                                                            \
+  template LogisticFit fit_logistic(const Level&, const Data&, const LogisticOptions&);  \
+  template std::vector<double> predict(const Level&, const LogisticModel&, const Data&); \
+  template LogisticScore score(const Level&, const LogisticModel&, const Data&)
+
+METAMR_LOGISTIC(Dataset<float>);
+METAMR_LOGISTIC(Dataset<double>);
+METAMR_LOGISTIC(SparseDataset<float>);
+METAMR_LOGISTIC(SparseDataset<double>);
+
+}  // namespace metamr

@@ -1,0 +1,115 @@
+#pragma once
+
+#include <cmath>
+#include <limits>
+#include <vector>
+
+#include "jobs/logistic/maps.hpp"
+#include "jobs/logistic/stages.hpp"
+#include "jobs/smooth/minimise.hpp"
+
+namespace metamr::logistic {
+
+/// A point holds the coefficients, and then the intercepts for centred features.
+struct PenalisedLoss {
+  Index coefficients;
+  double weight;
+  double l2;
+
+  template <class AnyTeam>
+  METAMR_HD double operator()(AnyTeam& team, View<const double> sums, View<double> point, View<double> gradient,
+                              const Round& /*round*/) const {
+    const Extent w{0, coefficients};
+    team.assign(gradient, sums.slice({1, point.size()}) / weight);
+    team.assign(gradient.slice(w), gradient.slice(w) + l2 * point.slice(w));
+    return sums[0] / weight + l2 * team.sum(square(point.slice(w))) / 2;
+  }
+};
+
+/// Into a Min: the index of a row whose targets are no class.
+struct FindBadTarget {
+  static constexpr Index none = std::numeric_limits<Index>::max();
+
+  template <class T, class Features>
+  METAMR_HD Index operator()(const Row<T, Features>& row) const {
+    if (row.targets.size() == 1) return row.y == 0 || std::fabs(row.y) == 1 ? Index{none} : row.index;
+    double sum = 0;
+    for (const T share : row.targets) sum += share >= 0 ? share : NAN;
+    return std::fabs(sum - 1) <= 1e-5 ? Index{none} : row.index;
+  }
+};
+
+/// Into two Sums: the loss and the hits.
+struct JudgeRow {
+  template <class T, class Features>
+  METAMR_HD Tuple<double, double> operator()(const Row<T, Features>& row, MatrixView<const double> scores) const {
+    const View<const double> own = scores[row.position];
+    const bool is_binary = own.size() == 1;
+    const auto score = [&](Index j) { return is_binary ? static_cast<double>(j) * own[0] : own[j]; };
+    const auto target = [&](Index j) -> double {
+      return !is_binary ? row.targets[j] : j == 1 ? second_share(row) : 1 - second_share(row);
+    };
+    double own_score = 0;
+    const auto all = softmax(is_binary ? 2 : own.size(), score, [&](Index j, double) { own_score += target(j) * score(j); });
+    return Tuple<double, double>{row.weight * (all.log_sum - own_score), row.weight * target(all.best)};
+  }
+};
+
+template <Space S, class T, class Matrix>
+void Stages<S, T, Matrix>::check_targets(const LevelIn<S>& level, const Rows<T, Matrix>& rows) {
+  const Index row = MapReduceJob{FindBadTarget{}, Min<Index>{}}.run(level, rows).value();
+  if (row == FindBadTarget::none) return;
+  detail::fail("row ", row, " (counting from 0): ",
+               rows.y.columns() == 1 ? "the target is none of 0, -1 and 1; load other labels as one-hot"
+                                     : "the targets are not shares that sum to 1");
+}
+
+template <Space S, class T, class Matrix>
+LogisticScore Stages<S, T, Matrix>::judge(const LevelIn<S>& level, const Rows<T, Matrix>& rows, MatrixView<const double> scores) {
+  const auto sums = MapReduceJob{JudgeRow{}, Several{Sum<double>{}, Sum<double>{}}}.run(level, rows, scores);
+  return {sums[Part<0>{}], sums[Part<1>{}]};
+}
+
+template <Space S, class T, class Matrix>
+LogisticFit Stages<S, T, Matrix>::solve(const LevelIn<S>& level, const Dataset<T, Matrix>& data, const linear::Moments& moments,
+                                        const LogisticOptions& options, const std::vector<Setting>& settings) {
+  constexpr double most_curvature = 0.25;  // of the loss, by a score
+  const Index d = data.columns();
+  const Index scores = data.targets() > 2 ? data.targets() : 1;
+  const bool centres = options.intercept && detail::is_rows<Rows<T, Matrix>>;
+  std::vector<T> centre(d);
+  std::vector<double> inverse(scores * (d + 1), options.intercept ? 1 / most_curvature : 0);
+  for (Index i = 0; i < scores * d; ++i) {
+    const Index j = i % d;
+    centre[j] = centres ? static_cast<T>(moments.mean[j]) : T{};
+    const bool is_flat = moments.is_flat(j, options.intercept, linear::rounding_of<T>);
+    inverse[i] = is_flat ? 0 : 1 / (most_curvature * moments.mean_square(j, centres) + options.l2);
+  }
+  const Buffer<T> centre_on_level{level, centre};
+  const Buffer<double> preconditioner{level, inverse};
+
+  Checkpoint checkpoint{level, data, options.checkpoint, settings};
+  const PenalisedLoss loss{scores * d, moments.weight, options.l2};
+  const smooth::Scales scales{preconditioner.view(), std::log(static_cast<double>(scores + 1)), linear::rounding_of<T>};
+  const auto state_at = [&](View<const T> point) {
+    return Parameters<T>{{point.data(), scores, d}, point.slice({scores * d, scores}), centre_on_level.view()};
+  };
+  const auto minimise = [&](const auto& job) {
+    return smooth::minimise<T>(level, job, 1 + preconditioner.size(), state_at, data, loss, scales, options.loop, checkpoint);
+  };
+  const MapReduceJob binary{BinaryGradient{}, Several{Sum<double>{}, VectorSum<T>{d}, Sum<double>{}}};
+  const MapReduceJob multinomial{SoftmaxGradient{}, Several{Sum<double>{}, KeyedSum<T>{scores, d}, KeyedSum<double>{scores}}};
+  smooth::Minimum minimum = scores == 1 ? minimise(binary) : minimise(multinomial);
+
+  std::vector<double>& w = minimum.point;
+  std::vector<double> intercept(w.begin() + scores * d, w.end());
+  w.resize(scores * d);
+  for (Index i = 0; i < scores * d; ++i) intercept[i / d] -= w[i] * centre[i % d];
+  return {.model = {d, std::move(w), std::move(intercept)}, .report = std::move(minimum.report)};
+}
+
+#define METAMR_LOGISTIC_STAGES(S, T)                \
+  template struct Stages<S, T, MatrixView<const T>>; \
+  template struct Stages<S, T, SparseMatrixView<T>>
+
+}  // namespace metamr::logistic

@@ -1,0 +1,65 @@
+#pragma once
+
+#include "jobs/soft/stages.hpp"
+#include "metamr/core/softmax.hpp"
+
+namespace metamr::soft {
+
+/// A team map into the log-likelihood, and each component's weight, sum of offsets and sum of squared offsets.
+struct DiagonalExpectation {
+  MixtureShape shape;
+  MatrixView<const double> origins;
+  Outputs out{};
+
+  auto reduce() const {
+    const KeyedSum<double> rows{shape.k, shape.columns};
+    return Several{Sum<double>{}, KeyedSum<double>{shape.k}, rows, rows};
+  }
+
+  METAMR_HD void operator()(auto& team, const auto& row, View<const double> numbers) const {
+    const auto model = shape.view(numbers.data());
+    const auto x = cast<double>(row.x);
+    const auto log_density = [&](Index j) {
+      return model.log_peaks[j] - team.sum(square(x - model.centers[j]) * model.factors[j]) / 2;
+    };
+    const auto all = softmax(shape.k, log_density, [&](Index j, double share) {
+      out.put_share(team, row.position * shape.k + j, share);
+      if (share == 0) return;
+      const double weight = row.weight * share;
+      team.emit(Part<1>{}, j, weight);
+      team.emit(Part<2>{}, j, weight * (x - origins[j]));
+      team.emit(Part<3>{}, j, weight * square(x - origins[j]));
+    });
+    out.put_label(team, row.position, all.best);
+    team.emit(Part<0>{}, row.weight * all.log_sum);
+  }
+};
+
+struct DiagonalMaximisation {
+  MixtureShape shape;
+  MatrixView<const double> origins;
+  View<const double> floors;
+  double weight;
+
+  METAMR_HD Progress operator()(auto& team, const auto& totals, View<double> numbers, const Round& round) const {
+    const auto model = shape.view(numbers.data());
+    for (Index j = 0; j < shape.k; ++j) {
+      const double mass = totals[Part<1>{}][j][0];
+      if (mass > least_share * weight) {
+        const auto offset = totals[Part<2>{}][j] / mass;
+        team.assign(model.centers[j], origins[j] + offset);
+        team.assign(model.covariances[j], metamr::max(totals[Part<3>{}][j] / mass - square(offset), 0.0) + floors);
+        team.assign(model.factors[j], 1.0 / model.covariances[j]);
+      }
+      const double share = std::fmax(mass / weight, least_share * least_share);
+      const double log_peak = shape.log_peak(share, team.sum(metamr::log(model.covariances[j])));
+      team.once([&] {
+        model.weights[j] = share;
+        model.log_peaks[j] = log_peak;
+      });
+    }
+    return progress_to(totals[Part<0>{}] / weight, round, 1);
+  }
+};
+
+}  // namespace metamr::soft

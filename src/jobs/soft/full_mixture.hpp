@@ -1,0 +1,144 @@
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "jobs/algebra/dense.hpp"
+#include "jobs/algebra/device.hpp"
+#include "jobs/soft/stages.hpp"
+#include "metamr/core/softmax.hpp"
+
+namespace metamr::soft {
+
+/// For each lane of each row: its offset from a point, times the root of its weight in a component if there are
+/// shares. A column beyond the features counts as an offset of 1.
+template <class T, Index Lanes>
+struct WriteOffsets {
+  Rows<T> rows;
+  const double* point;
+  const double* shares;
+  Index k;
+  MatrixView<double> out;
+
+  METAMR_HD void operator()(Index item) const {
+    const Index i = item / Lanes;
+    const Row<T> row = rows[i];
+    const double scale = shares != nullptr ? std::sqrt(row.weight * shares[i * k]) : 1;
+    for (Index c = item % Lanes; c < row.x.size(); c += Lanes) out[i][c] = scale * (row.x[c] - point[c]);
+    if (item % Lanes == 0 && out.columns() > row.x.size()) out[i][row.x.size()] = scale;
+  }
+};
+
+struct WriteLogDensity {
+  MatrixView<const double> whitened;
+  const double* log_peak;
+  double* out;
+  Index k;
+
+  METAMR_HD void operator()(Index i) const {
+    double distance = 0;
+    for (const double value : whitened[i]) distance += value * value;
+    out[i * k] = *log_peak - distance / 2;
+  }
+};
+
+/// A value map that turns a row's log-densities into shares, and gives its weighted log-likelihood.
+struct ShareOut {
+  MatrixView<double> scores;
+  Index first_position;
+  Outputs out;
+
+  template <class T>
+  METAMR_HD double operator()(const Row<T>& row) const {
+    const View<double> own = scores[row.position - first_position];
+    const auto score = [&](Index j) { return own[j]; };
+    const auto all = softmax(own.size(), score, [&](Index j, double share) {
+      own[j] = share;
+      if (out.shares != nullptr) out.shares[row.position * own.size() + j] = share;
+    });
+    if (out.labels != nullptr) out.labels[row.position] = static_cast<std::int32_t>(all.best);
+    return row.weight * all.log_sum;
+  }
+};
+
+/// A tile map into the log-likelihood, and each component's weighted sum of the outer products of (offset, 1).
+/// Without origins it leaves the latter out.
+struct FullExpectation {
+  MixtureShape shape;
+  MatrixView<const double> origins;
+  Outputs out{};
+
+  template <Space S>
+  auto job() const {
+    const Index tile_cells = S == Space::host ? Index{1} << 15 : Index{1} << 23;
+    const TileOptions tiles{.rows = std::max<Index>(tile_cells / (shape.columns + shape.k), 256), .per_thread = true};
+    const KeyedSum<double> products{origins.rows(), (shape.columns + 1) * (shape.columns + 1)};
+    return MapReduceJob{Tiled{*this, tiles}, Several{Sum<double>{}, products}};
+  }
+
+  template <Space S, class T, class Reduce>
+  void operator()(const Tile<S, Rows<T>, Reduce>& tile, View<const double> numbers) const {
+    constexpr Index lanes = S == Space::host ? 1 : 32;
+    const LevelIn<S>& level = tile.level();
+    const Rows<T>& rows = tile.records();
+    const auto model = shape.view(numbers.data());
+    const Index n = rows.size();
+    const Index d = shape.columns;
+    Buffer<double> scratch{level, n * (2 * d + 1 + shape.k), Allocation::scratch};
+    const MatrixView<double> scores{scratch.data(), n, shape.k};
+    const MatrixView<double> whitened{scores.data() + n * shape.k, n, d};
+    double* const offsets = whitened.data() + n * d;
+    for (Index j = 0; j < shape.k; ++j) {
+      const WriteOffsets<T, lanes> centre{rows, model.centers[j].data(), nullptr, 0, {offsets, n, d}};
+      for_each(level, n * lanes, centre);
+      algebra::multiply(level, algebra::Factor<double>{offsets}, algebra::Factor<double>{model.factors[j].data(), true}, d, 0, whitened);
+      const WriteLogDensity log_density{whitened, model.log_peaks.data() + j, scores.data() + j, shape.k};
+      for_each(level, n, log_density);
+    }
+    const MapReduceJob share_out{ShareOut{scores, rows.first_position, out}, Sum<double>{}};
+    tile.emit(Part<0>{}, share_out.accumulate(level, rows).totals().matrix()[0]);
+    for (Index j = 0; j < origins.rows(); ++j) {
+      const WriteOffsets<T, lanes> weigh{rows, origins[j].data(), scores.data() + j, shape.k, {offsets, n, d + 1}};
+      for_each(level, n * lanes, weigh);
+      const MatrixView<double> products{tile.totals().matrix(Part<1>{})[j].data(), d + 1, d + 1};
+      algebra::multiply(level, algebra::Factor<double>{offsets, true}, algebra::Factor<double>{offsets}, n, 1, products);
+    }
+  }
+};
+
+/// An OnHost update, as it factors the covariances.
+struct FullMaximisation {
+  Level level;
+  MixtureShape shape;
+  MatrixView<const double> origins;
+  std::vector<double> floors;
+  double weight;
+
+  Progress operator()(const auto& total, Buffer<double>& state, const Round& round) const {
+    const auto sums = total.result();
+    const Progress progress = progress_to(sums[Part<0>{}] / weight, round, 1);
+    if (!std::isfinite(progress.objective)) return progress;
+    std::vector<double> from(origins.rows() * origins.columns());
+    level.backend().copy(from.data(), origins.data(), std::ssize(from) * Index{sizeof(double)});
+    std::vector<double> numbers = state.to_vector();
+    const auto model = shape.view(numbers.data());
+    const Index d = shape.columns;
+    for (Index j = 0; j < shape.k; ++j) {
+      const MatrixView<const double> products{sums[Part<1>{}][j].data(), d + 1, d + 1};
+      const double mass = products[d][d];
+      model.weights[j] = std::fmax(mass / weight, least_share * least_share);
+      for (Index a = 0; a < d && mass > least_share * weight; ++a) {
+        model.centers[j][a] = from[j * d + a] + products[d][a] / mass;
+        for (Index b = 0; b <= a; ++b) {
+          const double covariance = products[a][b] / mass - products[d][a] / mass * (products[d][b] / mass);
+          model.covariances[j][a * d + b] = model.covariances[j][b * d + a] = covariance + (a == b ? floors[a] : 0);
+        }
+      }
+    }
+    derive(shape, numbers);
+    state.assign(numbers);
+    return progress;
+  }
+};
+
+}  // namespace metamr::soft

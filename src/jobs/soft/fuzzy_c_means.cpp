@@ -1,0 +1,92 @@
+#include "metamr/jobs/fuzzy_c_means.hpp"
+
+#include "jobs/soft/frame.hpp"
+#include "metamr/data/schema_file.hpp"
+#include "metamr/iterate/meter.hpp"
+
+namespace metamr {
+namespace {
+
+void check_fuzziness(double fuzziness) {
+  if (!std::isfinite(fuzziness) || fuzziness <= 1) detail::fail("the fuzziness must be finite and above 1");
+}
+
+void check(const FuzzyModel& model) {
+  check_fuzziness(model.fuzziness);
+  kmeans::check_centers(model.centers, model.columns);
+}
+
+template <class T>
+soft::Applied apply(const Level& level, const FuzzyModel& model, const Dataset<T>& data, soft::Wanted wanted) {
+  level.guard([&] { check(model); });
+  const auto pass = [&]<Space S>(const LevelIn<S>& on, const Rows<T>& rows, soft::Outputs out) {
+    return soft::Stages<S, T>::apply_fuzzy(on, rows, model.fuzziness, Buffer<double>{on, model.centers}, out);
+  };
+  return soft::apply(level, data, model.columns, model.k(), wanted, pass);
+}
+
+}  // namespace
+
+template <class T>
+FuzzyFit fit_fuzzy(const Level& level, const Dataset<T>& data, const FuzzyOptions& options) {
+  return detail::dispatch(level, [&]<Space S>(const LevelIn<S>& on) {
+    const Meter meter{level};
+    check_fuzziness(options.fuzziness);
+    soft::Start<S, T> start{on, data, options, {{"job", "fcm"}, {"fuzziness", options.fuzziness}}};
+    Buffer<double> centers{on, start.origins.to_vector()};
+    FuzzyFit fit{.report = soft::Stages<S, T>::fit_fuzzy(on, start.rows, options.fuzziness, centers, start.course())};
+    fit.model = {data.columns(), options.fuzziness, centers.to_vector(), kmeans::features_of(data.schema())};
+    fit.report.objective = fit.objective = soft::Stages<S, T>::apply_fuzzy(on, start.rows, options.fuzziness, centers, {});
+    meter.cover(fit.report);
+    return fit;
+  });
+}
+
+template <class T>
+std::vector<std::int32_t> predict(const Level& level, const FuzzyModel& model, const Dataset<T>& data) {
+  return apply(level, model, data, soft::Wanted::labels).labels;
+}
+
+template <class T>
+std::vector<double> memberships(const Level& level, const FuzzyModel& model, const Dataset<T>& data) {
+  return apply(level, model, data, soft::Wanted::shares).shares;
+}
+
+template <class T>
+double score(const Level& level, const FuzzyModel& model, const Dataset<T>& data) {
+  return apply(level, model, data, soft::Wanted::objective).sum;
+}
+
+void save(const Level& level, const FuzzyModel& model, const std::filesystem::path& path) {
+  detail::save_model(level, path, [&] {
+    check(model);
+    check_schema(model.schema, model.columns, 0);
+    TensorFile file{.kind = fuzzy_model_kind};
+    store_schema(model.schema, file);
+    file.tensors["centers"] = Tensor::of(model.centers, {model.k(), model.columns});
+    file.tensors["fuzziness"] = Tensor::of(std::vector{model.fuzziness}, {1});
+    return file;
+  });
+}
+
+FuzzyModel load_fuzzy_model(const Level& level, const std::filesystem::path& path) {
+  return detail::load_model(level, path, fuzzy_model_kind, "fuzzy c-means model", [](const TensorFile& file) {
+    const Tensor& centers = detail::tensor_in(file, "centers", 2);
+    const std::vector<double> fuzziness = detail::tensor_in(file, "fuzziness", 1).values<double>();
+    FuzzyModel model{centers.shape[1], fuzziness.size() == 1 ? fuzziness[0] : NAN, centers.values<double>(), stored_schema(file)};
+    check(model);
+    check_schema(model.schema, model.columns, 0);
+    return model;
+  });
+}
+
+#define METAMR_FUZZY(T)                                                                           \
+  template FuzzyFit fit_fuzzy(const Level&, const Dataset<T>&, const FuzzyOptions&);              \
+  template std::vector<std::int32_t> predict(const Level&, const FuzzyModel&, const Dataset<T>&); \
+  template std::vector<double> memberships(const Level&, const FuzzyModel&, const Dataset<T>&);   \
+  template double score(const Level&, const FuzzyModel&, const Dataset<T>&)
+
+METAMR_FUZZY(float);
+METAMR_FUZZY(double);
+
+}  // namespace metamr

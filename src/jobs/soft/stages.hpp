@@ -1,0 +1,100 @@
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <vector>
+
+#include "metamr/iterate/checkpoint.hpp"
+#include "metamr/jobs/gaussian_mixture.hpp"
+
+// Clustering in which a row belongs to every cluster in part: Gaussian mixtures and fuzzy c-means.
+// Their maps sum offsets from `origins`, the first centres, which keeps small spreads far from 0. As those never move,
+// contributions from different rounds add up.
+
+namespace metamr::soft {
+
+/// What a map writes for each row, in the level's memory. It leaves out what is null.
+struct Outputs {
+  std::int32_t* labels = nullptr;
+  double* shares = nullptr;
+
+  METAMR_INLINE void put_label(auto& team, Index position, Index label) const {
+    if (labels != nullptr) team.once([&] { labels[position] = static_cast<std::int32_t>(label); });
+  }
+
+  METAMR_INLINE void put_share(auto& team, Index cell, double share) const {
+    if (shares != nullptr) team.once([&] { shares[cell] = share; });
+  }
+};
+
+/// A mixture's state: its model, and what the map needs of that.
+template <class Number>
+struct Components {
+  View<Number> weights;
+  View<Number> log_peaks;  ///< of the weighted densities
+  MatrixView<Number> centers;
+  MatrixView<Number> covariances;
+  /// The inverse variances, or a matrix F, column-major, for which (x - centre)·F has the covariance 1.
+  MatrixView<Number> factors;
+};
+
+struct MixtureShape {
+  Index k;
+  Index columns;
+  Covariance covariance;
+
+  METAMR_INLINE Index spread() const { return covariance == Covariance::full ? columns * columns : columns; }
+  Index numbers() const { return k * (2 + columns + 2 * spread()); }
+
+  template <class Number>
+  METAMR_INLINE Components<Number> view(Number* all) const {
+    Number* const spreads = all + k * (2 + columns);
+    return {{all, k}, {all + k, k}, {all + 2 * k, k, columns}, {spreads, k, spread()}, {spreads + k * spread(), k, spread()}};
+  }
+
+  METAMR_INLINE double log_peak(double weight, double log_determinant) const {
+    constexpr double log_two_pi = 1.8378770664093454836;
+    return std::log(weight) - (static_cast<double>(columns) * log_two_pi + log_determinant) / 2;
+  }
+};
+
+/// Fills in the peaks and factors on the host. Throws if a covariance is not positive definite.
+void derive(const MixtureShape& shape, std::vector<double>& numbers);
+
+/// A cluster with less of the whole weight keeps its place: its running totals are mere rounding.
+inline constexpr double least_share = 1e-12;
+
+/// What a loop needs beside its state.
+struct Course {
+  MatrixView<const double> origins;
+  double weight;  ///< of all rows
+  LoopOptions loop;
+  Checkpoint& checkpoint;
+};
+
+/// The collective stages of a fit, compiled once for each kind of memory. The rows have no targets.
+template <Space S, class T>
+struct Stages {
+  static Report fit_mixture(const LevelIn<S>& level, const Rows<T>& rows, const MixtureShape& shape,
+                            const std::vector<double>& floors, Buffer<double>& numbers, const Course& course);
+
+  /// Returns the weighted sum of the log-likelihoods.
+  static double apply_mixture(const LevelIn<S>& level, const Rows<T>& rows, const MixtureShape& shape,
+                              const Buffer<double>& numbers, Outputs out);
+
+  static Report fit_fuzzy(const LevelIn<S>& level, const Rows<T>& rows, double fuzziness, Buffer<double>& centers,
+                          const Course& course);
+
+  /// Returns the objective.
+  static double apply_fuzzy(const LevelIn<S>& level, const Rows<T>& rows, double fuzziness,
+                            const Buffer<double>& centers, Outputs out);
+};
+
+/// `least` bounds what the change is relative to.
+METAMR_INLINE Progress progress_to(double objective, const Round& round, double least) {
+  const double gap = std::fabs(objective - round.objective);
+  const double change = round.number == 1 ? unsettled : gap == 0 ? 0 : gap / std::fmax(std::fabs(objective), least);
+  return {.change = detail::is_finite(objective) ? detail::lesser(change, double{unsettled}) : objective, .objective = objective};
+}
+
+}  // namespace metamr::soft
