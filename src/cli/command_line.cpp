@@ -5,6 +5,7 @@
 #include <set>
 
 #include "cli/input_flags.hpp"
+#include "cli/loop_flags.hpp"
 #include "cli/option_group.hpp"
 
 namespace metamr::cli {
@@ -40,17 +41,6 @@ void add_where(CLI::App& app, WhereOptions& where) {
       "--device-path", where.ranks.device_path,
       {{"auto", DevicePath::automatic}, {"staged", DevicePath::staged}, {"direct", DevicePath::direct}},
       "Whether GPU memory goes to MPI directly, or through the host (auto)");
-}
-
-void add_loop(CLI::App& app, JobOptions& job) {
-  const OptionGroup group{app, "Loop"};
-  group.number("--max-rounds", "N", job.loop.rounds, Index{0}, detail::text("Round limit (", job.loop.rounds, ")"));
-  group.number("--tol", "T", job.loop.tolerance, 0.0,
-               detail::text("Stop at this relative change of the objective; 0: at none (", job.loop.tolerance, ")"));
-  group.number("--max-seconds", "S", job.loop.seconds, 0.0, "Time limit of the loop (none)");
-  group.number("--seed", "S", job.seed, std::uint64_t{0}, "Seed of all random choices (0)");
-  group.value("--sync", "bsp", "How ranks wait for each other (bsp: all, in each round)", "only bsp",
-              [](const std::string& policy) { return policy == "bsp"; });
 }
 
 void add_output(CLI::App& app, OutputOptions& output) {
@@ -103,25 +93,54 @@ void add_options(CLI::App& app, LinregCommand& command) {
   add_job_with_targets(app, command.job);
 }
 
-void add_options(CLI::App& app, KMeansCommand& command) {
+void add_options(CLI::App& app, LogregCommand& command) {
   const OptionGroup group{app, "Options"};
-  KMeansOptions& kmeans = command.kmeans;
-  group.number("-k,--clusters", "K", kmeans.k, Index{1}, "Clusters")->required();
+  group.number("--l2", "A", command.logistic.l2, 0.0, "Penalty: adds A/2 times the squared coefficients (0)");
+  group.flag("--no-intercept", command.logistic.intercept, false, "Fit without one");
+  command.job.loop = command.logistic.loop;
+  add_job_with_targets(app, command.job);
+}
+
+template <class Options>
+void add_clustering(CLI::App& app, ClusteringCommand& command, Options& options) {
+  const OptionGroup group{app, "Options"};
+  group.number("-k,--clusters", "K", options.k, Index{1}, "Clusters")->required();
   group.value("--init", "parallel|random|first|FILE",
               "Start by k-means||, random rows, the first rows, or a file's centres (parallel)",
-              "parallel, random, first or a path", [&command](const std::string& text) {
+              "parallel, random, first or a path", [&command, &options](const std::string& text) {
                 const std::map<std::string, KMeansInit> named{
                     {"parallel", KMeansInit::parallel}, {"random", KMeansInit::random}, {"first", KMeansInit::first}};
-                command.kmeans.init = named.contains(text) ? named.at(text) : KMeansInit::given;
+                options.init = named.contains(text) ? named.at(text) : KMeansInit::given;
                 if (!named.contains(text)) command.start = text;
                 return true;
               });
-  group.number("--restarts", "N", kmeans.restarts, Index{1}, "Fits from different starts; the best wins (1)");
-  group.flag("--no-skip", kmeans.skip, false, "Measure every row in every round; the result is the same");
-  command.job.loop = kmeans.loop;
+  command.job.loop = options.loop;
   add_job(app, command.job, "Target columns, which are left out");
+  OptionGroup{app, "Output"}.path("--labels-out", command.labels_out, "Write each row's cluster, a line for each");
+}
+
+void add_options(CLI::App& app, GmmCommand& command) {
+  add_clustering(app, command, command.mixture);
+  const OptionGroup group{app, "Options"};
+  group.choice<Covariance>("--covariance", command.mixture.covariance,
+                           {{"diag", Covariance::diagonal}, {"full", Covariance::full}},
+                           "A variance for each feature, or a whole matrix (diag)");
+  group.number("--variance-floor", "V", command.mixture.variance_floor, 1e-300,
+               "Added to every variance (1e-6, times the column's variance if that is below 1)");
+}
+
+void add_options(CLI::App& app, FcmCommand& command) {
+  add_clustering(app, command, command.fuzzy);
+  OptionGroup{app, "Options"}.number("--fuzziness", "M", command.fuzzy.fuzziness, 1.001,
+                                     "The nearer to 1, the more like k-means (2)");
+}
+
+void add_options(CLI::App& app, KMeansCommand& command) {
+  add_clustering(app, command, command.kmeans);
+  const OptionGroup group{app, "Options"};
+  group.number("--restarts", "N", command.kmeans.restarts, Index{1}, "Fits from different starts; the best wins (1)");
+  group.flag("--no-skip", command.kmeans.skip, false, "Measure every row in every round; the result is the same");
   const OptionGroup output{app, "Output"};
-  output.path("--labels-out", command.labels_out, "Write each row's cluster, a line for each");
   CLI::Option* const picture = output.path("--picture", command.picture, "Save the centres as images in one PNG file");
   output.number("--picture-width", "W", command.picture_width, Index{1}, "Features in a line of an image (a square's)")
       ->needs(picture);
@@ -172,8 +191,9 @@ void add_options(CLI::App& app, CnnCommand& command) {
                           {{"f32", Precision::full}, {"tf32", Precision::tf32}, {"bf16", Precision::bf16}},
                           "Of a GPU's products of f32 data (tf32)");
   command.job.loop.rounds = cnn.epochs;
+  command.job.steps_in_rounds = true;
   add_job_with_targets(app, command.job);
-  group.number("--epochs", "N", command.job.loop.rounds, Index{0}, "Passes over the data, each of them a round (10)")
+  group.number("--epochs", "N", command.job.most_rounds, Index{0}, "Passes over the data, each of them a round (10)")
       ->excludes("--max-rounds");
 }
 
@@ -182,6 +202,7 @@ void add_options(CLI::App& app, PredictCommand& command) {
   group.path("MODEL", command.model, "A model saved with --out")->type_name("")->required();
   add_files(app, command.input, "The rows, with or without their target");
   group.path("--out", command.out, "Write here instead of to standard output");
+  group.flag("--shares", command.shares, true, "Write the share of each class or cluster, not the largest one's name");
   add_input(app, command.input, "Target columns, which are left out", "A column of weights, which is left out");
 }
 
@@ -218,7 +239,10 @@ void add_command(CLI::App& app, const char* name, const char* help, Chosen& comm
   CLI::App& subcommand = *app.add_subcommand(name, help);
   add_options(subcommand, command);
   add_where(subcommand, line.where);
-  subcommand.callback([&] { line.command = command; });
+  subcommand.callback([&] {
+    if constexpr (requires { command.job; }) settle_loop(command.job);
+    line.command = command;
+  });
 }
 
 std::string signature_of(const CLI::App& command) {
@@ -246,13 +270,19 @@ CommandLine parse_command_line(int argc, const char* const* argv) {
 
   CommandLine line;
   LinregCommand linreg;
+  LogregCommand logreg;
   KMeansCommand kmeans;
+  GmmCommand gmm;
+  FcmCommand fcm;
   CnnCommand cnn;
   PredictCommand predict;
   GenerateCommand generate;
   InfoCommand info;
   add_command(app, "linreg", "Fit a linear regression", linreg, line);
+  add_command(app, "logreg", "Fit a logistic regression to class labels", logreg, line);
   add_command(app, "kmeans", "Cluster the rows by k-means", kmeans, line);
+  add_command(app, "gmm", "Fit a Gaussian mixture", gmm, line);
+  add_command(app, "fcm", "Cluster the rows by fuzzy c-means", fcm, line);
   add_command(app, "cnn", "Train a convolutional network to classify images", cnn, line);
   add_command(app, "predict", "Apply a saved model: one line for each row, in order", predict, line);
   add_command(app, "generate", "Write seeded synthetic data", generate, line);
@@ -264,7 +294,7 @@ CommandLine parse_command_line(int argc, const char* const* argv) {
   try {
     app.parse(argc, argv);
     if (app.get_subcommands().empty())
-      throw CLI::ValidationError{"name a subcommand: linreg, kmeans, cnn, predict, generate or info"};
+      throw CLI::ValidationError{"name a subcommand: linreg, logreg, kmeans, gmm, fcm, cnn, predict, generate or info"};
     line.signature = signature_of(*app.get_subcommands().front());
     return line;
   } catch (const CLI::CallForHelp&) {

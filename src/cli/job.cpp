@@ -1,11 +1,41 @@
 #include "cli/job.hpp"
 
+#include <algorithm>
 #include <limits>
 
 #include "cli/console.hpp"
 #include "cli/number_text.hpp"
 
 namespace metamr::cli {
+namespace {
+
+void summarise_ranks(const Report& report, Summary& summary) {
+  const bool has_moves = std::ranges::any_of(report.ranks, [](const RankReport& rank) { return rank.moves > 0; });
+  const bool is_shown = (has_moves || !report.intervals.empty()) && std::ssize(report.ranks) <= most_shown;
+  if (!report.intervals.empty()) {
+    summary.set("intervals", report.intervals);
+    summary.say("interval", rounded(report.intervals.back(), 3) + " s in the last round");
+  }
+  for (std::size_t number = 0; number < report.ranks.size(); ++number) {
+    const RankReport& rank = report.ranks[number];
+    const std::string key = detail::text("each_rank/", number, '/');
+    summary.set(key + "records", rank.records);
+    summary.set(key + "map_seconds", rank.map_seconds);
+    summary.set(key + "exchange_seconds", rank.exchange_seconds);
+    summary.set(key + "wait_seconds", rank.wait_seconds);
+    summary.set(key + "bytes_sent", rank.bytes_sent);
+    summary.set(key + "moves", rank.moves);
+    summary.set(key + "records_given", rank.records_given);
+    summary.set(key + "records_taken", rank.records_taken);
+    if (!is_shown) continue;
+    summary.say(
+        detail::text("rank ", number),
+        detail::text("mapped ", counted(rank.records, "row"), ", waited ", rounded(rank.wait_seconds, 3), " s, gave ",
+                     rank.records_given, " and took ", rank.records_taken, " in ", counted(rank.moves, "move")));
+  }
+}
+
+}  // namespace
 
 void check_outputs(const Level& level, const JobOptions& job) {
   check_outputs(level, {job.output.model, job.output.log, job.checkpoint.path},
@@ -15,13 +45,16 @@ void check_outputs(const Level& level, const JobOptions& job) {
 RoundLog::RoundLog(const Level& level, const JobOptions& job)
     : level_(level), loop_(job.loop), path_(level.rank() == 0 ? job.output.log : "") {
   level.together([&] {
+    loop_.slowdown = slowdown_of(job.slow, level.ranks(), job.seed);
     // A run whose checkpoint is refused must leave the log of the run that saved it.
     if (!path_.empty() && job.checkpoint.path.empty()) file();
   });
 }
 
 OutputFile& RoundLog::file() {
-  if (!file_) file_.emplace(path_, OutputFile::Mode::in_place).write("round,objective,change,seconds\n");
+  if (file_) return *file_;
+  file_.emplace(path_, OutputFile::Mode::in_place).write("round,objective,change,seconds");
+  file_->write(std::holds_alternative<Fsp>(loop_.sync) ? ",interval,share\n" : "\n");
   return *file_;
 }
 
@@ -30,7 +63,9 @@ LoopOptions RoundLog::loop() {
   if (path_.empty()) return options;
   options.on_round = [this](const RoundEnd& round) {
     std::string line = std::to_string(round.number);
-    for (const double value : {round.objective, round.change, round.seconds}) {
+    std::vector<double> values{round.objective, round.change, round.seconds};
+    if (std::holds_alternative<Fsp>(loop_.sync)) values.insert(values.end(), {round.interval, round.share});
+    for (const double value : values) {
       line += ',';
       append_number(line, value == unsettled ? std::numeric_limits<double>::infinity() : value);
     }
@@ -60,13 +95,6 @@ void summarise_job(const Level& level, const JobFacts& facts, const Report& repo
   summary.set("seconds", report.seconds);
   summary.set("load_seconds", facts.load_seconds);
   summary.set("bytes_sent", report.bytes_sent());
-  for (std::size_t rank = 0; rank < report.ranks.size(); ++rank) {
-    const std::string key = detail::text("each_rank/", rank, '/');
-    summary.set(key + "map_seconds", report.ranks[rank].map_seconds);
-    summary.set(key + "exchange_seconds", report.ranks[rank].exchange_seconds);
-    summary.set(key + "wait_seconds", report.ranks[rank].wait_seconds);
-    summary.set(key + "bytes_sent", report.ranks[rank].bytes_sent);
-  }
 
   summary.say("data", detail::text(counted(facts.rows, "row"), " of ", counted(facts.columns, "feature"), " in ", dtype,
                                    ", loaded in ", rounded(facts.load_seconds, 3), " s"));
@@ -76,11 +104,12 @@ void summarise_job(const Level& level, const JobFacts& facts, const Report& repo
               detail::text(report.converged() ? "converged" : ending, " after ", counted(report.rounds, "round"), ", ",
                            rounded(report.seconds, 3), " s on ", counted(level.ranks(), "rank"), " (", device, ")"));
   if (report.resumed_rounds > 0) summary.say("resumed", "after " + counted(report.resumed_rounds, "round"));
+  summarise_ranks(report, summary);
   if (report.converged()) return;
   if (as_planned) return notice(level, "stopped at the round limit; raise --epochs to train for longer");
   if (report.reason == StopReason::stalled) {
     return notice(level, "not converged: the problem is too ill-conditioned for this solver in " + std::string{dtype} +
-                             "; try --dtype f64 or another --solver");
+                             "; try --dtype f64, or linreg's direct solver");
   }
   const bool timed_out = report.reason == StopReason::time_limit;
   notice(level, detail::text("not converged: stopped at the ", timed_out ? "time" : "round", " limit after ",

@@ -1,42 +1,18 @@
 #include <algorithm>
-#include <filesystem>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "cli/clustering.hpp"
 #include "cli/console.hpp"
 #include "cli/job.hpp"
+#include "cli/model_summary.hpp"
 #include "cli/picture.hpp"
 #include "cli/row_lines.hpp"
 #include "metamr/core/stopwatch.hpp"
 
 namespace metamr::cli {
 namespace {
-
-/// Collective. The rows of the --init file, matched to the data's features.
-std::vector<double> read_centers(const Level& level, const KMeansCommand& command, const Schema& schema) {
-  if (command.start.ends_with(".safetensors")) return load_kmeans_model(level, command.start).centers;
-  return level.together([&] {
-    if (std::error_code error; !std::filesystem::exists(command.start, error)) {
-      detail::fail("--init ", command.start, " is none of parallel, random and first, and there is no such file");
-    }
-    const Level host = choose_leaf({.device = Device::cpu, .threads = level.threads()});
-    const TextOptions& text = command.job.input.text;
-    const Dataset<double> file = load<double>(
-        host, command.start,
-        {.has_targets = false, .like = schema, .text = {.decimal = text.decimal, .encoding = text.encoding}});
-    if (file.rows() != command.kmeans.k) {
-      detail::fail(command.start, " has ", counted(file.rows(), "row"), ", but -k is ", command.kmeans.k,
-                   "; give one row for each centre");
-    }
-    std::vector<double> centers;
-    for (Index j = 0; j < file.rows(); ++j) {
-      const View<const double> center = file.records(host).x[j];
-      centers.insert(centers.end(), center.begin(), center.end());
-    }
-    return centers;
-  });
-}
 
 void save_picture(const Level& level, const KMeansModel& model, ImageSize image, const std::string& path) {
   level.together([&] {
@@ -64,39 +40,21 @@ void summarise_fit(const KMeansFit& fit, const std::optional<KMeansScore>& test,
     summary.set("test_sizes", test->sizes);
     summary.say("test inertia", rounded(test->inertia, 10));
   }
-  const KMeansModel& model = fit.model;
   summary.set("sizes", fit.sizes);
-  summary.set_rows("centers", model.centers, model.columns);
-  if (!model.schema.features.empty()) summary.set("features", model.schema.features);
-
   std::vector<std::string> texts;
   texts.reserve(fit.sizes.size());
   for (const Index size : fit.sizes) texts.push_back(std::to_string(size));
   summary.say("sizes", listed(texts));
-  if (model.k() > most_shown || model.columns > most_shown) {
-    return summary.say("centres", detail::text(model.k(), " x ", model.columns, "; --json lists them"));
-  }
-  if (!model.schema.features.empty()) summary.say("features", listed(model.schema.features));
-  for (Index j = 0; j < model.k(); ++j) {
-    texts.clear();
-    for (Index c = 0; c < model.columns; ++c) texts.push_back(rounded(model.centers[j * model.columns + c]));
-    summary.say(detail::text("centre ", j), listed(texts));
-  }
+  summarise_centers(fit.model.centers, fit.model.columns, fit.model.schema, summary);
 }
 
 template <class T>
 void train(const Level& level, const KMeansCommand& command) {
   const JobOptions& job = command.job;
   const Stopwatch loading;
-  const LoadOptions reading = without_targets(load_options(level, job.input));
-  RowIds ids;
-  const Dataset<T> data = load<T>(level, job.input.files, reading, command.labels_out.empty() ? nullptr : &ids);
-  // Before the fit, so that a fault in any of these costs none.
-  std::optional<Dataset<T>> test;
-  if (!job.output.test.empty())
-    test = load<T>(level, job.output.test, without_targets(test_options(job, reading, data.schema())));
   KMeansOptions options = command.kmeans;
-  if (options.init == KMeansInit::given) options.centers = read_centers(level, command, data.schema());
+  const auto [data, rows, test, centers] = load_for_clustering<T>(level, command, options.k);
+  options.centers = centers;
   const ImageSize image = command.picture.empty() ? ImageSize{} : image_size(data.columns(), command.picture_width);
   const JobFacts facts = facts_of(data, loading.seconds());
 
@@ -110,8 +68,7 @@ void train(const Level& level, const KMeansCommand& command) {
   const KMeansFit fit = fit_kmeans(level, data, options);
   if (ended_by_signal(level, job, fit.report)) return log.close();
   if (!job.output.model.empty()) save(level, fit.model, job.output.model);
-  if (!command.labels_out.empty())
-    write_labels(level, command.labels_out, {data.holding(), std::move(ids)}, fit.labels.to_vector());
+  if (!command.labels_out.empty()) write_labels(level, command.labels_out, rows, fit.labels.to_vector());
   if (!command.picture.empty()) save_picture(level, fit.model, image, command.picture);
   log.close();
 

@@ -1,35 +1,10 @@
 #include "cli/console.hpp"
 #include "cli/job.hpp"
+#include "cli/model_summary.hpp"
 #include "metamr/core/stopwatch.hpp"
 
 namespace metamr::cli {
 namespace {
-
-void summarise_model(const LinearModel& model, Summary& summary) {
-  const Schema& schema = model.schema;
-  if (model.targets() == 1) {
-    summary.set("coef", model.coefficients);
-    summary.set("intercept", model.intercept[0]);
-  } else {
-    summary.set_rows("coef", model.coefficients, model.columns);
-    summary.set("intercept", model.intercept);
-  }
-  if (!schema.features.empty()) summary.set("features", schema.features);
-  if (!schema.targets.empty()) summary.set("targets", schema.targets);
-  if (!schema.classes.empty()) summary.set("classes", schema.classes);
-
-  if (!schema.targets.empty()) summary.say("target", listed(schema.targets));
-  if (!schema.classes.empty()) summary.say("classes", listed(schema.classes));
-  if (model.targets() > 1 || model.columns > most_shown) {
-    summary.say("coefficients", detail::text(model.targets(), " x ", model.columns, "; --json lists them"));
-    return;
-  }
-  summary.say("intercept", rounded(model.intercept[0], 10));
-  for (Index i = 0; i < model.columns; ++i) {
-    summary.say("coef " + (schema.features.empty() ? std::to_string(i) : schema.features[i]),
-                rounded(model.coefficients[i], 10));
-  }
-}
 
 void summarise_fit(const Level& level, const LinearFit& fit, Summary& summary) {
   summary.set("r2", fit.r2);
@@ -70,6 +45,9 @@ void train(const Level& level, const LinregCommand& command) {
   options.checkpoint = has_rounds ? begin_recovery(level, job) : job.checkpoint;
   if (!has_rounds && !job.checkpoint.path.empty())
     notice(level, "the direct solver has no rounds: no checkpoint is saved");
+  if (!has_rounds && (job.loop.in_blocks() || !job.slow.empty())) {
+    notice(level, "the direct solver has no rounds: --sync, --migrate and --slow need --solver gd");
+  }
   const LinearFit fit = fit_linear(level, data, options);
   if (ended_by_signal(level, job, fit.report)) return log.close();
   if (!job.output.model.empty()) save(level, fit.model, job.output.model);
@@ -79,7 +57,7 @@ void train(const Level& level, const LinregCommand& command) {
   summarise_job(level, facts, fit.report, summary);
   summarise_fit(level, fit, summary);
   if (test) summarise_test(score(level, fit.model, *test), command.one_hot, summary);
-  summarise_model(fit.model, summary);
+  summarise_coefficients(fit.model, summary);
   if (!job.output.model.empty()) summary.say("model", job.output.model);
   summary.print(level, job.output.json);
 }

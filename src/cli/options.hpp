@@ -7,10 +7,14 @@
 #include <vector>
 
 #include "cli/input.hpp"
+#include "cli/slow_ranks.hpp"
 #include "metamr/jobs/cnn.hpp"
 #include "metamr/jobs/device_choice.hpp"
+#include "metamr/jobs/fuzzy_c_means.hpp"
+#include "metamr/jobs/gaussian_mixture.hpp"
 #include "metamr/jobs/kmeans.hpp"
 #include "metamr/jobs/linear_regression.hpp"
+#include "metamr/jobs/logistic_regression.hpp"
 #include "metamr/mpi/ranks.hpp"
 
 // What a command line asks for. An empty path stands for an option that was not given.
@@ -38,6 +42,12 @@ struct JobOptions {
   std::uint64_t seed = 0;
   OutputOptions output;
   CheckpointOptions checkpoint;
+  std::vector<SlowRanks> slow;
+  bool steps_in_rounds = false;  ///< a round is an epoch of mini-batches
+  // As given; parsing ends by settling `loop` from them.
+  std::optional<Index> most_rounds;
+  std::optional<double> interval;
+  std::optional<Migration> migration;
 };
 
 struct LinregCommand {
@@ -46,11 +56,27 @@ struct LinregCommand {
   bool one_hot = false;
 };
 
-struct KMeansCommand {
+struct LogregCommand {
   JobOptions job;
-  KMeansOptions kmeans;
+  LogisticOptions logistic;
+};
+
+struct ClusteringCommand {
+  JobOptions job;
   std::string start;  ///< the file of given centres
   std::string labels_out;
+};
+
+struct GmmCommand : ClusteringCommand {
+  MixtureOptions mixture;
+};
+
+struct FcmCommand : ClusteringCommand {
+  FuzzyOptions fuzzy;
+};
+
+struct KMeansCommand : ClusteringCommand {
+  KMeansOptions kmeans;
   std::string picture;
   std::optional<Index> picture_width;
 };
@@ -64,6 +90,7 @@ struct PredictCommand {
   std::string model;
   InputOptions input;
   std::string out;
+  bool shares = false;
 };
 
 enum class DataKind : std::uint8_t { linear, blobs, classes };
@@ -85,11 +112,15 @@ struct InfoCommand {
   bool json = false;
 };
 
-using Command = std::variant<InfoCommand, LinregCommand, KMeansCommand, CnnCommand, PredictCommand, GenerateCommand>;
+using Command = std::variant<InfoCommand, LinregCommand, LogregCommand, KMeansCommand, GmmCommand, FcmCommand,
+                             CnnCommand, PredictCommand, GenerateCommand>;
 
 /// Each is collective, and throws on failure.
 void run(const Level& level, const LinregCommand& command);
+void run(const Level& level, const LogregCommand& command);
 void run(const Level& level, const KMeansCommand& command);
+void run(const Level& level, const GmmCommand& command);
+void run(const Level& level, const FcmCommand& command);
 void run(const Level& level, const CnnCommand& command);
 void run(const Level& level, const PredictCommand& command);
 void run(const Level& level, const GenerateCommand& command);

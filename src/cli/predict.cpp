@@ -29,16 +29,16 @@ LoadOptions features_only(const Level& level, const PredictCommand& command, con
   return options;
 }
 
-/// Collective. What the model predicts for this rank's rows, which `rows` then names.
-template <class Model>
+/// Collective. What `apply(data)` gives for this rank's rows, which `rows` then names.
+template <class Model, class Apply>
 auto predictions_of(const Level& level, const PredictCommand& command, const Model& model, Index features,
-                    Index targets, OutputRows& rows) {
+                    Index targets, OutputRows& rows, const Apply& apply) {
   const LoadOptions options = features_only(level, command, model.schema, features, targets);
   const Files files = command.input.files;
-  decltype(predict(level, model, std::declval<Dataset<float>>())) predictions;
+  decltype(apply(std::declval<Dataset<float>>())) predictions;
   const auto apply_to = [&](const auto& data) {
     rows.holding = data.holding();
-    predictions = predict(level, model, data);
+    predictions = apply(data);
   };
   with_dtype(level, command.input, [&]<class T>(T /*zero*/) {
     if constexpr (requires(SparseDataset<T> data) { predict(level, model, data); }) {
@@ -74,12 +74,31 @@ template <class Model>
 void predict_numbers(const Level& level, const PredictCommand& command, const Model& model, Index features,
                      Index width) {
   OutputRows rows;
+  const auto apply = [&](const auto& data) { return predict(level, model, data); };
   const std::vector<double> predictions =
-      predictions_of(level, command, model, features, model.schema.classes.empty() ? width : 1, rows);
+      predictions_of(level, command, model, features, model.schema.classes.empty() ? width : 1, rows, apply);
+  const std::vector<std::string> names = command.shares ? std::vector<std::string>{} : model.schema.classes;
   refuse_overflow(level, command, predictions, width, rows.holding);
   write_lines(level, command.out, rows, [&](std::string& text, Index row) {
-    append_prediction(text, std::span{predictions}.subspan(row * width, width), model.schema.classes);
+    append_prediction(text, std::span{predictions}.subspan(row * width, width), names);
   });
+}
+
+template <class Model>
+void predict_clusters(const Level& level, const PredictCommand& command, const Model& model) {
+  OutputRows rows;
+  if constexpr (!std::is_same_v<Model, KMeansModel>) {
+    if (command.shares) {
+      const auto share_out = [&](const auto& data) { return memberships(level, model, data); };
+      const std::vector<double> shares = predictions_of(level, command, model, model.columns, 0, rows, share_out);
+      return write_lines(level, command.out, rows, [&](std::string& text, Index row) {
+        append_prediction(text, std::span{shares}.subspan(row * model.k(), model.k()), {});
+      });
+    }
+  }
+  const auto label = [&](const auto& data) { return predict(level, model, data); };
+  const std::vector<std::int32_t> labels = predictions_of(level, command, model, model.columns, 0, rows, label);
+  write_labels(level, command.out, rows, labels);
 }
 
 }  // namespace
@@ -87,11 +106,18 @@ void predict_numbers(const Level& level, const PredictCommand& command, const Mo
 void run(const Level& level, const PredictCommand& command) {
   check_outputs(level, {command.out}, input_paths(command.input, {command.model}));
   const std::string kind = load_tensors(level, command.model).kind;
+  const bool has_shares =
+      kind == mixture_model_kind || kind == fuzzy_model_kind || kind == logistic_model_kind || kind == cnn_model_kind;
+  if (command.shares && !has_shares) detail::fail("--shares needs a model of logreg, gmm, fcm or cnn, not a ", kind);
   if (kind == kmeans_model_kind) {
-    const KMeansModel model = load_kmeans_model(level, command.model);
-    OutputRows rows;
-    const std::vector<std::int32_t> labels = predictions_of(level, command, model, model.columns, 0, rows);
-    write_labels(level, command.out, rows, labels);
+    predict_clusters(level, command, load_kmeans_model(level, command.model));
+  } else if (kind == mixture_model_kind) {
+    predict_clusters(level, command, load_mixture_model(level, command.model));
+  } else if (kind == fuzzy_model_kind) {
+    predict_clusters(level, command, load_fuzzy_model(level, command.model));
+  } else if (kind == logistic_model_kind) {
+    const LogisticModel model = load_logistic_model(level, command.model);
+    predict_numbers(level, command, model, model.columns, model.classes());
   } else if (kind == cnn_model_kind) {
     const CnnModel model = load_cnn_model(level, command.model);
     predict_numbers(level, command, model, model.network.input().size(), model.network.classes());

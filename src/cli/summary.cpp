@@ -46,6 +46,12 @@ void Summary::set_rows(const std::string& key, const std::vector<double>& values
 
 void Summary::say(const std::string& label, const std::string& text) { content_->lines.emplace_back(label, text); }
 
+void Summary::show(std::string key, double value, int digits) {
+  set(key, value);
+  std::replace(key.begin(), key.end(), '_', ' ');
+  say(key, rounded(value, digits));
+}
+
 void Summary::print(const Level& level, bool as_json) const {
   if (as_json) return cli::print(level, content_->object.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n');
   std::size_t width = 0;

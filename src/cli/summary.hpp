@@ -27,6 +27,9 @@ class Summary {
 
   void say(const std::string& label, const std::string& text);
 
+  /// Sets a number, and says it to so many digits, with spaces for the key's underscores.
+  void show(std::string key, double value, int digits = 6);
+
   /// Local; only rank 0 prints.
   void print(const Level& level, bool as_json) const;
 

@@ -140,7 +140,8 @@ void Balancer::note_roles(const std::vector<Move>& moves) {
     moved += move.records;
     if (ranks_[move.from].last_role > 0 || ranks_[move.to].last_role < 0) undone += move.records;
   }
-  if (2 * undone >= moved && readings_since_move_ < 4 * patience_) patience_ = std::min(2 * patience_ + 1, most_patience);
+  if (2 * undone >= moved && readings_since_move_ < 4 * patience_)
+    patience_ = std::min(2 * patience_ + 1, most_patience);
   for (const Move& move : moves) {
     ranks_[move.from].last_role = -1;
     ranks_[move.to].last_role = 1;

@@ -22,7 +22,8 @@ BlockQueue::BlockQueue(int rank, Index records) : rank_(rank) {
 }
 
 // Merging would lose a memo, whose loss would slow the map, and so have the blocks cut again.
-Block BlockQueue::pop(Index round, Index rows, Index most_rows, const std::function<void(std::byte*, std::byte*)>& join) {
+Block BlockQueue::pop(Index round, Index rows, Index most_rows,
+                      const std::function<void(std::byte*, std::byte*)>& join) {
   Block block = std::move(blocks_.front());
   blocks_.pop_front();
   const bool is_new = block.table.size() == 0 && !block.memo;
@@ -51,11 +52,14 @@ void BlockQueue::push(Block block) {
 
 void BlockQueue::reserve(int to, Index records, Index most_records) {
   const auto urgency = [&](const Block& block) {
-    return std::tuple{block.leaves_for == Block::stays, block.home == to, block.home != rank_, block.home, block.part.first};
+    return std::tuple{block.leaves_for == Block::stays, block.home == to, block.home != rank_, block.home,
+                      block.part.first};
   };
-  auto staying = std::count_if(blocks_.begin(), blocks_.end(), [](const Block& b) { return b.leaves_for == Block::stays; });
+  auto staying =
+      std::count_if(blocks_.begin(), blocks_.end(), [](const Block& b) { return b.leaves_for == Block::stays; });
   while (records > 0 && staying > 0) {
-    auto next = std::max_element(blocks_.begin(), blocks_.end(), [&](auto& a, auto& b) { return urgency(a) < urgency(b); });
+    auto next =
+        std::max_element(blocks_.begin(), blocks_.end(), [&](auto& a, auto& b) { return urgency(a) < urgency(b); });
     const Index count = next->part.count;
     if (next->table.size() == 0 && count > records) {
       next = blocks_.insert(next + 1, cut(*next, count - records));
@@ -79,7 +83,8 @@ std::vector<Block> BlockQueue::release() {
 
 void BlockQueue::admit(std::vector<Block> blocks) {
   for (Block& block : blocks) push(std::move(block));
-  std::stable_sort(blocks_.begin(), blocks_.end(), [](const Block& a, const Block& b) { return a.visited < b.visited; });
+  std::stable_sort(blocks_.begin(), blocks_.end(),
+                   [](const Block& a, const Block& b) { return a.visited < b.visited; });
 }
 
 }  // namespace metamr::detail

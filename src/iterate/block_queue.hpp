@@ -20,7 +20,9 @@ struct Block {
   std::shared_ptr<void> memo{};
   int leaves_for = stays;
 
-  bool continues_in(const Block& next) const { return home == next.home && lot == next.lot && part.end() == next.part.first; }
+  bool continues_in(const Block& next) const {
+    return home == next.home && lot == next.lot && part.end() == next.part.first;
+  }
 };
 
 /// The blocks that a rank holds, the longest unvisited first.

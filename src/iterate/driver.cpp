@@ -29,7 +29,8 @@ class Loop {
         meter_(level),
         brake_(level, options.slowdown),
         on_level_(level, 1, Allocation::scratch),
-        may_replay_(level.ranks() == 1 && !options.on_round && !options.in_blocks() && !options.slowdown && rounds.suits_replay()) {
+        may_replay_(level.ranks() == 1 && !options.on_round && !options.in_blocks() && !options.slowdown &&
+                    rounds.suits_replay()) {
     if (options.rounds < 0) fail("a loop cannot run ", options.rounds, " rounds");
     if (std::isnan(options.tolerance) || std::isnan(options.seconds))
       fail("a loop's tolerance and time limit must be numbers");
@@ -56,7 +57,8 @@ class Loop {
         const Header header = blocks_ ? blocks_->exchange(mine) : rounds_.exchange(mine);
         if (header.stop != 0) return report(static_cast<StopReason>(header.stop));
         const bool on_host = rounds_.updates_on_host();
-        rounds_.update(on_host ? &status_ : on_level_.data(), blocks_ ? blocks_->basis() : Basis{header.records, options_.tolerance});
+        rounds_.update(on_host ? &status_ : on_level_.data(),
+                       blocks_ ? blocks_->basis() : Basis{header.records, options_.tolerance});
         if (!on_host) status_ = fetch_status(level_, on_level_.data());
         if (level_.ranks() > 1 && !level_.exchange()->uniform()) follow_first_rank();
         if (blocks_) blocks_->review(status_);

@@ -81,7 +81,8 @@ Cargo pack(const Level& level, const AnyRows& rows, Extent part) {
   Cargo cargo;
   on_rows(rows, [&](const auto& all) {
     const auto run = all.slice(part);
-    cargo.manifest = {run.size(), run.shard_index, run.first_position, run.index_step, run.x.columns(), run.y.columns()};
+    cargo.manifest = {run.size(),     run.shard_index, run.first_position,
+                      run.index_step, run.x.columns(), run.y.columns()};
     Packer packer{level, cargo};
     packer.add_features(run);
     packer.add(Manifest::targets, as_bytes(run.y));

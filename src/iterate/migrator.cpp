@@ -99,13 +99,15 @@ Index Migrator::spare_bytes() const {
   }
   const HostMemory host = host_memory();
   const Index on_host = std::min(host.node.available, host.group.available) / 2;
-  const Index free = level_.space() == Space::host ? on_host / level_.ranks() : std::min(on_host, data_room(level_) / 2);
+  const Index free =
+      level_.space() == Space::host ? on_host / level_.ranks() : std::min(on_host, data_room(level_) / 2);
   return std::max<Index>(std::min(most_bytes_ - guests, free), 0);
 }
 
 void Migrator::begin(Balancer& balancer, double record_bytes) {
   const TraceRange range{"metamr migration"};
-  const std::vector<Index> room = all_gather(level_, static_cast<Index>(static_cast<double>(spare_bytes()) / record_bytes));
+  const std::vector<Index> room =
+      all_gather(level_, static_cast<Index>(static_cast<double>(spare_bytes()) / record_bytes));
   const std::vector<Move> moves = balancer.plan(room);
   if (moves.empty()) return;
   std::vector<Index> planned(room.size());

@@ -50,8 +50,12 @@ LinearModel model_of(linear::Solution& solution, Index columns, bool intercept, 
 
 std::vector<Setting> linear::settings_of(const LinearOptions& options) {
   const bool is_flexible = options.solver != LinearSolver::direct && std::holds_alternative<Fsp>(options.loop.sync);
-  return {{"job", is_flexible ? "linreg under fsp" : "linreg"},        {"solver", options.solver}, {"l2", options.l2}, {"intercept", options.intercept},
-          {"batch", options.batch}, {"seed", options.seed}};
+  return {{"job", is_flexible ? "linreg under fsp" : "linreg"},
+          {"solver", options.solver},
+          {"l2", options.l2},
+          {"intercept", options.intercept},
+          {"batch", options.batch},
+          {"seed", options.seed}};
 }
 
 template <class T, class Matrix>

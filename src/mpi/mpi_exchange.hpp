@@ -40,7 +40,7 @@ class MpiExchange final : public Exchange {
   Header all_reduce(Header header, std::byte* table, Space space, const Joiner& joiner) override;
   std::vector<Parcel> deliver(std::vector<Parcel> parcels) override;
   std::unique_ptr<Shipment> post(const std::vector<Freight<const std::byte>>& out,
- const std::vector<Freight<std::byte>>& in) override;
+                                 const std::vector<Freight<std::byte>>& in) override;
   [[noreturn]] void fail(const std::string& cause, const RankError* origin) override;
 
  private:

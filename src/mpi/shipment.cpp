@@ -41,7 +41,8 @@ class MpiShipment final : public Shipment {
     for (const auto& [peer, bytes] : all) {
       for (Index done = 0; done < bytes.size(); done += most_bytes) {
         const auto count = static_cast<int>(std::min(most_bytes, bytes.size() - done));
-        check_mpi(call(bytes.data() + done, count, MPI_BYTE, peer, tag, ranks_->handle(), &requests_.emplace_back()), name);
+        check_mpi(call(bytes.data() + done, count, MPI_BYTE, peer, tag, ranks_->handle(), &requests_.emplace_back()),
+                  name);
       }
     }
   }

@@ -93,7 +93,7 @@ struct Rows {
             y.columns() > 0 ? y[i][0] : T{},
             y[i],
             weights != nullptr ? weights[i] : T{1},
- state.at(position)};
+            state.at(position)};
   }
 
   METAMR_HD Rows slice(Extent rows) const {
@@ -105,7 +105,7 @@ struct Rows {
             positions != nullptr ? positions + rows.first : nullptr,
             index_step,
             store,
- state};
+            state};
   }
 
   /// The same rows with every target 0.

@@ -54,7 +54,8 @@ template <class Parts>
 inline constexpr bool all_subtract = false;
 
 template <class... Rs>
-inline constexpr bool all_subtract<Tuple<Rs...>> = ((Rs::traits.additive && Subtractable<typename Rs::value_type>)&&...);
+inline constexpr bool all_subtract<Tuple<Rs...>> = ((Rs::traits.additive &&
+                                                     Subtractable<typename Rs::value_type>)&&...);
 
 template <Space S, class Map, class Reduce, class Records, class State>
 class TypedBlockJob final : public BlockJob {

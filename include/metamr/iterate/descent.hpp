@@ -9,7 +9,8 @@
 namespace metamr {
 
 /// The update `w -= rate × (the reduced gradient / records)`, for a job with one Vector sum.
-/// Under Fsp it takes the round's share of that step. Its change is the length of the step that w really took, over the length of the new w.
+/// Under Fsp it takes the round's share of that step. Its change is the length of the step that w really took, over the
+/// length of the new w.
 struct Descent {
   double rate;
 

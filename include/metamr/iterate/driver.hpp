@@ -26,7 +26,9 @@ struct LoopStatus {
   Index rounds = 0;
   Progress progress;
 
-  METAMR_HD Round next_round(const Basis& basis) const { return {rounds + 1, basis.records, progress.objective, basis.share}; }
+  METAMR_HD Round next_round(const Basis& basis) const {
+    return {rounds + 1, basis.records, progress.objective, basis.share};
+  }
 
   METAMR_HD void advance(const Progress& latest, double tolerance) {
     if (latest.unfinished) {

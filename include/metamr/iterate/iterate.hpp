@@ -70,8 +70,7 @@ template <Space S, class Update, class Reduce, class State>
 void queue_update(const LevelIn<S>& level, const Update& update, const Accumulator<S, Reduce>& total, State& state,
                   LoopStatus* status, const Basis& basis) {
   using Step = TeamUpdate<Update, Reduce, decltype(state.view())>;
-  Executor<S>::as_team(level, total.layout().widest,
-                       Step{update, total.totals(), state.view(), status, basis});
+  Executor<S>::as_team(level, total.layout().widest, Step{update, total.totals(), state.view(), status, basis});
 }
 
 template <Space S, class Map, class Reduce, class Data, class State, class Update>
@@ -138,7 +137,8 @@ class JobRounds final : public Rounds {
       fail("Fsp and migration need an element-wise reduce, not one that joins whole tables");
     } else {
       using Records = std::remove_cvref_t<decltype(data_.records(level_))>;
-      return std::make_unique<TypedBlockJob<S, Map, Reduce, Records, State>>(level_, job_, data_.records(level_), state_, total_);
+      return std::make_unique<TypedBlockJob<S, Map, Reduce, Records, State>>(level_, job_, data_.records(level_),
+                                                                             state_, total_);
     }
   }
 

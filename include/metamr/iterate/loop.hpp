@@ -44,8 +44,8 @@ struct RoundEnd {
   Index number = 0;
   double objective = no_objective;
   double change = 0;
-  double seconds = 0;  ///< since the loop began
-  double share = 1;  ///< as in Round
+  double seconds = 0;   ///< since the loop began
+  double share = 1;     ///< as in Round
   double interval = 0;  ///< under Fsp, the seconds that the round could map for; 0 if it had to map every record
   bool stop = false;
 };

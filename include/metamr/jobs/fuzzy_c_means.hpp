@@ -23,7 +23,7 @@ struct FuzzyModel {
 
 struct FuzzyOptions {
   Index k = 8;
-  double fuzziness = 2;  ///< above 1; the nearer to 1, the more like k-means
+  double fuzziness = 2;                    ///< above 1; the nearer to 1, the more like k-means
   KMeansInit init = KMeansInit::parallel;  ///< as for k-means
   std::vector<double> centers{};
   std::uint64_t seed = 0;

@@ -93,14 +93,16 @@ void qr(const DeviceLevel& level, double* a, Index rows, Index columns) {
 }
 
 // A row-major product is the column-major one of the same factors in the other order.
-void multiply(const DeviceLevel& level, Factor<double> a, Factor<double> b, Index depth, double keep, MatrixView<double> c) {
+void multiply(const DeviceLevel& level, Factor<double> a, Factor<double> b, Index depth, double keep,
+              MatrixView<double> c) {
   const CudaScope cuda{level};
   cublasHandle_t blas = level.backend().kept<Blas>().handle;
   check(cublasSetStream(blas, cuda.stream), "cublasSetStream");
   const double one = 1;
-  check(cublasDgemm_64(blas, b.transposed ? CUBLAS_OP_T : CUBLAS_OP_N, a.transposed ? CUBLAS_OP_T : CUBLAS_OP_N, c.columns(),
-                       c.rows(), depth, &one, b.cells, b.transposed ? depth : c.columns(), a.cells,
-                       a.transposed ? c.rows() : depth, &keep, c.data(), c.stride()), "cublasDgemm");
+  check(cublasDgemm_64(blas, b.transposed ? CUBLAS_OP_T : CUBLAS_OP_N, a.transposed ? CUBLAS_OP_T : CUBLAS_OP_N,
+                       c.columns(), c.rows(), depth, &one, b.cells, b.transposed ? depth : c.columns(), a.cells,
+                       a.transposed ? c.rows() : depth, &keep, c.data(), c.stride()),
+        "cublasDgemm");
 }
 
 }  // namespace metamr::algebra

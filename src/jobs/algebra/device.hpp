@@ -16,9 +16,11 @@ void cholesky_solve(const DeviceLevel& level, const double* factor, Index size, 
 void qr(const DeviceLevel& level, double* a, Index rows, Index columns);
 
 /// As on the host, which the other overload does on the calling thread.
-void multiply(const DeviceLevel& level, Factor<double> a, Factor<double> b, Index depth, double keep, MatrixView<double> c);
+void multiply(const DeviceLevel& level, Factor<double> a, Factor<double> b, Index depth, double keep,
+              MatrixView<double> c);
 
-inline void multiply(const HostLevel& /*level*/, Factor<double> a, Factor<double> b, Index depth, double keep, MatrixView<double> c) {
+inline void multiply(const HostLevel& /*level*/, Factor<double> a, Factor<double> b, Index depth, double keep,
+                     MatrixView<double> c) {
   multiply(a, b, depth, keep, c);
 }
 

@@ -62,8 +62,9 @@ CnnFit fit_cnn(const Level& level, const Dataset<T>& data, const CnnOptions& opt
                                   {"schedule", options.schedule},
                                   {"seed", options.seed}};
     check_agreement(level, settings);
-    check_agreement(level, {{"epochs", options.epochs}, {"sync", options.loop.sync.index()}});   // a resumed run may differ
-    settings.emplace_back("precision", options.precision);  // ranks may differ in it
+    check_agreement(level,
+                    {{"epochs", options.epochs}, {"sync", options.loop.sync.index()}});  // a resumed run may differ
+    settings.emplace_back("precision", options.precision);                               // ranks may differ in it
     model.parameters = model.network.initial_parameters(options.seed);
     const algebra::BlasThreads each_thread_alone{1};
     return cnn::on_typed(level, [&]<Space S>(const LevelIn<S>& on) {

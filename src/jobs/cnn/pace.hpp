@@ -38,7 +38,8 @@ class Pace {
     constexpr Index steps_per_look = 4;
     const Index taken = stride_.rows_of(share);
     stride_.lag += share - taken;
-    if (taken > 0) whole_seconds_ = std::min(whole_seconds_, seconds * static_cast<double>(share) / static_cast<double>(taken));
+    if (taken > 0)
+      whole_seconds_ = std::min(whole_seconds_, seconds * static_cast<double>(share) / static_cast<double>(taken));
     if (++steps_ % steps_per_look != 0) return;
     std::vector<double> all = all_gather(level_, whole_seconds_);
     std::erase(all, HUGE_VAL);

@@ -99,7 +99,8 @@ struct BeginStep {
     batch.positions[i] = -1;
     batch.weights[i] = 0;
     if (i >= taken) return;
-    const Index place = step / course.steps_per_epoch * data.size() + course.rows_before(step % course.steps_per_epoch) - stride.lag + i;
+    const Index place = step / course.steps_per_epoch * data.size() +
+                        course.rows_before(step % course.steps_per_epoch) - stride.lag + i;
     const std::uint64_t order = random_bits(random_bits(course.seed + 2, data.shard_index), place / data.size());
     batch.positions[i] = Permutation{data.size(), order}[place % data.size()];
     batch.weights[i] = data[batch.positions[i]].weight * (static_cast<T>(share) / static_cast<T>(taken));

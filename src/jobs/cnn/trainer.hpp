@@ -151,8 +151,9 @@ class Trainer {
       const bool looks = step > first && step % steps_per_look == 0;
       if (looks && !std::isfinite(epoch_loss().loss)) diverged(round.number);
       const bool is_late = looks && clock_.seconds() >= options_.loop.seconds;
-      run_step(round.number, course_.rows_in(step), checkpoint.interrupted() ? StopReason::interrupted
-                                        : (is_late ? StopReason::time_limit : StopReason::none));
+      run_step(
+          round.number, course_.rows_in(step),
+          checkpoint.interrupted() ? StopReason::interrupted : (is_late ? StopReason::time_limit : StopReason::none));
     }
     if (cut_short_ == StopReason::none) return close_epoch(round, held_out);
     if (!std::isfinite(epoch_loss().loss)) diverged(round.number);
@@ -209,7 +210,7 @@ class Trainer {
     may_replay_ = may_replay_ && pace_.stride().eighths == Stride::whole;
     if (may_replay_ && is_warm_ && !replay_) replay_ = level_.backend().record(local_work);
     const Stopwatch clock;
-    brake_.run(epoch, [&] { may_replay_ && replay_ ? replay_() : local_work(); });
+    brake_.run(epoch, [&] { may_replay_&& replay_ ? replay_() : local_work(); });
     if (pace_.is_flexible()) level_.fence();
     const double seconds = clock.seconds();
     is_warm_ = true;

@@ -36,7 +36,8 @@ class BlockwiseAssigner final : public Assigner {
 
   void assign(MatrixView<const double> centers, const Totals<Tally, std::byte>* changes) override {
     std::swap(labels_, before_);
-    const Labelling labelling{centers, labels_.data(), std::exchange(is_labelled_, true) ? before_.data() : nullptr, rows_.first_position};
+    const Labelling labelling{centers, labels_.data(), std::exchange(is_labelled_, true) ? before_.data() : nullptr,
+                              rows_.first_position};
     const MapReduceJob recount{Recount{}, tally_of(clusters_, centers.columns())};
     const auto label = [&](const auto& tile) {
       const Rows<T>& part = tile.records();

@@ -25,7 +25,8 @@ struct AssignRows {
   bool skip;
 
   template <Space S, class T>
-  void assign(const LevelIn<S>& leaf, const Rows<T>& rows, View<const double> centers, const Totals<Tally, std::byte>* changes) const {
+  void assign(const LevelIn<S>& leaf, const Rows<T>& rows, View<const double> centers,
+              const Totals<Tally, std::byte>* changes) const {
     const MatrixView<const double> matrix{centers.data(), centers.size() / rows.x.columns(), rows.x.columns()};
     assigner != nullptr ? assigner->assign(matrix, changes) : label_block(leaf, rows, matrix, skip, changes);
   }
@@ -125,9 +126,7 @@ class Lloyd {
     return MapReduceJob{HashLabel{}, Sum<std::uint64_t>{}}.run(level_, rows_, labelling()).value();
   }
 
-  Changes recount() {
-    return MapReduceJob{Recount{}, tally_of(k_, columns_)}.accumulate(level_, rows_, labelling());
-  }
+  Changes recount() { return MapReduceJob{Recount{}, tally_of(k_, columns_)}.accumulate(level_, rows_, labelling()); }
 
   Progress update(const Changes& changes, const Round& round) {
     if (labelled_by_.size() > 0) level_.backend().copy(labelled_by_.data(), centers_.data(), centers_.bytes());
@@ -143,7 +142,7 @@ class Lloyd {
     labels_are_current_ = !rows_moved && !refilled && round.share == 1;
 
     if (!rows_moved && !refilled) return {.change = 0, .objective = census.inertia};
-    if (refilled || !(round.objective > 0)) return {.change = unsettled, .objective = census.inertia};
+    if (refilled || !(round.objective > 0)) return {.objective = census.inertia, .needs_whole_pass = refilled};
     constexpr double above_zero = std::numeric_limits<double>::min();  // a fall may be lost in rounding
     return {.change = std::max(1 - census.inertia / round.objective, above_zero), .objective = census.inertia};
   }
@@ -187,7 +186,8 @@ class Lloyd {
 
   /// Collective, as labels may have migrated.
   Labelling labelling() {
-    return {{centers_.data(), k_, columns_}, roaming_labels_ ? roaming_labels_->values().data() : assigner_->labels().data()};
+    return {{centers_.data(), k_, columns_},
+            roaming_labels_ ? roaming_labels_->values().data() : assigner_->labels().data()};
   }
 
   const LevelIn<S>& level_;
@@ -202,7 +202,7 @@ class Lloyd {
   std::unique_ptr<Assigner> assigner_;
   AssignRows map_;
   std::optional<PerRecord<Label>> roaming_labels_;  ///< in place of the assigner, if the loop goes block by block
-  bool labels_are_current_ = false;  ///< no centre has moved since the rows were labelled
+  bool labels_are_current_ = false;                 ///< no centre has moved since the rows were labelled
   bool has_labels_ = false;
   Buffer<double> labelled_by_;  ///< the centres of the last round's map; empty without a checkpoint
   std::uint64_t label_hash_ = 0;

@@ -30,7 +30,8 @@ template <Space S, class T>
 Weights check_problem(const LevelIn<S>& level, const Rows<T>& rows, Index all_rows, const KMeansOptions& options,
                       std::vector<Setting>& settings) {
   check_options(rows.x.columns(), options);
-  settings.insert(settings.end(), {{"k", options.k}, {"init", options.init}, {"centers", options.centers}, {"seed", options.seed}});
+  settings.insert(settings.end(),
+                  {{"k", options.k}, {"init", options.init}, {"centers", options.centers}, {"seed", options.seed}});
   check_agreement(level, settings);
   const Weights weights = survey_weights(level, rows, all_rows);
   check_enough_rows(weights, options.k);

@@ -36,7 +36,8 @@ void search_flexibly(const LevelIn<S>& level, const MapReduceJob<Map, Reduce>& j
   const Index size = problem.targets() * problem.features();
   Buffer<double> preconditioner{level, size};
   for (Index done = 0; done < size; done += problem.features()) {
-    level.backend().copy(preconditioner.data() + done, f.preconditioner.data(), problem.features() * Index{sizeof(double)});
+    level.backend().copy(preconditioner.data() + done, f.preconditioner.data(),
+                         problem.features() * Index{sizeof(double)});
   }
   Buffer<double> gradient_at_zero{level, size};
   checkpoint.keep("gradient_at_zero", gradient_at_zero);

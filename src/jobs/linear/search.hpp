@@ -162,7 +162,8 @@ auto state_for(const Problem<T>& problem, const T* weights, const std::type_iden
   if constexpr (std::is_same_v<Map, SquaredErrorGradient>) {
     return Tuple{w[0], problem.x_centre(), zeros != nullptr ? T{} : problem.first_target_centre()};
   } else {
-    return Tuple{w, problem.x_centre(), zeros != nullptr ? View<const T>{zeros, problem.targets()} : problem.y_centre()};
+    return Tuple{w, problem.x_centre(),
+                 zeros != nullptr ? View<const T>{zeros, problem.targets()} : problem.y_centre()};
   }
 }
 

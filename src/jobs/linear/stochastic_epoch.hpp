@@ -140,7 +140,8 @@ class StochasticEpoch {
   Report loop(const Data& data, const Update& update, Index rounds) {
     level_.backend().zero(inner_.storage().data(), inner_.storage().bytes());
     LoopOptions inner{.rounds = rounds, .tolerance = -1};
-    if (const Slowdown& outer = options_.loop.slowdown) inner.slowdown = [&](int rank, Index /*step*/) { return outer(rank, round_); };
+    if (const Slowdown& outer = options_.loop.slowdown)
+      inner.slowdown = [&](int rank, Index /*step*/) { return outer(rank, round_); };
     return iterate(level_, job_, data, inner_, update, inner);
   }
 

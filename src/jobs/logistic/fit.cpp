@@ -16,9 +16,11 @@ using detail::fail;
 void check(const LogisticModel& model) {
   const Index rows = std::ssize(model.intercept);
   if (model.columns < 0 || rows == 0 || rows == 2 || std::ssize(model.coefficients) != rows * model.columns) {
-    fail(model.coefficients.size(), " coefficients and ", rows, " intercepts are no model of ", model.columns, " features");
+    fail(model.coefficients.size(), " coefficients and ", rows, " intercepts are no model of ", model.columns,
+         " features");
   }
-  if (!detail::all_finite(model.coefficients) || !detail::all_finite(model.intercept)) fail("a coefficient is not finite");
+  if (!detail::all_finite(model.coefficients) || !detail::all_finite(model.intercept))
+    fail("a coefficient is not finite");
 }
 
 void check_with_schema(const LogisticModel& model) {
@@ -62,7 +64,8 @@ LogisticFit fit_logistic(const Level& level, const Dataset<T, Matrix>& data, con
     fit.model.schema = data.schema();
     const LogisticScore training = judge(on, data.records(on), fit.model, moments.weight);
     const std::vector<double>& w = fit.model.coefficients;
-    fit.report.objective = fit.objective = training.loss + options.l2 * std::inner_product(w.begin(), w.end(), w.begin(), 0.0) / 2;
+    fit.report.objective = fit.objective =
+        training.loss + options.l2 * std::inner_product(w.begin(), w.end(), w.begin(), 0.0) / 2;
     fit.accuracy = training.accuracy;
     meter.cover(fit.report);
     return fit;
@@ -76,7 +79,9 @@ std::vector<double> predict(const Level& level, const LogisticModel& model, cons
   const Index classes = model.classes();
   std::vector<double> shares(data.local_rows() * classes);
   for (Index i = 0; i < data.local_rows(); ++i) {
-    const auto score = [&](Index j) { return classes == 2 ? static_cast<double>(j) * scores[i] : scores[i * classes + j]; };
+    const auto score = [&](Index j) {
+      return classes == 2 ? static_cast<double>(j) * scores[i] : scores[i * classes + j];
+    };
     softmax(classes, score, [&](Index j, double share) { shares[i * classes + j] = share; });
   }
   return shares;

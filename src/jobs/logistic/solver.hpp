@@ -50,7 +50,8 @@ struct JudgeRow {
       return !is_binary ? row.targets[j] : j == 1 ? second_share(row) : 1 - second_share(row);
     };
     double own_score = 0;
-    const auto all = softmax(is_binary ? 2 : own.size(), score, [&](Index j, double) { own_score += target(j) * score(j); });
+    const auto all =
+        softmax(is_binary ? 2 : own.size(), score, [&](Index j, double) { own_score += target(j) * score(j); });
     return Tuple<double, double>{row.weight * (all.log_sum - own_score), row.weight * target(all.best)};
   }
 };
@@ -65,14 +66,16 @@ void Stages<S, T, Matrix>::check_targets(const LevelIn<S>& level, const Rows<T, 
 }
 
 template <Space S, class T, class Matrix>
-LogisticScore Stages<S, T, Matrix>::judge(const LevelIn<S>& level, const Rows<T, Matrix>& rows, MatrixView<const double> scores) {
+LogisticScore Stages<S, T, Matrix>::judge(const LevelIn<S>& level, const Rows<T, Matrix>& rows,
+                                          MatrixView<const double> scores) {
   const auto sums = MapReduceJob{JudgeRow{}, Several{Sum<double>{}, Sum<double>{}}}.run(level, rows, scores);
   return {sums[Part<0>{}], sums[Part<1>{}]};
 }
 
 template <Space S, class T, class Matrix>
-LogisticFit Stages<S, T, Matrix>::solve(const LevelIn<S>& level, const Dataset<T, Matrix>& data, const linear::Moments& moments,
-                                        const LogisticOptions& options, const std::vector<Setting>& settings) {
+LogisticFit Stages<S, T, Matrix>::solve(const LevelIn<S>& level, const Dataset<T, Matrix>& data,
+                                        const linear::Moments& moments, const LogisticOptions& options,
+                                        const std::vector<Setting>& settings) {
   constexpr double most_curvature = 0.25;  // of the loss, by a score
   const Index d = data.columns();
   const Index scores = data.targets() > 2 ? data.targets() : 1;
@@ -95,10 +98,12 @@ LogisticFit Stages<S, T, Matrix>::solve(const LevelIn<S>& level, const Dataset<T
     return Parameters<T>{{point.data(), scores, d}, point.slice({scores * d, scores}), centre_on_level.view()};
   };
   const auto minimise = [&](const auto& job) {
-    return smooth::minimise<T>(level, job, 1 + preconditioner.size(), state_at, data, loss, scales, options.loop, checkpoint);
+    return smooth::minimise<T>(level, job, 1 + preconditioner.size(), state_at, data, loss, scales, options.loop,
+                               checkpoint);
   };
   const MapReduceJob binary{BinaryGradient{}, Several{Sum<double>{}, VectorSum<T>{d}, Sum<double>{}}};
-  const MapReduceJob multinomial{SoftmaxGradient{}, Several{Sum<double>{}, KeyedSum<T>{scores, d}, KeyedSum<double>{scores}}};
+  const MapReduceJob multinomial{SoftmaxGradient{},
+                                 Several{Sum<double>{}, KeyedSum<T>{scores, d}, KeyedSum<double>{scores}}};
   smooth::Minimum minimum = scores == 1 ? minimise(binary) : minimise(multinomial);
 
   std::vector<double>& w = minimum.point;
@@ -108,7 +113,7 @@ LogisticFit Stages<S, T, Matrix>::solve(const LevelIn<S>& level, const Dataset<T
   return {.model = {d, std::move(w), std::move(intercept)}, .report = std::move(minimum.report)};
 }
 
-#define METAMR_LOGISTIC_STAGES(S, T)                \
+#define METAMR_LOGISTIC_STAGES(S, T)                 \
   template struct Stages<S, T, MatrixView<const T>>; \
   template struct Stages<S, T, SparseMatrixView<T>>
 

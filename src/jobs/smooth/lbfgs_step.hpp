@@ -54,12 +54,14 @@ struct LbfgsStep {
   double tolerance;
 
   template <class AnyTeam, class AnyTotals, class T>
-  METAMR_HD Progress operator()(AnyTeam& team, const AnyTotals& totals, const SearchView<T>& s, const Round& round) const {
+  METAMR_HD Progress operator()(AnyTeam& team, const AnyTotals& totals, const SearchView<T>& s,
+                                const Round& round) const {
     Memory m = *s.memory;
     const View<const double> sums = totals.value();
     const bool is_rough = round.share < 1;
     if (is_rough) {
-      team.assign(s.point, sums.slice({sums.size() - s.point.size(), s.point.size()}) / static_cast<double>(round.records));
+      team.assign(s.point,
+                  sums.slice({sums.size() - s.point.size(), s.point.size()}) / static_cast<double>(round.records));
     } else {
       team.assign(s.point, s.trial);
     }

@@ -20,8 +20,13 @@ class Search {
 
   SearchView<T> view() {
     const MatrixView<double> all{storage_.data(), rows, size_};
-    return {{reinterpret_cast<T*>(storage_.data()), size_}, all[1], all[2], all[anchor_row], all[4],
-            all.slice({5, most_pairs}), all.slice({5 + most_pairs, most_pairs}),
+    return {{reinterpret_cast<T*>(storage_.data()), size_},
+            all[1],
+            all[2],
+            all[anchor_row],
+            all[4],
+            all.slice({5, most_pairs}),
+            all.slice({5 + most_pairs, most_pairs}),
             reinterpret_cast<Memory*>(storage_.data() + rows * size_)};
   }
 

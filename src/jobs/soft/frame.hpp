@@ -27,8 +27,9 @@ class Start {
         checkpoint_(kmeans::open_checkpoint(level, rows, options.checkpoint, settings)),
         loop_(options.loop) {
     moments = linear::measure_moments(level, rows);
-    origins = checkpoint_.resumes() ? Buffer<double>{level, options.k * data.columns()}
-                                    : kmeans::choose_start(level, rows, weights_, seeding_, random_bits(options.seed, 0));
+    origins = checkpoint_.resumes()
+                  ? Buffer<double>{level, options.k * data.columns()}
+                  : kmeans::choose_start(level, rows, weights_, seeding_, random_bits(options.seed, 0));
     checkpoint_.keep("origins", origins);
     if (Fsp* fsp = std::get_if<Fsp>(&loop_.sync)) fsp->keeps_totals = true;
   }

@@ -91,7 +91,8 @@ struct FullExpectation {
     for (Index j = 0; j < shape.k; ++j) {
       const WriteOffsets<T, lanes> centre{rows, model.centers[j].data(), nullptr, 0, {offsets, n, d}};
       for_each(level, n * lanes, centre);
-      algebra::multiply(level, algebra::Factor<double>{offsets}, algebra::Factor<double>{model.factors[j].data(), true}, d, 0, whitened);
+      algebra::multiply(level, algebra::Factor<double>{offsets}, algebra::Factor<double>{model.factors[j].data(), true},
+                        d, 0, whitened);
       const WriteLogDensity log_density{whitened, model.log_peaks.data() + j, scores.data() + j, shape.k};
       for_each(level, n, log_density);
     }
@@ -101,7 +102,8 @@ struct FullExpectation {
       const WriteOffsets<T, lanes> weigh{rows, origins[j].data(), scores.data() + j, shape.k, {offsets, n, d + 1}};
       for_each(level, n * lanes, weigh);
       const MatrixView<double> products{tile.totals().matrix(Part<1>{})[j].data(), d + 1, d + 1};
-      algebra::multiply(level, algebra::Factor<double>{offsets, true}, algebra::Factor<double>{offsets}, n, 1, products);
+      algebra::multiply(level, algebra::Factor<double>{offsets, true}, algebra::Factor<double>{offsets}, n, 1,
+                        products);
     }
   }
 };

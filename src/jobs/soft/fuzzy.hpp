@@ -12,14 +12,17 @@ struct FuzzyShares {
   Outputs out{};
 
   auto reduce() const {
-    return Several{Sum<double>{}, KeyedSum<double>{origins.rows()}, KeyedSum<double>{origins.rows(), origins.columns()}};
+    return Several{Sum<double>{}, KeyedSum<double>{origins.rows()},
+                   KeyedSum<double>{origins.rows(), origins.columns()}};
   }
 
   METAMR_HD void operator()(auto& team, const auto& row, View<const double> numbers) const {
     constexpr double on_centre = 1e-300;
     const MatrixView<const double> centers{numbers.data(), origins.rows(), origins.columns()};
     const auto x = cast<double>(row.x);
-    const auto nearness = [&](Index j) { return std::log(team.sum(square(x - centers[j])) + on_centre) / (1 - fuzziness); };
+    const auto nearness = [&](Index j) {
+      return std::log(team.sum(square(x - centers[j])) + on_centre) / (1 - fuzziness);
+    };
     const auto all = softmax(centers.rows(), nearness, [&](Index j, double share) {
       out.put_share(team, row.position * centers.rows() + j, share);
       if (share == 0) return;

@@ -36,7 +36,8 @@ FuzzyFit fit_fuzzy(const Level& level, const Dataset<T>& data, const FuzzyOption
     Buffer<double> centers{on, start.origins.to_vector()};
     FuzzyFit fit{.report = soft::Stages<S, T>::fit_fuzzy(on, start.rows, options.fuzziness, centers, start.course())};
     fit.model = {data.columns(), options.fuzziness, centers.to_vector(), kmeans::features_of(data.schema())};
-    fit.report.objective = fit.objective = soft::Stages<S, T>::apply_fuzzy(on, start.rows, options.fuzziness, centers, {});
+    fit.report.objective = fit.objective =
+        soft::Stages<S, T>::apply_fuzzy(on, start.rows, options.fuzziness, centers, {});
     meter.cover(fit.report);
     return fit;
   });
@@ -73,7 +74,8 @@ FuzzyModel load_fuzzy_model(const Level& level, const std::filesystem::path& pat
   return detail::load_model(level, path, fuzzy_model_kind, "fuzzy c-means model", [](const TensorFile& file) {
     const Tensor& centers = detail::tensor_in(file, "centers", 2);
     const std::vector<double> fuzziness = detail::tensor_in(file, "fuzziness", 1).values<double>();
-    FuzzyModel model{centers.shape[1], fuzziness.size() == 1 ? fuzziness[0] : NAN, centers.values<double>(), stored_schema(file)};
+    FuzzyModel model{centers.shape[1], fuzziness.size() == 1 ? fuzziness[0] : NAN, centers.values<double>(),
+                     stored_schema(file)};
     check(model);
     check_schema(model.schema, model.columns, 0);
     return model;

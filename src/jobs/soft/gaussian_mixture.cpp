@@ -35,8 +35,11 @@ std::vector<double> numbers_of(const MixtureModel& model) {
 
 MixtureModel model_of(const MixtureShape& shape, const std::vector<double>& numbers, const Schema& schema) {
   const auto parts = shape.view(numbers.data());
-  return {shape.columns, shape.covariance, {parts.weights.begin(), parts.weights.end()},
-          {parts.centers.data(), parts.covariances.data()}, {parts.covariances.data(), parts.factors.data()},
+  return {shape.columns,
+          shape.covariance,
+          {parts.weights.begin(), parts.weights.end()},
+          {parts.centers.data(), parts.covariances.data()},
+          {parts.covariances.data(), parts.factors.data()},
           kmeans::features_of(schema)};
 }
 
@@ -56,7 +59,8 @@ MixtureModel first_model(const MixtureShape& shape, std::vector<double> centers,
                      std::move(centers), std::vector<double>(shape.k * shape.spread())};
   const Index step = shape.covariance == Covariance::full ? shape.columns + 1 : 1;
   for (Index j = 0; j < shape.k; ++j) {
-    for (Index c = 0; c < shape.columns; ++c) model.covariances[j * shape.spread() + c * step] = variances[c] + floors[c];
+    for (Index c = 0; c < shape.columns; ++c)
+      model.covariances[j * shape.spread() + c * step] = variances[c] + floors[c];
   }
   return model;
 }
@@ -107,12 +111,16 @@ MixtureFit fit_mixture(const Level& level, const Dataset<T>& data, const Mixture
     const Meter meter{level};
     const double floor = options.variance_floor.value_or(1);
     if (!std::isfinite(floor) || floor <= 0) fail("the variance floor must be finite and above 0");
-    soft::Start<S, T> start{on, data, options,
-                            {{"job", "gmm"}, {"covariance", options.covariance}, {"variance_floor", options.variance_floor.value_or(0)}}};
+    soft::Start<S, T> start{
+        on,
+        data,
+        options,
+        {{"job", "gmm"}, {"covariance", options.covariance}, {"variance_floor", options.variance_floor.value_or(0)}}};
     const MixtureShape shape{options.k, data.columns(), options.covariance};
     const std::vector<double> floors = floors_of<T>(start.moments, options.variance_floor);
     const algebra::BlasThreads each_thread_alone{1};
-    Buffer<double> numbers{on, numbers_of(first_model(shape, start.origins.to_vector(), start.moments.variance, floors))};
+    Buffer<double> numbers{on,
+                           numbers_of(first_model(shape, start.origins.to_vector(), start.moments.variance, floors))};
     MixtureFit fit{.report = soft::Stages<S, T>::fit_mixture(on, start.rows, shape, floors, numbers, start.course())};
     fit.model = model_of(shape, numbers.to_vector(), data.schema());
     fit.objective = soft::Stages<S, T>::apply_mixture(on, start.rows, shape, numbers, {}) / start.moments.weight;
@@ -159,8 +167,10 @@ MixtureModel load_mixture_model(const Level& level, const std::filesystem::path&
   return detail::load_model(level, path, mixture_model_kind, "Gaussian mixture", [](const TensorFile& file) {
     const Tensor& centers = detail::tensor_in(file, "centers", 2);
     const bool is_full = file.tensors.contains("covariances");
-    MixtureModel model{centers.shape[1], is_full ? Covariance::full : Covariance::diagonal,
-                       detail::tensor_in(file, "weights", 1).values<double>(), centers.values<double>(),
+    MixtureModel model{centers.shape[1],
+                       is_full ? Covariance::full : Covariance::diagonal,
+                       detail::tensor_in(file, "weights", 1).values<double>(),
+                       centers.values<double>(),
                        detail::tensor_in(file, is_full ? "covariances" : "variances", is_full ? 3 : 2).values<double>(),
                        stored_schema(file)};
     numbers_of(model);

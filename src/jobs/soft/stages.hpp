@@ -49,7 +49,11 @@ struct MixtureShape {
   template <class Number>
   METAMR_INLINE Components<Number> view(Number* all) const {
     Number* const spreads = all + k * (2 + columns);
-    return {{all, k}, {all + k, k}, {all + 2 * k, k, columns}, {spreads, k, spread()}, {spreads + k * spread(), k, spread()}};
+    return {{all, k},
+            {all + k, k},
+            {all + 2 * k, k, columns},
+            {spreads, k, spread()},
+            {spreads + k * spread(), k, spread()}};
   }
 
   METAMR_INLINE double log_peak(double weight, double log_determinant) const {
@@ -94,7 +98,8 @@ struct Stages {
 METAMR_INLINE Progress progress_to(double objective, const Round& round, double least) {
   const double gap = std::fabs(objective - round.objective);
   const double change = round.number == 1 ? unsettled : gap == 0 ? 0 : gap / std::fmax(std::fabs(objective), least);
-  return {.change = detail::is_finite(objective) ? detail::lesser(change, double{unsettled}) : objective, .objective = objective};
+  return {.change = detail::is_finite(objective) ? detail::lesser(change, double{unsettled}) : objective,
+          .objective = objective};
 }
 
 }  // namespace metamr::soft

@@ -1,0 +1,54 @@
+#include "cli/clustering.hpp"
+
+#include <filesystem>
+#include <utility>
+
+#include "cli/console.hpp"
+
+namespace metamr::cli {
+namespace {
+
+std::vector<double> read_centers(const Level& level, const ClusteringCommand& command, Index k, const Schema& schema) {
+  if (command.start.ends_with(".safetensors")) return load_kmeans_model(level, command.start).centers;
+  return level.together([&] {
+    if (std::error_code error; !std::filesystem::exists(command.start, error)) {
+      detail::fail("--init ", command.start, " is none of parallel, random and first, and there is no such file");
+    }
+    const Level host = choose_leaf({.device = Device::cpu, .threads = level.threads()});
+    const TextOptions& text = command.job.input.text;
+    const Dataset<double> file = load<double>(
+        host, command.start,
+        {.has_targets = false, .like = schema, .text = {.decimal = text.decimal, .encoding = text.encoding}});
+    if (file.rows() != k) {
+      detail::fail(command.start, " has ", counted(file.rows(), "row"), ", but -k is ", k,
+                   "; give one row for each centre");
+    }
+    std::vector<double> centers;
+    for (Index j = 0; j < file.rows(); ++j) {
+      const View<const double> center = file.records(host).x[j];
+      centers.insert(centers.end(), center.begin(), center.end());
+    }
+    return centers;
+  });
+}
+
+}  // namespace
+
+template <class T>
+ClusteringInput<T> load_for_clustering(const Level& level, const ClusteringCommand& command, Index k) {
+  const JobOptions& job = command.job;
+  const LoadOptions reading = without_targets(load_options(level, job.input));
+  RowIds ids;
+  ClusteringInput<T> input{load<T>(level, job.input.files, reading, command.labels_out.empty() ? nullptr : &ids), {}};
+  input.rows = {input.data.holding(), std::move(ids)};
+  const Schema& schema = input.data.schema();
+  if (!job.output.test.empty())
+    input.test = load<T>(level, job.output.test, without_targets(test_options(job, reading, schema)));
+  if (!command.start.empty()) input.centers = read_centers(level, command, k, schema);
+  return input;
+}
+
+template ClusteringInput<float> load_for_clustering(const Level&, const ClusteringCommand&, Index);
+template ClusteringInput<double> load_for_clustering(const Level&, const ClusteringCommand&, Index);
+
+}  // namespace metamr::cli

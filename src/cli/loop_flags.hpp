@@ -1,0 +1,52 @@
+#pragma once
+
+#include "cli/option_group.hpp"
+#include "cli/options.hpp"
+
+// The options of a job's loop.
+
+namespace metamr::cli {
+
+/// The loop's present settings are shown as its defaults.
+inline void add_loop(CLI::App& app, JobOptions& job) {
+  const OptionGroup loop{app, "Loop"};
+  loop.number("--max-rounds", "N", job.most_rounds, Index{0},
+              detail::text("Round limit (", job.loop.rounds, job.steps_in_rounds ? ")" : "; 20 times that under fsp)"));
+  loop.number("--tol", "T", job.loop.tolerance, 0.0,
+              detail::text("Stop at this relative change of the objective; 0: at none (", job.loop.tolerance, ")"));
+  loop.number("--max-seconds", "S", job.loop.seconds, 0.0, "Time limit of the loop (none)");
+  loop.number("--seed", "S", job.seed, std::uint64_t{0}, "Seed of all random choices (0)");
+  loop.choice<Sync>("--sync", job.loop.sync, {{"bsp", Bsp{}}, {"fsp", Fsp{}}},
+                    "A round ends when all ranks have mapped all their rows, or after an interval (bsp)");
+
+  const OptionGroup stragglers{app, "Stragglers"};
+  stragglers.number("--interval", "S", job.interval, 1e-6, "Seconds of mapping in a round of fsp (self-tuned)");
+  stragglers.choice<Migration>(
+      "--migrate", job.migration,
+      {{"off", Migration::off}, {"background", Migration::background}, {"blocking", Migration::blocking}},
+      job.steps_in_rounds ? "Only off: the rows of mini-batches stay with their rank"
+                          : "Move rows from slow ranks to fast ones (background under fsp, else off)");
+  stragglers.value(
+      "--slow", "RANK:FACTOR,",
+      "Slow down a rank's map, or random:COUNT:FACTOR[:ROUNDS]; @FIRST[-LAST] after either limits the rounds",
+      "entries such as 1:5, 2:3@10-20 or random:4:5, with factors from 1 to 1000", [&job](const std::string& text) {
+        job.slow = slow_ranks_in(text);
+        return !job.slow.empty();
+      });
+}
+
+/// After parsing: fills in what follows from several options. Throws if they do not go together.
+inline void settle_loop(JobOptions& job) {
+  constexpr Index short_rounds_in_pass = 20;
+  Fsp* const fsp = std::get_if<Fsp>(&job.loop.sync);
+  if (job.interval && fsp == nullptr) throw CLI::ValidationError{"--interval needs --sync fsp"};
+  if (fsp != nullptr) fsp->interval = job.interval.value_or(0);
+  const bool has_short_rounds = fsp != nullptr && !job.steps_in_rounds;
+  job.loop.rounds = job.most_rounds.value_or(job.loop.rounds * (has_short_rounds ? short_rounds_in_pass : 1));
+  job.loop.migration = job.migration.value_or(has_short_rounds ? Migration::background : Migration::off);
+  if (job.steps_in_rounds && job.loop.migration != Migration::off) {
+    throw CLI::ValidationError{"--migrate must be off here: the rows of mini-batches stay with their rank"};
+  }
+}
+
+}  // namespace metamr::cli
