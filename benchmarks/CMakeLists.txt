@@ -19,6 +19,7 @@ foreach(name IN LISTS on_both_levels)
   add_benchmark(${name}_cpu ${name}.cpp)
 endforeach()
 add_benchmark(load_cpu load.cpp)
+add_benchmark(stragglers stragglers.cpp)
 target_link_libraries(bench_regression_cpu PRIVATE LAPACK::LAPACK OpenMP::OpenMP_CXX)
 
 if(NOT METAMR_WITH_CUDA)

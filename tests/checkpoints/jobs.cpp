@@ -5,11 +5,15 @@
 #include "data/size_limit.hpp"
 #include "jobs/cnn_support.hpp"
 #include "jobs/kmeans_support.hpp"
+#include "jobs/three_groups.hpp"
 #include "metamr/data/partition.hpp"
 #include "metamr/data/tensor_file.hpp"
 #include "metamr/jobs/cnn.hpp"
 #include "metamr/jobs/device_choice.hpp"
+#include "metamr/jobs/fuzzy_c_means.hpp"
+#include "metamr/jobs/gaussian_mixture.hpp"
 #include "metamr/jobs/linear_regression.hpp"
+#include "metamr/jobs/logistic_regression.hpp"
 #include "support/budget.hpp"
 #include "support/sparse_table.hpp"
 
@@ -88,6 +92,17 @@ Job cnn(const CnnOptions& options, Index rows = 24) {
   };
 }
 
+/// For a fit that gives its objective. The rows are rounded, so that they have the same bits with any maths library.
+template <class Options, class Fit>
+Job on_three_groups(const Options& options, Index targets, Fit fit_to) {
+  return [=](const Run& run) {
+    Table<double> table = three_groups(targets);
+    for (double& value : table.x) value = std::round(64 * value) / 64;
+    const auto fit = fit_to(run.level(), run.data(table), run.applied_to(options));
+    return Answer{{fit.objective}, fit.report};
+  };
+}
+
 CnnOptions network(const char* layers, Index batch, Index epochs) {
   return {.layers = parse_layers(layers), .batch = batch, .rate = 0.03, .epochs = epochs};
 }
@@ -95,6 +110,12 @@ CnnOptions network(const char* layers, Index batch, Index epochs) {
 const Job gd = linear<double>({.solver = LinearSolver::gd});
 const Job sgd = linear<double>({.solver = LinearSolver::sgd, .batch = 20});
 const Job restarted = kmeans<double>({.k = 5, .restarts = 3, .seed = 2, .loop = {.tolerance = 0}});
+const Job mixture = on_three_groups(MixtureOptions{.k = 2, .loop = {.tolerance = 1e-3}}, 0, fit_mixture<double>);
+const Job full_mixture = on_three_groups(
+    MixtureOptions{.k = 2, .covariance = Covariance::full, .loop = {.tolerance = 1e-3}}, 0, fit_mixture<double>);
+const Job fuzzy = on_three_groups(FuzzyOptions{.k = 2, .loop = {.tolerance = 1e-4}}, 0, fit_fuzzy<double>);
+const Job logistic = on_three_groups(LogisticOptions{.l2 = 0.1}, 3, fit_logistic<double, MatrixView<const double>>);
+const Job flexible_gd = linear<double>({.solver = LinearSolver::gd, .loop = {.tolerance = 1e-14, .sync = Fsp{}}});
 /// With all rows in each step, the shuffles of the ranks do not matter.
 const Job whole_batches = cnn<double>(network("conv 2 2, relu, dense", 24, 5));
 
@@ -167,6 +188,26 @@ TEST_CASE("k-means that is broken after every round ends with the same bits", "[
   check_same_bits(kmeans<double>({.k = 3, .init = KMeansInit::first, .loop = {.tolerance = 0}}));
 }
 
+TEST_CASE("soft clustering and logistic regression that are broken after every round end with the same bits",
+          "[jobs][bits]") {
+  for (const Job& job : {mixture, full_mixture, fuzzy, logistic}) check_same_bits(job);
+}
+
+TEST_CASE("k-means goes on from partial rounds, with rows that had migrated", "[jobs]") {
+  const LoopOptions loop{.tolerance = 0,
+                         .sync = Fsp{.interval = 1e-9, .block_rows = 5},
+                         .migration = Migration::blocking,
+                         .clock = [now = 0.0]() mutable { return now += cluster().rank() == 1 ? 9 : 1; }};
+  const Job job = kmeans<double>({.k = 5, .init = KMeansInit::first, .loop = loop});
+  const Folder folder;
+  job({.checkpoint = folder.resuming(), .rounds = 7});
+  const Answer resumed = job({.checkpoint = folder.resuming()});
+  CHECK(resumed.report.resumed_rounds == 7);
+  CHECK(resumed.report.converged());
+  const Values centers{resumed.numbers.begin(), resumed.numbers.begin() + 10};
+  CHECK(relative_error(kmeans<double>(from_centers(centers, 2))({}).numbers, resumed.numbers) < 1e-12);
+}
+
 TEST_CASE("a network that is broken after every epoch ends with the same bits", "[jobs][bits][cnn]") {
   check_same_bits(cnn<float>(network("conv 2 2, relu, dropout 0.2, dense", 5, 4)));
 }
@@ -189,6 +230,11 @@ TEST_CASE("a fit goes on with other ranks and devices, and from a file of format
   check_travels(gd, "gd", 1e-9);
   check_travels(sgd, "sgd", 1e-5);  // each split of the rows has its own batches, and the objective settles to 1e-12
   check_travels(restarted, "kmeans", 1e-12);
+  check_travels(mixture, "gmm", 1e-12);
+  check_travels(full_mixture, "full_gmm", 1e-12);
+  check_travels(fuzzy, "fcm", 1e-12);
+  check_travels(logistic, "logreg", 1e-11);
+  check_travels(flexible_gd, "fsp_gd", 1e-6);
 }
 
 TEST_CASE("a network goes on with other ranks and devices, and from a file of format version 1", "[jobs][cnn]") {
@@ -221,7 +267,15 @@ TEST_CASE("a fit goes on with the same rows when they take turns, stream or are 
 }
 
 TEST_CASE("writes the jobs' fixtures into the current folder", "[.fixtures]") {
-  for (const auto& [name, job] : {std::pair{"gd", gd}, {"sgd", sgd}, {"kmeans", restarted}, {"cnn", whole_batches}}) {
+  for (const auto& [name, job] : {std::pair{"gd", gd},
+                                  {"sgd", sgd},
+                                  {"kmeans", restarted},
+                                  {"cnn", whole_batches},
+                                  {"gmm", mixture},
+                                  {"full_gmm", full_mixture},
+                                  {"fcm", fuzzy},
+                                  {"logreg", logistic},
+                                  {"fsp_gd", flexible_gd}}) {
     const Run run{.checkpoint = {.path = name + std::string{"_checkpoint_v1.safetensors"}}, .rounds = 2};
     CHECK(job(run).report.rounds == 2);
   }

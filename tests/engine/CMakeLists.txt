@@ -1,4 +1,4 @@
-set(suite keyed.cpp loops.cpp ranks.cpp record_sources.cpp team_maps.cpp tiles.cpp value_maps.cpp)
+set(suite flexible.cpp keyed.cpp loops.cpp ranks.cpp record_sources.cpp team_maps.cpp tiles.cpp value_maps.cpp)
 
 # These have no functors, so one build serves both levels.
 add_library(test_partitions OBJECT partitions.cpp)
@@ -7,6 +7,8 @@ metamr_warnings(test_partitions)
 
 metamr_add_test(NAME engine SOURCES ${suite} $<TARGET_OBJECTS:test_partitions>)
 metamr_add_test(NAME host_program SOURCES host_program.cpp OWN_MAIN)
+metamr_add_test(NAME policies SOURCES policies.cpp RANKS 1)
+target_include_directories(test_policies PRIVATE ${PROJECT_SOURCE_DIR}/src)
 
 # The narrower vector kernels, which a processor with wider ones would never run.
 foreach(bytes IN ITEMS 16 32)

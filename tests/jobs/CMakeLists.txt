@@ -25,6 +25,11 @@ if(METAMR_WITH_CUDA)
   metamr_add_rank_test(kmeans.mixed.3 mixed 3 ${MPIEXEC_NUMPROC_FLAG} 3 $<TARGET_FILE:test_kmeans>)
 endif()
 
+metamr_add_test(NAME library SOURCES logistic.cpp soft_clustering.cpp stragglers.cpp LEVELS ${levels})
+if(METAMR_WITH_CUDA)
+  metamr_add_rank_test(library.mixed.3 mixed 3 ${MPIEXEC_NUMPROC_FLAG} 3 $<TARGET_FILE:test_library>)
+endif()
+
 # The gradient jobs are templates on their level, so a GPU's tests are built by nvcc.
 metamr_add_test(NAME cnn SOURCES cnn_gradients.cpp cnn_training.cpp)
 if(METAMR_WITH_CUDNN)

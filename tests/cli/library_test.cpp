@@ -1,0 +1,80 @@
+// The commands logreg, gmm and fcm, and the options for stragglers.
+
+#include <cmath>
+#include <numbers>
+#include <string>
+
+#include "cli/command.hpp"
+
+namespace test {
+namespace {
+
+constexpr const char* two_pairs = "a,b\n-1,5\n99,7\n1,3\n101,9\n";
+
+TEST_CASE_METHOD(Terminal, "logreg fits text labels, and predicts them or their shares", "[library]") {
+  write("pets.csv", "x,pet\n0,cat\n0,cat\n0,cat\n0,dog\n1,cat\n1,dog\n1,dog\n1,dog\n");
+  write("pets.svm", "-1 1:0\n-1 1:0\n-1 1:0\n1 1:0\n-1 1:1\n1 1:1\n1 1:1\n1 1:1\n");
+  for (const std::string file : {"pets.svm", "pets.csv"}) {
+    const auto fit = metamr("logreg " + file + " --json --out model --test " + file, 3).json();
+    check_near(fit["coef"], {2 * std::log(3)}, 1e-6);
+    check_near(fit["intercept"], {-std::log(3)}, 1e-6);
+    check_near(fit["objective"], {-0.75 * std::log(0.75) - 0.25 * std::log(0.25)});
+    check_near(fit["test_accuracy"], {0.75});
+  }
+  write("new.csv", "x\n1\n0\n");
+  CHECK(metamr("predict model new.csv", 2).out == "dog\ncat\n");
+  CHECK_THAT(std::stod(metamr("predict model new.csv --shares").out), WithinAbs(0.25, 1e-6));
+  write("cats.csv", "x,pet\n0,cat\n1,cat\n");
+  check_fails(metamr("logreg cats.csv", 2), 1, "all rows are of the class 'cat'");
+}
+
+TEST_CASE_METHOD(Terminal, "gmm and fcm report their clusters, and label rows", "[library]") {
+  write("pairs.csv", two_pairs);
+  const auto mixture = metamr("gmm pairs.csv -k 2 --init first --json --out model --labels-out labels", 3).json();
+  check_near(mixture["centers"][1], {100, 8});
+  check_near(mixture["variances"][0], {1.000001, 1.000001});
+  check_near(mixture["objective"], {std::log(0.5 / (2 * std::numbers::pi)) - 1});
+  CHECK(shell("cat labels").out == "0\n1\n0\n1\n");
+  CHECK(metamr("predict model pairs.csv --shares", 2).out == "1,0\n0,1\n1,0\n0,1\n");
+  const auto full =
+      metamr("gmm pairs.csv -k 2 --init first --covariance full --variance-floor 0.5 --json --out model").json();
+  check_near(full["covariances"][0], {1.5, -1, -1, 1.5});
+  CHECK(metamr("predict model pairs.csv").out == "0\n1\n0\n1\n");
+
+  const auto fuzzy =
+      metamr("fcm pairs.csv -k 2 --init first --fuzziness 1.2 --json --out model --test pairs.csv", 2).json();
+  check_near(fuzzy["centers"][0], {0, 4});
+  check_near(fuzzy["test_objective"], {8});
+  CHECK(metamr("predict model pairs.csv").out == "0\n1\n0\n1\n");
+}
+
+TEST_CASE_METHOD(Terminal, "rows leave a slow rank, and the report shows it", "[library]") {
+  REQUIRE(metamr("generate blobs --rows 20000 --columns 8 -k 4 --noise 0.1 --out blobs.npy").status == 0);
+  const std::string job = "gmm blobs.npy -k 4 --threads 1 --json ";
+  const auto plain = metamr(job + "--labels-out plain", 2).json();
+  const auto fit = metamr(job + "--labels-out moved --sync fsp --slow 1:50 --log trace", 2).json();
+  CHECK(fit["converged"] == true);
+  check_near(fit["objective"], {plain["objective"].get<double>()}, 1e-6);
+  CHECK(shell("cmp plain moved").status == 0);
+  CHECK(fit["each_rank"][1]["records_given"] > 5000);
+  CHECK(fit["each_rank"][0]["records_taken"] == fit["each_rank"][1]["records_given"]);
+  CHECK(fit["intervals"].size() == fit["rounds"].get<std::size_t>());
+  CHECK(shell("head -1 trace").out == "round,objective,change,seconds,interval,share\n");
+
+  const auto waited = metamr(job + "--slow 0:50@2-3,random:1:1:2", 2).json();
+  CHECK(waited["objective"] == plain["objective"]);
+  CHECK(waited["each_rank"][1]["wait_seconds"] > waited["each_rank"][1]["map_seconds"]);
+}
+
+TEST_CASE_METHOD(Terminal, "wrong options for stragglers are refused", "[library]") {
+  write("pairs.csv", two_pairs);
+  for (const char* slow : {"1", "1:0.5", "-1:2", "1:2,", "1:2@0", "1:2@5-4", "random:0:2", "1:nan"}) {
+    check_fails(metamr(std::string{"kmeans pairs.csv -k 2 --slow="} + slow), 2, "--slow takes entries");
+  }
+  check_fails(metamr("kmeans pairs.csv -k 2 --device cpu --slow 2:3", 2), 1, "the ranks are 0 to 1");
+  check_fails(metamr("kmeans pairs.csv -k 2 --interval 0.1"), 2, "--interval needs --sync fsp");
+  check_fails(metamr("cnn pairs.csv --migrate blocking"), 2, "--migrate must be off");
+}
+
+}  // namespace
+}  // namespace test

@@ -1,0 +1,38 @@
+"""Prints the answers that soft_clustering.cpp and logistic.cpp expect. Needs scikit-learn and scikit-fuzzy."""
+
+import numpy as np
+import skfuzzy
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
+from sklearn.mixture import GaussianMixture
+
+# The table of three_groups.hpp.
+rows = np.arange(300)
+group = rows % 3
+x = np.stack([1.5 * (group == c) + (1 + 0.3 * group) * np.sin(0.37 * (c + 1) * rows**2 + c) for c in range(3)], axis=1)
+x[:, 1] += 0.5 * x[:, 0]
+
+
+def show(name, *values):
+    print(name, ", ".join(f"{value:.13g}" for value in np.concatenate([np.ravel(part) for part in values])))
+
+
+for kind in ("diag", "full"):
+    inverse = 1 / (x.var(axis=0) + 1e-6)
+    start = np.array([inverse if kind == "diag" else np.diag(inverse)] * 3)
+    mixture = GaussianMixture(
+        3, covariance_type=kind, tol=0, max_iter=25, weights_init=[1 / 3] * 3, means_init=x[:3], precisions_init=start
+    ).fit(x)
+    show(kind, mixture.score(x), mixture.weights_, mixture.means_[2], mixture.covariances_[2])
+    show("shares", mixture.predict_proba(x)[-1])
+
+for fuzziness in (2, 1.5):
+    nearness = (((x[None] - x[:3, None]) ** 2).sum(axis=2) + 1e-100) ** (-1 / (fuzziness - 1))
+    centers, shares, *_ = skfuzzy.cmeans(x.T, 3, fuzziness, 1e-13, 10000, init=nearness / nearness.sum(axis=0))
+    objective = (shares**fuzziness * ((x[None] - centers[:, None]) ** 2).sum(axis=2)).sum()
+    show(f"fuzzy {fuzziness}", objective, centers[2], shares[:, -1])
+
+for labels in (group == 1, group):
+    model = LogisticRegression(C=1 / (0.01 * 300), solver="newton-cg", tol=1e-13).fit(x, labels)
+    objective = log_loss(labels, model.predict_proba(x)) + 0.005 * (model.coef_**2).sum()
+    show("logistic", objective, model.score(x, labels), model.coef_, model.predict_proba(x)[-1])

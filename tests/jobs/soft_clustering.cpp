@@ -1,0 +1,123 @@
+#include <numbers>
+
+#include "jobs/kmeans_support.hpp"
+#include "jobs/three_groups.hpp"
+#include "metamr/jobs/fuzzy_c_means.hpp"
+#include "metamr/jobs/gaussian_mixture.hpp"
+
+namespace test {
+namespace {
+
+using namespace metamr;
+
+MixtureOptions mixture_of_three(Covariance covariance) {
+  return {.k = 3,
+          .covariance = covariance,
+          .init = KMeansInit::first,
+          .variance_floor = 1e-6,
+          .loop = {.rounds = 25, .tolerance = -1}};
+}
+
+FuzzyOptions fuzzy_three(double fuzziness) {
+  return {.k = 3, .fuzziness = fuzziness, .init = KMeansInit::first, .loop = {.rounds = 600, .tolerance = 1e-15}};
+}
+
+TEST_CASE("a diagonal mixture follows scikit-learn's from the same start") {
+  const auto data = three_groups().spread();
+  const MixtureFit fit = fit_mixture(cluster(), data, mixture_of_three(Covariance::diagonal));
+  CHECK_THAT(fit.objective, WithinRel(-4.3612429629, 1e-10));
+  CHECK(score(cluster(), fit.model, data) == fit.objective);
+  CHECK(relative_error(fit.model.weights, Numbers{0.3385509606841, 0.1820638853349, 0.479385153981}) < 1e-9);
+  CHECK(relative_error(last_of(fit.model.centers, 3), Numbers{-0.3282916935498, 0.2367447918367, 0.8672987162431}) <
+        1e-9);
+  CHECK(relative_error(last_of(fit.model.covariances, 3), Numbers{1.015988479853, 1.822455709348, 1.598318116894}) <
+        1e-9);
+  CHECK(relative_error(of_last_row(memberships(cluster(), fit.model, data), 3),
+                       Numbers{0.0001250471583468, 0, 0.9998749528417}) < 1e-9);
+  CHECK(all_labels(predict(cluster(), fit.model, data)).back() == 2);
+}
+
+TEST_CASE("a full mixture follows scikit-learn's from the same start") {
+  const auto data = three_groups().spread();
+  const MixtureFit fit = fit_mixture(cluster(), data, mixture_of_three(Covariance::full));
+  CHECK_THAT(fit.objective, WithinRel(-4.103737612354, 1e-10));
+  CHECK(relative_error(fit.model.weights, Numbers{0.3912483379429, 0.2699483184352, 0.3388033436219}) < 1e-9);
+  CHECK(relative_error(last_of(fit.model.centers, 3), Numbers{-0.5613669806527, -0.1652814430346, 0.5226446223247}) <
+        1e-9);
+  CHECK(relative_error(last_of(fit.model.covariances, 6), Numbers{0.5125072391454, 1.335904300512, 0.2388121460306,
+                                                                  -0.1523539037069, 0.2388121460306, 1.522062836333}) <
+        1e-9);
+  CHECK(relative_error(of_last_row(memberships(cluster(), fit.model, data), 3),
+                       Numbers{9.006430522185e-05, 0.4491883612067, 0.5507215744881}) < 1e-9);
+  CHECK(all_labels(predict(cluster(), fit.model, data)).back() == 2);
+}
+
+TEST_CASE("fuzzy c-means ends where scikit-fuzzy does") {
+  const auto data = three_groups().spread();
+  const FuzzyFit fit = fit_fuzzy(cluster(), data, fuzzy_three(2));
+  CHECK_THAT(fit.objective, WithinRel(361.6742688446, 1e-11));
+  CHECK(relative_error(last_of(fit.model.centers, 3), Numbers{-0.938738571837, -0.4021991180084, 0.4852228918355}) <
+        1e-5);
+  CHECK(relative_error(of_last_row(memberships(cluster(), fit.model, data), 3),
+                       Numbers{0.421008807489, 0.1840934441359, 0.3948977483751}) < 1e-5);
+  CHECK(all_labels(predict(cluster(), fit.model, data)).back() == 0);
+  CHECK_THAT(fit_fuzzy(cluster(), data, fuzzy_three(1.5)).objective, WithinRel(535.5796215396, 1e-11));
+}
+
+TEST_CASE("soft clusters are the same far from the origin, in float, and with weights for repeats") {
+  const auto [repeated, weighted] = repeated_and_weighted(three_groups());
+  const auto check_alike = [&, &repeated = repeated, &weighted = weighted](const auto& objective_on) {
+    const double plain = objective_on(three_groups());
+    CHECK_THAT(objective_on(three_groups(0, 1e7)), WithinRel(plain, 1e-8));
+    CHECK_THAT(objective_on(three_groups<float>()), WithinRel(plain, 1e-6));
+    CHECK_THAT(objective_on(weighted), WithinRel(objective_on(repeated), 1e-10));
+  };
+  for (const Covariance covariance : {Covariance::diagonal, Covariance::full}) {
+    check_alike([&](const auto& table) {
+      return fit_mixture(cluster(), table.spread(), mixture_of_three(covariance)).objective;
+    });
+  }
+  FuzzyOptions options = fuzzy_three(2);
+  options.loop.rounds = 10;
+  check_alike([&](const auto& table) { return fit_fuzzy(cluster(), table.spread(), options).objective; });
+}
+
+TEST_CASE("a component on equal rows has the floor for its variance, and one without rows stays") {
+  for (const Covariance covariance : {Covariance::diagonal, Covariance::full}) {
+    const MixtureFit fit =
+        fit_mixture(cluster(), points<double>({0, 0, 0, 1000}).spread(),
+                    {.k = 3, .covariance = covariance, .init = KMeansInit::given, .centers = {1, 999, 1e9}});
+    CHECK(fit.report.converged());
+    CHECK(relative_error(fit.model.weights, Numbers{0.75, 0.25, 0}) < 1e-12);
+    CHECK(relative_error(fit.model.centers, Numbers{0, 1000, 1e9}) < 1e-18);
+    const double expected = 0.75 * std::log(0.75) + 0.25 * std::log(0.25) - std::log(2e-6 * std::numbers::pi) / 2;
+    CHECK_THAT(fit.objective, WithinRel(expected, 1e-8));
+  }
+}
+
+TEST_CASE("many clusters share a row as few do") {
+  constexpr Index k = 150;
+  const auto table = points(random_values<double>(40, 1));
+  const FuzzyModel model{.columns = 1, .centers = random_values<double>(k, 2)};
+  Numbers expected;
+  double sum = 0;
+  for (const double center : model.centers) sum += expected.emplace_back(std::pow(center - table.x.back(), -2));
+  for (double& share : expected) share /= sum;
+  CHECK(relative_error(of_last_row(memberships(cluster(), model, table.spread()), k), expected) < 1e-12);
+  CHECK(all_labels(predict(cluster(), model, table.spread())).back() == nearest_center(table, 39, model.centers));
+}
+
+TEST_CASE("soft clustering names what is wrong") {
+  auto table = three_groups();
+  const MixtureModel model = fit_mixture(cluster(), table.spread(), {.k = 2, .loop = {.rounds = 1}}).model;
+  CHECK_THROWS_WITH(fit_fuzzy(cluster(), table.spread(), {.fuzziness = 1}), contains("above 1"));
+  CHECK_THROWS_WITH(fit_mixture(cluster(), table.spread(), {.k = 301}), contains("cannot make 301 clusters"));
+  CHECK_THROWS_WITH(fit_mixture(cluster(), table.spread(), {.variance_floor = 0}), contains("variance floor"));
+  CHECK_THROWS_WITH(predict(cluster(), model, points<double>({1, 2}).spread()), contains("1 feature columns"));
+  table.at(77, 2) = NAN;
+  CHECK_THROWS_WITH(fit_mixture(cluster(), table.spread()), contains("row 77"));
+  CHECK_THROWS_WITH(predict(cluster(), model, table.spread()), contains("row 77"));
+}
+
+}  // namespace
+}  // namespace test
