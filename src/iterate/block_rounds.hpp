@@ -34,7 +34,7 @@ class BlockRounds {
 
  private:
   struct Reading {
-    Load load;
+    Load load{};
     double idle_seconds = 0;  ///< between the last round's map and this one's
     Index oldest_visit = 0;
     int stop = 0;
