@@ -48,6 +48,20 @@ TEST_CASE_METHOD(Terminal, "gmm and fcm report their clusters, and label rows", 
   CHECK(metamr("predict model pairs.csv").out == "0\n1\n0\n1\n");
 }
 
+// The fixtures are the models of the two tests above.
+TEST_CASE_METHOD(Terminal, "models of format version 1 still predict", "[library]") {
+  const auto first_share = [&](const std::string& kind, const std::string& rows) {
+    write("new.csv", rows);
+    const std::string model = METAMR_SOURCE_DIR "/tests/data/fixtures/" + kind + "_model_v1.safetensors";
+    return std::stod(metamr("predict '" + model + "' new.csv --shares").out);
+  };
+  const auto logistic = [](double odds) { return 1 / (1 + std::exp(-odds)); };
+  CHECK_THAT(first_share("logistic", "x\n1\n"), WithinAbs(0.25, 1e-6));
+  CHECK_THAT(first_share("mixture", "b,a\n5.75,50\n"), WithinAbs(logistic(1 / 1.000001), 1e-9));
+  CHECK_THAT(first_share("full_mixture", "a,b\n50,-2\n"), WithinRel(logistic((2900 - 3204) / 2.5), 1e-6));
+  CHECK_THAT(first_share("fuzzy", "a,b\n40,5.6\n"), WithinAbs(logistic(10 * std::log(1.5)), 1e-9));
+}
+
 TEST_CASE_METHOD(Terminal, "rows leave a slow rank, and the report shows it", "[library]") {
   REQUIRE(metamr("generate blobs --rows 20000 --columns 8 -k 4 --noise 0.1 --out blobs.npy").status == 0);
   const std::string job = "gmm blobs.npy -k 4 --threads 1 --json ";

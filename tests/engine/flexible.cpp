@@ -169,7 +169,7 @@ TEST_CASE("a rank takes no more rows than its memory limit allows") {
 }
 
 struct Deviation {
-  METAMR_HD double operator()(const Row<double>& row, View<const double> w) const { return w[0] - row.y; }
+  METAMR_HD void operator()(auto& team, const auto& row, View<const double> w) const { team.emit(w - row.y); }
 };
 
 TEST_CASE("a fast rank's records count no more than a slow one's, on shards sorted by label") {

@@ -70,7 +70,7 @@ TEST_CASE("sparse rows give the logistic regression of their dense form") {
 TEST_CASE("logistic regression gives the known answers on public data") {
   for (const auto& [name, objective] :
        {std::pair{"heart_scale", 0.369595638067}, {"agaricus.txt.train", 0.142680557370}}) {
-    const auto path = public_data(name);
+    const auto path = public_data(std::string{"libsvm/"} + name);
     if (!path) continue;
     CHECK_THAT(fit_logistic(cluster(), load_sparse<double>(cluster(), *path), ridge).objective,
                WithinRel(objective, 1e-10));
