@@ -25,7 +25,7 @@ constexpr double never = 1e6;
 using Fit = double (*)(int seed, const LoopOptions& loop);
 
 double kmeans(int seed, const LoopOptions& loop) {
-  const auto& data = blobs({Index{32768} * cluster().ranks(), 16, 512});
+  const auto& data = blobs({Index{16384} * cluster().ranks(), 16, 512});
   return fit_kmeans(cluster(), data,
                     {.k = 128,
                      .init = KMeansInit::random,
@@ -36,7 +36,7 @@ double kmeans(int seed, const LoopOptions& loop) {
 }
 
 double mixture(int seed, const LoopOptions& loop) {
-  const auto& data = blobs({Index{8192} * cluster().ranks(), 16, 64});
+  const auto& data = blobs({Index{2048} * cluster().ranks(), 16, 64});
   return -fit_mixture(cluster(), data,
                       {.k = 16, .init = KMeansInit::random, .seed = static_cast<std::uint64_t>(seed), .loop = loop})
               .objective;
@@ -44,7 +44,7 @@ double mixture(int seed, const LoopOptions& loop) {
 
 /// Ten classes whose means differ, under noise that neighbouring features share, as the pixels of images do.
 Dataset<float> classes(int seed) {
-  constexpr Index rows = 16384;
+  constexpr Index rows = 2048;
   constexpr Index columns = 64;
   constexpr Index count = 10;
   std::vector<float> x;
@@ -190,7 +190,7 @@ void add_benchmarks() {
       add_trial({detail::text(job, '/', setting, "/bsp"), fit, stragglers, false});
       add_trial({detail::text(job, '/', setting, "/fsp"), fit, stragglers, true});
     }
-    for (const double interval : {0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 3.2}) {
+    for (const double interval : {0.05, 0.15, 0.4, 1.0, 2.5}) {
       add_trial({detail::text(job, "/sweep/", interval), fit, Stragglers::fixed, true, interval});
     }
   }

@@ -58,7 +58,7 @@ TEST_CASE_METHOD(Terminal, "models of format version 1 still predict", "[library
   const auto logistic = [](double odds) { return 1 / (1 + std::exp(-odds)); };
   CHECK_THAT(first_share("logistic", "x\n1\n"), WithinAbs(0.25, 1e-6));
   CHECK_THAT(first_share("mixture", "b,a\n5.75,50\n"), WithinAbs(logistic(1 / 1.000001), 1e-9));
-  CHECK_THAT(first_share("full_mixture", "a,b\n50,-2\n"), WithinRel(logistic((2900 - 3204) / 2.5), 1e-6));
+  CHECK_THAT(first_share("full_mixture", "a,b\n50,-27\n"), WithinAbs(logistic(-1.6), 1e-9));
   CHECK_THAT(first_share("fuzzy", "a,b\n40,5.6\n"), WithinAbs(logistic(10 * std::log(1.5)), 1e-9));
 }
 

@@ -15,7 +15,7 @@ struct Softmax {
 
 /// For a map that splits a record between `count` classes, at least one. Calls `use(j, share)` in order, with shares
 /// in proportion to `exp(score(j))` that sum to 1; one below about 1e-20 is 0. Nothing overflows, and it needs no
-/// memory: beyond the first 64, it asks for each score twice.
+/// memory: beyond the first 64, it asks for each score again, after all have been asked for in order.
 template <class Score, class Use>
 METAMR_INLINE auto softmax(Index count, const Score& score, const Use& use) {
   using T = decltype(score(Index{}));
@@ -25,8 +25,19 @@ METAMR_INLINE auto softmax(Index count, const Score& score, const Use& use) {
   T top = detail::lowest<T>;
   T sum = 0;
   Index best = 0;
-  for (Index j = 0; j < count; ++j) {
-    const T value = score(j);
+  // Both sweeps share one loop, so that `score` is inlined once.
+  for (Index step = 0; step < 2 * count; ++step) {
+    const bool is_first_sweep = step < count;
+    const Index j = is_first_sweep ? step : step - count;
+    if (step == count) {
+      for (Index i = 0; i < detail::lesser(count, most_kept); ++i) sum += kept[i] = power(kept[i] - top);
+    }
+    const T value = is_first_sweep || j >= most_kept ? score(j) : T{};
+    if (!is_first_sweep) {
+      const T part = j < most_kept ? kept[j] : power(value - top);
+      use(j, part == 0 ? part : part / sum);
+      continue;
+    }
     if (value > top) {
       sum *= j > most_kept ? power(top - value) : T{};
       top = value;
@@ -34,9 +45,6 @@ METAMR_INLINE auto softmax(Index count, const Score& score, const Use& use) {
     }
     j < most_kept ? kept[j] = value : sum += power(value - top);
   }
-  for (Index j = 0; j < detail::lesser(count, most_kept); ++j) sum += kept[j] = power(kept[j] - top);
-  const T scale = 1 / sum;
-  for (Index j = 0; j < count; ++j) use(j, scale * (j < most_kept ? kept[j] : power(score(j) - top)));
   return Softmax<T>{top + std::log(sum), best};
 }
 

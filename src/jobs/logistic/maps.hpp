@@ -49,10 +49,14 @@ struct SoftmaxGradient {
   template <class T>
   METAMR_HD void operator()(auto& team, const auto& row, const Parameters<T>& model) const {
     const auto x = model.centred(row.x);
-    const auto score = [&](Index j) -> T { return team.sum(x * model.w[j]) + model.intercept[j]; };
     T own_score = 0;
+    Index scored = 0;
+    const auto score = [&](Index j) {
+      const T value = team.sum(x * model.w[j]) + model.intercept[j];
+      if (scored++ == j) own_score += row.targets[j] * value;
+      return value;
+    };
     const auto scores = softmax(model.w.rows(), score, [&](Index j, T share) {
-      if (row.targets[j] != 0) own_score += row.targets[j] * score(j);
       const T error = row.weight * (share - row.targets[j]);
       team.emit(Part<1>{}, j, error * x);
       team.emit(Part<2>{}, j, error);

@@ -113,8 +113,4 @@ LogisticFit Stages<S, T, Matrix>::solve(const LevelIn<S>& level, const Dataset<T
   return {.model = {d, std::move(w), std::move(intercept)}, .report = std::move(minimum.report)};
 }
 
-#define METAMR_LOGISTIC_STAGES(S, T)                 \
-  template struct Stages<S, T, MatrixView<const T>>; \
-  template struct Stages<S, T, SparseMatrixView<T>>
-
 }  // namespace metamr::logistic
