@@ -3,13 +3,14 @@
 #
 #   run.sh [PART...]      all that can run, by default
 #
-# On a GPU:    gpu-regression gpu-exchange gpu-keyed gpu-kmeans gpu-cnn gpu-memory gpu-data
+# On a GPU:    gpu-regression gpu-exchange gpu-keyed gpu-kmeans gpu-cnn gpu-memory gpu-data gpu-mixed
 # On the CPU:  cpu-regression cpu-exchange cpu-keyed cpu-kmeans cpu-cnn cpu-memory cpu-load cpu-sparse
-#              scaling kmeans-scaling
+#              scaling kmeans-scaling stragglers
 #
 # METAMR_BUILD_DIR  the build, by default build
-# BENCH_RESULTS     where results.csv and scaling.svg go, by default the build's bench folder
+# BENCH_RESULTS     where results.csv and the plots go, by default the build's bench folder
 # BENCH_SHRINK      divides the rows of cpu-load, for a quick look
+# BENCH_MIXED_ROWS  of gpu-mixed: enough for a round of 20 ms on the GPU alone
 # MPIEXEC           the launcher, by default the build's
 set -Eeuo pipefail
 here=$(dirname "$(realpath "$0")")
@@ -97,6 +98,12 @@ run_part() {
           MPIR_CVAR_ENABLE_GPU=0 BENCH_THREADS=1 measure "weak/$ranks" "$ranks" kmeans_cpu weak
         fi
       done ;;
+    stragglers)
+      rm -f "$results/traces.csv"
+      BENCH_FILES=$results MPIR_CVAR_ENABLE_GPU=0 BENCH_THREADS=1 measure cpu "$cores" stragglers ^stragglers ;;
+    gpu-mixed)
+      measure alone 1 stragglers mixed_round
+      BENCH_THREADS=1 measure mixed "$cores" stragglers mixed ;;
     gpu-memory) for job in regression kmeans; do measure gpu 1 memory_gpu "$job"; done ;;
     cpu-memory) for job in regression kmeans; do MPIR_CVAR_ENABLE_GPU=0 measure cpu 1 memory_cpu "$job"; done ;;
     *)
@@ -106,8 +113,8 @@ run_part() {
 }
 
 if (($# == 0)); then
-  set -- cpu-{regression,exchange,keyed,kmeans,cnn,memory,load,sparse} scaling kmeans-scaling
-  if has_gpu; then set -- gpu-{regression,exchange,keyed,kmeans,cnn,memory,data} "$@"; fi
+  set -- cpu-{regression,exchange,keyed,kmeans,cnn,memory,load,sparse} scaling kmeans-scaling stragglers
+  if has_gpu; then set -- gpu-{regression,exchange,keyed,kmeans,cnn,memory,data,mixed} "$@"; fi
 fi
 mkdir -p "$results"
 : >"$results/results.csv"
@@ -115,3 +122,4 @@ mkdir -p "$results"
 trap 'tail "$results/log" >&2' ERR
 for part in "$@"; do run_part "$part"; done
 python3 "$here/report.py" "$results/results.csv" "$results/scaling.svg"
+python3 "$here/stragglers.py" "$results"

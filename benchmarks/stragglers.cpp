@@ -44,7 +44,7 @@ double mixture(int seed, const LoopOptions& loop) {
 
 /// Ten classes whose means differ, under noise that neighbouring features share, as the pixels of images do.
 Dataset<float> classes(int seed) {
-  constexpr Index rows = 2048;
+  constexpr Index rows = 8192;
   constexpr Index columns = 64;
   constexpr Index count = 10;
   std::vector<float> x;
@@ -76,6 +76,7 @@ struct Reference {
   double goal;
   double halfway;  ///< its objective after half the rounds that it takes to the goal
   double round_seconds;
+  double seconds;  ///< to the goal
 };
 
 const Reference& reference(Fit fit, int seed) {
@@ -86,8 +87,9 @@ const Reference& reference(Fit fit, int seed) {
       1.001 *
       fit(seed, {.rounds = 300, .tolerance = 1e-6, .on_round = [&](RoundEnd& round) { rounds.push_back(round); }});
   const auto reached = std::ranges::find_if(rounds, [&](const RoundEnd& round) { return falling(round) <= goal; });
-  Reference result{goal, falling(rounds[(reached - rounds.begin()) / 2]),
-                   rounds.back().seconds / static_cast<double>(rounds.size())};
+  const auto count = std::min(reached - rounds.begin(), std::ssize(rounds) - 1);
+  Reference result{goal, falling(rounds[count / 2]), rounds.back().seconds / static_cast<double>(rounds.size()),
+                   rounds[count].seconds};
   broadcast(cluster(), result);
   return known[{fit, seed}] = result;
 }
@@ -132,6 +134,7 @@ double time_to_goal(const Trial& trial, int seed) {
   if (trial.is_flexible) {
     loop.sync = Fsp{.interval = trial.interval * bsp.round_seconds};
     loop.migration = Migration::background;
+    if (trial.interval > 0) loop.seconds = 3 * bsp.seconds;  // too slow to be the best
   }
   const double objective = trial.fit(seed, loop);
   if (seed == 0 && trial.interval == 0) write_trace(trial.name, rounds, bsp.goal);
@@ -151,17 +154,22 @@ void add_trial(const Trial& trial) {
   });
 }
 
+Index mixed_rows() {
+  const char* const setting = std::getenv("BENCH_MIXED_ROWS");
+  return setting != nullptr ? std::stoll(setting) : Index{1} << 21;
+}
+
 /// Each round's end, for a mixture with rank 0 on the GPU and any others on the CPU.
 const std::vector<double>& mixed_rounds() {
   static const std::vector<double> ends = [] {
     const Ranks level{MPI_COMM_WORLD,
                       choose_leaf({.device = cluster().rank() == 0 ? Device::cuda : Device::cpu, .threads = 1})};
-    const Rows<float>& rows = blobs({Index{1} << 22, 32, 64}).records(cluster());
+    const Rows<float>& rows = blobs({mixed_rows(), 32, 64}).records(cluster());
     std::vector<double> seconds{0};
     LoopOptions loop{
-        .rounds = 60, .tolerance = -1, .on_round = [&](RoundEnd& round) { seconds.push_back(round.seconds); }};
+        .rounds = 50, .tolerance = -1, .on_round = [&](RoundEnd& round) { seconds.push_back(round.seconds); }};
     if (level.ranks() > 1) loop.migration = Migration::background;
-    fit_mixture(level, copy_of<float>(level, {.x = rows.x}), {.k = 64, .init = KMeansInit::random, .loop = loop});
+    fit_mixture(level, copy_of<float>(level, {.x = rows.x}), {.k = 16, .init = KMeansInit::random, .loop = loop});
     return seconds;
   }();
   return ends;

@@ -1,4 +1,4 @@
-# METAMR_QUICK_BUILD compiles every source and runs every test, in less time. The libraries' C++ is built as usual.
+# METAMR_QUICK_BUILD compiles every source and runs every test, in less time. Most of the libraries' C++ is built as usual.
 # Include this once all targets exist.
 
 # Sets `out` to the targets of `directory` and of those below it.

@@ -1,5 +1,6 @@
 #include "cli/clustering.hpp"
 
+#include <algorithm>
 #include <filesystem>
 #include <utility>
 
@@ -8,8 +9,26 @@
 namespace metamr::cli {
 namespace {
 
+/// Matched by name if both have names, and they differ.
+std::vector<double> centers_for(const KMeansModel& model, const Schema& schema, const std::string& path) {
+  const std::vector<std::string>& names = model.schema.features;
+  if (names.empty() || schema.features.empty() || names == schema.features) return model.centers;
+  std::vector<Index> places;
+  for (const std::string& name : schema.features) {
+    if (std::ranges::count(names, name) != 1)
+      detail::fail("--init ", path, " has no single feature called '", name, "'");
+    places.push_back(std::ranges::find(names, name) - names.begin());
+  }
+  std::vector<double> centers;
+  for (Index j = 0; j < model.k(); ++j) {
+    for (const Index place : places) centers.push_back(model.centers[j * model.columns + place]);
+  }
+  return centers;
+}
+
 std::vector<double> read_centers(const Level& level, const ClusteringCommand& command, Index k, const Schema& schema) {
-  if (command.start.ends_with(".safetensors")) return load_kmeans_model(level, command.start).centers;
+  if (command.start.ends_with(".safetensors"))
+    return centers_for(load_kmeans_model(level, command.start), schema, command.start);
   return level.together([&] {
     if (std::error_code error; !std::filesystem::exists(command.start, error)) {
       detail::fail("--init ", command.start, " is none of parallel, random and first, and there is no such file");

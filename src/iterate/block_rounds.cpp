@@ -15,13 +15,14 @@ namespace {
 
 constexpr Index no_limit = std::numeric_limits<Index>::max() / 4;
 
-/// How finely a level cuts a pass. Each block costs a GPU a wait, and the tail of a kernel.
+/// How finely a level cuts a pass. Each block costs its table, a tile map's set-up, and on a GPU a wait and the tail of
+/// a kernel.
 struct Grain {
   double blocks_in_pass;
   double least_seconds;
 };
 
-constexpr Grain host_grain{64, 100e-6};
+constexpr Grain host_grain{32, 300e-6};
 constexpr Grain device_grain{16, 250e-6};
 
 /// Rows that are still on their way after so many passes are waited for.

@@ -6,6 +6,8 @@
 
 #include "jobs/dispatch.hpp"
 #include "jobs/linear/solvers.hpp"
+#include "jobs/model_support.hpp"
+#include "jobs/smooth/room.hpp"
 #include "metamr/iterate/checkpoint.hpp"
 #include "metamr/iterate/meter.hpp"
 
@@ -66,8 +68,12 @@ LinearFit fit_linear(const Level& level, const Dataset<T, Matrix>& data, const L
     check_agreement(level, linear::settings_of(options));
     const bool direct = options.solver == LinearSolver::direct;
     if (direct) {
+      const auto side = static_cast<double>(data.columns() + data.targets());
+      detail::require_doubles(level, 2 * side * side, "the direct solver's matrices", "use the gd solver");
       const Checkpoint refuses_any_file{level, options.checkpoint, linear::settings_of(options), {}};
     }
+    if (!direct && std::holds_alternative<Fsp>(options.loop.sync))
+      smooth::require_room(level, data.columns() * data.targets());
     linear::Solution solution = solve(on, data, options);
 
     LinearFit fit{.model = model_of(solution, data.columns(), options.intercept, data.schema()), .rank = solution.rank};

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <vector>
 
+#include "metamr/data/spare_memory.hpp"
 #include "metamr/data/tensor_file.hpp"
 
 // What all kinds of model share: checks, and the frame of saving and loading.
@@ -17,6 +18,12 @@ inline bool all_finite(const std::vector<double>& values) {
 
 inline void check_count(Index in_data, Index in_model, const char* what) {
   if (in_data != in_model) fail("the data has ", in_data, " ", what, ", but the model has ", in_model);
+}
+
+/// Collective. Throws unless each rank has room for so many doubles in host memory, which is not asked about few.
+inline void require_doubles(const Level& level, double count, const char* what, const char* remedy) {
+  if (count < 0x1p25) return;
+  if (const auto lack = lack_of_memory(level, count * sizeof(double))) fail("with ", what, ", ", *lack, "; ", remedy);
 }
 
 inline const Tensor& tensor_in(const TensorFile& file, const char* name, std::size_t dimensions) {

@@ -52,6 +52,9 @@ TEST_CASE_METHOD(Terminal, "kmeans starts from a file's centres, or alike from a
           0);
   const auto resumed = metamr("kmeans points.csv -k 2 --ignore id,w --init m.safetensors --json").json();
   check_near(resumed["centers"][0], {10, 11});
+  const std::string from_model = " -k 2 --init m.safetensors --max-rounds 0 --json";
+  check_near(metamr("kmeans start.csv" + from_model).json()["centers"][0], {20, 10});
+  check_fails(metamr("kmeans points.csv --ignore id,a" + from_model), 1, "no single feature called 'w'");
 
   REQUIRE(metamr("generate blobs --rows 500 --columns 3 -k 6 --out blobs.npy").status == 0);
   const std::string start = "kmeans blobs.npy -k 6 --max-rounds 0 --json --seed ";

@@ -17,7 +17,7 @@
 using namespace metamr;
 using test::level;
 
-namespace {
+namespace flexible {
 
 struct Time {
   double now = 0;
@@ -284,4 +284,4 @@ TEST_CASE("a failure while rows travel reaches all ranks") {
   }
 }
 
-}  // namespace
+}  // namespace flexible

@@ -40,6 +40,7 @@ TEST_CASE("layers are read from text, and written back alike", "[training]") {
     CHECK_THROWS_WITH(Network(small, parse_layers(layers), 3), contains(message));
   };
   refusal("", "no layers");
+  refusal("conv 4 800001003x1 pad=same dilation=200", "layer 1 (conv): the window is too large");
   refusal("relu, convolve 3", "layer 2 (convolve): the kinds are");
   refusal("conv 3", "write it as in 'conv 32 3'");
   refusal("conv 0 3", "at least one output");

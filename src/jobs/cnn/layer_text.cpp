@@ -2,6 +2,7 @@
 #include <array>
 #include <charconv>
 #include <cmath>
+#include <limits>
 
 #include "metamr/jobs/network.hpp"
 
@@ -66,6 +67,8 @@ Window window_in(const std::vector<std::string_view>& words, std::size_t first, 
     const Pixels reach{(window.size.down - 1) * window.dilation.down,
                        (window.size.across - 1) * window.dilation.across};
     if (reach.down % 2 != 0 || reach.across % 2 != 0) fail("pad=same needs a window of odd size");
+    if (std::max(std::abs(reach.down), std::abs(reach.across)) > std::numeric_limits<int>::max())
+      fail("the window is too large");
     window.padding = {reach.down / 2, reach.across / 2};
   }
   return window;

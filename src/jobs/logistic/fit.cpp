@@ -4,6 +4,7 @@
 #include "jobs/dispatch.hpp"
 #include "jobs/logistic/stages.hpp"
 #include "jobs/model_support.hpp"
+#include "jobs/smooth/room.hpp"
 #include "metamr/core/softmax.hpp"
 #include "metamr/data/schema_file.hpp"
 #include "metamr/iterate/meter.hpp"
@@ -59,6 +60,7 @@ LogisticFit fit_logistic(const Level& level, const Dataset<T, Matrix>& data, con
     if (!std::isfinite(options.l2) || options.l2 < 0) fail("the l2 penalty must be finite and not negative");
     const std::vector<Setting> settings{{"job", "logreg"}, {"l2", options.l2}, {"intercept", options.intercept}};
     check_agreement(level, settings);
+    smooth::require_room(level, data.columns() * (data.targets() > 2 ? data.targets() : 1));
     const linear::Moments moments = checked_moments(on, data.records(on));
     LogisticFit fit = logistic::Stages<S, T, Matrix>::solve(on, data, moments, options, settings);
     fit.model.schema = data.schema();

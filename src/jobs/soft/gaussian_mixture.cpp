@@ -117,6 +117,8 @@ MixtureFit fit_mixture(const Level& level, const Dataset<T>& data, const Mixture
         options,
         {{"job", "gmm"}, {"covariance", options.covariance}, {"variance_floor", options.variance_floor.value_or(0)}}};
     const MixtureShape shape{options.k, data.columns(), options.covariance};
+    detail::require_doubles(level, 4 * static_cast<double>(shape.numbers()), "the covariances",
+                            "lower k, or use diagonal ones");
     const std::vector<double> floors = floors_of<T>(start.moments, options.variance_floor);
     const algebra::BlasThreads each_thread_alone{1};
     Buffer<double> numbers{on,

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "jobs/model_support.hpp"
+
+namespace metamr::smooth {
+
+/// Collective. Sparse rows may be far smaller than a search's 25 dense vectors, and the sums and scales beside them.
+inline void require_room(const Level& level, Index coefficients) {
+  detail::require_doubles(level, 35 * static_cast<double>(coefficients), "the search's state",
+                          "number the features without gaps, or use fewer ranks on a node");
+}
+
+}  // namespace metamr::smooth
