@@ -50,6 +50,12 @@ function(metamr_share_test_headers target)
   target_precompile_headers(${target} REUSE_FROM ${headers})
 endfunction()
 
+# These instantiate many maps, each for three vector widths, and their tests are small.
+set(slow_to_optimise linear/descent_cpu.cpp linear/statistics_cpu.cpp logistic/dense_cpu.cpp logistic/sparse_cpu.cpp
+  soft/passes_cpu.cpp)
+list(TRANSFORM slow_to_optimise PREPEND ${PROJECT_SOURCE_DIR}/src/jobs/)
+set_source_files_properties(${slow_to_optimise} TARGET_DIRECTORY metamr_jobs PROPERTIES COMPILE_OPTIONS -O1)
+
 block()
   metamr_targets_below(${PROJECT_SOURCE_DIR} targets)
   foreach(target IN LISTS targets)
