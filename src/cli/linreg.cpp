@@ -48,6 +48,9 @@ void train(const Level& level, const LinregCommand& command) {
   if (!has_rounds && (job.loop.in_blocks() || !job.slow.empty())) {
     notice(level, "the direct solver has no rounds: --sync, --migrate and --slow need --solver gd");
   }
+  if (options.solver == LinearSolver::sgd && std::holds_alternative<Fsp>(job.loop.sync)) {
+    notice(level, "under fsp, sgd takes the same L-BFGS steps as gd, and no mini-batches");
+  }
   const LinearFit fit = fit_linear(level, data, options);
   if (ended_by_signal(level, job, fit.report)) return log.close();
   if (!job.output.model.empty()) save(level, fit.model, job.output.model);

@@ -12,6 +12,12 @@ void train(const Level& level, const LogregCommand& command) {
   const auto [data, test] = load_with_targets<T, Matrix>(level, job, true);
   const JobFacts facts = facts_of(data, loading.seconds());
 
+  constexpr Index few_classes = 20;
+  if (data.targets() > few_classes && 2 * data.targets() > data.rows()) {
+    detail::fail(job.input.name(), ": the target has ", data.targets(), " values in ", data.rows(),
+                 " rows, so it holds no class labels; name another with --target, or use linreg");
+  }
+
   RoundLog log{level, job};
   LogisticOptions options = command.logistic;
   options.loop = log.loop();

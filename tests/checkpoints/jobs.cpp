@@ -200,7 +200,9 @@ TEST_CASE("k-means goes on from partial rounds, with rows that had migrated", "[
                          .clock = [now = 0.0]() mutable { return now += cluster().rank() == 1 ? 9 : 1; }};
   const Job job = kmeans<double>({.k = 5, .init = KMeansInit::first, .loop = loop});
   const Folder folder;
-  job({.checkpoint = folder.resuming(), .rounds = 7});
+  const Run partial{.checkpoint = folder.resuming(), .rounds = 7};
+  const Values stopped = job(partial).numbers;
+  CHECK(job(partial).numbers == stopped);
   const Answer resumed = job({.checkpoint = folder.resuming()});
   CHECK(resumed.report.resumed_rounds == 7);
   CHECK(resumed.report.converged());

@@ -26,6 +26,8 @@ TEST_CASE_METHOD(Terminal, "logreg fits text labels, and predicts them or their 
   CHECK_THAT(std::stod(metamr("predict model new.csv --shares").out), WithinAbs(0.25, 1e-6));
   write("cats.csv", "x,pet\n0,cat\n1,cat\n");
   check_fails(metamr("logreg cats.csv", 2), 1, "all rows are of the class 'cat'");
+  REQUIRE(metamr("generate linear --rows 50 --out line.csv").status == 0);
+  check_fails(metamr("logreg line.csv"), 1, "holds no class labels");
 }
 
 TEST_CASE_METHOD(Terminal, "gmm and fcm report their clusters, and label rows", "[library]") {

@@ -95,6 +95,24 @@ TEST_CASE("a component on equal rows has the floor for its variance, and one wit
   }
 }
 
+TEST_CASE("a narrow component far from its start has its true variance") {
+  const auto data = points<double>({-0.25, 0.25, 1e9 - 0.25, 1e9 + 0.25}).spread();
+  for (const Covariance covariance : {Covariance::diagonal, Covariance::full}) {
+    const MixtureFit fit = fit_mixture(
+        cluster(), data, {.k = 2, .covariance = covariance, .init = KMeansInit::given, .centers = {1e8 / 3, 7e8}});
+    CHECK(fit.report.converged());
+    CHECK(relative_error(fit.model.covariances, Numbers{0.062501, 0.062501}) < 1e-9);
+  }
+}
+
+TEST_CASE("fuzzy centres that start on rows do not stop there, however high the fuzziness") {
+  const auto data = blobs_of(60, 2, 3, 0.2).spread();
+  FuzzyOptions options{.k = 3, .fuzziness = 30, .init = KMeansInit::first};
+  const double found = fit_fuzzy(cluster(), data, options).objective;
+  options.loop = {.rounds = 300, .tolerance = -1};
+  CHECK_THAT(found, WithinRel(fit_fuzzy(cluster(), data, options).objective, 1e-7));
+}
+
 TEST_CASE("many clusters share a row as few do") {
   constexpr Index k = 150;
   const auto table = points(random_values<double>(40, 1));

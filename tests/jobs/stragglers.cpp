@@ -117,6 +117,10 @@ TEST_CASE("a slow rank gives a network's batches fewer rows, and its shard still
   CHECK_THAT(score(cluster(), fit.model, data).loss, WithinAbs(-0.75 * std::log(0.75) - 0.25 * std::log(0.25), 0.005));
   const Index last_rows = uneven_share(960, cluster().ranks() - 1).count;
   CHECK((fit.report.ranks.back().records < 20 * last_rows) == (cluster().ranks() > 1));
+  options.loop.tolerance = 0.5;
+  const Report early = fit_cnn(cluster(), data, options).report;
+  CHECK(early.converged());
+  CHECK(early.ranks.back().records > last_rows * 3 / 2);
   options.loop.migration = Migration::blocking;
   CHECK_THROWS_WITH(fit_cnn(cluster(), data, options), contains("cannot migrate"));
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -50,11 +51,33 @@ class Pace {
     whole_seconds_ = HUGE_VAL;
   }
 
+  /// The least share of its rows that any rank took in the last epoch.
+  double coverage() const { return epochs_.empty() ? 1 : epochs_.back().coverage; }
+
+  /// Collective. After an epoch: the sum of the changes since every row was last seen.
+  double settle(double change, Index own_rows) {
+    const auto skipped = static_cast<double>(stride_.lag - std::exchange(settled_lag_, stride_.lag));
+    const double mine = own_rows > 0 ? 1 - skipped / static_cast<double>(own_rows) : 1;
+    epochs_.push_back({change, std::ranges::min(all_gather(level_, mine))});
+    PastEpoch sum;
+    for (auto epoch = epochs_.rbegin(); epoch != epochs_.rend() && sum.coverage < 1; ++epoch) {
+      sum = {std::min(sum.change + epoch->change, unsettled), sum.coverage + epoch->coverage};
+    }
+    return sum.coverage < 1 ? unsettled : sum.change;
+  }
+
  private:
+  struct PastEpoch {
+    double change = 0;
+    double coverage = 0;
+  };
+
   Level level_;
   const Fsp* fsp_;
   Stride stride_;
   Index steps_ = 0;
+  Index settled_lag_ = 0;
+  std::vector<PastEpoch> epochs_;
   double whole_seconds_ = HUGE_VAL;  ///< the least since the last look
   double interval_ = 0;
 };

@@ -84,6 +84,7 @@ class Trainer {
     LoopOptions loop{std::min(options_.loop.rounds, options_.epochs), options_.loop.tolerance, options_.loop.seconds};
     std::vector<double> intervals;
     loop.on_round = [&](RoundEnd& end) {
+      end.share = pace_.coverage();
       if (pace_.is_flexible()) intervals.push_back(end.interval = pace_.interval());
       if (options_.on_epoch) options_.on_epoch(fit_.epochs.back());
       if (options_.loop.on_round) options_.loop.on_round(end);
@@ -187,7 +188,7 @@ class Trainer {
     epoch.seconds = clock_.seconds();
     const double loss = epoch.training.loss;
     const double change = round.objective > 0 ? std::abs(1 - loss / round.objective) : unsettled;
-    return {.change = change, .objective = loss};
+    return {.change = pace_.is_flexible() ? pace_.settle(change, data_.size()) : change, .objective = loss};
   }
 
   CnnScore evaluate(const Rows<T>& rows) const {

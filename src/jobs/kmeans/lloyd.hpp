@@ -66,7 +66,7 @@ class Lloyd {
         map_{assigner_.get(), skip} {
     if (in_blocks) {
       rows_ = roaming_labels_.emplace(level, rows.size()).attach(rows);
-      roaming_labels_->values().assign(std::vector<Label>(rows.size(), -1));
+      forget_labels();
     }
     forget_totals();
   }
@@ -118,8 +118,18 @@ class Lloyd {
     map_.assign(level_.local(), rows_, labelled_by_.view(), nullptr);
     if (hash_labels() == label_hash_) return;
     forget_totals();  // another processor has settled a near tie the other way, or the rounds were partial
-    move_centers(recount());
+    if (roaming_labels_) {
+      forget_labels();
+    } else {
+      move_centers(recount());
+    }
     labels_are_current_ = false;
+  }
+
+  /// All rows arrive in the next pass.
+  void forget_labels() {
+    roaming_labels_->values().assign(std::vector<Label>(rows_.size(), -1));
+    has_labels_ = false;
   }
 
   std::uint64_t hash_labels() {

@@ -19,7 +19,7 @@ struct Memory {
   double pairs;  ///< stored since the last restart; the latest `most_pairs` are kept
   double rejections;
   double small_steps;
-  double setbacks;      ///< rough rounds that misled
+  double setbacks;      ///< rough rounds that misled, less a tenth for each that did not
   double whole_rounds;  ///< still owed for them
   detail::Pack<double, most_pairs> curvatures;
 };
@@ -79,6 +79,7 @@ struct LbfgsStep {
       m.has_anchor = 1;
       m.anchor_is_rough = is_rough ? 1 : 0;
       m.rejections = 0;
+      if (is_rough) m.setbacks = std::fmax(m.setbacks - 0.1, 0.0);
       progress = step_from_anchor(team, s, m);
     } else {
       if (!is_exact) m.whole_rounds = std::exp2(m.setbacks++);

@@ -8,7 +8,6 @@ namespace metamr::soft {
 /// A team map into the log-likelihood, and each component's weight, sum of offsets and sum of squared offsets.
 struct DiagonalExpectation {
   MixtureShape shape;
-  MatrixView<const double> origins;
   Outputs out{};
 
   auto reduce() const {
@@ -27,8 +26,8 @@ struct DiagonalExpectation {
       if (share == 0) return;
       const double weight = row.weight * share;
       team.emit(Part<1>{}, j, weight);
-      team.emit(Part<2>{}, j, weight * (x - origins[j]));
-      team.emit(Part<3>{}, j, weight * square(x - origins[j]));
+      team.emit(Part<2>{}, j, weight * (x - model.origins[j]));
+      team.emit(Part<3>{}, j, weight * square(x - model.origins[j]));
     });
     out.put_label(team, row.position, all.best);
     team.emit(Part<0>{}, row.weight * all.log_sum);
@@ -37,19 +36,25 @@ struct DiagonalExpectation {
 
 struct DiagonalMaximisation {
   MixtureShape shape;
-  MatrixView<const double> origins;
   View<const double> floors;
   double weight;
 
   METAMR_HD Progress operator()(auto& team, const auto& totals, View<double> numbers, const Round& round) const {
     const auto model = shape.view(numbers.data());
+    Progress progress = progress_to(totals[Part<0>{}] / weight, round, 1);
     for (Index j = 0; j < shape.k; ++j) {
       const double mass = totals[Part<1>{}][j][0];
       if (mass > least_share * weight) {
         const auto offset = totals[Part<2>{}][j] / mass;
-        team.assign(model.centers[j], origins[j] + offset);
-        team.assign(model.covariances[j], metamr::max(totals[Part<3>{}][j] / mass - square(offset), 0.0) + floors);
+        const auto variances = metamr::max(totals[Part<3>{}][j] / mass - square(offset), 0.0) + floors;
+        team.assign(model.centers[j], model.origins[j] + offset);
+        const double distance = team.max(square(model.centers[j] - model.origins[j]) / variances);
+        if (distance < ruinous_offset) team.assign(model.covariances[j], variances);
         team.assign(model.factors[j], 1.0 / model.covariances[j]);
+        if (distance > far_offset) {
+          team.assign(model.origins[j], model.centers[j]);
+          progress = {.objective = progress.objective, .needs_whole_pass = true};
+        }
       }
       const double share = std::fmax(mass / weight, least_share * least_share);
       const double log_peak = shape.log_peak(share, team.sum(metamr::log(model.covariances[j])));
@@ -58,7 +63,7 @@ struct DiagonalMaximisation {
         model.log_peaks[j] = log_peak;
       });
     }
-    return progress_to(totals[Part<0>{}] / weight, round, 1);
+    return progress;
   }
 };
 

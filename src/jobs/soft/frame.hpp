@@ -27,18 +27,17 @@ class Start {
         checkpoint_(kmeans::open_checkpoint(level, rows, options.checkpoint, settings)),
         loop_(options.loop) {
     moments = linear::measure_moments(level, rows);
-    origins = checkpoint_.resumes()
+    centers = checkpoint_.resumes()
                   ? Buffer<double>{level, options.k * data.columns()}
                   : kmeans::choose_start(level, rows, weights_, seeding_, random_bits(options.seed, 0));
-    checkpoint_.keep("origins", origins);
     if (Fsp* fsp = std::get_if<Fsp>(&loop_.sync)) fsp->keeps_totals = true;
   }
 
-  Course course() { return {{origins.data(), seeding_.k, rows.x.columns()}, moments.weight, loop_, checkpoint_}; }
+  Course course() { return {moments.weight, loop_, checkpoint_}; }
 
   Rows<T> rows;
   linear::Moments moments;
-  Buffer<double> origins;
+  Buffer<double> centers;
 
  private:
   KMeansOptions seeding_;

@@ -62,17 +62,16 @@ struct ShareOut {
 };
 
 /// A tile map into the log-likelihood, and each component's weighted sum of the outer products of (offset, 1).
-/// Without origins it leaves the latter out.
 struct FullExpectation {
   MixtureShape shape;
-  MatrixView<const double> origins;
+  Index summed;  ///< components: all, or none if only the likelihood is wanted
   Outputs out{};
 
   template <Space S>
   auto job() const {
     const Index tile_cells = S == Space::host ? Index{1} << 15 : Index{1} << 23;
     const TileOptions tiles{.rows = std::max<Index>(tile_cells / (shape.columns + shape.k), 256), .per_thread = true};
-    const KeyedSum<double> products{origins.rows(), (shape.columns + 1) * (shape.columns + 1)};
+    const KeyedSum<double> products{summed, (shape.columns + 1) * (shape.columns + 1)};
     return MapReduceJob{Tiled{*this, tiles}, Several{Sum<double>{}, products}};
   }
 
@@ -98,8 +97,9 @@ struct FullExpectation {
     }
     const MapReduceJob share_out{ShareOut{scores, rows.first_position, out}, Sum<double>{}};
     tile.emit(Part<0>{}, share_out.accumulate(level, rows).totals().matrix()[0]);
-    for (Index j = 0; j < origins.rows(); ++j) {
-      const WriteOffsets<T, lanes> weigh{rows, origins[j].data(), scores.data() + j, shape.k, {offsets, n, d + 1}};
+    for (Index j = 0; j < summed; ++j) {
+      const WriteOffsets<T, lanes> weigh{
+          rows, model.origins[j].data(), scores.data() + j, shape.k, {offsets, n, d + 1}};
       for_each(level, n * lanes, weigh);
       const MatrixView<double> products{tile.totals().matrix(Part<1>{})[j].data(), d + 1, d + 1};
       algebra::multiply(level, algebra::Factor<double>{offsets, true}, algebra::Factor<double>{offsets}, n, 1,
@@ -110,36 +110,46 @@ struct FullExpectation {
 
 /// An OnHost update, as it factors the covariances.
 struct FullMaximisation {
-  Level level;
   MixtureShape shape;
-  MatrixView<const double> origins;
   std::vector<double> floors;
   double weight;
 
   Progress operator()(const auto& total, Buffer<double>& state, const Round& round) const {
     const auto sums = total.result();
-    const Progress progress = progress_to(sums[Part<0>{}] / weight, round, 1);
+    Progress progress = progress_to(sums[Part<0>{}] / weight, round, 1);
     if (!std::isfinite(progress.objective)) return progress;
-    std::vector<double> from(origins.rows() * origins.columns());
-    level.backend().copy(from.data(), origins.data(), std::ssize(from) * Index{sizeof(double)});
     std::vector<double> numbers = state.to_vector();
     const auto model = shape.view(numbers.data());
     const Index d = shape.columns;
     for (Index j = 0; j < shape.k; ++j) {
       const MatrixView<const double> products{sums[Part<1>{}][j].data(), d + 1, d + 1};
-      const double mass = products[d][d];
-      model.weights[j] = std::fmax(mass / weight, least_share * least_share);
-      for (Index a = 0; a < d && mass > least_share * weight; ++a) {
-        model.centers[j][a] = from[j * d + a] + products[d][a] / mass;
-        for (Index b = 0; b <= a; ++b) {
-          const double covariance = products[a][b] / mass - products[d][a] / mass * (products[d][b] / mass);
-          model.covariances[j][a * d + b] = model.covariances[j][b * d + a] = covariance + (a == b ? floors[a] : 0);
-        }
-      }
+      model.weights[j] = std::fmax(products[d][d] / weight, least_share * least_share);
+      if (model.weights[j] <= least_share || move(products, model, j) <= far_offset) continue;
+      std::copy_n(model.centers[j].data(), d, model.origins[j].data());
+      progress = {.objective = progress.objective, .needs_whole_pass = true};
     }
     derive(shape, numbers);
     state.assign(numbers);
     return progress;
+  }
+
+  /// Returns the largest squared offset of the new centre, in variances.
+  double move(MatrixView<const double> products, const Components<double>& model, Index j) const {
+    const Index d = shape.columns;
+    const auto mean = [&](Index a, Index b) { return products[a][b] / products[d][d]; };
+    const auto covariance = [&](Index a, Index b) { return mean(a, b) - mean(d, a) * mean(d, b); };
+    const auto variance = [&](Index a) { return std::fmax(covariance(a, a), 0.0) + floors[a]; };
+    double distance = 0;
+    for (Index a = 0; a < d; ++a) {
+      model.centers[j][a] = model.origins[j][a] + mean(d, a);
+      distance = std::fmax(distance, std::pow(model.centers[j][a] - model.origins[j][a], 2) / variance(a));
+    }
+    for (Index a = 0; a < d && distance < ruinous_offset; ++a) {
+      for (Index b = 0; b <= a; ++b) {
+        model.covariances[j][a * d + b] = model.covariances[j][b * d + a] = a == b ? variance(a) : covariance(a, b);
+      }
+    }
+    return distance;
   }
 };
 

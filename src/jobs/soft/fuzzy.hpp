@@ -35,17 +35,26 @@ struct FuzzyShares {
   }
 };
 
+/// A centre that starts on a row leaves it in steps that grow from almost nothing, which the objective does not show.
+/// So the last of the numbers is the squared length of the latest step, until one has failed to double.
 struct MoveFuzzyCenters {
   MatrixView<const double> origins;
 
   METAMR_HD Progress operator()(auto& team, const auto& totals, View<double> numbers, const Round& round) const {
     const MatrixView<double> centers{numbers.data(), origins.rows(), origins.columns()};
     const View<const double> masses{totals[Part<1>{}].data(), centers.rows()};
-    const double least = least_share * team.sum(masses);
+    const double least = round.share < 1 ? least_share * team.sum(masses) : 0;
+    double step = 0;
     for (Index j = 0; j < centers.rows(); ++j) {
-      if (masses[j] > least) team.assign(centers[j], origins[j] + totals[Part<2>{}][j] / masses[j]);
+      if (!(masses[j] > least)) continue;
+      const auto next = origins[j] + totals[Part<2>{}][j] / masses[j];
+      step += team.sum(square(next - centers[j]));
+      team.assign(centers[j], next);
     }
-    return progress_to(totals[Part<0>{}], round, 1e-290);
+    const bool speeds_up = step > 4 * numbers[numbers.size() - 1];
+    team.once([&] { numbers[numbers.size() - 1] = speeds_up ? step : HUGE_VAL; });
+    const Progress progress = progress_to(totals[Part<0>{}], round, 1e-290);
+    return speeds_up ? Progress{.objective = progress.objective, .needs_whole_pass = true} : progress;
   }
 };
 

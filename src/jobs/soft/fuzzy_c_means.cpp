@@ -33,11 +33,18 @@ FuzzyFit fit_fuzzy(const Level& level, const Dataset<T>& data, const FuzzyOption
     const Meter meter{level};
     check_fuzziness(options.fuzziness);
     soft::Start<S, T> start{on, data, options, {{"job", "fcm"}, {"fuzziness", options.fuzziness}}};
-    Buffer<double> centers{on, start.origins.to_vector()};
-    FuzzyFit fit{.report = soft::Stages<S, T>::fit_fuzzy(on, start.rows, options.fuzziness, centers, start.course())};
-    fit.model = {data.columns(), options.fuzziness, centers.to_vector(), kmeans::features_of(data.schema())};
+    const soft::Course course = start.course();
+    course.checkpoint.keep("origins", start.centers);
+    std::vector<double> centers = start.centers.to_vector();
+    centers.push_back(0);
+    Buffer<double> numbers{on, centers};
+    FuzzyFit fit{.report =
+                     soft::Stages<S, T>::fit_fuzzy(on, start.rows, options.fuzziness, start.centers, numbers, course)};
+    centers = numbers.to_vector();
+    centers.pop_back();
+    fit.model = {data.columns(), options.fuzziness, centers, kmeans::features_of(data.schema())};
     fit.report.objective = fit.objective =
-        soft::Stages<S, T>::apply_fuzzy(on, start.rows, options.fuzziness, centers, {});
+        soft::Stages<S, T>::apply_fuzzy(on, start.rows, options.fuzziness, Buffer<double>{on, centers}, {});
     meter.cover(fit.report);
     return fit;
   });

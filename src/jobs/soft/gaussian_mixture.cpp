@@ -24,6 +24,7 @@ std::vector<double> numbers_of(const MixtureModel& model) {
   std::vector<double> numbers(shape.numbers());
   const auto parts = shape.view(numbers.data());
   std::ranges::copy(model.weights, parts.weights.data());
+  std::ranges::copy(model.centers, parts.origins.data());
   std::ranges::copy(model.centers, parts.centers.data());
   std::ranges::copy(model.covariances, parts.covariances.data());
   if (!detail::all_finite(numbers) || std::ranges::min(model.weights) <= 0) {
@@ -122,7 +123,7 @@ MixtureFit fit_mixture(const Level& level, const Dataset<T>& data, const Mixture
     const std::vector<double> floors = floors_of<T>(start.moments, options.variance_floor);
     const algebra::BlasThreads each_thread_alone{1};
     Buffer<double> numbers{on,
-                           numbers_of(first_model(shape, start.origins.to_vector(), start.moments.variance, floors))};
+                           numbers_of(first_model(shape, start.centers.to_vector(), start.moments.variance, floors))};
     MixtureFit fit{.report = soft::Stages<S, T>::fit_mixture(on, start.rows, shape, floors, numbers, start.course())};
     fit.model = model_of(shape, numbers.to_vector(), data.schema());
     fit.objective = soft::Stages<S, T>::apply_mixture(on, start.rows, shape, numbers, {}) / start.moments.weight;

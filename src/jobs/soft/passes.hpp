@@ -10,13 +10,13 @@ template <Space S, class T>
 Report Stages<S, T>::fit_mixture(const LevelIn<S>& level, const Rows<T>& rows, const MixtureShape& shape,
                                  const std::vector<double>& floors, Buffer<double>& numbers, const Course& course) {
   if (shape.covariance == Covariance::full) {
-    const FullExpectation map{shape, course.origins};
-    const OnHost update{FullMaximisation{level, shape, course.origins, floors, course.weight}};
+    const FullExpectation map{shape, shape.k};
+    const OnHost update{FullMaximisation{shape, floors, course.weight}};
     return iterate(level, map.job<S>(), rows, numbers, update, course.loop, course.checkpoint);
   }
   const Buffer<double> floors_on_level{level, floors};
-  const DiagonalExpectation map{shape, course.origins};
-  const DiagonalMaximisation update{shape, course.origins, floors_on_level.view(), course.weight};
+  const DiagonalExpectation map{shape};
+  const DiagonalMaximisation update{shape, floors_on_level.view(), course.weight};
   return iterate(level, MapReduceJob{map, map.reduce()}, rows, numbers, update, course.loop, course.checkpoint);
 }
 
@@ -24,19 +24,19 @@ template <Space S, class T>
 double Stages<S, T>::apply_mixture(const LevelIn<S>& level, const Rows<T>& rows, const MixtureShape& shape,
                                    const Buffer<double>& numbers, Outputs out) {
   if (shape.covariance == Covariance::full) {
-    const FullExpectation map{shape, {}, out};
+    const FullExpectation map{shape, 0, out};
     return map.job<S>().run(level, rows, numbers)[Part<0>{}];
   }
-  const DiagonalExpectation map{shape, shape.view(numbers.data()).centers, out};
+  const DiagonalExpectation map{shape, out};
   return MapReduceJob{map, map.reduce()}.run(level, rows, numbers)[Part<0>{}];
 }
 
 template <Space S, class T>
-Report Stages<S, T>::fit_fuzzy(const LevelIn<S>& level, const Rows<T>& rows, double fuzziness, Buffer<double>& centers,
-                               const Course& course) {
-  const FuzzyShares map{fuzziness, course.origins};
-  const MoveFuzzyCenters update{course.origins};
-  return iterate(level, MapReduceJob{map, map.reduce()}, rows, centers, update, course.loop, course.checkpoint);
+Report Stages<S, T>::fit_fuzzy(const LevelIn<S>& level, const Rows<T>& rows, double fuzziness,
+                               const Buffer<double>& origins, Buffer<double>& numbers, const Course& course) {
+  const FuzzyShares map{fuzziness, {origins.data(), origins.size() / rows.x.columns(), rows.x.columns()}};
+  const MoveFuzzyCenters update{map.origins};
+  return iterate(level, MapReduceJob{map, map.reduce()}, rows, numbers, update, course.loop, course.checkpoint);
 }
 
 template <Space S, class T>

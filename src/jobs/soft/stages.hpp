@@ -8,8 +8,8 @@
 #include "metamr/jobs/gaussian_mixture.hpp"
 
 // Clustering in which a row belongs to every cluster in part: Gaussian mixtures and fuzzy c-means.
-// Their maps sum offsets from `origins`, the first centres, which keeps small spreads far from 0. As those never move,
-// contributions from different rounds add up.
+// Their maps sum offsets from origins, at first the centres, which keeps small spreads far from 0. Origins stay where
+// they are, so that contributions from different rounds add up, unless a whole pass follows.
 
 namespace metamr::soft {
 
@@ -32,6 +32,7 @@ template <class Number>
 struct Components {
   View<Number> weights;
   View<Number> log_peaks;  ///< of the weighted densities
+  MatrixView<Number> origins;
   MatrixView<Number> centers;
   MatrixView<Number> covariances;
   /// The inverse variances, or a matrix F, column-major, for which (x - centre)·F has the covariance 1.
@@ -44,14 +45,15 @@ struct MixtureShape {
   Covariance covariance;
 
   METAMR_INLINE Index spread() const { return covariance == Covariance::full ? columns * columns : columns; }
-  Index numbers() const { return k * (2 + columns + 2 * spread()); }
+  Index numbers() const { return 2 * k * (1 + columns + spread()); }
 
   template <class Number>
   METAMR_INLINE Components<Number> view(Number* all) const {
-    Number* const spreads = all + k * (2 + columns);
+    Number* const spreads = all + 2 * k * (1 + columns);
     return {{all, k},
             {all + k, k},
             {all + 2 * k, k, columns},
+            {all + k * (2 + columns), k, columns},
             {spreads, k, spread()},
             {spreads + k * spread(), k, spread()}};
   }
@@ -68,9 +70,13 @@ void derive(const MixtureShape& shape, std::vector<double>& numbers);
 /// A cluster with less of the whole weight keeps its place: its running totals are mere rounding.
 inline constexpr double least_share = 1e-12;
 
+/// A variance loses bits to the squared offset of its centre. By these ratios of the two, the origin moves to the
+/// centre, and the variance is too far gone to be used.
+inline constexpr double far_offset = 1e6;
+inline constexpr double ruinous_offset = 1e12;
+
 /// What a loop needs beside its state.
 struct Course {
-  MatrixView<const double> origins;
   double weight;  ///< of all rows
   LoopOptions loop;
   Checkpoint& checkpoint;
@@ -86,8 +92,9 @@ struct Stages {
   static double apply_mixture(const LevelIn<S>& level, const Rows<T>& rows, const MixtureShape& shape,
                               const Buffer<double>& numbers, Outputs out);
 
-  static Report fit_fuzzy(const LevelIn<S>& level, const Rows<T>& rows, double fuzziness, Buffer<double>& centers,
-                          const Course& course);
+  /// The numbers are the centres, and a 0.
+  static Report fit_fuzzy(const LevelIn<S>& level, const Rows<T>& rows, double fuzziness, const Buffer<double>& origins,
+                          Buffer<double>& numbers, const Course& course);
 
   /// Returns the objective.
   static double apply_fuzzy(const LevelIn<S>& level, const Rows<T>& rows, double fuzziness,
