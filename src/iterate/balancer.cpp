@@ -8,8 +8,6 @@
 namespace metamr::detail {
 namespace {
 
-constexpr double tolerated_imbalance = 1.1;
-constexpr double gross_imbalance = 1.5;
 constexpr Index most_patience = 63;
 constexpr double least_reading_seconds = 500e-6;
 // What a move is taken to cost: its meetings, and copying into memory that is touched for the first time.
@@ -22,20 +20,28 @@ Balancer::Balancer(int ranks, double record_bytes) : record_bytes_(record_bytes)
 
 bool Balancer::observe(const std::vector<Load>& loads) {
   if (!take_reading(loads, false)) return false;
-  if (++readings_since_move_ % (8 * patience_) == 0) patience_ = std::max(patience_ / 2, least_patience);
-  const Outlook now = outlook();
-  if (now.slowest <= tolerated_imbalance * now.balanced) {
-    lost_seconds_ = 0;
-    return false;
-  }
-  lost_seconds_ += reading_seconds_ * (1 - now.balanced / now.slowest);
-  return readings_since_move_ >= patience_ && lost_seconds_ + now.slowest - now.balanced >= now.cost;
+  ++readings_since_move_;
+  const bool is_slight = calls_for_move(slight_);
+  is_gross_ = calls_for_move(gross_);
+  return is_gross_ || is_slight;
 }
 
 bool Balancer::observe_trial(const std::vector<Load>& loads) {
   take_reading(loads, true);
-  const Outlook now = outlook();
-  return now.slowest >= gross_imbalance * now.balanced && now.slowest - now.balanced >= now.cost;
+  const Outlook now = outlook(1);
+  is_gross_ = true;
+  return now.slowest >= gross_.imbalance * now.balanced && now.slowest - now.balanced >= now.cost;
+}
+
+bool Balancer::calls_for_move(Watch& watch) {
+  if (++watch.quiet_readings % (8 * watch.patience) == 0) watch.patience = std::max(watch.patience / 2, least_patience);
+  const Outlook now = outlook(watch.patience);
+  if (now.slowest <= watch.imbalance * now.balanced) {
+    watch.lost_seconds = 0;
+    return false;
+  }
+  watch.lost_seconds += reading_seconds_ * (1 - now.balanced / now.slowest);
+  return readings_since_move_ >= watch.patience && watch.lost_seconds + now.slowest - now.balanced >= now.cost;
 }
 
 // Short rounds add up to a reading of half a pass.
@@ -52,17 +58,18 @@ bool Balancer::take_reading(const std::vector<Load>& loads, bool at_once) {
     if (rank.unread.mapped > 0 && rank.unread.seconds > 0) {
       rank.speeds.push_back(static_cast<double>(rank.unread.mapped) / rank.unread.seconds);
     }
-    while (std::ssize(rank.speeds) > patience_) rank.speeds.pop_front();
+    while (std::ssize(rank.speeds) > most_patience) rank.speeds.pop_front();
     rank.unread = {.held = rank.unread.held};
   }
   return true;
 }
 
 // A rank that has never had records is taken to be as fast as the usual one.
-std::vector<double> Balancer::speeds() const {
+std::vector<double> Balancer::speeds(Index readings) const {
   std::vector<double> known;
   for (const RankHistory& rank : ranks_) {
-    if (!rank.speeds.empty()) known.push_back(median_of(rank.speeds));
+    const auto first = rank.speeds.end() - std::min(readings, std::ssize(rank.speeds));
+    if (!rank.speeds.empty()) known.push_back(median_of(std::vector(first, rank.speeds.end())));
   }
   const double usual = known.empty() ? 1 : median_of(known);
   std::vector<double> all;
@@ -72,8 +79,8 @@ std::vector<double> Balancer::speeds() const {
   return all;
 }
 
-Balancer::Outlook Balancer::outlook() const {
-  const std::vector<double> speed = speeds();
+Balancer::Outlook Balancer::outlook(Index readings) const {
+  const std::vector<double> speed = speeds(readings);
   const auto held = [&](std::size_t rank) { return static_cast<double>(ranks_[rank].unread.held); };
   const double all_speed = std::accumulate(speed.begin(), speed.end(), 0.0);
   Outlook now;
@@ -91,7 +98,7 @@ Balancer::Outlook Balancer::outlook() const {
 
 // Shares by speed, but for the ranks that are full; what those cannot take is shared out again.
 std::vector<double> Balancer::targets(const std::vector<Index>& room) const {
-  const std::vector<double> speed = speeds();
+  const std::vector<double> speed = speeds((is_gross_ ? gross_ : slight_).patience);
   const auto most = [&](std::size_t rank) {
     return static_cast<double>(ranks_[rank].unread.held) + static_cast<double>(room[rank]);
   };
@@ -140,14 +147,17 @@ void Balancer::note_roles(const std::vector<Move>& moves) {
     moved += move.records;
     if (ranks_[move.from].last_role > 0 || ranks_[move.to].last_role < 0) undone += move.records;
   }
-  if (2 * undone >= moved && readings_since_move_ < 4 * patience_)
-    patience_ = std::min(2 * patience_ + 1, most_patience);
+  Watch& watch = is_gross_ ? gross_ : slight_;
+  if (2 * undone >= moved && watch.quiet_readings < 4 * watch.patience)
+    watch.patience = std::min(2 * watch.patience + 1, most_patience);
+  watch.quiet_readings = 0;
   for (const Move& move : moves) {
     ranks_[move.from].last_role = -1;
     ranks_[move.to].last_role = 1;
   }
   readings_since_move_ = 0;
-  lost_seconds_ = 0;
+  slight_.lost_seconds = gross_.lost_seconds = 0;
+  slight_.patience = std::max(slight_.patience, gross_.patience);
 }
 
 }  // namespace metamr::detail

@@ -36,6 +36,16 @@ class Balancer {
   std::vector<Move> plan(const std::vector<Index>& room);
 
  private:
+  static constexpr Index least_patience = 3;
+
+  /// Looks out for an imbalance of one size. Jitter that teaches patience with small ones must not hide a gross one.
+  struct Watch {
+    double imbalance;
+    Index patience = least_patience;  ///< readings that a speed is the median of, and the fewest between moves
+    Index quiet_readings = 0;         ///< since its own last move
+    double lost_seconds = 0;
+  };
+
   struct RankHistory {
     Load unread;
     std::deque<double> speeds;
@@ -49,19 +59,19 @@ class Balancer {
   };
 
   bool take_reading(const std::vector<Load>& loads, bool at_once);
-  std::vector<double> speeds() const;
-  Outlook outlook() const;
+  bool calls_for_move(Watch& watch);
+  std::vector<double> speeds(Index readings) const;
+  Outlook outlook(Index readings) const;
   std::vector<double> targets(const std::vector<Index>& room) const;
   void note_roles(const std::vector<Move>& moves);
 
-  static constexpr Index least_patience = 3;
-
   double record_bytes_;
   std::vector<RankHistory> ranks_;
-  Index patience_ = least_patience;  ///< readings that a speed is the median of, and the fewest between moves
+  Watch slight_{.imbalance = 1.1};
+  Watch gross_{.imbalance = 2};
+  bool is_gross_ = false;  ///< which of them has called for a move
   Index readings_since_move_ = 0;
   double reading_seconds_ = 0;
-  double lost_seconds_ = 0;
 };
 
 }  // namespace metamr::detail

@@ -6,6 +6,7 @@
 #include <numeric>
 #include <utility>
 
+#include "iterate/median.hpp"
 #include "metamr/core/collectives.hpp"
 #include "metamr/core/stopwatch.hpp"
 #include "metamr/iterate/setting.hpp"
@@ -80,7 +81,8 @@ Index BlockRounds::map(Index round) {
   const bool is_first = std::exchange(round_, round) == 0;
   totals_.begin_round();
   level_.fence();
-  mine_ = {.idle_seconds = is_first ? 0 : now_() - map_end_};
+  mine_ = {.idle_seconds = is_first ? 0 : now_() - map_end_,
+           .was_cut_short = mine_.load.mapped < mine_.load.held ? 1 : 0};
   if (is_first && migrator_) try_speeds();
   Load& load = mine_.load;
   const double start = now_();
@@ -173,11 +175,12 @@ void BlockRounds::draw_basis() {
   double records = 0;
   double waits = 0;  // for each record, the rounds between its visits
   Index oldest_visit = round_;
-  for (const auto& [load, idle_seconds, visit, stop, awaits_rows] : readings_) {
+  for (const Reading& reading : readings_) {
+    const Load& load = reading.load;
     const auto held = static_cast<double>(load.held);
     records += held;
     waits += held * held / static_cast<double>(std::max<Index>(load.mapped, 1));
-    oldest_visit = std::min(oldest_visit, visit);
+    oldest_visit = std::min(oldest_visit, reading.oldest_visit);
   }
   basis_.share = oldest_visit == round_ ? 1 : std::min(records / waits, std::nextafter(1.0, 0.0));
   while (std::ssize(changes_) > round_ - oldest_visit) changes_.pop_front();
@@ -185,15 +188,19 @@ void BlockRounds::draw_basis() {
 }
 
 // The usual rank is the one that holds the median record, with the ranks in the order of their passes.
+// What a rank idled after running out of records is no cost of the barrier.
 RoundCost BlockRounds::cost_of_round(double objective) const {
   std::vector<Load> loads;
+  std::vector<double> waits;
   RoundCost cost{.barrier = std::numeric_limits<double>::max(), .objective = objective};
   Index records = 0;
   for (const Reading& reading : readings_) {
     cost.barrier = std::min(cost.barrier, reading.idle_seconds);
+    if (reading.was_cut_short != 0) waits.push_back(reading.idle_seconds);
     if (reading.load.mapped > 0) loads.push_back(reading.load);
     records += reading.load.held;
   }
+  if (!waits.empty()) cost.barrier = median_of(waits);
   const auto pass = [](const Load& load) {
     return load.seconds * static_cast<double>(load.held) / static_cast<double>(load.mapped);
   };

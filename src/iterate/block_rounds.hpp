@@ -37,6 +37,7 @@ class BlockRounds {
     Load load{};
     double idle_seconds = 0;  ///< between the last round's map and this one's
     Index oldest_visit = 0;
+    int was_cut_short = 0;  ///< in the last round, by the interval
     int stop = 0;
     int awaits_rows = 0;
   };

@@ -7,7 +7,7 @@ namespace metamr::detail {
 /// What one round cost and brought, in seconds where it is a time. It is the same on all ranks.
 struct RoundCost {
   double compute = 0;  ///< mapping, on the usual rank
-  double barrier = 0;  ///< exchange and update, without waiting
+  double barrier = 0;  ///< exchange, update, and waiting for ranks that overran the interval
   double pass = 0;     ///< for the usual rank to map all its records
   double objective = 0;
 };

@@ -118,6 +118,14 @@ TEST_CASE("the balancer gives work to an empty rank, and none beyond a rank's ro
   cluster.check_holds({1000, 4000, 4000});
 }
 
+TEST_CASE("the balancer answers a gross change at once, however patient jitter has made it") {
+  Cluster cluster{{4000, 4000, 4000, 4000}};
+  CHECK(cluster.run(100, [](int rank, int round) { return rank == round / 4 % 2 ? 1.4e-5 : 1e-5; }) > 1);
+  CHECK(cluster.run(4, [](int rank, int) { return rank == 3 ? 5e-5 : 1e-5; }) == 1);
+  CHECK(cluster.run(200, [](int rank, int) { return rank == 3 ? 5e-5 : 1e-5; }) == 0);
+  cluster.check_holds({5000, 5000, 5000, 1000});
+}
+
 TEST_CASE("the balancer does not chase jitter, a hiccup, or slowness that wanders") {
   const auto moves = [](const std::function<double(int, int)>& seconds) {
     return Cluster{std::vector<Index>(8, 4000)}.run(500, seconds);
