@@ -108,8 +108,8 @@ TEMPLATE_TEST_CASE("the direct solver is right at every width, on both routes", 
 }
 
 TEST_CASE("a matrix beyond the memory is refused with a remedy") {
-  const auto wide = Table<float>{1, 4'000'000, std::vector<float>(4'000'000), {1}}.spread();
-  CHECK_THROWS_WITH(fit_linear(cluster(), wide), contains("use the gd solver"));
+  const auto wide = test::Table<float>{1, 4'000'000, std::vector<float>(4'000'000), {1}}.spread();
+  CHECK_THROWS_WITH(fit_linear(test::cluster(), wide), test::contains("use the gd solver"));
 }
 
 TEST_CASE("a far outlier without weight changes nothing") {
