@@ -1,4 +1,4 @@
-# METAMR_QUICK_BUILD compiles every source and runs every test, in less time. Most of the libraries' C++ is built as usual.
+# METAMR_QUICK_BUILD compiles every source and runs every test, in less time.
 # Include this once all targets exist.
 
 # Sets `out` to the targets of `directory` and of those below it.
@@ -50,11 +50,11 @@ function(metamr_share_test_headers target)
   target_precompile_headers(${target} REUSE_FROM ${headers})
 endfunction()
 
-# These instantiate many maps, each for three vector widths, and their tests are small.
-set(slow_to_optimise linear/descent_cpu.cpp linear/statistics_cpu.cpp logistic/dense_cpu.cpp logistic/sparse_cpu.cpp
-  soft/passes_cpu.cpp)
-list(TRANSFORM slow_to_optimise PREPEND ${PROJECT_SOURCE_DIR}/src/jobs/)
-set_source_files_properties(${slow_to_optimise} TARGET_DIRECTORY metamr_jobs PROPERTIES COMPILE_OPTIONS -O1)
+# The libraries get -O1, but for the kernels that the tests spend their time in.
+set(kernels cnn/cpu_operations.cpp kmeans/cpu/block_labeller.cpp kmeans/cpu/moves.cpp kmeans/cpu/packed_centers.cpp
+  kmeans/cpu/screen.cpp linear/design_cpu.cpp)
+list(TRANSFORM kernels PREPEND ${PROJECT_SOURCE_DIR}/src/jobs/)
+set_source_files_properties(${kernels} TARGET_DIRECTORY metamr_jobs PROPERTIES COMPILE_OPTIONS -O3)
 
 block()
   metamr_targets_below(${PROJECT_SOURCE_DIR} targets)
@@ -65,6 +65,8 @@ block()
       metamr_share_test_headers(${target})
     elseif(target MATCHES "^(bench_|metamr_cli$)")
       target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)
+    elseif(target MATCHES "^metamr_(core|cuda|data|jobs|mpi)$")
+      target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O1>)
     endif()
   endforeach()
 endblock()

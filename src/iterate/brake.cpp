@@ -7,7 +7,7 @@
 
 namespace metamr {
 
-Brake::Brake(const Level& level, Slowdown slowdown) : level_(level), slowdown_(std::move(slowdown)) {}
+Brake::Brake(Level level, Slowdown slowdown) : level_(std::move(level)), slowdown_(std::move(slowdown)) {}
 
 double Brake::factor_in(Index round) const {
   const double factor = slowdown_ ? slowdown_(level_.rank(), round) : 1;

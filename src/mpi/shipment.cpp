@@ -64,8 +64,8 @@ std::unique_ptr<Shipment> ship(std::shared_ptr<Communicator> ranks, const std::v
 
 void carry_as_parcels(Exchange& exchange, const std::vector<Freight<const std::byte>>& out,
                       const std::vector<Freight<std::byte>>& in) {
-  std::vector<Parcel> parcels;
-  for (int rank = 0; rank < exchange.ranks(); ++rank) parcels.push_back({rank});
+  std::vector<Parcel> parcels(exchange.ranks());
+  for (int rank = 0; rank < exchange.ranks(); ++rank) parcels[rank].to = rank;
   for (const auto& freight : out) {
     append_frame(parcels[freight.peer].bytes, exchange.rank(), [&](std::string& frames) {
       frames.append(reinterpret_cast<const char*>(freight.bytes.data()), freight.bytes.size());

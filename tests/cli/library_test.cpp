@@ -15,7 +15,7 @@ TEST_CASE_METHOD(Terminal, "logreg fits text labels, and predicts them or their 
   write("pets.csv", "x,pet\n0,cat\n0,cat\n0,cat\n0,dog\n1,cat\n1,dog\n1,dog\n1,dog\n");
   write("pets.svm", "-1 1:0\n-1 1:0\n-1 1:0\n1 1:0\n-1 1:1\n1 1:1\n1 1:1\n1 1:1\n");
   for (const std::string file : {"pets.svm", "pets.csv"}) {
-    const auto fit = metamr("logreg " + file + " --json --out model --test " + file, 3).json();
+    const auto fit = metamr(("logreg " + file + " --json --out model --test ").append(file), 3).json();
     check_near(fit["coef"], {2 * std::log(3)}, 1e-6);
     check_near(fit["intercept"], {-std::log(3)}, 1e-6);
     check_near(fit["objective"], {-0.75 * std::log(0.75) - 0.25 * std::log(0.25)});

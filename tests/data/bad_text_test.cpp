@@ -53,7 +53,8 @@ TEST_CASE("a bad first row is not mistaken for a header") {
     CHECK_THAT(refusal("1," + cell + ",3\n4,5,6\n"), contains("input, line 1, column 2: "));
   }
   for (const std::string cell : {"1kg", "\u22121", "$1", "(1)", "<1", "-", ".", "#VALUE!"}) {
-    CHECK_THAT(refusal(cell + "," + cell + "\n3,4\n"), contains("line 1, column 1: '" + cell + "' is not a number"));
+    CHECK_THAT(refusal((cell + ",").append(cell) + "\n3,4\n"),
+               contains("line 1, column 1: '" + cell + "' is not a number"));
   }
   CHECK(loaded("\u52171,\u52172\n3,4\n").schema.features == Names{"\u52171"});
   CHECK_THAT(refusal("0,1,2\n0.5,1.5,7\n"), contains("line 1: this line counts the columns, so it may be a header"));

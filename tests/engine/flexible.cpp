@@ -61,7 +61,7 @@ struct Watch {
 struct Stamp {
   template <class Features>
   METAMR_HD std::uint64_t operator()(const Row<float, Features>& row, View<const double> /*state*/) const {
-    if (Index* const notes = row.template state<Index>()) {
+    if (auto* const notes = row.template state<Index>()) {
       ++notes[0];
       notes[1] = row.index;
     }

@@ -9,7 +9,7 @@ namespace metamr {
 /// Applies a Slowdown. A loop does so for its map; an OnHost update that maps records itself uses one too.
 class Brake {
  public:
-  Brake(const Level& level, Slowdown slowdown);
+  Brake(Level level, Slowdown slowdown);
 
   /// Local. Runs `work`. If this rank is slow in the round, waits for what that queued, and then as long again as the
   /// factor asks.

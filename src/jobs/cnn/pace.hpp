@@ -26,7 +26,7 @@ struct Stride {
 /// it is a little over the usual rank's time for a whole share.
 class Pace {
  public:
-  Pace(const Level& level, const LoopOptions& loop) : level_(level), fsp_(std::get_if<Fsp>(&loop.sync)) {
+  Pace(Level level, const LoopOptions& loop) : level_(std::move(level)), fsp_(std::get_if<Fsp>(&loop.sync)) {
     if (loop.migration != Migration::off) detail::fail("a network trains on mini-batches, whose rows cannot migrate");
   }
 
