@@ -37,8 +37,7 @@ void summarise_fit(const CnnFit& fit, const std::optional<CnnScore>& test, Summa
   }
   if (!test) return;
   summary.set("test_loss", test->loss);
-  summary.set("test_accuracy", test->accuracy);
-  summary.say("test accuracy", rounded(test->accuracy));
+  summary.show("test_accuracy", test->accuracy);
 }
 
 template <class T>

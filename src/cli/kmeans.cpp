@@ -33,12 +33,10 @@ void tell_of_empty_clusters(const Level& level, const KMeansFit& fit) {
 }
 
 void summarise_fit(const KMeansFit& fit, const std::optional<KMeansScore>& test, Summary& summary) {
-  summary.set("inertia", fit.inertia);
-  summary.say("inertia", rounded(fit.inertia, 10));
+  summary.show("inertia", fit.inertia, 10);
   if (test) {
-    summary.set("test_inertia", test->inertia);
+    summary.show("test_inertia", test->inertia, 10);
     summary.set("test_sizes", test->sizes);
-    summary.say("test inertia", rounded(test->inertia, 10));
   }
   summary.set("sizes", fit.sizes);
   std::vector<std::string> texts;

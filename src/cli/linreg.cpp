@@ -26,8 +26,7 @@ void summarise_test(const LinearScore& test, bool classifies, Summary& summary) 
   summary.set("test_mse", test.mean_squared_error);
   summary.say("test R^2", rounded(test.r2));
   if (!classifies) return;
-  summary.set("test_accuracy", test.accuracy);
-  summary.say("test accuracy", rounded(test.accuracy));
+  summary.show("test_accuracy", test.accuracy);
 }
 
 template <class T, class Matrix>

@@ -84,15 +84,13 @@ Index BlockRounds::map(Index round) {
   mine_ = {.idle_seconds = is_first ? 0 : now_() - map_end_,
            .was_cut_short = mine_.load.mapped < mine_.load.held ? 1 : 0};
   if (is_first && migrator_) try_speeds();
-  Load& load = mine_.load;
+  const Load& load = mine_.load;
   const double start = now_();
-  for (Index mapped = 0; !queue_.empty() && queue_.blocks().front().visited != round;) {
+  while (has_unvisited()) {
     const bool was_cut_off = totals_.keeps() && queue_.blocks().front().table.size() == 0;
-    if (mapped > 0 && !was_cut_off && !has_time_for_next(now_() - start)) break;
+    if (load.mapped > 0 && !was_cut_off && !has_time_for_next(now_() - start)) break;
     const Index rows = block_rows();
     const Load done = visit(rows, fsp_ != nullptr && fsp_->block_rows > 0 ? rows : 3 * rows);
-    mapped += done.mapped;
-    load = {0, load.mapped + done.mapped, load.seconds + done.seconds};
     if (is_first && done.seconds > 0) speed_ = std::max(speed_, static_cast<double>(done.mapped) / done.seconds);
     if (migrator_) migrator_->advance();
   }
@@ -105,10 +103,7 @@ Index BlockRounds::map(Index round) {
 void BlockRounds::try_speeds() {
   const Index rows = std::min(block_rows(), divide_up(queue_.records() + 1, 64));
   Load trial;
-  for (int i = 0; i < 2 && !queue_.empty() && queue_.blocks().front().visited != round_; ++i) {
-    trial = visit(rows, rows);
-    mine_.load = {0, mine_.load.mapped + trial.mapped, mine_.load.seconds + trial.seconds};
-  }
+  for (int i = 0; i < 2 && has_unvisited(); ++i) trial = visit(rows, rows);
   trial.held = queue_.records();
   if (!balancer_.observe_trial(all_gather(level_, trial))) return;
   migrator_->begin(balancer_, record_bytes_);
@@ -144,7 +139,10 @@ Load BlockRounds::visit(Index rows, Index most_rows) {
   block.visited = round_;
   queue_.push(std::move(block));
   level_.fence();
-  return {.mapped = count, .seconds = now_() - start};
+  const double seconds = now_() - start;
+  mine_.load.mapped += count;
+  mine_.load.seconds += seconds;
+  return {.mapped = count, .seconds = seconds};
 }
 
 // It stops at whichever end of a block is nearer to the interval's.

@@ -44,6 +44,9 @@ class BlockRounds {
 
   void try_speeds();
   Index block_rows() const;
+  bool has_unvisited() const { return !queue_.empty() && queue_.blocks().front().visited != round_; }
+
+  /// Maps the next block, and adds it to this round's load.
   Load visit(Index rows, Index most_rows);
   bool has_time_for_next(double elapsed) const;
   void draw_basis();
