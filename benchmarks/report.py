@@ -65,6 +65,8 @@ def comparisons(figures: Figures) -> Iterator[Comparison]:
         ("cpu/load_csv/", "load_csv", ["pyarrow_csv"], 1),
         ("gpu/streamed_round/", "streamed_round", ["pinned_copy"], 0.85),
         ("gpu/borrowed_round/", "borrowed_round", ["pinned_copy"], 0.85),
+        ("cpu/sum/pairs/", "pairs", ["mpi"], 10),
+        ("cpu/sum/array/", "array", ["mpi"], 0.85),
         ("/exchange/", "exchange", ["mpi_plain", "mpi_staged"], 0.9),
     ]
     for marker, ours, peers, goal in rules:
@@ -109,6 +111,21 @@ def data_lines(figures: Figures) -> Iterator[str]:
         yield f"Loading ten times the rows: {time:.1f} times the time, {memory:.1f} times the memory; allowed: 11"
 
 
+def admm_lines(figures: Figures) -> Iterator[str]:
+    for ours, peer, figure, target in [
+        ("dense", "master", "busiest_bytes", 1 / (1 - 0.8)),
+        ("dense", "master", "exchange_seconds", 0),
+        ("thrifty", "dense", "exchange_seconds", 1 / (1 - 0.36)),
+        ("thrifty", "dense", "bytes", 10),
+        ("slow_async", "slow_bsp", "seconds", 1.5),
+        ("thrifty", "liblinear", "seconds", 0),
+    ]:
+        own, other = (figures.get(f"cpu/admm/{run}/{figure}") for run in (ours, peer))
+        if own and other:
+            goal = f"; target: {target:.2f}{'' if other / own >= target else ', missed'}" if target else ""
+            yield f"ADMM's {figure}, {ours} against {peer}: {own:.3g} and {other:.3g}, a ratio of {other / own:.2f}{goal}"
+
+
 def speedups(figures: Figures) -> Figures:
     """Over one thread, by layout: ranks x threads, or the GPU."""
     times = {name.split("/")[1]: time for name, time in figures.items() if name.startswith("scaling/")}
@@ -145,7 +162,7 @@ def main(results: Path, picture: Path) -> None:
     for name, value in figures.items():
         if "/memory/" in name:
             print(f"{name}: {value:.0f} MiB beyond the data; allowed: {ALLOWED_MEBIBYTES[name.split('/')[2]]:.0f}")
-    for line in data_lines(figures):
+    for line in [*data_lines(figures), *admm_lines(figures)]:
         print(line)
     gains = speedups(figures)
     if gains:

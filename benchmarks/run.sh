@@ -5,11 +5,11 @@
 #
 # On a GPU:    gpu-regression gpu-exchange gpu-keyed gpu-kmeans gpu-cnn gpu-memory gpu-data gpu-mixed
 # On the CPU:  cpu-regression cpu-exchange cpu-keyed cpu-kmeans cpu-cnn cpu-memory cpu-load cpu-sparse
-#              scaling kmeans-scaling stragglers
+#              scaling kmeans-scaling stragglers sparse-sums admm
 #
 # METAMR_BUILD_DIR  the build, by default build
 # BENCH_RESULTS     where results.csv and the plots go, by default the build's bench folder
-# BENCH_SHRINK      divides the rows of cpu-load, for a quick look
+# BENCH_SHRINK      divides the sizes of cpu-load, sparse-sums and admm, for a quick look
 # BENCH_MIXED_ROWS  of gpu-mixed: enough for a round of 20 ms on the GPU alone
 # MPIEXEC           the launcher, by default the build's
 set -Eeuo pipefail
@@ -101,6 +101,12 @@ run_part() {
     stragglers)
       rm -f "$results/traces.csv"
       BENCH_FILES=$results MPIR_CVAR_ENABLE_GPU=0 BENCH_THREADS=1 measure cpu "$cores" stragglers ^stragglers ;;
+    sparse-sums) MPIR_CVAR_ENABLE_GPU=0 BENCH_THREADS=1 measure cpu "$cores" admm ^sum ;;
+    admm)
+      local -x BENCH_FILES=$results MPIR_CVAR_ENABLE_GPU=0 BENCH_THREADS=1
+      measure cpu "$cores" admm ^admm
+      peer cpu admm sklearn
+      rm "$results"/admm_*.bin ;;
     gpu-mixed)
       measure alone 1 stragglers mixed_round
       BENCH_THREADS=1 measure mixed "$cores" stragglers mixed ;;
@@ -113,7 +119,8 @@ run_part() {
 }
 
 if (($# == 0)); then
-  set -- cpu-{regression,exchange,keyed,kmeans,cnn,memory,load,sparse} scaling kmeans-scaling stragglers
+  set -- cpu-{regression,exchange,keyed,kmeans,cnn,memory,load,sparse} scaling kmeans-scaling stragglers \
+    sparse-sums admm
   if has_gpu; then set -- gpu-{regression,exchange,keyed,kmeans,cnn,memory,data,mixed} "$@"; fi
 fi
 mkdir -p "$results"

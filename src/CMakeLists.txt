@@ -1,10 +1,12 @@
 metamr_add_component(core
   core/backend.cpp core/collectives.cpp core/data_memory.cpp core/early_runs.cpp core/emit_log.cpp core/error.cpp
   core/host_memory.cpp core/level.cpp core/table_stack.cpp core/threads.cpp core/trace.cpp core/vector_width.cpp
+  core/sums/allreduce.cpp core/sums/array_sum.cpp core/sums/courier.cpp core/sums/packed_sum.cpp
+  core/sums/sparse_sum.cpp core/sums/triggered_allreduce.cpp core/sums/triggered_rounds.cpp
   cpu/cpu.cpp cpu/device_memory.cpp cpu/large_table.cpp
   iterate/balancer.cpp iterate/block_queue.cpp iterate/block_rounds.cpp iterate/brake.cpp iterate/driver.cpp
   iterate/interval_tuner.cpp iterate/loop.cpp iterate/lot.cpp iterate/meter.cpp iterate/migrator.cpp
-  iterate/running_totals.cpp iterate/setting.cpp iterate/stop_signals.cpp)
+  iterate/exactness.cpp iterate/running_totals.cpp iterate/setting.cpp iterate/stop_signals.cpp)
 target_include_directories(metamr_core PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
 target_compile_features(metamr_core PUBLIC cxx_std_20)
@@ -18,7 +20,8 @@ endif()
 target_link_libraries(metamr_core PRIVATE OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
 
 metamr_add_component(mpi mpi/communicator.cpp mpi/environment.cpp mpi/meeting.cpp mpi/bulk.cpp mpi/mpi_exchange.cpp
-  mpi/lasting_memory.cpp mpi/node_share.cpp mpi/parcels.cpp mpi/ranks.cpp mpi/shipment.cpp)
+  mpi/lasting_memory.cpp mpi/node_share.cpp mpi/notice_boards.cpp mpi/packed_reduce.cpp mpi/parcels.cpp mpi/ranks.cpp
+  mpi/shipment.cpp)
 target_link_libraries(metamr_mpi PUBLIC metamr::core MPI::MPI_CXX PRIVATE ${CMAKE_DL_LIBS})
 
 add_subdirectory(data)

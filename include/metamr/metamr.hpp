@@ -3,9 +3,11 @@
 // Everything for writing and running jobs on the CPU and over ranks.
 // For a GPU, also include <metamr/cuda/cuda.cuh> and compile with nvcc.
 
+#include "metamr/core/allreduce.hpp"
 #include "metamr/core/collectives.hpp"
 #include "metamr/core/job.hpp"
 #include "metamr/core/softmax.hpp"
+#include "metamr/core/triggered_allreduce.hpp"
 #include "metamr/cpu/cpu.hpp"
 #include "metamr/data/dataset.hpp"
 #include "metamr/data/load.hpp"

@@ -68,7 +68,7 @@ void train(const Level& level, const CnnCommand& command) {
   const bool ran_an_epoch = fit.report.rounds > fit.report.resumed_rounds;
   if (data.test) test = ran_an_epoch ? fit.epochs.back().held_out : score(level, fit.model, *data.test);
   Summary summary;
-  summarise_job(level, facts, fit.report, summary);
+  summarise_job(level, job, facts, fit.report, summary);
   summarise_fit(fit, test, summary);
   if (!job.output.model.empty()) summary.say("model", job.output.model);
   summary.print(level, job.output.json);

@@ -101,6 +101,25 @@ void add_options(CLI::App& app, LogregCommand& command) {
   add_job_with_targets(app, command.job);
 }
 
+void add_options(CLI::App& app, AdmmCommand& command) {
+  const OptionGroup group{app, "Options"};
+  AdmmOptions& admm = command.admm;
+  group.choice<AdmmLoss>("--loss", admm.loss,
+                         {{"squared", AdmmLoss::squared}, {"logistic", AdmmLoss::logistic}, {"hinge", AdmmLoss::hinge}},
+                         "Regression, or two classes by logistic regression or a linear SVM (squared)");
+  group.number("--l1", "A", admm.l1, 0.0, "Penalty: adds A times the coefficients' magnitudes (0)");
+  group.number("--l2", "A", admm.l2, 0.0, "Penalty: adds A/2 times the squared coefficients (0)");
+  group.flag("--no-intercept", admm.intercept, false, "Fit without one");
+  group.number("--rho", "R", admm.rho, 1e-12, "The first pull toward the consensus, for standardised columns (0.1)",
+               1e12);
+  group.flag("--fixed-rho", admm.adapts_rho, false, "Keep it, instead of balancing the residuals");
+  group.number("--relaxation", "A", admm.relaxation, 0.01, "Over-relaxation (1.6; 1.2 under async)", 1.99);
+  group.number("--abs-tol", "T", admm.absolute_tolerance, 0.0, "What a residual may have beside --tol (1e-10)");
+  command.job.loop = admm.loop;
+  add_job_with_targets(app, command.job);
+  app.get_option("--tol")->description("Stop at these relative primal and dual residuals (1e-07)");
+}
+
 template <class Options>
 void add_clustering(CLI::App& app, ClusteringCommand& command, Options& options) {
   const OptionGroup group{app, "Options"};
@@ -271,6 +290,7 @@ CommandLine parse_command_line(int argc, const char* const* argv) {
   CommandLine line;
   LinregCommand linreg;
   LogregCommand logreg;
+  AdmmCommand admm;
   KMeansCommand kmeans;
   GmmCommand gmm;
   FcmCommand fcm;
@@ -280,6 +300,7 @@ CommandLine parse_command_line(int argc, const char* const* argv) {
   InfoCommand info;
   add_command(app, "linreg", "Fit a linear regression", linreg, line);
   add_command(app, "logreg", "Fit a logistic regression to class labels", logreg, line);
+  add_command(app, "admm", "Fit a lasso, elastic net, logistic regression or linear SVM by ADMM", admm, line);
   add_command(app, "kmeans", "Cluster the rows by k-means", kmeans, line);
   add_command(app, "gmm", "Fit a Gaussian mixture", gmm, line);
   add_command(app, "fcm", "Cluster the rows by fuzzy c-means", fcm, line);
@@ -294,7 +315,8 @@ CommandLine parse_command_line(int argc, const char* const* argv) {
   try {
     app.parse(argc, argv);
     if (app.get_subcommands().empty())
-      throw CLI::ValidationError{"name a subcommand: linreg, logreg, kmeans, gmm, fcm, cnn, predict, generate or info"};
+      throw CLI::ValidationError{
+          "name a subcommand: linreg, logreg, admm, kmeans, gmm, fcm, cnn, predict, generate or info"};
     line.signature = signature_of(*app.get_subcommands().front());
     return line;
   } catch (const CLI::CallForHelp&) {

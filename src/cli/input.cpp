@@ -10,7 +10,6 @@
 #include "cli/number_text.hpp"
 #include "cli/options.hpp"
 #include "cli/summary.hpp"
-#include "metamr/data/spare_memory.hpp"
 
 namespace metamr::cli {
 namespace {
@@ -73,17 +72,6 @@ Dataset<T, Matrix> load_as(const Level& level, const Files& files, const LoadOpt
   }
 }
 
-/// Collective. Sparse rows may be far smaller than gd's dense vectors, of which it keeps about a dozen for the features
-/// and as many for each target. A GPU refuses what it cannot hold.
-void require_room_for_gd(const Level& level, const InputOptions& input, Index columns, Index targets) {
-  constexpr double vectors = 12;
-  const double bytes = vectors * sizeof(double) * static_cast<double>(columns) * static_cast<double>(1 + targets);
-  const auto lack = lack_of_memory(level, level.space() == Space::host ? bytes : 0);
-  if (!lack) return;
-  detail::fail(input.name(), ": with gd's state for ", counted(columns, "feature"), " and ", counted(targets, "target"),
-               ", ", *lack, "; number the features without gaps, or use fewer ranks on a node");
-}
-
 }  // namespace
 
 std::vector<std::string> input_paths(const InputOptions& input, std::vector<std::string> others) {
@@ -137,9 +125,6 @@ TrainingData<T, Matrix> load_with_targets(const Level& level, const JobOptions& 
   if (data.test && data.test->targets() != data.training.targets()) {
     detail::fail(job.output.test, " has ", counted(data.test->targets(), "target"), ", but ", job.input.name(), " has ",
                  data.training.targets(), "; give both the same");
-  }
-  if constexpr (std::is_same_v<Matrix, SparseMatrixView<T>>) {
-    require_room_for_gd(level, job.input, data.training.columns(), data.training.targets());
   }
   tell_of_twin_classes(level, data.training.schema().classes);
   return data;

@@ -24,6 +24,7 @@ void summarise_ranks(const Report& report, Summary& summary) {
     summary.set(key + "exchange_seconds", rank.exchange_seconds);
     summary.set(key + "wait_seconds", rank.wait_seconds);
     summary.set(key + "bytes_sent", rank.bytes_sent);
+    summary.set(key + "missed_rounds", rank.missed_rounds);
     summary.set(key + "moves", rank.moves);
     summary.set(key + "records_given", rank.records_given);
     summary.set(key + "records_taken", rank.records_taken);
@@ -33,6 +34,17 @@ void summarise_ranks(const Report& report, Summary& summary) {
         detail::text("mapped ", counted(rank.records, "row"), ", waited ", rounded(rank.wait_seconds, 3), " s, gave ",
                      rank.records_given, " and took ", rank.records_taken, " in ", counted(rank.moves, "move")));
   }
+}
+
+void summarise_missed_rounds(const Report& report, Summary& summary) {
+  std::vector<Index> counts;
+  std::vector<std::string> texts;
+  for (const RankReport& rank : report.ranks) {
+    counts.push_back(rank.missed_rounds);
+    texts.push_back(std::to_string(rank.missed_rounds));
+  }
+  summary.set("missed_rounds", counts);
+  summary.say("missed rounds", listed(texts));
 }
 
 }  // namespace
@@ -80,7 +92,8 @@ void RoundLog::close() {
   });
 }
 
-void summarise_job(const Level& level, const JobFacts& facts, const Report& report, Summary& summary) {
+void summarise_job(const Level& level, const JobOptions& job, const JobFacts& facts, const Report& report,
+                   Summary& summary) {
   const std::string device = device_name(level);
   const std::string dtype = facts.dtype == Dtype::f32 ? "f32" : "f64";
   summary.set("rows", facts.rows);
@@ -105,6 +118,7 @@ void summarise_job(const Level& level, const JobFacts& facts, const Report& repo
                            rounded(report.seconds, 3), " s on ", counted(level.ranks(), "rank"), " (", device, ")"));
   if (report.resumed_rounds > 0) summary.say("resumed", "after " + counted(report.resumed_rounds, "round"));
   summarise_ranks(report, summary);
+  if (std::holds_alternative<Async>(job.loop.sync)) summarise_missed_rounds(report, summary);
   if (report.converged()) return;
   if (as_planned) return notice(level, "stopped at the round limit; raise --epochs to train for longer");
   if (report.reason == StopReason::stalled) {

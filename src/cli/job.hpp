@@ -51,6 +51,7 @@ JobFacts facts_of(const Dataset<T, Matrix>& data, double load_seconds) {
 }
 
 /// Collective. Adds what every job reports, and gives notice of a loop that stopped at a limit.
-void summarise_job(const Level& level, const JobFacts& facts, const Report& report, Summary& summary);
+void summarise_job(const Level& level, const JobOptions& job, const JobFacts& facts, const Report& report,
+                   Summary& summary);
 
 }  // namespace metamr::cli

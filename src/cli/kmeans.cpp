@@ -71,7 +71,7 @@ void train(const Level& level, const KMeansCommand& command) {
   log.close();
 
   Summary summary;
-  summarise_job(level, facts, fit.report, summary);
+  summarise_job(level, job, facts, fit.report, summary);
   tell_of_empty_clusters(level, fit);
   summarise_fit(fit, test ? std::optional{score(level, fit.model, *test)} : std::nullopt, summary);
   if (!job.output.model.empty()) summary.say("model", job.output.model);

@@ -44,11 +44,13 @@ void train(const Level& level, const LinregCommand& command) {
   options.checkpoint = has_rounds ? begin_recovery(level, job) : job.checkpoint;
   if (!has_rounds && !job.checkpoint.path.empty())
     notice(level, "the direct solver has no rounds: no checkpoint is saved");
-  if (!has_rounds && (job.loop.in_blocks() || !job.slow.empty())) {
-    notice(level, "the direct solver has no rounds: --sync, --migrate and --slow need --solver gd");
+  if (!has_rounds &&
+      (job.loop.in_blocks() || !job.loop.is_exact() || job.loop.exchange.route != Route::dense || !job.slow.empty())) {
+    notice(level,
+           "the direct solver has no rounds: --sync, --migrate, --slow and the exchange's options need --solver gd");
   }
-  if (options.solver == LinearSolver::sgd && std::holds_alternative<Fsp>(job.loop.sync)) {
-    notice(level, "under fsp, sgd takes the same L-BFGS steps as gd, and no mini-batches");
+  if (options.solver == LinearSolver::sgd && !job.loop.is_exact()) {
+    notice(level, "under fsp, async or a lossy exchange, sgd takes the same L-BFGS steps as gd, and no mini-batches");
   }
   const LinearFit fit = fit_linear(level, data, options);
   if (ended_by_signal(level, job, fit.report)) return log.close();
@@ -56,7 +58,7 @@ void train(const Level& level, const LinregCommand& command) {
   log.close();
 
   Summary summary;
-  summarise_job(level, facts, fit.report, summary);
+  summarise_job(level, job, facts, fit.report, summary);
   summarise_fit(level, fit, summary);
   if (test) summarise_test(score(level, fit.model, *test), command.one_hot, summary);
   summarise_coefficients(fit.model, summary);

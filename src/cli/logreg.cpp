@@ -29,7 +29,7 @@ void train(const Level& level, const LogregCommand& command) {
   log.close();
 
   Summary summary;
-  summarise_job(level, facts, fit.report, summary);
+  summarise_job(level, job, facts, fit.report, summary);
   summary.show("objective", fit.objective, 10);
   summary.show("accuracy", fit.accuracy);
   if (test) {

@@ -11,16 +11,30 @@ namespace metamr::cli {
 inline void add_loop(CLI::App& app, JobOptions& job) {
   const OptionGroup loop{app, "Loop"};
   loop.number("--max-rounds", "N", job.most_rounds, Index{0},
-              detail::text("Round limit (", job.loop.rounds, job.steps_in_rounds ? ")" : "; 20 times that under fsp)"));
+              detail::text("Round limit (", job.loop.rounds,
+                           job.steps_in_rounds ? ")" : "; 20 times that under fsp or async)"));
   loop.number("--tol", "T", job.loop.tolerance, 0.0,
               detail::text("Stop at this relative change of the objective; 0: at none (", job.loop.tolerance, ")"));
   loop.number("--max-seconds", "S", job.loop.seconds, 0.0, "Time limit of the loop (none)");
   loop.number("--seed", "S", job.seed, std::uint64_t{0}, "Seed of all random choices (0)");
-  loop.choice<Sync>("--sync", job.loop.sync, {{"bsp", Bsp{}}, {"fsp", Fsp{}}},
-                    "A round ends when all ranks have mapped all their rows, or after an interval (bsp)");
+  loop.choice<Sync>("--sync", job.loop.sync, {{"bsp", Bsp{}}, {"fsp", Fsp{}}, {"async", Async{}}},
+                    "A round ends when all ranks have mapped their rows, after an interval, or when enough have (bsp)");
+
+  const OptionGroup exchange{app, "Exchange"};
+  ExchangeOptions& options = job.loop.exchange;
+  exchange.choice<Route>("--exchange", options.route,
+                         {{"dense", Route::dense}, {"sparse", Route::sparse}, {"master", Route::master}},
+                         "An allreduce of whole tables, one without their zeros, or by way of rank 0 (dense)");
+  exchange.choice<Wire>("--wire", options.wire, {{"f64", Wire::f64}, {"f32", Wire::f32}, {"bf16", Wire::bf16}},
+                        "The most precision that changes travel in; the rest follows later (f64)");
+  exchange.number("--filter", "T", options.filter, 0.0,
+                  "Hold back changes below this shrinking share of the largest (0)", 1.0);
+  exchange.flag("--increments", options.increments, true, "Send only what has changed since the last round");
 
   const OptionGroup stragglers{app, "Stragglers"};
   stragglers.number("--interval", "S", job.interval, 1e-6, "Seconds of mapping in a round of fsp (self-tuned)");
+  stragglers.number("--min-ready", "N", job.min_ready, 1, "Ranks that a round of async waits for (three quarters)");
+  stragglers.number("--max-delay", "N", job.max_delay, Index{0}, "Rounds of async that a rank may miss in a row (8)");
   stragglers.choice<Migration>(
       "--migrate", job.migration,
       {{"off", Migration::off}, {"background", Migration::background}, {"blocking", Migration::blocking}},
@@ -41,9 +55,18 @@ inline void settle_loop(JobOptions& job) {
   Fsp* const fsp = std::get_if<Fsp>(&job.loop.sync);
   if (job.interval && fsp == nullptr) throw CLI::ValidationError{"--interval needs --sync fsp"};
   if (fsp != nullptr) fsp->interval = job.interval.value_or(0);
-  const bool has_short_rounds = fsp != nullptr && !job.steps_in_rounds;
+  Async* const async = std::get_if<Async>(&job.loop.sync);
+  if ((job.min_ready || job.max_delay) && async == nullptr) {
+    throw CLI::ValidationError{"--min-ready and --max-delay need --sync async"};
+  }
+  if (async != nullptr) *async = {job.min_ready, job.max_delay.value_or(async->max_delay)};
+  if (job.loop.exchange.route == Route::master && job.loop.exchange.is_lossy()) {
+    throw CLI::ValidationError{"--exchange master sends whole tables: drop --wire, --filter and --increments"};
+  }
+  const bool has_short_rounds = (fsp != nullptr || async != nullptr) && !job.steps_in_rounds;
   job.loop.rounds = job.most_rounds.value_or(job.loop.rounds * (has_short_rounds ? short_rounds_in_pass : 1));
-  job.loop.migration = job.migration.value_or(has_short_rounds ? Migration::background : Migration::off);
+  job.loop.migration =
+      job.migration.value_or(has_short_rounds && fsp != nullptr ? Migration::background : Migration::off);
   if (job.steps_in_rounds && job.loop.migration != Migration::off) {
     throw CLI::ValidationError{"--migrate must be off here: the rows of mini-batches stay with their rank"};
   }

@@ -8,6 +8,7 @@
 
 #include "cli/input.hpp"
 #include "cli/slow_ranks.hpp"
+#include "metamr/jobs/admm.hpp"
 #include "metamr/jobs/cnn.hpp"
 #include "metamr/jobs/device_choice.hpp"
 #include "metamr/jobs/fuzzy_c_means.hpp"
@@ -48,6 +49,8 @@ struct JobOptions {
   std::optional<Index> most_rounds;
   std::optional<double> interval;
   std::optional<Migration> migration;
+  std::optional<int> min_ready;
+  std::optional<Index> max_delay;
 };
 
 struct LinregCommand {
@@ -59,6 +62,11 @@ struct LinregCommand {
 struct LogregCommand {
   JobOptions job;
   LogisticOptions logistic;
+};
+
+struct AdmmCommand {
+  JobOptions job;
+  AdmmOptions admm;
 };
 
 struct ClusteringCommand {
@@ -112,12 +120,13 @@ struct InfoCommand {
   bool json = false;
 };
 
-using Command = std::variant<InfoCommand, LinregCommand, LogregCommand, KMeansCommand, GmmCommand, FcmCommand,
-                             CnnCommand, PredictCommand, GenerateCommand>;
+using Command = std::variant<InfoCommand, LinregCommand, LogregCommand, AdmmCommand, KMeansCommand, GmmCommand,
+                             FcmCommand, CnnCommand, PredictCommand, GenerateCommand>;
 
 /// Each is collective, and throws on failure.
 void run(const Level& level, const LinregCommand& command);
 void run(const Level& level, const LogregCommand& command);
+void run(const Level& level, const AdmmCommand& command);
 void run(const Level& level, const KMeansCommand& command);
 void run(const Level& level, const GmmCommand& command);
 void run(const Level& level, const FcmCommand& command);

@@ -84,6 +84,17 @@ void predict_numbers(const Level& level, const PredictCommand& command, const Mo
   });
 }
 
+void predict_scores(const Level& level, const PredictCommand& command, const AdmmModel& model) {
+  if (command.shares && model.loss != AdmmLoss::logistic)
+    detail::fail("--shares needs the logistic loss in a model of admm");
+  if (model.loss == AdmmLoss::squared) return predict_numbers(level, command, model, model.columns(), 1);
+  // Both classifiers choose the second class at a score above 0, as logistic regression does.
+  const LogisticModel classifier{model.columns(), model.coefficients, {model.intercept}, model.schema};
+  if (model.loss == AdmmLoss::hinge && model.schema.classes.empty())
+    return predict_numbers(level, command, model, model.columns(), 1);
+  predict_numbers(level, command, classifier, model.columns(), 2);
+}
+
 template <class Model>
 void predict_clusters(const Level& level, const PredictCommand& command, const Model& model) {
   OutputRows rows;
@@ -106,9 +117,10 @@ void predict_clusters(const Level& level, const PredictCommand& command, const M
 void run(const Level& level, const PredictCommand& command) {
   check_outputs(level, {command.out}, input_paths(command.input, {command.model}));
   const std::string kind = load_tensors(level, command.model).kind;
-  const bool has_shares =
-      kind == mixture_model_kind || kind == fuzzy_model_kind || kind == logistic_model_kind || kind == cnn_model_kind;
-  if (command.shares && !has_shares) detail::fail("--shares needs a model of logreg, gmm, fcm or cnn, not a ", kind);
+  const bool has_shares = kind == mixture_model_kind || kind == fuzzy_model_kind || kind == logistic_model_kind ||
+                          kind == cnn_model_kind || kind == admm_model_kind;
+  if (command.shares && !has_shares)
+    detail::fail("--shares needs a model of logreg, admm, gmm, fcm or cnn, not a ", kind);
   if (kind == kmeans_model_kind) {
     predict_clusters(level, command, load_kmeans_model(level, command.model));
   } else if (kind == mixture_model_kind) {
@@ -118,6 +130,8 @@ void run(const Level& level, const PredictCommand& command) {
   } else if (kind == logistic_model_kind) {
     const LogisticModel model = load_logistic_model(level, command.model);
     predict_numbers(level, command, model, model.columns, model.classes());
+  } else if (kind == admm_model_kind) {
+    predict_scores(level, command, load_admm_model(level, command.model));
   } else if (kind == cnn_model_kind) {
     const CnnModel model = load_cnn_model(level, command.model);
     predict_numbers(level, command, model, model.network.input().size(), model.network.classes());

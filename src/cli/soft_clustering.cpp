@@ -42,7 +42,7 @@ void train(const Level& level, const ClusteringCommand& command, Options options
   log.close();
 
   Summary summary;
-  summarise_job(level, facts, fit.report, summary);
+  summarise_job(level, job, facts, fit.report, summary);
   summary.show("objective", fit.objective, 10);
   if (input.test) summary.show("test_objective", score(level, fit.model, *input.test), 10);
   summarise_rest(fit.model, summary);

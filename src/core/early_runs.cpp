@@ -2,33 +2,9 @@
 
 #include <algorithm>
 
+#include "core/part_joiner.hpp"
+
 namespace metamr::detail {
-namespace {
-
-/// Shows some of an accumulator's bytes as a whole one.
-class PartJoiner final : public Joiner {
- public:
-  PartJoiner(const Joiner& whole, Extent part) : whole_(whole), part_(part) {}
-
-  Layout layout() const override {
-    Layout layout = whole_.layout();
-    layout.bytes = part_.count;
-    layout.signature = random_bits(layout.signature, static_cast<std::uint64_t>(part_.first));
-    return layout;
-  }
-
-  Index cut(Index offset) const override { return whole_.cut(part_.first + offset) - part_.first; }
-
-  void join(Space space, std::byte* mine, std::byte* theirs, bool theirs_first, Extent range) const override {
-    whole_.join(space, mine, theirs, theirs_first, {part_.first + range.first, range.count});
-  }
-
- private:
-  const Joiner& whole_;
-  Extent part_;
-};
-
-}  // namespace
 
 void EarlyRuns::expect(const std::vector<Extent>& runs, Extent table, Index cell_bytes) {
   std::vector<Extent> sorted = runs;

@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <cstring>
 #include <deque>
@@ -68,6 +69,18 @@ class CpuBackend final : public Backend {
 
   void gather(MatrixView<std::byte> to, View<const std::byte* const> rows) override {
     for (Index i = 0; i < rows.size(); ++i) copy(to[i].data(), rows[i], rows[i] != nullptr ? to.columns() : 0);
+  }
+
+  void scatter(MatrixView<std::byte> to, MatrixView<const std::byte> from, const Index* positions) override {
+    for (Index i = 0; i < from.rows(); ++i) copy(to[positions[i]].data(), from[i].data(), to.columns());
+  }
+
+  Index find_nonzero(MatrixView<const std::byte> cells, Index* positions) override {
+    Index count = 0;
+    for (Index i = 0; i < cells.rows(); ++i) {
+      if (std::ranges::any_of(cells[i], [](std::byte bits) { return bits != std::byte{}; })) positions[count++] = i;
+    }
+    return count;
   }
 
   void fence() override {}

@@ -11,7 +11,7 @@ namespace {
 
 cudaEvent_t event_of(const QueuePoint& point) { return static_cast<cudaEvent_t>(point.get()); }
 
-class CudaBackend final : public Backend {
+class CudaBackend final : public Backend, public std::enable_shared_from_this<CudaBackend> {
  public:
   explicit CudaBackend(const CudaOptions& options)
       : options_(options), threads_(detail::choose_threads(options.threads, detail::usable_cores())) {
@@ -127,6 +127,17 @@ class CudaBackend final : public Backend {
 
   void gather(MatrixView<std::byte> to, View<const std::byte* const> rows) override {
     detail::gather_on_device(CudaScope{context()}, to, rows);
+  }
+
+  void scatter(MatrixView<std::byte> to, MatrixView<const std::byte> from, const Index* positions) override {
+    detail::scatter_on_device(CudaScope{context()}, to, from, positions);
+  }
+
+  Index find_nonzero(MatrixView<const std::byte> cells, Index* positions) override {
+    auto* const count = reinterpret_cast<Index*>(staging(sizeof(Index)));
+    detail::find_nonzero_on_device(Level{shared_from_this()}, cells, positions, count);
+    fence();
+    return *count;
   }
 
   void fence() override {

@@ -62,6 +62,21 @@ void gather(const CudaContext& cuda, MatrixView<std::byte> to, const Addresses& 
          GatherArguments<Addresses>{to, rows});
 }
 
+struct ScatterArguments {
+  MatrixView<std::byte> to;
+  MatrixView<const std::byte> from;
+  const Index* positions;
+};
+
+__global__ void scatter_kernel(const ScatterArguments scatter) {
+  using Word = std::uint32_t;
+  const Index words = scatter.to.columns() / Index{sizeof(Word)};
+  const Index i = Index{blockIdx.x} * threads + threadIdx.x;
+  if (i >= words * scatter.from.rows()) return;
+  const Word word = reinterpret_cast<const Word*>(scatter.from[i / words].data())[i % words];
+  reinterpret_cast<Word*>(scatter.to[scatter.positions[i / words]].data())[i % words] = word;
+}
+
 }  // namespace
 
 void permute_on_device(const CudaContext& cuda, View<Index> positions, const Permutation& order, Index first) {
@@ -77,6 +92,13 @@ void gather_on_device(const CudaContext& cuda, MatrixView<std::byte> to, MatrixV
 
 void gather_on_device(const CudaContext& cuda, MatrixView<std::byte> to, View<const std::byte* const> rows) {
   gather(cuda, to.slice({0, rows.size()}), rows.data());
+}
+
+void scatter_on_device(const CudaContext& cuda, MatrixView<std::byte> to, MatrixView<const std::byte> from,
+                       const Index* positions) {
+  const auto blocks = static_cast<int>(divide_up(from.rows() * from.columns() / 4, threads));
+  if (blocks > 0)
+    launch(cuda, scatter_kernel, {.blocks = blocks, .threads = threads}, ScatterArguments{to, from, positions});
 }
 
 void number_entries(const CudaContext& cuda, View<const ColumnIndex> indices, LogEntry* entries) {

@@ -16,6 +16,12 @@ void gather_on_device(const CudaContext& cuda, MatrixView<std::byte> to, MatrixV
                       View<const Index> positions);
 void gather_on_device(const CudaContext& cuda, MatrixView<std::byte> to, View<const std::byte* const> rows);
 
+void scatter_on_device(const CudaContext& cuda, MatrixView<std::byte> to, MatrixView<const std::byte> from,
+                       const Index* positions);
+
+/// As Backend::find_nonzero, but queued. `count` is pinned.
+void find_nonzero_on_device(const Level& level, MatrixView<const std::byte> cells, Index* positions, Index* count);
+
 /// Copies the entries in use to `used`, in order, and their number to `count`.
 void compact_entries(const Level& level, View<const LogEntry> entries, LogEntry* used, unsigned* count);
 

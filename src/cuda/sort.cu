@@ -1,3 +1,5 @@
+#include <thrust/iterator/counting_iterator.h>
+
 #include <cub/device/device_radix_sort.cuh>
 #include <cub/device/device_select.cuh>
 
@@ -16,6 +18,15 @@ struct IsUsed {
   __host__ __device__ bool operator()(LogEntry entry) const { return entry != 0; }
 };
 
+struct HasBitSet {
+  MatrixView<const std::byte> cells;
+
+  __host__ __device__ bool operator()(Index i) const {
+    const auto* const words = reinterpret_cast<const std::uint32_t*>(cells[i].data());
+    return (words[0] | words[cells.columns() / 8]) != 0;
+  }
+};
+
 /// Asks for one size whatever the count, so that the level's pool serves every pass.
 template <class Call>
 void with_scratch(const Level& level, const char* action, const Call& call) {
@@ -28,6 +39,13 @@ void with_scratch(const Level& level, const char* action, const Call& call) {
 }
 
 }  // namespace
+
+void find_nonzero_on_device(const Level& level, MatrixView<const std::byte> cells, Index* positions, Index* count) {
+  with_scratch(level, "compacting a sum", [&](void* scratch, std::size_t& bytes, cudaStream_t stream) {
+    return cub::DeviceSelect::If(scratch, bytes, thrust::counting_iterator<Index>{0}, positions, count, cells.rows(),
+                                 HasBitSet{cells}, stream);
+  });
+}
 
 void compact_entries(const Level& level, View<const LogEntry> entries, LogEntry* used, unsigned* count) {
   if (entries.empty()) return level.backend().zero(count, sizeof *count);

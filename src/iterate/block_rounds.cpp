@@ -47,7 +47,6 @@ std::unique_ptr<BlockJob> checked_job(const Level& level, Rounds& rounds, const 
   check_agreement(level, {{"sync", given != nullptr ? "fsp" : "bsp"},
                           {"interval", fsp.interval},
                           {"keeps_totals", fsp.keeps_totals},
-                          {"short_rounds", fsp.short_rounds},
                           {"migration", options.migration}});
   return job;
 }
@@ -70,7 +69,7 @@ BlockRounds::BlockRounds(const Level& level, Rounds& rounds, const LoopOptions& 
       job_(checked_job(level, rounds, options)),
       record_bytes_(mean_record_bytes(level, *job_)),
       queue_(level.rank(), job_->size()),
-      totals_(level, *job_, fsp_ != nullptr && fsp_->keeps_totals),
+      totals_(level, *job_, fsp_ != nullptr && fsp_->keeps_totals, !options.exchange.is_lossy()),
       balancer_(level.ranks(), record_bytes_) {
   if (options.migration != Migration::off && level.ranks() > 1) {
     migrator_.emplace(level, job_->rows(), queue_, options.migration_bytes);
@@ -113,8 +112,7 @@ void BlockRounds::try_speeds() {
 Index BlockRounds::block_rows() const {
   if (fsp_ == nullptr) return no_limit;
   if (fsp_->block_rows > 0) return std::min(fsp_->block_rows, no_limit);
-  Grain grain = level_.space() == Space::host ? host_grain : device_grain;
-  if (!fsp_->short_rounds && fsp_->interval == 0) grain.blocks_in_pass /= 2;
+  const Grain grain = level_.space() == Space::host ? host_grain : device_grain;
   const auto held = static_cast<double>(queue_.records());
   const double pass = fsp_->interval > 0 ? std::min(pass_seconds_, 16 * fsp_->interval) : pass_seconds_;
   const double by_time = (pass > 0 && speed_ > 0 ? std::min(speed_ * pass, held) : held) / grain.blocks_in_pass;
@@ -152,7 +150,7 @@ bool BlockRounds::has_time_for_next(double elapsed) const {
   return elapsed + (speed_ > 0 ? static_cast<double>(rows) / speed_ / 2 : 0) < interval_;
 }
 
-Header BlockRounds::exchange(Header header) {
+Header BlockRounds::exchange(Header header, Courier& courier) {
   mine_.load.held = queue_.records();
   mine_.oldest_visit = queue_.empty() ? round_ : queue_.blocks().front().visited;
   mine_.stop = header.stop;
@@ -162,7 +160,7 @@ Header BlockRounds::exchange(Header header) {
   if (header.stop != 0) return header;
   draw_basis();
   totals_.before_exchange(queue_, basis_.share == 1);
-  header = rounds_.exchange({.records = totals_.keeps() ? mine_.load.held : mine_.load.mapped});
+  header = rounds_.exchange({.records = totals_.keeps() ? mine_.load.held : mine_.load.mapped}, courier);
   totals_.after_exchange();
   basis_.records = header.records;
   if (fsp_ != nullptr) intervals_.push_back(interval_);
@@ -181,6 +179,7 @@ void BlockRounds::draw_basis() {
     oldest_visit = std::min(oldest_visit, reading.oldest_visit);
   }
   basis_.share = oldest_visit == round_ ? 1 : std::min(records / waits, std::nextafter(1.0, 0.0));
+  basis_.exact = basis_.share == 1;
   while (std::ssize(changes_) > round_ - oldest_visit) changes_.pop_front();
   basis_.tolerance = options_.tolerance - std::accumulate(changes_.begin(), changes_.end(), 0.0);
 }
@@ -218,8 +217,7 @@ void BlockRounds::review(const LoopStatus& status) {
     RoundCost cost = cost_of_round(status.progress.objective);
     cost.pass = pass_seconds_ += basis_.share * (cost.pass - pass_seconds_);
     tuner_.observe(cost);
-    const double tuned = fsp_->short_rounds ? tuner_.interval() : tuner_.whole_pass_interval();
-    interval_ = status.progress.needs_whole_pass ? 0 : fsp_->interval > 0 ? fsp_->interval : tuned;
+    interval_ = status.progress.needs_whole_pass ? 0 : fsp_->interval > 0 ? fsp_->interval : tuner_.interval();
   }
   if (migrator_ && status.rounds < options_.rounds) migrate();
 }
@@ -241,7 +239,6 @@ void BlockRounds::migrate() {
 }
 
 void BlockRounds::describe(RoundEnd& end) const {
-  end.share = basis_.share;
   if (!intervals_.empty()) end.interval = intervals_.back();
 }
 

@@ -22,7 +22,7 @@ class BlockRounds {
 
   /// Returns how many records it mapped. Only the first call is collective.
   Index map(Index round);
-  Header exchange(Header header);
+  Header exchange(Header header, Courier& courier);
   Basis basis() const { return basis_; }
 
   /// After the update: chooses the next interval, and migrates.

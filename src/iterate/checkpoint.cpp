@@ -67,7 +67,9 @@ class Checkpoint::State final : public detail::LoopKeeper {
     if (!restores) return false;
 
     level_.together([&] {
-      for (const Kept& kept : kept_) kept.holding ? restore_records(kept) : restore(kept);
+      for (const Kept& kept : kept_) {
+        kept.shard_restored != nullptr ? restore_shards(kept) : kept.holding ? restore_records(kept) : restore(kept);
+      }
       detail::check_setting(options_.path, "tolerance", detail::exact_text(tolerance_), detail::exact_text(tolerance));
       check_nothing_is_left();
       for (const CheckpointHooks& hooks : hooks_) {
@@ -87,7 +89,9 @@ class Checkpoint::State final : public detail::LoopKeeper {
       for (const CheckpointHooks& hooks : hooks_) {
         if (hooks.before_save) hooks.before_save();
       }
-      for (const Kept& kept : kept_) kept.holding ? collect_records(kept) : collect(kept);
+      for (const Kept& kept : kept_) {
+        kept.shard_restored != nullptr ? collect_shards(kept) : kept.holding ? collect_records(kept) : collect(kept);
+      }
       level_.meet();  // nothing is written if a rank has failed
       if (is_writer()) save_tensors(level_.local(), file_, options_.path);
     });
@@ -117,8 +121,8 @@ class Checkpoint::State final : public detail::LoopKeeper {
   }
 
   static void check_fits_records(const Kept& kept) {
-    if (!kept.holding || (kept.record_bytes > 0 && kept.bytes().size() == kept.holding->count * kept.record_bytes))
-      return;
+    if (!kept.holding || kept.shard_restored != nullptr) return;
+    if (kept.record_bytes > 0 && kept.bytes().size() == kept.holding->count * kept.record_bytes) return;
     fail("'", kept.name, "' has ", kept.bytes().size(), " bytes, not ", kept.record_bytes, " for each of ",
          kept.holding->count, " records");
   }
@@ -160,6 +164,42 @@ class Checkpoint::State final : public detail::LoopKeeper {
     std::string mine;
     move(kept, all, bytes, *kept.holding, mine);
     copy(kept.bytes().data(), mine.data(), std::ssize(mine));
+  }
+
+  /// What stands before each shard's state in the file.
+  struct ShardLabel {
+    Holding holding;
+    Index bytes;
+
+    std::string_view text() const { return {reinterpret_cast<const char*>(this), sizeof *this}; }
+  };
+
+  void collect_shards(const Kept& kept) {
+    const ShardLabel label{*kept.holding, kept.bytes().size()};
+    std::string mine{label.text()};
+    mine.resize(sizeof label + label.bytes);
+    copy(mine.data() + sizeof label, kept.bytes().data(), label.bytes);
+    Tensor& tensor = file_.tensors[prefix_ + kept.name] = {};
+    tensor.dtype = kept.dtype;
+    gather_in_order(level_, mine, [&](std::string_view piece) { tensor.bytes += piece; });
+    tensor.shape = {std::ssize(tensor.bytes)};
+  }
+
+  void restore_shards(const Kept& kept) {
+    std::string_view rest = is_writer() ? saved(kept).bytes : std::string_view{};
+    std::vector<std::string_view> shards;
+    for (const ShardLabel& label : all_gather(level_, ShardLabel{*kept.holding, kept.bytes().size()})) {
+      if (!rest.starts_with(label.text()) || rest.size() < sizeof label + label.bytes) break;
+      shards.push_back(rest.substr(sizeof label, label.bytes));
+      rest.remove_prefix(sizeof label + label.bytes);
+    }
+    *kept.shard_restored = rest.empty() && std::ssize(shards) == level_.ranks();
+    broadcast(level_, *kept.shard_restored);
+    if (!*kept.shard_restored) return;
+    move_records(
+        level_, {.count = std::ssize(shards)}, {level_.rank(), 1},
+        [&](Index rank, std::string& bytes) { bytes += shards[rank]; },
+        [&](Index /*only*/, std::string_view bytes) { copy(kept.bytes().data(), bytes.data(), std::ssize(bytes)); });
   }
 
   /// On rank 0.

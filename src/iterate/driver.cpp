@@ -6,7 +6,9 @@
 #include <optional>
 #include <vector>
 
+#include "core/sums/triggered_rounds.hpp"
 #include "iterate/block_rounds.hpp"
+#include "iterate/exactness.hpp"
 #include "metamr/core/collectives.hpp"
 #include "metamr/core/stopwatch.hpp"
 #include "metamr/core/trace.hpp"
@@ -19,6 +21,13 @@ namespace {
 /// Rounds in one graph: enough to hide its launch, few enough to record quickly.
 constexpr Index rounds_per_replay = 32;
 
+/// Under Async, a busy rank's increment is zero, and a sparse exchange leaves that out.
+ExchangeOptions exchange_of(const LoopOptions& options) {
+  ExchangeOptions exchange = options.exchange;
+  if (std::holds_alternative<Async>(options.sync) && exchange.route == Route::sparse) exchange.increments = true;
+  return exchange;
+}
+
 class Loop {
  public:
   Loop(const Level& level, Rounds& rounds, const LoopOptions& options, LoopKeeper* keeper)
@@ -28,15 +37,23 @@ class Loop {
         keeper_(keeper),
         meter_(level),
         brake_(level, options.slowdown),
+        courier_(exchange_of(options)),
+        exactness_(level.ranks() > 1 ? &courier_ : nullptr),
         on_level_(level, 1, Allocation::scratch),
         may_replay_(level.ranks() == 1 && !options.on_round && !options.in_blocks() && !options.slowdown &&
                     rounds.suits_replay()) {
     if (options.rounds < 0) fail("a loop cannot run ", options.rounds, " rounds");
     if (std::isnan(options.tolerance) || std::isnan(options.seconds))
       fail("a loop's tolerance and time limit must be numbers");
+    if (const Async* const async = std::get_if<Async>(&options.sync)) {
+      if (!rounds.joiner().layout().additive) fail("Async needs a reduce that is a sum");
+      if (options.migration != Migration::off) fail("rows migrate under Bsp and Fsp, but not under Async");
+      triggered_.emplace(level, *async, courier_, rounds.joiner(), true);
+    }
     if (options.in_blocks()) blocks_.emplace(level, rounds, options, brake_);
     is_saved_ = keeper != nullptr && keeper->begin(status_, options.tolerance);
     resumed_rounds_ = status_.rounds;
+    if (resumed_rounds_ > 0 && level.ranks() > 1 && (triggered_ || options.exchange.is_lossy())) exactness_.doubt();
     store_status(level, on_level_.data(), status_);
   }
 
@@ -54,22 +71,72 @@ class Loop {
       } else {
         const Index records = wish == StopReason::none ? map() : 0;
         const Header mine{.records = records, .stop = static_cast<int>(wish)};
-        const Header header = blocks_ ? blocks_->exchange(mine) : rounds_.exchange(mine);
+        if (has_spells() && wish == StopReason::none) triggered_->stand_on(rounds_.table(), records);
+        exactness_.prepare_exchange();
+        const Header header = blocks_ ? blocks_->exchange(mine, courier_) : rounds_.exchange(mine, courier_);
         if (header.stop != 0) return report(static_cast<StopReason>(header.stop));
-        const bool on_host = rounds_.updates_on_host();
-        rounds_.update(on_host ? &status_ : on_level_.data(),
-                       blocks_ ? blocks_->basis() : Basis{header.records, options_.tolerance});
-        if (!on_host) status_ = fetch_status(level_, on_level_.data());
-        if (level_.ranks() > 1 && !level_.exchange()->uniform()) follow_first_rank();
+        update(blocks_ ? blocks_->basis() : Basis{header.records, options_.tolerance});
+        follow_first_rank();
         if (blocks_) blocks_->review(status_);
         records_ += records;
       }
       is_saved_ = false;
       wish = review();
+      if (has_spells() && may_run_freely()) wish = run_spell(wish);
     }
   }
 
  private:
+  bool has_spells() const { return triggered_ && level_.ranks() > 1; }
+
+  /// Whether the next round need not wait for all ranks, by what they all know.
+  bool may_run_freely() const {
+    const bool is_save_due = keeper_ != nullptr && keeper_->options().every > 0 && is_due();
+    return settled_reason() == StopReason::none && !exactness_.wants_exact_round() && !is_save_due;
+  }
+
+  /// Triggered rounds, until a rank wants to stop or to save, or the loop needs an exact round. All ranks apply the
+  /// same ones: those before the first that any has left.
+  StopReason run_spell(StopReason wish) {
+    exactness_.prepare_exchange();
+    if (const int stop = triggered_->open(static_cast<int>(wish)); stop != 0) return static_cast<StopReason>(stop);
+    for (bool applies = true;;) {
+      if (triggered_->is_busy() && !triggered_->has_next()) {
+        const Index records = map();
+        triggered_->contribute(rounds_.table(), records);
+        records_ += records;
+      }
+      const FiredRound* const fired = triggered_->next();
+      if (fired == nullptr) break;
+      if (applies && fired->turnout.ranks_left == 0) {
+        rounds_.receive(fired->table, fired->records);
+        const double fresh =
+            static_cast<double>(fired->fresh_records) / std::max(static_cast<double>(fired->records), 1.0);
+        update({fired->records, options_.tolerance, fired->is_whole ? 1 : std::min(fresh, std::nextafter(1.0, 0.0)),
+                fired->is_whole});
+        wish = std::max(wish, review());
+      }
+      applies = applies && fired->turnout.ranks_left == 0 && may_run_freely();
+      const bool must_confer = keeper_ != nullptr && (keeper_->interrupted() || is_due());
+      if (!applies || wish != StopReason::none || must_confer) triggered_->leave();
+    }
+    follow_first_rank();
+    return wish;
+  }
+
+  void update(const Basis& basis) {
+    const bool on_host = rounds_.updates_on_host();
+    share_ = basis.share;
+    rounds_.update(on_host ? &status_ : on_level_.data(), exactness_.qualify(basis, has_spells()));
+    if (!on_host) status_ = fetch_status(level_, on_level_.data());
+    exactness_.review(status_.progress);
+  }
+
+  bool is_due() const {
+    const CheckpointOptions& when = keeper_->options();
+    return when.every > 0 ? status_.rounds % when.every == 0 : since_save_.seconds() >= when.seconds;
+  }
+
   Index map() {
     const Index number = status_.rounds + 1;
     if (blocks_) return blocks_->map(number);
@@ -81,9 +148,7 @@ class Loop {
   /// Settles whether to stop and whether to save before any rank maps, as a map may change per-record state.
   StopReason confer(StopReason wish) {
     if (keeper_->interrupted()) wish = std::max(wish, StopReason::interrupted);
-    const CheckpointOptions& when = keeper_->options();
-    const bool is_due = when.every > 0 ? status_.rounds % when.every == 0 : since_save_.seconds() >= when.seconds;
-    const Header all = level_.meet({.records = is_due ? 1 : 0, .stop = static_cast<int>(wish)});
+    const Header all = level_.meet({.records = is_due() ? 1 : 0, .stop = static_cast<int>(wish)});
     if (!is_saved_ && (all.records > 0 || all.stop != 0)) {
       graph_ = {};  // saving may borrow scratch memory
       if (blocks_) blocks_->fetch_state();
@@ -127,6 +192,7 @@ class Loop {
 
   /// A CPU and a GPU round the same update differently, so rank 0's state and verdict count for all.
   void follow_first_rank() {
+    if (level_.ranks() == 1 || level_.exchange()->uniform()) return;
     const View<std::byte> state = rounds_.state();
     shared_state_.resize(sizeof status_ + static_cast<std::size_t>(state.size()));
     std::byte* const copy = shared_state_.data() + sizeof status_;
@@ -138,6 +204,7 @@ class Loop {
     std::memcpy(&status_, shared_state_.data(), sizeof status_);
     backend.copy(state.data(), copy, state.size());
     store_status(level_, on_level_.data(), status_);
+    exactness_.follow_first_rank(level_);
   }
 
   /// What the status alone says.
@@ -156,7 +223,7 @@ class Loop {
       fail("the loop diverged in round ", status_.rounds, ": its update is not finite. ",
            "The step may be too large, or the data too large for its type");
     }
-    RoundEnd end{status_.rounds, status_.progress.objective, status_.progress.change, meter_.seconds()};
+    RoundEnd end{status_.rounds, status_.progress.objective, status_.progress.change, meter_.seconds(), share_};
     if (blocks_) blocks_->describe(end);
     if (options_.on_round) {
       const Stopwatch callback_clock;
@@ -170,6 +237,7 @@ class Loop {
   Report report(StopReason reason) {
     Report report{.ranks = std::vector<RankReport>(level_.ranks(), {.records = records_})};
     if (blocks_) blocks_->finish(report);
+    if (triggered_) report.ranks[level_.rank()].missed_rounds = triggered_->missed_rounds();
     meter_.cover(report, callback_seconds_);
     report.reason = reason;
     report.rounds = status_.rounds;
@@ -185,6 +253,9 @@ class Loop {
   LoopKeeper* keeper_;
   Meter meter_;
   Brake brake_;
+  Courier courier_;
+  Exactness exactness_;
+  std::optional<TriggeredRounds> triggered_;
   std::optional<BlockRounds> blocks_;
   Buffer<LoopStatus> on_level_;
   LoopStatus status_;
@@ -195,6 +266,7 @@ class Loop {
   Stopwatch since_save_;
   Index replayed_records_ = 0;
   Index records_ = 0;
+  double share_ = 1;
   double callback_seconds_ = 0;
   std::vector<std::byte> shared_state_;
 };

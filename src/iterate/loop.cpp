@@ -22,6 +22,21 @@ std::string_view to_string(StopReason reason) {
   return "none";
 }
 
+LoopOptions LoopOptions::for_totals() const {
+  LoopOptions options = *this;
+  options.exchange.increments = exchange.is_lossy();
+  if (Fsp* const fsp = std::get_if<Fsp>(&options.sync)) fsp->keeps_totals = true;
+  return options;
+}
+
+LoopOptions LoopOptions::for_changes() const {
+  LoopOptions options = *this;
+  if (exchange.increments && exchange.route == Route::dense) options.exchange.route = Route::sparse;
+  options.exchange.increments = false;
+  if (Fsp* const fsp = std::get_if<Fsp>(&options.sync)) fsp->keeps_totals = false;
+  return options;
+}
+
 Index Report::bytes_sent() const {
   Index total = 0;
   for (const RankReport& rank : ranks) total += rank.bytes_sent;

@@ -7,12 +7,12 @@ constexpr Index rounds_between_recounts = 16;
 
 }  // namespace
 
-RunningTotals::RunningTotals(const Level& level, BlockJob& job, bool keeps)
+RunningTotals::RunningTotals(const Level& level, BlockJob& job, bool keeps, bool sends_differences)
     : level_(level),
       job_(job),
       keeps_(keeps && job.joiner().layout().bytes > 0),
       bytes_(job.joiner().layout().bytes),
-      running_(level, keeps && job.subtracts() ? bytes_ : 0) {}
+      running_(level, keeps && sends_differences && job.subtracts() ? bytes_ : 0) {}
 
 void RunningTotals::join(std::byte* into, std::byte* from) const {
   job_.joiner().join(level_.space(), into, from, false, {0, bytes_});

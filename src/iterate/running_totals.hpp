@@ -9,7 +9,8 @@ namespace metamr::detail {
 /// All calls are local, and queue their work.
 class RunningTotals {
  public:
-  RunningTotals(const Level& level, BlockJob& job, bool keeps);
+  /// Without `sends_differences` every round counts afresh.
+  RunningTotals(const Level& level, BlockJob& job, bool keeps, bool sends_differences);
 
   bool keeps() const { return keeps_; }
   Index table_bytes() const { return bytes_; }

@@ -51,7 +51,7 @@ LinearModel model_of(linear::Solution& solution, Index columns, bool intercept, 
 }  // namespace
 
 std::vector<Setting> linear::settings_of(const LinearOptions& options) {
-  const bool is_flexible = options.solver != LinearSolver::direct && std::holds_alternative<Fsp>(options.loop.sync);
+  const bool is_flexible = options.solver != LinearSolver::direct && !options.loop.is_exact();
   return {{"job", is_flexible ? "linreg under fsp" : "linreg"},
           {"solver", options.solver},
           {"l2", options.l2},
@@ -72,8 +72,12 @@ LinearFit fit_linear(const Level& level, const Dataset<T, Matrix>& data, const L
       detail::require_doubles(level, 2 * side * side, "the direct solver's matrices", "use the gd solver");
       const Checkpoint refuses_any_file{level, options.checkpoint, linear::settings_of(options), {}};
     }
-    if (!direct && std::holds_alternative<Fsp>(options.loop.sync))
-      smooth::require_room(level, data.columns() * data.targets());
+    if (!direct && !options.loop.is_exact()) smooth::require_room(level, data.columns() * data.targets());
+    if (!direct && level.space() == Space::host) {  // sparse rows may be far smaller than these
+      const double vectors = 12 * static_cast<double>(1 + data.targets());
+      detail::require_doubles(level, vectors * static_cast<double>(data.columns()), "gd's state",
+                              "number the features without gaps, or use fewer ranks on a node");
+    }
     linear::Solution solution = solve(on, data, options);
 
     LinearFit fit{.model = model_of(solution, data.columns(), options.intercept, data.schema()), .rank = solution.rank};

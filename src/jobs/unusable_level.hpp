@@ -31,6 +31,11 @@ class UnusableBackend final : public Backend {
     fail(reason_);
   }
   void gather(MatrixView<std::byte> /*to*/, View<const std::byte* const> /*rows*/) override { fail(reason_); }
+  void scatter(MatrixView<std::byte> /*to*/, MatrixView<const std::byte> /*from*/,
+               const Index* /*positions*/) override {
+    fail(reason_);
+  }
+  Index find_nonzero(MatrixView<const std::byte> /*cells*/, Index* /*positions*/) override { fail(reason_); }
   void fence() override { fail(reason_); }
   std::byte* staging(Index /*bytes*/) override { fail(reason_); }
   std::function<void()> record(const std::function<void()>& /*enqueue*/) override { fail(reason_); }

@@ -8,7 +8,7 @@ constexpr int nobody = Communicator::nobody;
 
 void BulkReduce::run(const Tiers& tiers, Extent range) {
   for (const Tier& tier : tiers) {
-    if (*tier.ranks) reduce(*tier.ranks, range);
+    if (*tier.ranks) at_master_ ? reduce_at_master(*tier.ranks, range) : reduce(*tier.ranks, range);
   }
   hand_down(tiers, tiers.size() - 1, in_table(range), [&] { return range.count; });
 }
@@ -29,6 +29,18 @@ void BulkReduce::reduce(Communicator& ranks, Extent range) {
     double_whole(ranks, plan, range);
   }
   ranks.transfer(plan.guest(), in_table(range), nobody, {});
+}
+
+void BulkReduce::reduce_at_master(Communicator& ranks, Extent range) {
+  if (ranks.rank() != 0) {
+    ranks.transfer(0, in_table(range), nobody, {});
+    return ranks.transfer(nobody, {}, 0, in_table(range));
+  }
+  for (int worker = 1; worker < ranks.size(); ++worker) {
+    ranks.transfer(nobody, {}, worker, in_inbox(range));
+    join(false, range);
+  }
+  ranks.send_to_all(in_table(range));
 }
 
 void BulkReduce::double_whole(Communicator& ranks, const Butterfly& plan, Extent range) {

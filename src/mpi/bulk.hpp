@@ -13,8 +13,9 @@ namespace metamr::detail {
 class BulkReduce {
  public:
   /// `table` and `inbox` are in `space`. The inbox holds `inbox_bytes` of the largest range.
-  BulkReduce(Backend& backend, const Joiner& joiner, Space space, std::byte* table, std::byte* inbox)
-      : backend_(backend), joiner_(joiner), space_(space), table_(table), inbox_(inbox) {}
+  BulkReduce(Backend& backend, const Joiner& joiner, Space space, std::byte* table, std::byte* inbox,
+             bool at_master = false)
+      : backend_(backend), joiner_(joiner), space_(space), table_(table), inbox_(inbox), at_master_(at_master) {}
 
   static Index inbox_bytes(Index range_bytes) { return range_bytes + alignment; }
 
@@ -39,6 +40,7 @@ class BulkReduce {
   static constexpr Index alignment = 256;
 
   void reduce(Communicator& ranks, Extent range);
+  void reduce_at_master(Communicator& ranks, Extent range);
   void double_whole(Communicator& ranks, const Butterfly& plan, Extent range);
   void halve_and_double(Communicator& ranks, const Butterfly& plan, Extent range, int distance);
   void join(bool theirs_first, Extent range);
@@ -51,6 +53,7 @@ class BulkReduce {
   Space space_;
   std::byte* table_;
   std::byte* inbox_;
+  bool at_master_;
   std::exception_ptr failure_;
 };
 

@@ -7,6 +7,13 @@
 #include "metamr/core/error.hpp"
 
 namespace metamr::detail {
+namespace {
+
+constexpr Index most_bytes = Index{1} << 30;  // MPI's counts are ints
+
+int piece(Index done, Index size) { return static_cast<int>(std::min(most_bytes, size - done)); }
+
+}  // namespace
 
 void check_mpi(int code, const char* call) {
   if (code == MPI_SUCCESS) return;
@@ -53,6 +60,12 @@ Communicator Communicator::members_of(MPI_Comm parent, bool member) {
   return Communicator{members};
 }
 
+Communicator Communicator::duplicate() const {
+  Communicator copy = members_of(handle_, true);
+  copy.crowded_ = crowded_;
+  return copy;
+}
+
 Communicator Communicator::on_this_node() const {
   MPI_Comm node = MPI_COMM_NULL;
   check_mpi(MPI_Comm_split_type(handle_, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node), "MPI_Comm_split_type");
@@ -61,8 +74,6 @@ Communicator Communicator::on_this_node() const {
 
 void Communicator::transfer(int to, View<const std::byte> out, int from, View<std::byte> in) {
   if (to == nobody && from == nobody) return;
-  constexpr Index most_bytes = Index{1} << 30;  // MPI's counts are ints
-  const auto piece = [&](Index done, Index size) { return static_cast<int>(std::min(most_bytes, size - done)); };
   if (!crowded_ && out.size() <= most_bytes && in.size() <= most_bytes) {
     const auto peer = [](int rank, Index size) { return rank == nobody || size == 0 ? MPI_PROC_NULL : rank; };
     check_mpi(MPI_Sendrecv(out.data(), piece(0, out.size()), MPI_BYTE, peer(to, out.size()), 0, in.data(),
@@ -77,13 +88,25 @@ void Communicator::transfer(int to, View<const std::byte> out, int from, View<st
         MPI_Irecv(in.data() + done, piece(done, in.size()), MPI_BYTE, from, 0, handle_, &requests_.emplace_back()),
         "MPI_Irecv");
   }
-  for (Index done = 0; to != nobody && done < out.size(); done += most_bytes) {
+  if (to != nobody) start_sending(to, out);
+  wait_for_requests();
+}
+
+void Communicator::send_to_all(View<const std::byte> out) {
+  requests_.clear();
+  for (int to = 0; to < size_; ++to) {
+    if (to != rank_) start_sending(to, out);
+  }
+  wait_for_requests();
+}
+
+void Communicator::start_sending(int to, View<const std::byte> out) {
+  for (Index done = 0; done < out.size(); done += most_bytes) {
     check_mpi(
         MPI_Isend(out.data() + done, piece(done, out.size()), MPI_BYTE, to, 0, handle_, &requests_.emplace_back()),
         "MPI_Isend");
     bytes_sent_ += piece(done, out.size());
   }
-  wait_for_requests();
 }
 
 // MPI's own wait spins, which starves the very ranks that it waits for when they share its core.

@@ -29,6 +29,9 @@ class Communicator {
   /// Collective. The ranks that ask to be members, in their order; null on the others.
   static Communicator members_of(MPI_Comm parent, bool member);
 
+  /// Collective. The same ranks, whose messages stay apart from these.
+  Communicator duplicate() const;
+
   /// Collective. The ranks on this node.
   Communicator on_this_node() const;
 
@@ -47,11 +50,15 @@ class Communicator {
   /// Below 1 GiB the message that arrives may be shorter than `in`.
   void transfer(int to, View<const std::byte> out, int from, View<std::byte> in);
 
+  /// Sends to all other ranks at once, and waits.
+  void send_to_all(View<const std::byte> out);
+
   /// Collective, for setting up: `bytes` from each rank.
   void all_gather(const void* mine, void* all, int bytes) const;
 
  private:
   explicit Communicator(MPI_Comm owned);
+  void start_sending(int to, View<const std::byte> out);
   void wait_for_requests();
 
   MPI_Comm handle_ = MPI_COMM_NULL;

@@ -14,7 +14,7 @@ MpiEnvironment::MpiEnvironment() {
   MPI_Finalized(&ended);
   if (ended != 0) detail::fail("MPI has ended and cannot start again: keep one MpiEnvironment for the whole program");
   int provided = 0;
-  detail::check_mpi(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &provided), "MPI_Init_thread");
+  detail::check_mpi(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_MULTIPLE, &provided), "MPI_Init_thread");
   // Under another MPI's launcher each process would be a job of its own, and all would write the same output.
   int size = 0;
   MPI_Comm_size(MPI_COMM_WORLD, &size);

@@ -82,7 +82,10 @@ void Meeting::absorb(bool theirs_first, const Joiner* joiner) {
     if (first_prevails == theirs_first) mine_.swap(theirs_);
   } else if (first.layout.signature != second.layout.signature || first.layout.bytes != second.layout.bytes) {
     declare_failure(second.rank, text("the ranks disagree: this one has ", describe(second.layout), ", but rank ",
-                                      first.rank, " has ", describe(first.layout)));
+                                      first.rank, " has ", describe(first.layout),
+                                      describe(first.layout) == describe(second.layout)
+                                          ? " of another type, or exchanges it in another way"
+                                          : ""));
   } else {
     minutes().rank = first.rank;
     if (first.payload_bytes > 0) join_tables(theirs_first, *joiner);

@@ -5,9 +5,12 @@
 #include <utility>
 
 #include "core/byte_joiner.hpp"
+#include "core/part_joiner.hpp"
 #include "metamr/core/stopwatch.hpp"
 #include "metamr/core/trace.hpp"
 #include "mpi/bulk.hpp"
+#include "mpi/notice_boards.hpp"
+#include "mpi/packed_reduce.hpp"
 #include "mpi/parcels.hpp"
 #include "mpi/shipment.hpp"
 #include "mpi/tuning.hpp"
@@ -35,10 +38,15 @@ MpiExchange::MpiExchange(const Level& inner, const Tier& top, int ranks)
   tiers_.push_back(top);
 }
 
+MpiExchange::MpiExchange(const MpiExchange& main, const Tiers& tiers)
+    : tiers_(tiers), leaf_(main.leaf_), rank_(main.rank_), ranks_(main.ranks_), is_side_line_(true) {
+  for (Tier& tier : tiers_) tier.ranks = std::make_shared<Communicator>(tier.ranks->duplicate());
+}
+
 int MpiExchange::innermost_rank(int rank) const { return rank - rank_ + tiers_.front().ranks->rank(); }
 
 MpiExchange::~MpiExchange() {
-  if (departed_rank_ || !mpi_is_running()) return;
+  if (is_side_line_ || departed_rank_ || !mpi_is_running()) return;
   try {
     open_minutes(Errand::leave);
     meeting_.minutes().leaving = static_cast<std::uint16_t>(tiers_.size());
@@ -56,17 +64,33 @@ std::string MpiExchange::description() const {
 }
 
 Traffic MpiExchange::traffic() const {
-  Traffic traffic{.exchange_seconds = busy_seconds_ - wait_seconds_, .wait_seconds = wait_seconds_};
+  Traffic traffic{accounted_bytes_, busy_seconds_ - wait_seconds_, wait_seconds_};
   for (const Tier& tier : tiers_) traffic.bytes_sent += tier.ranks->bytes_sent();
   return traffic;
 }
 
+void MpiExchange::account(const Traffic& more) {
+  accounted_bytes_ += more.bytes_sent;
+  busy_seconds_ += more.exchange_seconds + more.wait_seconds;
+  wait_seconds_ += more.wait_seconds;
+}
+
 Header MpiExchange::all_reduce(Header header, std::byte* table, Space space, const Joiner& joiner) {
+  return reduce(header, table, space, joiner, false);
+}
+
+Header MpiExchange::reduce_at_master(Header header, std::byte* table, Space space, const Joiner& joiner) {
+  constexpr std::uint64_t variant = 1;
+  return reduce(header, table, space, PartJoiner{joiner, {0, joiner.layout().bytes}, variant}, true);
+}
+
+Header MpiExchange::reduce(Header header, std::byte* table, Space space, const Joiner& joiner, bool at_master) {
   if (ranks_ == 1) return header;
   const Joiner::Layout layout = joiner.layout();
   const bool sends = header.stop == 0 && layout.bytes > 0;
   const bool on_device = space == Space::device;
-  const bool direct = on_device && layout.elementwise && terms_.direct_bytes && layout.bytes >= *terms_.direct_bytes;
+  const bool direct =
+      !at_master && on_device && layout.elementwise && terms_.direct_bytes && layout.bytes >= *terms_.direct_bytes;
   const bool staged = sends && on_device && !direct;
   std::byte* const on_host = staged ? leaf_.backend().staging(layout.bytes) : table;
   if (staged && segment_count(layout) == 1) leaf_.backend().copy(on_host, table, layout.bytes);
@@ -83,13 +107,48 @@ Header MpiExchange::all_reduce(Header header, std::byte* table, Space space, con
     header = meet(header, joiner, nullptr);
   } else if (direct) {
     header = reduce_direct(header, table, copy, joiner);
-  } else if (layout.bytes <= exchange_tuning::meeting_bytes) {
+  } else if (!at_master && layout.bytes <= exchange_tuning::meeting_bytes) {
     header = reduce_in_meeting(header, table, on_host, joiner);
   } else {
-    header = reduce_in_segments(header, table, on_host, joiner);
+    header = reduce_in_segments(header, table, on_host, joiner, at_master);
   }
   busy_seconds_ += clock.seconds();
   return header;
+}
+
+void MpiExchange::sum_packed(PackedSum& sum) {
+  const TraceRange range{"metamr exchange"};
+  const Stopwatch clock;
+  const ByteJoiner nothing{0};
+  const Header all = meet({.records = sum.bytes().size()}, PartJoiner{nothing, {}, sum.signature()}, nullptr);
+  last_meeting_seconds_ = 0;  // to wait for another rank's packing is a part of the exchange
+  const Index bytes = sum.most_bytes(all.records);
+  if (sum.make_room(bytes)) meet({}, nothing, nullptr);  // a rank may have run out of memory
+  if (bytes > 0) reduce_packed(tiers_, sum, bytes <= exchange_tuning::doubled_bytes);
+  busy_seconds_ += clock.seconds();
+}
+
+std::shared_ptr<Exchange> MpiExchange::side_line() {
+  int support = 0;
+  MPI_Query_thread(&support);
+  if (support < MPI_THREAD_MULTIPLE) {
+    detail::fail(
+        "Async and sums that do not block call MPI from a thread of their own: start it with "
+        "MPI_Init_thread and MPI_THREAD_MULTIPLE, or with a metamr::MpiEnvironment");
+  }
+  std::vector<std::byte> is_held(side_lines_.size() + 1);
+  for (std::size_t i = 0; i < side_lines_.size(); ++i)
+    is_held[i] = static_cast<std::byte>(side_lines_[i].use_count() > 1);
+  all_reduce({}, is_held.data(), Space::host, ByteJoiner{std::ssize(is_held)});
+  const auto free = std::ranges::find(is_held, std::byte{}) - is_held.begin();
+  if (free == std::ssize(side_lines_)) side_lines_.push_back(std::make_shared<MpiExchange>(*this, tiers_));
+  return side_lines_[free];
+}
+
+NoticeBoard& MpiExchange::notice_board() {
+  if (tiers_.size() > 1) detail::fail("Async needs Ranks over a leaf, not over other Ranks");
+  if (!board_) board_ = open_notice_board(*tiers_.front().ranks);
+  return *board_;
 }
 
 std::vector<Parcel> MpiExchange::deliver(std::vector<Parcel> parcels) {
@@ -181,7 +240,8 @@ Header MpiExchange::reduce_direct(Header header, std::byte* table, std::byte* co
 }
 
 // The messages are the same whether a table is in host memory or staged there, so CPU and GPU ranks mix.
-Header MpiExchange::reduce_in_segments(Header header, std::byte* table, std::byte* on_host, const Joiner& joiner) {
+Header MpiExchange::reduce_in_segments(Header header, std::byte* table, std::byte* on_host, const Joiner& joiner,
+                                       bool at_master) {
   Backend& backend = leaf_.backend();
   const Joiner::Layout layout = joiner.layout();
   const int count = segment_count(layout);
@@ -204,7 +264,7 @@ Header MpiExchange::reduce_in_segments(Header header, std::byte* table, std::byt
   header = meet(header, joiner, nullptr);
   if (header.stop != 0) return header;
 
-  BulkReduce bulk{backend, joiner, Space::host, on_host, host_inbox_.data()};
+  BulkReduce bulk{backend, joiner, Space::host, on_host, host_inbox_.data(), at_master};
   for (int i = 0; i < count; ++i) {
     const Extent part = segment(i);
     if (pipelined) bulk.attempt([&] { backend.wait_for(staged_segments_[i]); });

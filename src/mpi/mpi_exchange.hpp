@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "core/sums/notice_board.hpp"
 #include "metamr/core/exchange.hpp"
 #include "metamr/core/level.hpp"
 #include "metamr/mpi/ranks.hpp"
@@ -18,6 +19,9 @@ class MpiExchange final : public Exchange {
  public:
   /// Over a leaf, or over the ranks of `inner`, which it keeps alive. `top` is its own tier, and `ranks` counts all.
   MpiExchange(const Level& inner, const Tier& top, int ranks);
+
+  /// Collective. A side line of `main`, which has these tiers.
+  MpiExchange(const MpiExchange& main, const Tiers& tiers);
   MpiExchange(const MpiExchange&) = delete;
   MpiExchange& operator=(const MpiExchange&) = delete;
   ~MpiExchange() override;
@@ -37,19 +41,25 @@ class MpiExchange final : public Exchange {
   bool uniform() const override { return terms_.uniform; }
   std::string description() const override;
   Traffic traffic() const override;
+  void account(const Traffic& more) override;
   Header all_reduce(Header header, std::byte* table, Space space, const Joiner& joiner) override;
+  Header reduce_at_master(Header header, std::byte* table, Space space, const Joiner& joiner) override;
+  void sum_packed(PackedSum& sum) override;
+  std::shared_ptr<Exchange> side_line() override;
+  NoticeBoard& notice_board() override;
   std::vector<Parcel> deliver(std::vector<Parcel> parcels) override;
   std::unique_ptr<Shipment> post(const std::vector<Freight<const std::byte>>& out,
                                  const std::vector<Freight<std::byte>>& in) override;
   [[noreturn]] void fail(const std::string& cause, const RankError* origin) override;
 
  private:
+  Header reduce(Header header, std::byte* table, Space space, const Joiner& joiner, bool at_master);
   void open_minutes(Errand errand);
   void hold_meeting(const Joiner* joiner);
   /// `on_host` is the table itself, or its staging buffer, which a table of one segment has already reached.
   Header reduce_in_meeting(Header header, std::byte* table, std::byte* on_host, const Joiner& joiner);
   Header reduce_direct(Header header, std::byte* table, std::byte* copy, const Joiner& joiner);
-  Header reduce_in_segments(Header header, std::byte* table, std::byte* on_host, const Joiner& joiner);
+  Header reduce_in_segments(Header header, std::byte* table, std::byte* on_host, const Joiner& joiner, bool at_master);
   Header meet(Header header, const Joiner& joiner, const std::byte* small_table);
 
   int innermost_rank(int rank) const;
@@ -65,6 +75,10 @@ class MpiExchange final : public Exchange {
   std::vector<QueuePoint> staged_segments_;
   LastingMemory for_mpi_;  ///< the direct path's copy of the table, and its inbox
   std::optional<int> departed_rank_;
+  bool is_side_line_ = false;
+  std::vector<std::shared_ptr<Exchange>> side_lines_;
+  std::unique_ptr<NoticeBoard> board_;
+  Index accounted_bytes_ = 0;
   double busy_seconds_ = 0;
   double wait_seconds_ = 0;
   double last_meeting_seconds_ = 0;

@@ -12,6 +12,9 @@ inline constexpr Index meeting_bytes = Index{8} << 10;
 /// From this size on, device tables go straight to an MPI that takes them.
 inline constexpr Index direct_bytes = Index{2} << 20;
 
+/// A packed sum of up to this size is made by recursive doubling.
+inline constexpr Index doubled_bytes = Index{32} << 10;
+
 /// Host tables are joined a segment at a time: it stays in cache, and staging copies overlap the messages.
 inline constexpr Index segment_bytes = Index{2} << 20;
 

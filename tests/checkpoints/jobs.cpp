@@ -8,6 +8,7 @@
 #include "jobs/three_groups.hpp"
 #include "metamr/data/partition.hpp"
 #include "metamr/data/tensor_file.hpp"
+#include "metamr/jobs/admm.hpp"
 #include "metamr/jobs/cnn.hpp"
 #include "metamr/jobs/device_choice.hpp"
 #include "metamr/jobs/fuzzy_c_means.hpp"
@@ -115,6 +116,9 @@ const Job full_mixture = on_three_groups(
     MixtureOptions{.k = 2, .covariance = Covariance::full, .loop = {.tolerance = 1e-3}}, 0, fit_mixture<double>);
 const Job fuzzy = on_three_groups(FuzzyOptions{.k = 2, .loop = {.tolerance = 1e-4}}, 0, fit_fuzzy<double>);
 const Job logistic = on_three_groups(LogisticOptions{.l2 = 0.1}, 3, fit_logistic<double, MatrixView<const double>>);
+const Job svm = on_three_groups(AdmmOptions{.loss = AdmmLoss::hinge, .l1 = 0.05, .l2 = 1, .loop = {.tolerance = 1e-2}},
+                                1, fit_admm<double, MatrixView<const double>>);
+const Job lasso = on_three_groups(AdmmOptions{.l1 = 0.05}, 1, fit_admm<double, MatrixView<const double>>);
 const Job flexible_gd = linear<double>({.solver = LinearSolver::gd, .loop = {.tolerance = 1e-14, .sync = Fsp{}}});
 /// With all rows in each step, the shuffles of the ranks do not matter.
 const Job whole_batches = cnn<double>(network("conv 2 2, relu, dense", 24, 5));
@@ -188,9 +192,9 @@ TEST_CASE("k-means that is broken after every round ends with the same bits", "[
   check_same_bits(kmeans<double>({.k = 3, .init = KMeansInit::first, .loop = {.tolerance = 0}}));
 }
 
-TEST_CASE("soft clustering and logistic regression that are broken after every round end with the same bits",
+TEST_CASE("soft clustering, logistic regression and ADMM that are broken after every round end with the same bits",
           "[jobs][bits]") {
-  for (const Job& job : {mixture, full_mixture, fuzzy, logistic}) check_same_bits(job);
+  for (const Job& job : {mixture, full_mixture, fuzzy, logistic, svm}) check_same_bits(job);
 }
 
 TEST_CASE("k-means goes on from partial rounds, with rows that had migrated", "[jobs]") {
@@ -236,6 +240,7 @@ TEST_CASE("a fit goes on with other ranks and devices, and from a file of format
   check_travels(full_mixture, "full_gmm", 1e-12);
   check_travels(fuzzy, "fcm", 1e-12);
   check_travels(logistic, "logreg", 1e-11);
+  check_travels(lasso, "admm", 1e-11);
   check_travels(flexible_gd, "fsp_gd", 1e-6);
 }
 
@@ -277,6 +282,7 @@ TEST_CASE("writes the jobs' fixtures into the current folder", "[.fixtures]") {
                                   {"full_gmm", full_mixture},
                                   {"fcm", fuzzy},
                                   {"logreg", logistic},
+                                  {"admm", lasso},
                                   {"fsp_gd", flexible_gd}}) {
     const Run run{.checkpoint = {.path = name + std::string{"_checkpoint_v1.safetensors"}}, .rounds = 2};
     CHECK(job(run).report.rounds == 2);

@@ -28,7 +28,7 @@ TEST_CASE_METHOD(Terminal, "wrong usage has status 2 and names the mistake", "[u
            {"linreg data.csv --tol nan", "--tol takes a number"},
            {"linreg data.csv --max-rounds 1.5", "--max-rounds takes a whole number"},
            {"linreg data.csv --seed -1", "--seed takes a whole number"},
-           {"linreg data.csv --sync async", "--sync takes bsp|fsp"},
+           {"linreg data.csv --sync ssp", "--sync takes bsp|fsp|async"},
            {"linreg data.csv --gpu-memory 8", "--gpu-memory takes a size such as"},
            {"linreg data.csv --gpu-memory 0G", "--gpu-memory takes a size such as"},
            {"linreg data.csv --out ''", "--out"},

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "metamr/core/job.hpp"
+#include "metamr/core/triggered_allreduce.hpp"
 #include "metamr/data/ranges.hpp"
 #include "metamr/mpi/environment.hpp"
 #include "metamr/mpi/ranks.hpp"
@@ -43,6 +44,18 @@ int main(int argc, char** argv) try {
   const metamr::MapReduceJob job{metamr::Identity{}, metamr::Sum<metamr::Index>{}};
   const metamr::Index sum = job.run(cluster, indices(cluster, rank % 2 == 0 ? 100 : 1000)).value();
   expect(sum == (rank % 2 == 0 ? 4950 : 499500), "each half has its own result");
+
+  int support = 0;
+  MPI_Query_thread(&support);
+  std::string refusal;
+  try {
+    const metamr::TriggeredAllreduce<float> needs_threads{cluster, 1};
+  } catch (const metamr::Error& error) {
+    refusal = error.what();
+  }
+  const bool lacks_threads = support < MPI_THREAD_MULTIPLE && cluster.ranks() > 1;
+  expect((refusal.find("MPI_THREAD_MULTIPLE") != std::string::npos) == lacks_threads,
+         "a lack of thread support is named");
 
   int arrived = 0;
   MPI_Test(&pending, &arrived, MPI_STATUS_IGNORE);

@@ -30,6 +30,12 @@ if(METAMR_WITH_CUDA)
   metamr_add_rank_test(library.mixed.3 mixed 3 ${MPIEXEC_NUMPROC_FLAG} 3 $<TARGET_FILE:test_library>)
 endif()
 
+metamr_add_test(NAME admm SOURCES admm.cpp LEVELS ${levels})
+target_compile_options(test_admm PRIVATE -O0)
+if(METAMR_WITH_CUDA)
+  metamr_add_rank_test(admm.mixed.3 mixed 3 ${MPIEXEC_NUMPROC_FLAG} 3 $<TARGET_FILE:test_admm>)
+endif()
+
 # The gradient jobs are templates on their level, so a GPU's tests are built by nvcc.
 metamr_add_test(NAME cnn SOURCES cnn_gradients.cpp cnn_training.cpp)
 if(METAMR_WITH_CUDNN)

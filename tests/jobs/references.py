@@ -1,10 +1,11 @@
-"""Prints the answers that soft_clustering.cpp and logistic.cpp expect. Needs scikit-learn and scikit-fuzzy."""
+"""Prints the answers that soft_clustering.cpp, logistic.cpp and admm.cpp expect. Needs scikit-learn and scikit-fuzzy."""
 
 import numpy as np
 import skfuzzy
-from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import log_loss
+from sklearn.linear_model import ElasticNet, LinearRegression, LogisticRegression, QuantileRegressor
+from sklearn.metrics import hinge_loss, log_loss
 from sklearn.mixture import GaussianMixture
+from sklearn.svm import SVC
 
 # The table of three_groups.hpp.
 rows = np.arange(300)
@@ -36,3 +37,17 @@ for labels in (group == 1, group):
     model = LogisticRegression(C=1 / (0.01 * 300), solver="newton-cg", tol=1e-13).fit(x, labels)
     objective = log_loss(labels, model.predict_proba(x)) + 0.005 * (model.coef_**2).sum()
     show("logistic", objective, model.score(x, labels), model.coef_, model.predict_proba(x)[-1])
+
+targets = x @ [2, -1, 0] + np.cos(rows)
+for l1, l2 in ((0.3, 0), (0.1, 0.2)):
+    model = ElasticNet(alpha=l1 + l2, l1_ratio=l1 / (l1 + l2), tol=1e-15, max_iter=100000).fit(x, targets)
+    penalty = l1 * abs(model.coef_).sum() + l2 * (model.coef_**2).sum() / 2
+    show("elastic net", ((model.predict(x) - targets) ** 2).mean() / 2 + penalty, model.coef_, model.intercept_)
+
+model = SVC(C=1 / (0.01 * 300), kernel="linear", tol=1e-12).fit(x, group == 1)
+show("svm", hinge_loss(group == 1, model.decision_function(x)) + 0.005 * (model.coef_**2).sum(), model.coef_)
+
+model = QuantileRegressor(quantile=0.5, alpha=0).fit(x, targets)
+show("median", abs(model.predict(x) - targets).mean())
+model = LinearRegression(positive=True).fit(x, targets)
+show("not negative", model.coef_, model.intercept_)

@@ -1,5 +1,5 @@
-// The shipped jobs under Fsp and with migration, on the wall's clock: the rounds differ from run to run, the answers
-// must not.
+// The shipped jobs under Fsp, Async, migration and a lossy exchange, on the wall's clock: the rounds differ from run to
+// run, the answers must not.
 
 #include "jobs/cnn_support.hpp"
 #include "jobs/kmeans_support.hpp"
@@ -24,6 +24,7 @@ std::function<double()> uneven_clock() {
 }
 
 /// Partial rounds with and without migration, whole ones with it, and the tuned interval on the real clock.
+/// Then a lossy exchange, alone and under Async.
 template <class Options, class Check>
 void under_each_policy(Options options, const Check& check) {
   options.loop.rounds = 20'000;
@@ -39,6 +40,12 @@ void under_each_policy(Options options, const Check& check) {
   options.loop.clock = {};
   options.loop.slowdown = [](int rank, Index /*round*/) { return rank == 1 ? 3 : 1; };
   check(options);
+  options.loop.sync = Bsp{};
+  options.loop.migration = Migration::off;
+  options.loop.exchange = {.wire = Wire::bf16, .filter = 0.01};
+  check(options);
+  options.loop.sync = Async{.min_ready = 1};
+  if constexpr (!std::is_same_v<Options, KMeansOptions>) check(options);
 }
 
 TEST_CASE("k-means ends at a fixed point under every policy, with labels in input order") {
@@ -121,6 +128,13 @@ TEST_CASE("a slow rank gives a network's batches fewer rows, and its shard still
   const Report early = fit_cnn(cluster(), data, options).report;
   CHECK(early.converged());
   CHECK(early.ranks.back().records > last_rows * 3 / 2);
+  const CnnOptions lossy{.layers = options.layers,
+                         .batch = 240,
+                         .rate = 0.1,
+                         .epochs = 40,
+                         .loop = {.tolerance = -1, .exchange = {.wire = Wire::bf16, .filter = 0.5}}};
+  CHECK_THAT(score(cluster(), fit_cnn(cluster(), data, lossy).model, data).loss,
+             WithinAbs(-0.75 * std::log(0.75) - 0.25 * std::log(0.25), 0.005));
   options.loop.migration = Migration::blocking;
   CHECK_THROWS_WITH(fit_cnn(cluster(), data, options), contains("cannot migrate"));
 }

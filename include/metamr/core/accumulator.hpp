@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "metamr/core/buffer.hpp"
+#include "metamr/core/courier.hpp"
 #include "metamr/core/early_runs.hpp"
 #include "metamr/core/executor.hpp"
 #include "metamr/core/totals.hpp"
@@ -53,7 +54,20 @@ class TableJoiner final : public Joiner {
   TableJoiner(const LevelIn<S>& level, const Tables& tables) : level_(level), tables_(tables) {}
 
   Layout layout() const override {
-    return {tables_.bytes, shape_of(tables_.parts[Part<0>{}]), tables_.signature, Tables::elementwise};
+    return {tables_.bytes, shape_of(tables_.parts[Part<0>{}]), tables_.signature, Tables::elementwise,
+            Tables::elementwise && Reduce::traits.additive};
+  }
+
+  std::vector<FloatRun> float_runs() const override {
+    std::vector<FloatRun> runs;
+    for_each_part<Tables::count>([&]<std::size_t I>(Part<I> i) {
+      using Cell = typename Tables::template Cell<I>;
+      if constexpr (std::is_same_v<Cell, float> || std::is_same_v<Cell, double>) {
+        const Index cells = shape_of(tables_.parts[i]).cells();
+        if (cells > 1) runs.push_back({{tables_.offsets[I], cells * Index{sizeof(Cell)}}, sizeof(Cell)});
+      }
+    });
+    return runs;
   }
 
   Index cut(Index offset) const override {
@@ -153,6 +167,21 @@ class Accumulator {
     }
     records_ = header.records;
     return header;
+  }
+
+  /// The same as the courier's options say.
+  Header all_reduce(Header header, Courier& courier) {
+    if (courier.is_plain()) return all_reduce(header);
+    const detail::TableJoiner<S, Reduce> joiner{level_, layout_};
+    header = level_.guard([&] { return courier.carry(level_, header, table_.data(), table_.data(), S, joiner); });
+    records_ = header.records;
+    return header;
+  }
+
+  /// Local. Overwrites the tables with their bytes in host memory, which stand for so many records. Blocks.
+  void assign(std::span<const std::byte> tables, Index records) {
+    table_.assign(tables);
+    records_ = records;
   }
 
   /// Local. A host copy, after all queued work.

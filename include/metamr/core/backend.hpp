@@ -70,6 +70,12 @@ class Backend {
   /// The same from each address in `rows`, a list in the level's memory. A null address leaves its row as it is.
   virtual void gather(MatrixView<std::byte> to, View<const std::byte* const> rows) = 0;
 
+  /// Copies row i of `from` to row `positions[i]` of `to`. Rows are whole 4-byte words.
+  virtual void scatter(MatrixView<std::byte> to, MatrixView<const std::byte> from, const Index* positions) = 0;
+
+  /// Blocks. Lists in order the rows of `cells`, of 4 or 8 bytes, that have a bit set, and returns how many there are.
+  virtual Index find_nonzero(MatrixView<const std::byte> cells, Index* positions) = 0;
+
   /// Waits for all queued work, and throws if any of it failed.
   virtual void fence() = 0;
 

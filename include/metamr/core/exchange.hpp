@@ -11,6 +11,10 @@
 #include "metamr/core/error.hpp"
 
 namespace metamr {
+namespace detail {
+class NoticeBoard;
+class PackedSum;
+}  // namespace detail
 
 /// The rows and columns of an accumulator.
 struct Shape {
@@ -18,6 +22,12 @@ struct Shape {
   Index width = 1;
 
   METAMR_HD constexpr Index cells() const { return keys * width; }
+};
+
+/// Bytes of an accumulator that are an array of float or double sums.
+struct FloatRun {
+  Extent bytes;
+  Index cell_bytes = 0;
 };
 
 /// A reduce with its types erased, as an exchange sees it: a run of bytes that it can cut and join.
@@ -28,10 +38,14 @@ class Joiner {
     Shape shape;                  ///< of the first table, for messages
     std::uint64_t signature = 0;  ///< equal on ranks whose accumulators match
     bool elementwise = true;      ///< otherwise it is joined whole, and on the host
+    bool additive = false;
   };
 
   virtual ~Joiner() = default;
   virtual Layout layout() const = 0;
+
+  /// In order.
+  virtual std::vector<FloatRun> float_runs() const { return {}; }
 
   /// The nearest cell boundary at or before byte `offset`.
   virtual Index cut(Index offset) const = 0;
@@ -95,10 +109,26 @@ class Exchange {
   virtual std::string description() const = 0;
   virtual Traffic traffic() const = 0;
 
+  /// Adds what was spent on its behalf.
+  virtual void account(const Traffic& more) = 0;
+
   /// Collective. Joins the ranks' tables in rank order and leaves the same bits on each.
   /// The table is in `space`; on a device, work queued before is waited for and the result is ready for work
   /// queued after. Throws RankError if a rank has failed or the layouts differ.
   virtual Header all_reduce(Header header, std::byte* table, Space space, const Joiner& joiner) = 0;
+
+  /// The same by way of rank 0, which alone joins.
+  virtual Header reduce_at_master(Header header, std::byte* table, Space space, const Joiner& joiner) = 0;
+
+  /// Collective. The same for the packed blocks of a sum, in host memory.
+  virtual void sum_packed(detail::PackedSum& sum) = 0;
+
+  /// Collective. The same ranks on a line that nobody else holds, over which another thread can exchange host memory.
+  /// Dropping it is local. Throws if MPI does not allow that thread.
+  virtual std::shared_ptr<Exchange> side_line() = 0;
+
+  /// Collective the first time. It lasts as long as the exchange.
+  virtual detail::NoticeBoard& notice_board() = 0;
 
   /// Collective. Sends each parcel to its rank, and returns those that were sent to this one, in no set order.
   virtual std::vector<Parcel> deliver(std::vector<Parcel> parcels) = 0;

@@ -37,4 +37,10 @@ void for_each(const LevelIn<S>& level, Index count, const Function& function) {
   detail::Executor<S>::for_each(level, count, function);
 }
 
+/// Local. Queues `function(team)` once, on a Team that suits rows of about `length`.
+template <Space S, class Function>
+void as_team(const LevelIn<S>& level, Index length, const Function& function) {
+  detail::Executor<S>::as_team(level, length, function);
+}
+
 }  // namespace metamr

@@ -25,8 +25,9 @@ struct Kept {
   std::string_view dtype;
   std::function<View<std::byte>()> bytes;  ///< in host memory or the level's
   std::function<void(Index)> resize{};     ///< to so many bytes; empty for a fixed size
-  std::optional<Holding> holding{};        ///< of per-record state
+  std::optional<Holding> holding{};        ///< of per-record and per-shard state
   Index record_bytes = 0;
+  bool* shard_restored = nullptr;  ///< set for per-shard state, which has a holding too
 };
 
 template <class T>
@@ -116,6 +117,17 @@ class Checkpoint {
     auto kept = detail::kept_as<T>(std::move(name), [&values] { return values.view(); });
     kept.holding = holding;
     kept.record_bytes = width * Index{sizeof(T)};
+    add(std::move(kept));
+  }
+
+  /// State that belongs to this rank's shard as a whole. It comes back only if every rank holds the same records as
+  /// before, with state of the same size; `restored` then says so. It passes through rank 0's host memory.
+  template <class T>
+  void keep_per_shard(std::string name, Buffer<T>& values, Holding holding, bool& restored) {
+    auto kept = detail::kept_as<T>(std::move(name), [&values] { return values.view(); });
+    kept.dtype = "U8";
+    kept.holding = holding;
+    kept.shard_restored = &restored;
     add(std::move(kept));
   }
 

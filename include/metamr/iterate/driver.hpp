@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "metamr/core/buffer.hpp"
-#include "metamr/core/exchange.hpp"
+#include "metamr/core/courier.hpp"
 #include "metamr/core/operations.hpp"
 #include "metamr/iterate/checkpoint_options.hpp"
 #include "metamr/iterate/loop.hpp"
@@ -18,6 +18,7 @@ struct Basis {
   Index records = 0;
   double tolerance = 0;
   double share = 1;
+  bool exact = true;
 };
 
 /// Lives in the level's memory, so that queued rounds can end the loop without the host.
@@ -27,7 +28,7 @@ struct LoopStatus {
   Progress progress;
 
   METAMR_HD Round next_round(const Basis& basis) const {
-    return {rounds + 1, basis.records, progress.objective, basis.share};
+    return {rounds + 1, basis.records, progress.objective, basis.share, basis.exact};
   }
 
   METAMR_HD void advance(const Progress& latest, double tolerance) {
@@ -54,7 +55,14 @@ class Rounds {
 
   /// Queues the map and local reduce of round `number`, and returns how many records it takes.
   virtual Index map(Index number, const int* skip) = 0;
-  virtual Header exchange(Header header) = 0;
+  virtual Header exchange(Header header, Courier& courier) = 0;
+
+  /// What `map` leaves, in the level's memory.
+  virtual const std::byte* table() = 0;
+  virtual const Joiner& joiner() const = 0;
+
+  /// In place of `exchange`: the totals, in host memory.
+  virtual void receive(std::span<const std::byte> totals, Index records) = 0;
 
   /// Whether `update` takes its status in host memory, not the level's.
   virtual bool updates_on_host() const = 0;

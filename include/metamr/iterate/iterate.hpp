@@ -85,7 +85,8 @@ class JobRounds final : public Rounds {
         data_(data),
         state_(state),
         update_(update),
-        total_(level, job.reduce(), typename Accumulator<S, Reduce>::Unset{}) {}
+        total_(level, job.reduce(), typename Accumulator<S, Reduce>::Unset{}),
+        joiner_(level, total_.layout()) {}
 
   Index map(Index number, const int* skip) override {
     const auto fold = [&](const auto& records) {
@@ -99,7 +100,10 @@ class JobRounds final : public Rounds {
     }
   }
 
-  Header exchange(Header header) override { return total_.all_reduce(header); }
+  Header exchange(Header header, Courier& courier) override { return total_.all_reduce(header, courier); }
+  const std::byte* table() override { return total_.data(); }
+  const Joiner& joiner() const override { return joiner_; }
+  void receive(std::span<const std::byte> totals, Index records) override { total_.assign(totals, records); }
 
   bool updates_on_host() const override { return is_on_host<Update>; }
 
@@ -149,6 +153,7 @@ class JobRounds final : public Rounds {
   State& state_;
   const Update& update_;
   Accumulator<S, Reduce> total_;
+  TableJoiner<S, Reduce> joiner_;
 };
 
 }  // namespace detail
@@ -159,7 +164,7 @@ Progress run_update(const LevelIn<S>& level, const Update& update, const Accumul
                     const Round& round) {
   Buffer<detail::LoopStatus> status{level, 1, Allocation::scratch};
   detail::store_status(level, status.data(), {.rounds = round.number - 1, .progress = {.objective = round.objective}});
-  const detail::Basis basis{.records = round.records, .share = round.share};
+  const detail::Basis basis{.records = round.records, .share = round.share, .exact = round.exact};
   detail::queue_update(level, update, total, state, status.data(), basis);
   return detail::fetch_status(level, status.data()).progress;
 }

@@ -22,9 +22,10 @@ struct Round {
   Index number = 0;                 ///< counts from 1
   Index records = 0;                ///< that the totals stand for, over all ranks
   double objective = no_objective;  ///< what the previous round's update returned
-  /// 1 if this round mapped every record. Under Fsp it may be less: one over the mean number of rounds between a
-  /// record's visits. An update that takes steps should take that share of one.
+  /// 1 if this round mapped every record with the present state. Under Fsp and Async it may be less: one over the mean
+  /// number of rounds between a record's visits. An update that takes steps should take that share of one.
   double share = 1;
+  bool exact = true;  ///< the share is 1, and the exchange has held nothing back
 };
 
 /// What an update answers.
@@ -36,7 +37,7 @@ struct Progress {
   /// The update gave up part-way, on all ranks. The loop ends as interrupted, and this round does not count: a resumed
   /// loop maps it again, and the update goes on from whatever place it has kept in the checkpoint.
   bool unfinished = false;
-  bool needs_whole_pass = false;  ///< under Fsp, the next round maps every record
+  bool needs_whole_pass = false;  ///< makes the next round exact
 };
 
 /// What the per-round callback is told. Setting `stop` on any rank ends the loop on all, after this round.
@@ -53,12 +54,13 @@ struct RoundEnd {
 struct LoopOptions {
   Index rounds = 1000;
   /// 0 runs until nothing changes; a negative one never converges. Under Fsp it bounds the sum of the changes since
-  /// every record was last mapped.
+  /// every record was last mapped. Under Async, or with a lossy exchange, two exact rounds in a row must meet it.
   double tolerance = 0;
   double seconds = std::numeric_limits<double>::infinity();
   /// Runs on each rank that has one, with the round's update finished. It rules out replaying rounds as a graph.
   std::function<void(RoundEnd&)> on_round{};
   Sync sync{};
+  ExchangeOptions exchange{};
   Migration migration = Migration::off;
   /// The most bytes of other ranks' rows that this one takes in. It never takes more than it has free.
   Index migration_bytes = std::numeric_limits<Index>::max();
@@ -67,6 +69,14 @@ struct LoopOptions {
 
   /// Whether the loop maps its records block by block.
   bool in_blocks() const { return std::holds_alternative<Fsp>(sync) || migration != Migration::off; }
+
+  /// Whether every round is exact.
+  bool is_exact() const { return std::holds_alternative<Bsp>(sync) && !exchange.is_lossy(); }
+
+  /// The same options for a map that gives whole totals, or changes to them: a lossy exchange sends increments of the
+  /// former, and Fsp keeps only the former.
+  LoopOptions for_totals() const;
+  LoopOptions for_changes() const;
 };
 
 /// Where ranks give different reasons in one round, the last in this list counts.
@@ -83,6 +93,7 @@ struct RankReport {
   Index moves = 0;  ///< migrations that it had a part in
   Index records_given = 0;
   Index records_taken = 0;
+  Index missed_rounds = 0;  ///< under Async, those that fired while it was busy
 };
 
 /// The same on every rank.

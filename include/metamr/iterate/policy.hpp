@@ -4,7 +4,7 @@
 #include <functional>
 #include <variant>
 
-#include "metamr/core/config.hpp"
+#include "metamr/core/exchange_options.hpp"
 
 // How the ranks of a loop wait for each other, and share out its work. docs/synchronisation.md is the manual.
 
@@ -21,11 +21,11 @@ struct Fsp {
   /// The update's totals hold the latest contribution of every record, so each counts once however fast its rank is.
   /// Otherwise they hold only what this round mapped: for a map that emits changes itself.
   bool keeps_totals = true;
-  /// Whether a tuned interval may be shorter than the usual rank's pass. Updates that compare rounds do better without.
-  bool short_rounds = true;
 };
 
-using Sync = std::variant<Bsp, Fsp>;
+/// Under Async, an update's totals hold every rank's latest contribution, and the reduce must be a sum. A loop's first
+/// round waits for all ranks, as do those that confirm convergence.
+using Sync = std::variant<Bsp, Fsp, Async>;
 
 /// Whether slow ranks hand rows to fast ones, for the rest of the loop. The reduce must be one that Fsp takes.
 enum class Migration : std::uint8_t {

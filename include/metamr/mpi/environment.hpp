@@ -3,6 +3,7 @@
 namespace metamr {
 
 /// Starts MPI and ends it again, unless the program has started it already. Nothing else in the library does either.
+/// It asks for MPI_THREAD_MULTIPLE, which only Async and sums that do not block need.
 class MpiEnvironment {
  public:
   MpiEnvironment();

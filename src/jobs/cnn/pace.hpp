@@ -28,6 +28,8 @@ class Pace {
  public:
   Pace(Level level, const LoopOptions& loop) : level_(std::move(level)), fsp_(std::get_if<Fsp>(&loop.sync)) {
     if (loop.migration != Migration::off) detail::fail("a network trains on mini-batches, whose rows cannot migrate");
+    if (std::holds_alternative<Async>(loop.sync))
+      detail::fail("a network's steps wait for all ranks: use Fsp, not Async");
   }
 
   bool is_flexible() const { return fsp_ != nullptr && level_.ranks() > 1; }

@@ -72,7 +72,8 @@ class Trainer {
         y_(level, positions_.size() * data.targets()),
         weights_(level, positions_.size()),
         pace_(level, options.loop),
-        brake_(level, options.loop.slowdown) {
+        brake_(level, options.loop.slowdown),
+        courier_(options.loop.for_changes().exchange) {
     numbers_.assign(std::vector<T>(fit_.model.parameters.begin(), fit_.model.parameters.end()));
   }
 
@@ -152,6 +153,7 @@ class Trainer {
       const bool looks = step > first && step % steps_per_look == 0;
       if (looks && !std::isfinite(epoch_loss().loss)) diverged(round.number);
       const bool is_late = looks && clock_.seconds() >= options_.loop.seconds;
+      courier_.set_exact(step + 1 == course_.steps_per_epoch);  // so a checkpoint misses nothing
       run_step(
           round.number, course_.rows_in(step),
           checkpoint.interrupted() ? StopReason::interrupted : (is_late ? StopReason::time_limit : StopReason::none));
@@ -216,7 +218,7 @@ class Trainer {
     const double seconds = clock.seconds();
     is_warm_ = true;
     if (alone) return;
-    cut_short_ = static_cast<StopReason>(total_.all_reduce({.stop = static_cast<int>(wish)}).stop);
+    cut_short_ = static_cast<StopReason>(total_.all_reduce({.stop = static_cast<int>(wish)}, courier_).stop);
     if (cut_short_ != StopReason::none) return;
     queue_update();
     if (pace_.is_flexible()) pace_.observe(share, seconds);
@@ -260,6 +262,7 @@ class Trainer {
   Buffer<T> weights_;
   Pace pace_;
   Brake brake_;
+  Courier courier_;
   bool may_replay_ = S == Space::device && !data_.streams();
   std::function<void()> replay_;
   Stopwatch clock_;

@@ -25,6 +25,9 @@ template <class T>
 KMeansFit fit_kmeans(const Level& level, const Dataset<T>& data, const KMeansOptions& options) {
   return detail::dispatch(level, [&](const auto& on) {
     const Meter meter{level};
+    if (std::holds_alternative<Async>(options.loop.sync)) {
+      detail::fail("k-means sums offsets from the present centres, which a late rank lacks: use Fsp, not Async");
+    }
     const Rows<T> rows = data.records(on).without_targets();
     std::vector<Setting> settings{{"job", "kmeans"}, {"restarts", options.restarts}};
     const kmeans::Weights weights = kmeans::check_problem(on, rows, data.rows(), options, settings);

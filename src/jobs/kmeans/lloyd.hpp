@@ -71,8 +71,9 @@ class Lloyd {
     forget_totals();
   }
 
-  KMeansFit run(LoopOptions loop, Checkpoint& checkpoint) {
-    if (Fsp* fsp = std::get_if<Fsp>(&loop.sync)) fsp->keeps_totals = false;
+  KMeansFit run(const LoopOptions& loop, Checkpoint& checkpoint) {
+    is_lossy_ = loop.exchange.is_lossy() && level_.ranks() > 1;
+    totals_lag_ = is_lossy_ && checkpoint.resumes();
     if (checkpoint.saves()) keep_in(checkpoint);
     const MapReduceJob job{Tiled{map_, {.runs_jobs = true}}, tally_of(k_, columns_)};
     const auto step = [this](const Changes& changes, Buffer<double>& /*centers*/, const Round& round) {
@@ -143,13 +144,18 @@ class Lloyd {
     has_labels_ = true;
     Census census = move_centers(changes);
     const bool rows_moved = census.arrivals > 0;
+    const bool catches_up = std::exchange(totals_lag_, is_lossy_ && !round.exact) && round.exact;
+    if (catches_up) {
+      forget_totals();
+      census = move_centers(recount());
+    }
     // One recount mends the centres. If they were far off, a second mends the distances to them.
     for (int recounts = 0; recounts < 2 && census.needs_recount(); ++recounts) {
       forget_totals();
       census = move_centers(recount());
     }
     const bool refilled = census.empty > 0 && refill_empty_clusters(census.empty);
-    labels_are_current_ = !rows_moved && !refilled && round.share == 1;
+    labels_are_current_ = !rows_moved && !refilled && round.exact && !catches_up;
 
     if (!rows_moved && !refilled) return {.change = 0, .objective = census.inertia};
     if (refilled || !(round.objective > 0)) return {.objective = census.inertia, .needs_whole_pass = refilled};
@@ -214,6 +220,8 @@ class Lloyd {
   std::optional<PerRecord<Label>> roaming_labels_;  ///< in place of the assigner, if the loop goes block by block
   bool labels_are_current_ = false;                 ///< no centre has moved since the rows were labelled
   bool has_labels_ = false;
+  bool is_lossy_ = false;
+  bool totals_lag_ = false;     ///< a lossy exchange has held some of their changes back
   Buffer<double> labelled_by_;  ///< the centres of the last round's map; empty without a checkpoint
   std::uint64_t label_hash_ = 0;
 };
@@ -227,7 +235,7 @@ Checkpoint open_checkpoint(const LevelIn<S>& level, const Rows<T>& rows, const C
 template <Space S, class T>
 KMeansFit run_lloyd(const LevelIn<S>& level, const Rows<T>& rows, Buffer<double> centers, const LoopOptions& loop,
                     bool skip, Checkpoint& checkpoint) {
-  return Lloyd<S, T>{level, rows, std::move(centers), skip, loop.in_blocks()}.run(loop, checkpoint);
+  return Lloyd<S, T>{level, rows, std::move(centers), skip, loop.in_blocks()}.run(loop.for_changes(), checkpoint);
 }
 
 #define METAMR_KMEANS_LLOYD(S, T)                                                                             \

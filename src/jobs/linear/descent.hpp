@@ -16,7 +16,7 @@ void run_search(const LevelIn<S>& level, const MapReduceJob<Map, Reduce>& job, c
   constexpr bool centres_features = !std::is_same_v<Map, SparseErrorGradients>;
   const Problem<T> problem{level, solution.moments, data.columns(), options, centres_features};
   Checkpoint checkpoint{level, data, options.checkpoint, settings_of(options)};
-  if (std::holds_alternative<Fsp>(options.loop.sync)) {
+  if (!options.loop.is_exact()) {
     return search_flexibly(level, job, data, problem, options.loop, checkpoint, solution);
   }
   Search<T, Map> search{level, problem};

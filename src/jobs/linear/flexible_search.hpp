@@ -6,7 +6,8 @@
 #include "jobs/linear/solvers.hpp"
 #include "jobs/smooth/minimise.hpp"
 
-// gd and sgd under Fsp. Their own steps need every record at one point, so here they take those of L-BFGS.
+// gd and sgd in rounds that are not exact. Their own steps need the true gradient at one point, so here they take those
+// of L-BFGS.
 
 namespace metamr::linear {
 

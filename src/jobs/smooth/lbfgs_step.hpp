@@ -14,7 +14,7 @@ inline constexpr int most_pairs = 10;
 struct Memory {
   double objective;  ///< at the anchor
   double has_anchor;
-  double anchor_is_rough;  ///< it comes from a round that did not map every record
+  double anchor_is_rough;  ///< it comes from a round that was not exact
   double expected_fall;
   double pairs;  ///< stored since the last restart; the latest `most_pairs` are kept
   double rejections;
@@ -44,9 +44,9 @@ struct Scales {
 };
 
 /// One round of L-BFGS with a backtracking line search. `objective(team, sums, point, gradient, round)` writes the
-/// gradient and returns the value. The totals are the map's sums, and then under Fsp the sum of the points at which the
-/// records were last mapped: the total gradient is, to first order, that at their mean. Where that misleads, and to
-/// confirm convergence, it asks for whole passes.
+/// gradient and returns the value. The totals are the map's sums, and then under Fsp or Async the sum of the points at
+/// which the records were last mapped: the total gradient is, to first order, that at their mean. Where that misleads,
+/// and to confirm convergence, it asks for whole passes.
 template <class Objective>
 struct LbfgsStep {
   Objective objective;
@@ -58,8 +58,8 @@ struct LbfgsStep {
                                 const Round& round) const {
     Memory m = *s.memory;
     const View<const double> sums = totals.value();
-    const bool is_rough = round.share < 1;
-    if (is_rough) {
+    const bool is_rough = !round.exact;
+    if (round.share < 1) {
       team.assign(s.point,
                   sums.slice({sums.size() - s.point.size(), s.point.size()}) / static_cast<double>(round.records));
     } else {

@@ -6,7 +6,7 @@
 #include "jobs/smooth/lbfgs_step.hpp"
 #include "metamr/iterate/checkpoint.hpp"
 
-// Minimises a smooth sum over the records, under Bsp or Fsp, given a job that sums its gradient.
+// Minimises a smooth sum over the records, under any policy, given a job that sums its gradient.
 
 namespace metamr::smooth {
 
@@ -93,15 +93,14 @@ struct Minimum {
 /// Collective. Starts at 0. `state_at(trial)` is the job's state at a point of T, and `sums` counts the job's cells.
 template <class T, Space S, class Job, class StateAt, class Objective, class Data>
 Minimum minimise(const LevelIn<S>& level, const Job& job, Index sums, const StateAt& state_at, const Data& data,
-                 const Objective& objective, const Scales& scales, LoopOptions loop, Checkpoint& checkpoint) {
+                 const Objective& objective, const Scales& scales, const LoopOptions& loop, Checkpoint& checkpoint) {
   const Index size = scales.preconditioner.size();
-  Fsp* const fsp = std::get_if<Fsp>(&loop.sync);
-  if (fsp != nullptr) *fsp = {.interval = fsp->interval, .block_rows = fsp->block_rows, .short_rounds = false};
+  const bool is_partial = !std::holds_alternative<Bsp>(loop.sync);
   const SumsAndPoint<Job, StateAt> map{job, state_at};
-  const MapReduceJob flat{Tiled{map, {.runs_jobs = true}}, VectorSum<double>{sums + (fsp != nullptr ? size : 0)}};
+  const MapReduceJob flat{Tiled{map, {.runs_jobs = true}}, VectorSum<double>{sums + (is_partial ? size : 0)}};
   const LbfgsStep<Objective> step{objective, scales, loop.tolerance};
   Search<T> search{level, size};
-  Report report = iterate(level, flat, data, search, step, loop, checkpoint);
+  Report report = iterate(level, flat, data, search, step, loop.for_totals(), checkpoint);
   return {search.anchor(level), std::move(report)};
 }
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cmath>
-#include <variant>
 #include <vector>
 
 #include "jobs/algebra/dense.hpp"
@@ -25,12 +24,11 @@ class Start {
         seeding_{.k = options.k, .init = options.init, .centers = options.centers, .seed = options.seed},
         weights_(kmeans::check_problem(level, rows, data.rows(), seeding_, settings)),
         checkpoint_(kmeans::open_checkpoint(level, rows, options.checkpoint, settings)),
-        loop_(options.loop) {
+        loop_(options.loop.for_totals()) {
     moments = linear::measure_moments(level, rows);
     centers = checkpoint_.resumes()
                   ? Buffer<double>{level, options.k * data.columns()}
                   : kmeans::choose_start(level, rows, weights_, seeding_, random_bits(options.seed, 0));
-    if (Fsp* fsp = std::get_if<Fsp>(&loop_.sync)) fsp->keeps_totals = true;
   }
 
   Course course() { return {moments.weight, loop_, checkpoint_}; }

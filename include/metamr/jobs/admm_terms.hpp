@@ -1,0 +1,210 @@
+#pragma once
+
+#include <cmath>
+#include <functional>
+
+#include "metamr/core/job.hpp"
+#include "metamr/jobs/admm.hpp"
+
+// The two terms of ADMM's objective, and the fit for terms of your own. Their calls are METAMR_HD and const.
+//
+// A loss is convex in the score, and has
+//   static constexpr bool classifies          whether its targets are ±1, read from class labels
+//   LossAt operator()(score, target)          or, if it has kinks, (score, target, the slope that it last ended with)
+// A penalty is a convex function of each coefficient by itself, and has
+//   double operator()(w, column)              its value
+//   double prox(v, step, column)              the w that minimises step × penalty(w) + (w - v)²/2
+
+namespace metamr {
+
+/// With the first two derivatives by the score.
+struct LossAt {
+  double value = 0;
+  double slope = 0;
+  double curvature = 0;
+};
+
+struct SquaredLoss {
+  static constexpr bool classifies = false;
+
+  METAMR_HD LossAt operator()(double score, double target) const {
+    return {(score - target) * (score - target) / 2, score - target, 1};
+  }
+};
+
+struct LogisticLoss {
+  static constexpr bool classifies = true;
+
+  METAMR_HD LossAt operator()(double score, double target) const {
+    const double margin = target * score;
+    const double power = std::exp(-std::fabs(margin));
+    const double doubt = (margin > 0 ? power : 1) / (1 + power);
+    return {std::log1p(power) + std::fmax(-margin, 0.0), -target * doubt, power / ((1 + power) * (1 + power))};
+  }
+};
+
+/// The value is the hinge's own. The slope moves on from the last one by the method of multipliers, so it rounds the
+/// kink off, yet settles at a true subgradient.
+struct HingeLoss {
+  static constexpr bool classifies = true;
+
+  METAMR_HD LossAt operator()(double score, double target, double last_slope) const {
+    constexpr double stiffness = 3;
+    const double shortfall = 1 - target * score;
+    const double pull = stiffness * shortfall - target * last_slope;
+    return {std::fmax(shortfall, 0.0), -target * std::fmin(std::fmax(pull, 0.0), 1.0),
+            pull > 0 && pull < 1 ? stiffness : 0};
+  }
+};
+
+/// l1·|w| + (l2/2)·w².
+struct ElasticNet {
+  double l1 = 0;
+  double l2 = 0;
+
+  METAMR_HD double operator()(double w, Index /*column*/) const { return l1 * std::fabs(w) + l2 * w * w / 2; }
+
+  METAMR_HD double prox(double v, double step, Index /*column*/) const {
+    const double left = std::fabs(v) - step * l1;
+    return left <= 0 ? 0 : std::copysign(left, v) / (1 + step * l2);
+  }
+};
+
+namespace detail {
+
+/// A shard's rows at the scores `scores + length × step`.
+struct LossPass {
+  View<const double> scores;
+  const double* step = nullptr;
+  double length = 0;
+  const double* targets = nullptr;
+  const double* weights = nullptr;
+  double* slopes = nullptr;       ///< out, weighted
+  double* curvatures = nullptr;   ///< out, weighted
+  double* last_slopes = nullptr;  ///< for a loss with kinks
+  bool settles = false;           ///< the slopes become the last ones
+};
+
+/// Weighted. The slope and curvature are along the step.
+struct LossSums {
+  double value = 0;
+  double slope = 0;
+  double curvature = 0;
+  double moved = 0;  ///< the squared changes of the last slopes
+  double hits = 0;
+
+  friend METAMR_INLINE LossSums operator+(const LossSums& a, const LossSums& b) {
+    return {a.value + b.value, a.slope + b.slope, a.curvature + b.curvature, a.moved + b.moved, a.hits + b.hits};
+  }
+};
+
+template <class Loss>
+inline constexpr bool has_kinks = std::is_invocable_v<const Loss&, double, double, double>;
+
+template <class Loss>
+struct AtScores {
+  Loss loss;
+
+  METAMR_HD LossSums operator()(Index row, const LossPass& pass) const {
+    const double weight = pass.weights[row];
+    const double step = pass.step != nullptr ? pass.step[row] : 0;
+    const double score = pass.scores[row] + pass.length * step;
+    LossAt at;
+    double moved = 0;
+    if constexpr (has_kinks<Loss>) {
+      at = loss(score, pass.targets[row], pass.last_slopes[row]);
+      moved = at.slope - pass.last_slopes[row];
+      if (pass.settles) pass.last_slopes[row] = at.slope;
+    } else {
+      at = loss(score, pass.targets[row]);
+    }
+    if (weight == 0) at = {};
+    const double slope = pass.slopes[row] = weight * at.slope;
+    const double curvature = pass.curvatures[row] = weight * at.curvature;
+    const bool is_hit = (score > 0) == (pass.targets[row] > 0);
+    return {weight * at.value, slope * step, curvature * step * step, weight * moved * moved, is_hit ? weight : 0};
+  }
+};
+
+/// The consensus step. The last column is the intercept.
+struct ProxPass {
+  View<double> z;
+  const double* totals = nullptr;
+  const double* unscale = nullptr;  ///< one over each column's root mean square, or 0 for a flat one
+  double rho = 0;
+};
+
+/// The squares are scaled by the columns.
+struct ProxSums {
+  double penalty = 0;
+  double moved = 0;
+  double size = 0;  ///< without the intercept
+
+  friend METAMR_INLINE ProxSums operator+(const ProxSums& a, const ProxSums& b) {
+    return {a.penalty + b.penalty, a.moved + b.moved, a.size + b.size};
+  }
+};
+
+template <class Penalty>
+struct AtColumns {
+  Penalty penalty;
+
+  METAMR_HD ProxSums operator()(Index column, const ProxPass& pass) const {
+    const double old = pass.z[column];
+    const double unscale = pass.unscale[column];
+    const double reach = unscale * (1 / pass.rho);
+    const double mean = unscale > 0 ? pass.totals[column] * reach : old;
+    const bool is_free = column + 1 == pass.z.size();
+    const double next = is_free ? mean : penalty.prox(mean, unscale > 0 ? unscale * reach : 1, column);
+    if (next == 0 && old == 0) return {is_free ? 0 : penalty(0.0, column)};
+    pass.z[column] = next;
+    const double square = unscale > 0 ? 1 / (unscale * unscale) : 0;
+    return {is_free ? 0 : penalty(next, column), square * (next - old) * (next - old),
+            is_free ? 0 : square * next * next};
+  }
+};
+
+/// A loss and a penalty with their types erased, so that the solver is compiled once. Both calls take a leaf, and
+/// block.
+struct AdmmTerms {
+  std::string name;  ///< for a checkpoint
+  bool classifies = false;
+  bool has_kinks = false;
+  std::function<LossSums(const Level&, const LossPass&)> loss;
+  std::function<ProxSums(const Level&, const ProxPass&)> prox;
+};
+
+template <Space S, class Loss, class Penalty>
+AdmmTerms admm_terms(std::string name, const Loss& loss, const Penalty& penalty) {
+  const MapReduceJob at_scores{AtScores<Loss>{loss}, Sum<LossSums>{}};
+  const MapReduceJob at_columns{AtColumns<Penalty>{penalty}, Sum<ProxSums>{}};
+  return {std::move(name), Loss::classifies, has_kinks<Loss>,
+          [at_scores](const Level& leaf, const LossPass& pass) {
+            const Indices rows{{0, pass.scores.size()}};
+            return at_scores.run(LevelIn<S>{leaf}, rows, pass).value();
+          },
+          [at_columns](const Level& leaf, const ProxPass& pass) {
+            const Indices columns{{0, pass.z.size()}};
+            return at_columns.run(LevelIn<S>{leaf}, columns, pass).value();
+          }};
+}
+
+template <class T, class Matrix>
+AdmmFit fit_admm(const Level& level, const Dataset<T, Matrix>& data, const AdmmTerms& terms,
+                 const AdmmOptions& options);
+
+}  // namespace detail
+
+/// Collective. Minimises the weighted mean of `loss` plus the sum of `penalty`, which stand for the options' loss, l1
+/// and l2. The model predicts like one of the squared loss, or if the loss classifies, of the hinge.
+template <Space S, class T, class Matrix, class Loss, class Penalty>
+AdmmFit fit_admm(const LevelIn<S>& level, const Dataset<T, Matrix>& data, const Loss& loss, const Penalty& penalty,
+                 AdmmOptions options = {}) {
+  level.guard([&] {
+    if (options.l1 != 0 || options.l2 != 0) detail::fail("with a penalty of your own, leave l1 and l2 at 0");
+  });
+  options.loss = Loss::classifies ? AdmmLoss::hinge : AdmmLoss::squared;
+  return detail::fit_admm(level, data, detail::admm_terms<S>("admm with other terms", loss, penalty), options);
+}
+
+}  // namespace metamr

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <utility>
+
+#include "metamr/core/level.hpp"
+
+namespace metamr::detail {
+
+/// A level's ranks on a line of their own, over which another thread exchanges host memory.
+class SideLevel {
+ public:
+  /// Collective.
+  explicit SideLevel(const Level& main)
+      : main_(main),
+        side_(main.shared_backend(),
+              main.ranks() > 1 ? main.guard([&] { return main.exchange()->side_line(); }) : nullptr),
+        handed_in_(side_.traffic().bytes_sent) {}
+
+  const Level& level() const { return side_; }
+
+  /// Counts what was sent as the main level's. Call it on that one's thread, while the line is quiet.
+  void hand_in_bytes() {
+    const Index sent = side_.traffic().bytes_sent;
+    if (main_.exchange()) main_.exchange()->account({.bytes_sent = sent - std::exchange(handed_in_, sent)});
+  }
+
+ private:
+  Level main_;
+  Level side_;
+  Index handed_in_;
+};
+
+}  // namespace metamr::detail

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <vector>
+
+#include "core/sums/packed_sum.hpp"
+#include "metamr/core/exchange.hpp"
+#include "metamr/core/exchange_options.hpp"
+
+namespace metamr::detail {
+
+/// Pairs in host memory, by ascending index.
+template <class T>
+struct SortedPairs {
+  std::vector<Index> indices;
+  std::vector<T> values;
+
+  Index size() const { return std::ssize(indices); }
+
+  void resize(Index count) {
+    indices.resize(count);
+    values.resize(count);
+  }
+
+  /// Leaves out a 0.
+  void append(Index index, T value) {
+    if (value == 0) return;
+    indices.push_back(index);
+    values.push_back(value);
+  }
+};
+
+/// The sparse allreduce of one array in host memory, with what it holds back. Any thread may run it.
+template <class T>
+class SparseSum {
+ public:
+  SparseSum(Index size, const ExchangeOptions& options);
+
+  /// Collective. `own` and `sums` may be the same.
+  void sum(Exchange& ranks, const T* own, T* sums, bool exact);
+
+  /// Collective, in place, and never lossy. `as_array` has the messages of the other call, which other ranks may make.
+  void sum(Exchange& ranks, SortedPairs<T>& pairs, bool as_array);
+
+ private:
+  Index blocks() const { return divide_up(size_, block_cells); }
+  Extent cells_of(Extent blocks) const;
+  Index segment_blocks() const;
+
+  template <class W>
+  void pack_owed(Extent blocks, const T* own, double threshold);
+
+  template <class W>
+  void unpack(Extent blocks, T* sums);
+
+  Index size_;
+  ExchangeOptions options_;
+  PackedSum packed_;
+  std::vector<double> held_;    ///< what is owed beside a round's values: with increments, minus all that was sent
+  std::vector<double> totals_;  ///< with increments
+  double largest_owed_ = 0;
+  Index rounds_ = 0;
+  SortedPairs<T> summed_;
+};
+
+}  // namespace metamr::detail

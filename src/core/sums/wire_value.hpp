@@ -1,0 +1,48 @@
+#pragma once
+
+#include <bit>
+#include <cstdint>
+#include <type_traits>
+
+#include "metamr/core/exchange_options.hpp"
+
+namespace metamr::detail {
+
+/// The upper half of a float.
+class Bfloat {
+ public:
+  Bfloat() = default;
+
+  /// To the nearest, and ties to even.
+  explicit Bfloat(double value) {
+    const auto bits = std::bit_cast<std::uint32_t>(static_cast<float>(value));
+    const bool is_nan = (bits & 0x7fffffffU) > 0x7f800000U;
+    bits_ = static_cast<std::uint16_t>(is_nan ? 0x7fc0U : (bits + 0x7fffU + ((bits >> 16U) & 1U)) >> 16U);
+  }
+
+  explicit operator double() const { return std::bit_cast<float>(std::uint32_t{bits_} << 16U); }
+  bool is_zero() const { return (bits_ & 0x7fffU) == 0; }
+
+ private:
+  std::uint16_t bits_;
+};
+
+template <class W>
+bool is_zero(W value) {
+  if constexpr (std::is_same_v<W, Bfloat>) {
+    return value.is_zero();
+  } else {
+    return value == 0;
+  }
+}
+
+template <class T>
+inline constexpr Wire wire_of = std::is_same_v<T, double> ? Wire::f64 : Wire::f32;
+
+/// Calls `work` with a zero of the wire's type.
+template <class Work>
+void with_wire_type(Wire wire, const Work& work) {
+  wire == Wire::f64 ? work(double{}) : wire == Wire::f32 ? work(float{}) : work(Bfloat{});
+}
+
+}  // namespace metamr::detail

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "metamr/core/courier.hpp"
+#include "metamr/iterate/driver.hpp"
+
+namespace metamr::detail {
+
+/// Keeps a loop from converging on totals that lag: those of Async, and of a lossy exchange. Such a round can only
+/// ask for exact ones. Two are needed, as an update that compares rounds sees the first one's effect in the second.
+class Exactness {
+ public:
+  /// The courier is null for a single rank, which exchanges nothing.
+  explicit Exactness(Courier* courier) : courier_(courier) {}
+
+  /// A loop's first round is exact, also after a resume.
+  bool wants_exact_round() const { return verdict_.wants_exact != 0; }
+
+  /// For a loop that goes on from totals that may have lagged.
+  void doubt() { verdict_.last_lagged = 1; }
+
+  void prepare_exchange();
+
+  /// What the update is told of the round just exchanged.
+  Basis qualify(Basis basis, bool is_async);
+  void review(const Progress& progress);
+
+  /// Collective.
+  void follow_first_rank(const Level& level);
+
+ private:
+  struct Verdict {
+    int wants_exact = 1;
+    int last_lagged = 0;
+  };
+
+  Courier* courier_;
+  Verdict verdict_;
+  bool is_in_doubt_ = false;
+  double settled_change_ = 0;
+};
+
+}  // namespace metamr::detail

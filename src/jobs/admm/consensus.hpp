@@ -1,0 +1,110 @@
+#pragma once
+
+#include <numeric>
+#include <variant>
+#include <vector>
+
+#include "jobs/admm/shard_solver.hpp"
+#include "metamr/iterate/checkpoint.hpp"
+
+namespace metamr::admm {
+
+/// The outer loop. Its map is a shard's whole solver, and its update the penalty's proximal step.
+template <Space S>
+class Consensus {
+ public:
+  Consensus(const LevelIn<S>& level, ShardSolver<S>& solver, const Scales& scales, const detail::AdmmTerms& terms,
+            const AdmmOptions& options)
+      : level_(level),
+        solver_(solver),
+        scales_(scales),
+        terms_(terms),
+        options_(options),
+        unscale_(level, scales.unscale),
+        state_(level, unscale_.size() + pacing_cells),
+        limits_{scales.target_scale,
+                options.absolute_tolerance * scales.target_scale + rounding * std::abs(scales.target_centre),
+                options.adapts_rho, std::holds_alternative<Async>(options.loop.sync) && level.ranks() > 1} {
+    state_.assign({&scales.target_centre, 1}, unscale_.size() - 1);
+    store({.rho = options.rho});
+  }
+
+  /// Collective.
+  AdmmFit run(Holding rows, Checkpoint& checkpoint) {
+    bool has_duals = false;
+    checkpoint.keep_per_shard("shards", solver_.kept(), rows, has_duals);
+    checkpoint.hook({.after_restore = [&] {
+      if (!has_duals) store({.rho = pacing().rho, .penalty = pacing().penalty});
+    }});
+    const double relaxation = options_.relaxation.value_or(limits_.is_async ? 1.2 : 1.6);
+    const auto solve = [&](const auto& tile, View<const double> z) {
+      double* const table = tile.totals().matrix(Part<1>{}).data();
+      tile.emit(Part<0>{}, solver_.solve(z.data(), pacing().rho, relaxation, unscale_.data(), table));
+    };
+    const auto agree = [&](const Accumulator<S, Sums>& sums, Buffer<double>& /*state*/, const Round& round) {
+      return update(sums.totals(), round);
+    };
+    const MapReduceJob job{Tiled{solve}, Sums{Sum<ShardSums>{}, VectorSum<double>{unscale_.size()}}};
+    const Indices records{{0, rows.count}};
+    Report report = iterate(level_, job, records, state_, OnHost{agree}, options_.loop.for_totals(), checkpoint);
+    return finish(std::move(report), rows.count > 0);
+  }
+
+ private:
+  using Sums = Several<Sum<ShardSums>, VectorSum<double>>;
+
+  static constexpr Index pacing_cells = sizeof(Pacing) / sizeof(double);
+  static constexpr double rounding = 1e-14;
+
+  template <class Value>
+  Value fetch(const void* from) const {
+    Value value;
+    level_.backend().copy(&value, from, sizeof value);
+    level_.fence();
+    return value;
+  }
+
+  Pacing pacing() const { return fetch<Pacing>(state_.data() + unscale_.size()); }
+  void store(const Pacing& pacing) { state_.assign({&pacing.rho, pacing_cells}, unscale_.size()); }
+
+  Progress update(const Totals<Sums>& totals, const Round& round) {
+    Pacing now = pacing();
+    const detail::ProxPass pass{
+        {state_.data(), unscale_.size()}, totals.matrix(Part<1>{}).data(), unscale_.data(), now.rho};
+    const detail::ProxSums consensus = terms_.prox(level_.local(), pass);
+    const Progress progress = now.review(fetch<ShardSums>(totals.matrix(Part<0>{}).data()), consensus, round, limits_);
+    store(now);
+    return progress;
+  }
+
+  AdmmFit finish(Report report, bool has_rows) {
+    const Pacing end = pacing();
+    const std::vector<detail::LossSums> losses =
+        all_gather(level_, has_rows ? solver_.loss_at(state_.data()) : detail::LossSums{});
+    const detail::LossSums loss = std::accumulate(losses.begin(), losses.end(), detail::LossSums{});
+    std::vector<double> w = state_.to_vector();
+    w.resize(unscale_.size());
+    const long double offset = std::inner_product(w.begin(), w.end(), scales_.centre.begin(), 0.0L);
+    w.pop_back();
+    report.objective = loss.value + end.penalty;
+    return {.model = {.coefficients = std::move(w), .intercept = 0 - static_cast<double>(offset)},
+            .objective = report.objective,
+            .accuracy = terms_.classifies ? loss.hits : 0,
+            .primal_residual = end.primal_residual,
+            .dual_residual = end.dual_residual,
+            .rho = end.rho,
+            .inner_rounds = level_.meet({.records = solver_.inner_rounds()}).records,
+            .report = std::move(report)};
+  }
+
+  const LevelIn<S>& level_;
+  ShardSolver<S>& solver_;
+  const Scales& scales_;
+  const detail::AdmmTerms& terms_;
+  const AdmmOptions& options_;
+  Buffer<double> unscale_;
+  Buffer<double> state_;  ///< z, and then the Pacing
+  Limits limits_;
+};
+
+}  // namespace metamr::admm

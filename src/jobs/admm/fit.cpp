@@ -1,0 +1,99 @@
+#include <cmath>
+
+#include "jobs/admm/stages.hpp"
+#include "jobs/dispatch.hpp"
+#include "jobs/linear/statistics.hpp"
+#include "jobs/model_support.hpp"
+#include "metamr/iterate/meter.hpp"
+
+namespace metamr {
+namespace {
+
+using detail::fail;
+
+void check(const AdmmOptions& options) {
+  for (const auto& [name, value] :
+       {std::pair{"l1", options.l1}, {"l2", options.l2}, {"the absolute tolerance", options.absolute_tolerance}}) {
+    if (!std::isfinite(value) || value < 0) fail(name, " must be finite and not negative");
+  }
+  if (!(options.rho >= 1e-12 && options.rho <= 1e12)) fail("rho must be from 1e-12 to 1e12, not ", options.rho);
+  if (const double value = options.relaxation.value_or(1); !(value > 0 && value < 2)) {
+    fail("the relaxation must be between 0 and 2, not ", value);
+  }
+  if (options.loop.in_blocks()) fail("ADMM solves each shard whole, so it takes neither Fsp nor migration; use Async");
+}
+
+void check_targets(Index targets, const Schema& schema, bool classifies) {
+  const Index classes = std::ssize(schema.classes);
+  if (classifies && classes > 0 && classes != 2) {
+    fail("ADMM tells two classes apart, but the target has ", classes,
+         classes > 2 ? "; logistic regression takes more" : "");
+  }
+  if (targets != 1 && !(classifies && targets == 2)) fail("ADMM needs one target column, not ", targets);
+}
+
+detail::AdmmTerms terms_on(const Level& level, AdmmLoss loss, ElasticNet penalty) {
+  return detail::dispatch(level, [&]<Space S>(const LevelIn<S>& /*on*/) { return admm::terms_for<S>(loss, penalty); });
+}
+
+LinearModel scores_of(const AdmmModel& model) { return {model.columns(), model.coefficients, {model.intercept}}; }
+
+}  // namespace
+
+template <class T, class Matrix>
+AdmmFit detail::fit_admm(const Level& level, const Dataset<T, Matrix>& data, const AdmmTerms& terms,
+                         const AdmmOptions& options) {
+  return dispatch(level, [&]<Space S>(const LevelIn<S>& on) {
+    const Meter meter{level};
+    if (data.rows() == 0 || data.columns() == 0) fail("there is no data to fit");
+    check(options);
+    check_targets(data.targets(), data.schema(), terms.classifies);
+    const std::vector<Setting> settings{
+        {"job", terms.name}, {"loss", options.loss},           {"l1", options.l1},
+        {"l2", options.l2},  {"intercept", options.intercept}, {"absolute_tolerance", options.absolute_tolerance}};
+    check_agreement(level, settings);
+    check_agreement(level, {{"rho", options.rho}, {"adapts_rho", options.adapts_rho}});  // a resumed run may differ
+    require_doubles(level, 16 * static_cast<double>(data.columns()), "ADMM's vectors",
+                    "number the features without gaps, or use fewer ranks on a node");
+    AdmmFit fit = admm::Stages<S, T, Matrix>::solve(on, data, terms, options, settings);
+    fit.model.loss = options.loss;
+    fit.model.schema = data.schema();
+    meter.cover(fit.report);
+    return fit;
+  });
+}
+
+template <class T, class Matrix>
+AdmmFit fit_admm(const Level& level, const Dataset<T, Matrix>& data, const AdmmOptions& options) {
+  return detail::fit_admm(level, data, terms_on(level, options.loss, {options.l1, options.l2}), options);
+}
+
+template <class T, class Matrix>
+std::vector<double> predict(const Level& level, const AdmmModel& model, const Dataset<T, Matrix>& data) {
+  return predict(level, scores_of(model), data);
+}
+
+template <class T, class Matrix>
+AdmmScore score(const Level& level, const AdmmModel& model, const Dataset<T, Matrix>& data) {
+  return detail::dispatch(level, [&]<Space S>(const LevelIn<S>& on) {
+    const detail::AdmmTerms terms = admm::terms_for<S>(model.loss, {});
+    detail::check_count(data.columns(), model.columns(), "feature columns");
+    check_targets(data.targets(), data.schema(), terms.classifies);
+    Buffer<double> scores{level, data.local_rows(), Allocation::uninitialised};
+    linear::measure_errors(on, data.records(on).without_targets(), scores_of(model), scores.data());
+    return admm::Stages<S, T, Matrix>::judge(on, data.records(on), terms, scores.view());
+  });
+}
+
+#define METAMR_ADMM(Data)                                                                                     \
+  template AdmmFit detail::fit_admm(const Level&, const Data&, const detail::AdmmTerms&, const AdmmOptions&); \
+  template AdmmFit fit_admm(const Level&, const Data&, const AdmmOptions&);                                   \
+  template std::vector<double> predict(const Level&, const AdmmModel&, const Data&);                          \
+  template AdmmScore score(const Level&, const AdmmModel&, const Data&)
+
+METAMR_ADMM(Dataset<float>);
+METAMR_ADMM(Dataset<double>);
+METAMR_ADMM(SparseDataset<float>);
+METAMR_ADMM(SparseDataset<double>);
+
+}  // namespace metamr

@@ -1,0 +1,169 @@
+#pragma once
+
+#include <cmath>
+
+#include "metamr/core/expression.hpp"
+#include "metamr/iterate/loop.hpp"
+
+// The algebra of a shard's problem: to minimise its loss + dual·(x - anchor) + (rho/2)·Σ metric × (x - anchor)².
+// Each step runs as one team.
+
+namespace metamr::admm {
+
+struct Scalars {
+  double offset;         ///< that scores have, for the vector that they are next taken of
+  double lag;            ///< the squared distance from the last x to the new anchor
+  double gap;            ///< and from the new x
+  double dual_size;      ///< squared
+  double gradient_size;  ///< squared
+  double residual_size;  ///< squared, in the search for a step
+  double slope;          ///< along the step
+  double pull;           ///< the part of that which is not the loss's
+  double stiffness;      ///< and its curvature
+};
+
+/// Vectors have an entry for each of the shard's columns, and then one for the intercept.
+struct Local {
+  View<const Index> columns;
+  View<const double> centre;
+  View<const double> metric;
+  View<const double> inverse;  ///< of the metric, or 0
+  View<double> x;
+  View<double> sent;   ///< the last contribution to the consensus
+  double* sent_under;  ///< the rho of that; 0 if there is none
+  View<double> anchor;
+  View<double> dual;  ///< unscaled, so that it outlasts a change of rho
+  View<double> gradient;
+  View<double> step;
+  View<double> residual;
+  View<double> direction;
+  View<double> product;
+  Scalars* scalars;
+  double rho = 0;
+
+  METAMR_INLINE Extent features() const { return {0, x.size() - 1}; }
+
+  METAMR_HD void aim_at(auto& team, View<double> vector) const {
+    const double offset = -team.sum(centre * vector);
+    team.once([&] { scalars->offset = offset; });
+  }
+
+  /// Sets `to` to `rest` plus the rows' sums from the Product job, as if their features had been centred.
+  METAMR_HD void add_sums(auto& team, View<double> to, const auto& totals, const auto& rest) const {
+    team.assign(to, rest - totals[Part<1>{}] * centre);
+    team.assign(to.slice(features()), to.slice(features()) + totals[Part<0>{}]);
+  }
+};
+
+/// Takes the shard's part of the consensus z, and moves the dual by how far that is from what the shard asked for.
+struct Anchor {
+  Local local;
+  const double* z;
+
+  METAMR_HD void operator()(auto& team) const {
+    const Local& l = local;
+    const double last_rho = *l.sent_under;
+    team.assign(l.anchor, each([all = z](Index column) { return all[column]; }, l.columns));
+    if (last_rho > 0) {
+      team.assign(l.dual, l.sent - last_rho * l.metric * l.anchor);
+    } else {
+      team.assign(l.dual, 0.0);
+      team.assign(l.x, l.anchor);
+    }
+    const double lag = team.sum(l.metric * square(l.x - l.anchor));
+    const double dual_size = team.sum(l.inverse * square(l.dual));
+    team.once([&] {
+      *l.scalars = {.offset = 0,
+                    .lag = lag,
+                    .gap = 0,
+                    .dual_size = dual_size,
+                    .gradient_size = 0,
+                    .residual_size = 0,
+                    .slope = 0,
+                    .pull = 0,
+                    .stiffness = 0};
+    });
+    l.aim_at(team, l.anchor);
+  }
+};
+
+/// Moves x by some of the step.
+struct Advance {
+  Local local;
+  double length;
+
+  METAMR_HD void operator()(auto& team) const {
+    if (length != 0) team.assign(local.x, local.x + length * local.step);
+    local.aim_at(team, local.x);
+  }
+};
+
+/// From the sums of the rows' slopes.
+template <class AnyTotals>
+struct BeginSearch {
+  Local local;
+  AnyTotals totals;
+
+  METAMR_HD void operator()(auto& team) const {
+    const Local& l = local;
+    l.add_sums(team, l.gradient, totals, l.dual + l.rho * l.metric * (l.x - l.anchor));
+    team.assign(l.step, 0.0);
+    team.assign(l.residual, -l.gradient);
+    team.assign(l.direction, l.inverse * l.residual);
+    const double size = team.sum(l.residual * l.direction);
+    team.once([&] { l.scalars->gradient_size = l.scalars->residual_size = size; });
+    l.aim_at(team, l.direction);
+  }
+};
+
+/// The update of the search for a Newton step, by conjugate gradients. Its change is the share of the gradient's length
+/// that is left.
+struct ConjugateUpdate {
+  METAMR_HD Progress operator()(auto& team, const auto& totals, const Local& l, const Round& /*round*/) const {
+    const double before = l.scalars->residual_size;
+    l.add_sums(team, l.product, totals, l.rho * l.metric * l.direction);
+    const double curvature = team.sum(l.direction * l.product);
+    if (curvature <= 0) return {.stalled = true};
+    team.assign(l.step, l.step + before / curvature * l.direction);
+    team.assign(l.residual, l.residual - before / curvature * l.product);
+    const double size = team.sum(l.inverse * square(l.residual));
+    team.assign(l.direction, l.inverse * l.residual + size / before * l.direction);
+    team.once([&] { l.scalars->residual_size = size; });
+    l.aim_at(team, l.direction);
+    return {.change = std::sqrt(size / l.scalars->gradient_size)};
+  }
+};
+
+struct MeasureStep {
+  Local local;
+
+  METAMR_HD void operator()(auto& team) const {
+    const Local& l = local;
+    const double slope = team.sum(l.gradient * l.step);
+    const double pull = team.sum((l.dual + l.rho * l.metric * (l.x - l.anchor)) * l.step);
+    const double stiffness = l.rho * team.sum(l.metric * square(l.step));
+    team.once([&] {
+      l.scalars->slope = slope;
+      l.scalars->pull = pull;
+      l.scalars->stiffness = stiffness;
+    });
+    l.aim_at(team, l.step);
+  }
+};
+
+struct Conclude {
+  Local local;
+  double relaxation;
+
+  METAMR_HD void operator()(auto& team) const {
+    const Local& l = local;
+    team.assign(l.sent, l.dual + l.rho * l.metric * (l.anchor + relaxation * (l.x - l.anchor)));
+    const double gap = team.sum(l.metric * square(l.x - l.anchor));
+    team.once([&] {
+      l.scalars->gap = gap;
+      *l.sent_under = l.rho;
+    });
+  }
+};
+
+}  // namespace metamr::admm

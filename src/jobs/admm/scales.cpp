@@ -1,0 +1,52 @@
+#include "jobs/admm/scales.hpp"
+
+#include <cmath>
+#include <limits>
+
+#include "metamr/core/allreduce.hpp"
+
+namespace metamr::admm {
+
+Scales agree_on_scales(const Level& level, const linear::Moments& own, double share, Index features,
+                       const ScaleOptions& options) {
+  constexpr double least_presence = 1.0 / 64;
+  const Index size = features + 1;  // the first target stands in the intercept's place at first
+  Allreduce<double> allreduce{level, size};
+  const auto own_parts = [&](const auto& value_of) {
+    std::vector<double> parts(size);
+    for (Index j = 0; j < size && share > 0; ++j) parts[j] = share * value_of(j);
+    return parts;
+  };
+  const auto summed = [&](std::vector<double> parts) {
+    allreduce.sum({parts.data(), size});
+    return parts;
+  };
+
+  Scales scales;
+  std::vector<double>& centre = scales.centre = summed(own_parts([&](Index j) { return own.mean[j]; }));
+  const std::vector<double> squares = summed(own_parts([&](Index j) { return own.mean_square(j, false); }));
+  for (Index j = 0; j < size; ++j) {
+    const bool is_rare = options.is_sparse && j < features && centre[j] * centre[j] <= least_presence * squares[j];
+    if (!options.intercept || is_rare) centre[j] = 0;
+  }
+  scales.metric =
+      own_parts([&](Index j) { return own.variance[j] + (own.mean[j] - centre[j]) * (own.mean[j] - centre[j]); });
+  scales.unscale = summed(scales.metric);
+  const double rounding = options.rounding + 8 * std::numeric_limits<double>::epsilon();
+  for (Index j = 0; j < size; ++j) {
+    const bool is_flat = scales.unscale[j] <= rounding * rounding * squares[j] || !std::isnormal(scales.unscale[j]);
+    scales.unscale[j] = is_flat ? 0 : 1 / std::sqrt(scales.unscale[j]);
+    if (is_flat || !std::isnormal(scales.metric[j])) scales.metric[j] = 0;
+  }
+
+  if (!options.classifies) {
+    scales.target_centre = centre.back();
+    scales.target_scale = scales.unscale.back() > 0 ? 1 / scales.unscale.back() : std::sqrt(squares.back());
+  }
+  centre.back() = options.intercept ? -1 : 0;
+  scales.metric.back() = options.intercept ? share : 0;
+  scales.unscale.back() = options.intercept ? 1 : 0;
+  return scales;
+}
+
+}  // namespace metamr::admm

@@ -1,0 +1,177 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include "jobs/admm/pacing.hpp"
+#include "jobs/admm/products.hpp"
+#include "jobs/admm/scales.hpp"
+#include "jobs/admm/targets.hpp"
+
+namespace metamr::admm {
+
+/// Writes a shard's contribution to its columns of the table, scaled so that a filter treats all columns alike.
+struct Spread {
+  const Index* columns;
+  const double* sent;
+  const double* unscale;
+  double* table;
+
+  METAMR_INLINE void operator()(Index i) const { table[columns[i]] = sent[i] * unscale[columns[i]]; }
+};
+
+/// Solves one shard's problem in each round, by Newton steps from its last solution. All calls are local, and block.
+template <Space S>
+class ShardSolver {
+ public:
+  ShardSolver(const LevelIn<S>& leaf, const Products<S>& products, Targets<S>& targets, Index rows,
+              const std::vector<Index>& columns, const Scales& scales, bool has_kinks)
+      : leaf_(leaf),
+        products_(products),
+        targets_(targets),
+        columns_(leaf, columns),
+        constants_(leaf, constants_of(columns, scales)),
+        kept_(leaf, 2 * size() + 1 + (has_kinks ? rows : 0)),
+        work_(leaf, 7 * size()),
+        scalars_(leaf, 1),
+        scores_(leaf, rows),
+        step_scores_(leaf, rows) {
+    const MatrixView<const double> constants{constants_.data(), 3, size()};
+    const MatrixView<double> kept{kept_.data(), 2, size()};
+    const MatrixView<double> work{work_.data(), 7, size()};
+    local_ = {columns_.view(), constants[0], constants[1], constants[2], kept[0], kept[1], kept[1].end(),  work[0],
+              work[1],         work[2],      work[3],      work[4],      work[5], work[6], scalars_.data()};
+  }
+
+  /// All that it carries from round to round. With zeros there, it starts from the consensus, with no dual.
+  Buffer<double>& kept() { return kept_; }
+  Index inner_rounds() const { return inner_rounds_; }
+
+  /// Of the consensus.
+  detail::LossSums loss_at(const double* z) {
+    run(Anchor{local_, z});
+    score(local_.anchor, scores_);
+    return loss_along(0);
+  }
+
+  ShardSums solve(const double* z, double rho, double relaxation, const double* unscale, double* table) {
+    local_.rho = rho;
+    ShardSums sums{.loss = loss_at(z).value};
+    double length = 0;
+    for (int steps = 0; steps < most_steps; ++steps) {
+      const double gradient_size = move_and_take_gradient(std::exchange(length, 0));
+      if (steps == 0) sums.error = gradient_size;
+      const double wanted = reduction * reduction * sums.error;
+      if (gradient_size <= wanted) break;
+      Search search{local_, targets_.curvatures(), work_};
+      const LoopOptions inner{.rounds = most_inner_rounds,
+                              .tolerance = std::min(std::sqrt(wanted / gradient_size), 0.5)};
+      inner_rounds_ += products_.iterate(search, inner).rounds;
+      const auto [found, is_quadratic] = search_line();
+      length = found;
+      if (is_quadratic) break;
+    }
+    if (last_slopes().size() > 0) sums.slopes_moved = loss_along(length, true).moved;
+    run(Advance{local_, length});
+    run(Conclude{local_, relaxation});
+    for_each(leaf_, size(), Spread{columns_.data(), local_.sent.data(), unscale, table});
+    const Scalars end = scalars();
+    sums.lag = end.lag;
+    sums.gap = end.gap;
+    sums.dual_size = end.dual_size;
+    return sums;
+  }
+
+ private:
+  /// Of the gradient's length in a round. That starts in proportion to the last round's change, so errors die out.
+  static constexpr double reduction = 0.1;
+  static constexpr int most_steps = 12;
+  static constexpr Index most_inner_rounds = 60;
+  static constexpr int most_trials = 40;
+
+  struct Stride {
+    double length;
+    bool is_quadratic;  ///< so the search for the step has told the truth about the gradient there
+  };
+
+  static std::vector<double> constants_of(const std::vector<Index>& columns, const Scales& scales) {
+    const std::size_t size = columns.size();
+    std::vector<double> constants(3 * size);
+    for (std::size_t i = 0; i < size; ++i) {
+      constants[i] = scales.centre[columns[i]];
+      const double metric = constants[size + i] = scales.metric[columns[i]];
+      constants[2 * size + i] = metric > 0 ? 1 / metric : 0;
+    }
+    return constants;
+  }
+
+  Index size() const { return columns_.size(); }
+  Scalars scalars() const { return scalars_.to_vector().front(); }
+  View<double> last_slopes() { return kept_.view().slice({2 * size() + 1, kept_.size() - 2 * size() - 1}); }
+
+  template <class Step>
+  void run(const Step& step) {
+    as_team(leaf_, size(), step);
+  }
+
+  void score(View<double> vector, Buffer<double>& scores) {
+    products_.sum({vector.slice(local_.features()), &local_.scalars->offset, scores.data()});
+  }
+
+  detail::LossSums loss_along(double length, bool settles = false) {
+    return targets_.loss_at({.scores = scores_.view(),
+                             .step = length != 0 ? step_scores_.data() : nullptr,
+                             .length = length,
+                             .last_slopes = last_slopes().data(),
+                             .settles = settles});
+  }
+
+  /// Returns its squared length.
+  double move_and_take_gradient(double length) {
+    run(Advance{local_, length});
+    score(local_.x, scores_);
+    loss_along(0);
+    const Accumulator<S, RowSums> sums = products_.sum({.w = {}, .gains = targets_.slopes()});
+    run(BeginSearch<Totals<RowSums>>{local_, sums.totals()});
+    const double gradient_size = scalars().gradient_size;
+    if (!std::isfinite(gradient_size)) detail::fail("the loss's gradient is not finite: the values are too large");
+    return gradient_size;
+  }
+
+  /// Goes by slopes, which stay accurate where values are lost in rounding. It takes no pass over the features but one.
+  Stride search_line() {
+    run(MeasureStep{local_});
+    score(local_.step, step_scores_);
+    const Scalars at = scalars();
+    if (!(at.slope < 0)) return {0, true};
+    double low = 0;
+    double high = 1;
+    double length = 1;
+    for (int trial = 0; trial < most_trials; ++trial) {
+      const detail::LossSums loss = loss_along(length);
+      const double slope = loss.slope + at.pull + length * at.stiffness;
+      if (trial == 0 && slope <= -at.slope / 100) return {1, slope >= at.slope / 100};
+      if (std::abs(slope) <= -at.slope / 10) return {length, false};
+      (slope < 0 ? low : high) = length;
+      length -= slope / (loss.curvature + at.stiffness);
+      if (!(length > low && length < high)) length = (low + high) / 2;
+    }
+    return {low, low == 0};
+  }
+
+  LevelIn<S> leaf_;
+  const Products<S>& products_;
+  Targets<S>& targets_;
+  Buffer<Index> columns_;
+  Buffer<double> constants_;
+  Buffer<double> kept_;
+  Buffer<double> work_;
+  Buffer<Scalars> scalars_;
+  Buffer<double> scores_;
+  Buffer<double> step_scores_;
+  Local local_{};
+  Index inner_rounds_ = 0;
+};
+
+}  // namespace metamr::admm

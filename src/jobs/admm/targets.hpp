@@ -1,0 +1,101 @@
+#pragma once
+
+#include <cmath>
+#include <limits>
+
+#include "metamr/core/collectives.hpp"
+#include "metamr/core/job.hpp"
+#include "metamr/jobs/admm_terms.hpp"
+
+namespace metamr::admm {
+
+struct TargetSurvey {
+  Index first_bad = std::numeric_limits<Index>::max();  ///< the index of a row whose targets are no class
+  double weight = 0;
+  double second_weight = 0;  ///< of the rows of the second class
+
+  friend METAMR_INLINE TargetSurvey operator+(const TargetSurvey& a, const TargetSurvey& b) {
+    return {detail::lesser(a.first_bad, b.first_bad), a.weight + b.weight, a.second_weight + b.second_weight};
+  }
+};
+
+/// Into a Sum.
+template <class T>
+struct ReadTarget {
+  MatrixView<const T> y;
+  const T* given_weights;
+  Holding holding;
+  bool classifies;
+  double* targets;
+  double* weights;
+
+  METAMR_HD TargetSurvey operator()(Index row) const {
+    const double last = y[row][y.columns() - 1];
+    const bool is_class =
+        y.columns() == 1 ? last == 0 || std::fabs(last) == 1 : last + y[row][0] == 1 && last * y[row][0] == 0;
+    targets[row] = !classifies ? last : last > 0 ? 1 : -1;
+    weights[row] = given_weights != nullptr ? given_weights[row] : 1;
+    TargetSurvey survey{.weight = std::fabs(weights[row]), .second_weight = last > 0 ? std::fabs(weights[row]) : 0};
+    if (classifies && !is_class) survey.first_bad = holding.index_of(row);
+    return survey;
+  }
+};
+
+struct Divide {
+  double* values;
+  double divisor;
+
+  METAMR_INLINE void operator()(Index i) const { values[i] /= divisor; }
+};
+
+/// A shard's targets, its weights as shares of all ranks', and the loss's derivatives at each row.
+template <Space S>
+class Targets {
+ public:
+  /// Collective. Throws on targets that are no class; other bad values are for the moments to find.
+  template <class T, class Matrix>
+  Targets(const LevelIn<S>& level, const Rows<T, Matrix>& rows, const detail::AdmmTerms& terms)
+      : leaf_(level.local()), terms_(terms), values_(level, 4 * rows.size()), rows_(rows.size()) {
+    const ReadTarget<T> read{rows.y, rows.weights, rows.holding(), terms.classifies, array(0), array(1)};
+    const Indices all{{0, rows_}};
+    const TargetSurvey own = MapReduceJob{read, Sum<TargetSurvey>{}}.run(leaf_, all).value();
+    for (const TargetSurvey& other : all_gather(level, own)) survey_ = survey_ + other;
+    if (survey_.first_bad != TargetSurvey{}.first_bad) {
+      detail::fail("row ", survey_.first_bad,
+                   " (counting from 0): the target is none of 0, -1 and 1, nor one of two classes");
+    }
+    if (survey_.weight == 0) detail::fail("there are no rows with a weight above 0");
+    has_weight_ = own.weight != 0;
+    share_ = own.weight / survey_.weight;
+    for_each(leaf_, rows_, Divide{array(1), survey_.weight});
+  }
+
+  bool has_weight() const { return has_weight_; }
+  double share() const { return share_; }
+  bool has_one_class() const { return survey_.second_weight == 0 || survey_.second_weight == survey_.weight; }
+
+  /// Local and blocking. It leaves the slopes and curvatures.
+  detail::LossSums loss_at(detail::LossPass pass) {
+    pass.targets = array(0);
+    pass.weights = array(1);
+    pass.slopes = slopes();
+    pass.curvatures = curvatures();
+    return terms_.loss(leaf_, pass);
+  }
+
+  double* slopes() { return array(2); }
+  double* curvatures() { return array(3); }
+
+ private:
+  double* array(Index number) { return values_.data() + number * rows_; }
+
+  LevelIn<S> leaf_;
+  const detail::AdmmTerms& terms_;
+  Buffer<double> values_;
+  Index rows_;
+  TargetSurvey survey_;
+  bool has_weight_ = false;
+  double share_ = 0;
+};
+
+}  // namespace metamr::admm

@@ -1,0 +1,152 @@
+#include "mpi/notice_boards.hpp"
+
+#include <fcntl.h>
+#include <semaphore.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <random>
+#include <thread>
+
+#include "metamr/core/error.hpp"
+
+namespace metamr::detail {
+namespace {
+
+/// A notice with the round that it is for. A rank's later words are larger.
+Index word_of(Index round, Notice notice) { return 4 * round + static_cast<Index>(notice); }
+
+Notice notice_in(Index word, Index round) { return word / 4 == round ? static_cast<Notice>(word % 4) : Notice::none; }
+
+struct alignas(64) Slot {
+  std::atomic<Index> word;
+  sem_t bell;
+};
+
+using Slots = std::shared_ptr<Slot[]>;
+
+class SharedBoard final : public NoticeBoard {
+ public:
+  SharedBoard(Slots slots, const Communicator& ranks) : slots_(std::move(slots)), ranks_(ranks) {}
+
+  void post(Notice notice) override { slots_[ranks_.rank()].word = word_of(round_, notice); }
+
+  void read(std::vector<Notice>& notices) override {
+    for (int rank = 0; rank < ranks_.size(); ++rank) notices[rank] = notice_in(slots_[rank].word, round_);
+  }
+
+  void wait() override { sem_wait(&slots_[ranks_.rank()].bell); }
+  void wake() override { sem_post(&slots_[ranks_.rank()].bell); }
+
+  void wake_others() override {
+    for (int rank = 0; rank < ranks_.size(); ++rank) {
+      if (rank != ranks_.rank()) sem_post(&slots_[rank].bell);
+    }
+  }
+
+  void end_round(const std::vector<Notice>& /*posted*/) override { ++round_; }
+
+ private:
+  Slots slots_;
+  const Communicator& ranks_;
+  Index round_ = 1;
+};
+
+class MessageBoard final : public NoticeBoard {
+ public:
+  explicit MessageBoard(Communicator& ranks) : ranks_(ranks), words_(ranks.size()) {}
+
+  void post(Notice notice) override {
+    Index& own = words_[ranks_.rank()] = word_of(round_, notice);
+    for (int rank = 0; rank < ranks_.size(); ++rank) {
+      if (rank == ranks_.rank()) continue;
+      check_mpi(MPI_Isend(&own, 1, MPI_INT64_T, rank, tag, ranks_.handle(), &sends_.emplace_back()), "MPI_Isend");
+      ranks_.count_sent(sizeof own);
+    }
+  }
+
+  void read(std::vector<Notice>& notices) override {
+    receive();
+    for (int rank = 0; rank < ranks_.size(); ++rank) notices[rank] = notice_in(words_[rank], round_);
+  }
+
+  void wait() override { std::this_thread::yield(); }
+  void wake() override {}
+  void wake_others() override {}
+
+  // No message is left on its way.
+  void end_round(const std::vector<Notice>& posted) override {
+    for (int rank = 0; rank < ranks_.size(); ++rank) {
+      while (posted[rank] != Notice::none && words_[rank] / 4 < round_) {
+        if (!receive()) wait();
+      }
+    }
+    check_mpi(MPI_Waitall(static_cast<int>(sends_.size()), sends_.data(), MPI_STATUSES_IGNORE), "MPI_Waitall");
+    sends_.clear();
+    ++round_;
+  }
+
+ private:
+  static constexpr int tag = 2;  // 0 and 1 are the exchange's
+
+  /// Returns whether anything had arrived.
+  bool receive() {
+    for (bool has_any = false;; has_any = true) {
+      int found = 0;
+      MPI_Status status;
+      check_mpi(MPI_Iprobe(MPI_ANY_SOURCE, tag, ranks_.handle(), &found, &status), "MPI_Iprobe");
+      if (found == 0) return has_any;
+      const int from = status.MPI_SOURCE;
+      check_mpi(MPI_Recv(&words_[from], 1, MPI_INT64_T, from, tag, ranks_.handle(), &status), "MPI_Recv");
+    }
+  }
+
+  Communicator& ranks_;
+  std::vector<Index> words_;
+  std::vector<MPI_Request> sends_;
+  Index round_ = 1;
+};
+
+/// Null if the system refuses. New memory is all zeros.
+Slots map_slots(const std::string& name, int count, bool creates) {
+  const int file = shm_open(name.c_str(), creates ? O_RDWR | O_CREAT | O_EXCL : O_RDWR, S_IRUSR | S_IWUSR);
+  if (file < 0) return nullptr;
+  const std::size_t bytes = count * sizeof(Slot);
+  const bool has_room = !creates || posix_fallocate(file, 0, static_cast<off_t>(bytes)) == 0;
+  void* const memory = has_room ? mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0) : MAP_FAILED;
+  close(file);
+  if (memory == MAP_FAILED) return nullptr;
+  return {static_cast<Slot*>(memory), [bytes](Slot* slots) { munmap(slots, bytes); }};
+}
+
+/// Collective. Unlike an MPI window, these are given up without waiting for the other ranks.
+Slots share_slots(const Communicator& ranks) {
+  const auto gathered = [&](std::uint64_t own) {
+    std::vector<std::uint64_t> all(ranks.size());
+    ranks.all_gather(&own, all.data(), sizeof own);
+    return all;
+  };
+  const auto name_of = [](std::uint64_t key) { return text("/metamr-", key); };
+  const bool is_first = ranks.rank() == 0;
+  std::uint64_t key = (static_cast<std::uint64_t>(getpid()) << 32U) + std::random_device{}();
+  Slots slots = is_first ? map_slots(name_of(key), ranks.size(), true) : nullptr;
+  key = gathered(key).front();
+  if (!is_first) slots = map_slots(name_of(key), ranks.size(), false);
+  const bool is_ready = slots && sem_init(&slots[ranks.rank()].bell, 1, 0) == 0;
+  const bool all_are_ready = std::ranges::min(gathered(is_ready ? 1 : 0)) == 1;
+  if (is_first) shm_unlink(name_of(key).c_str());
+  return all_are_ready ? slots : nullptr;
+}
+
+}  // namespace
+
+std::unique_ptr<NoticeBoard> open_notice_board(Communicator& ranks) {
+  if (ranks.on_this_node().size() == ranks.size()) {
+    if (Slots slots = share_slots(ranks)) return std::make_unique<SharedBoard>(std::move(slots), ranks);
+  }
+  return std::make_unique<MessageBoard>(ranks);
+}
+
+}  // namespace metamr::detail

@@ -1,0 +1,213 @@
+#include "checkpoints/folder.hpp"
+#include "jobs/three_groups.hpp"
+#include "metamr/cpu/cpu.hpp"
+#include "metamr/data/load.hpp"
+#include "metamr/jobs/admm_terms.hpp"
+#include "metamr/jobs/logistic_regression.hpp"
+#include "metamr/mpi/ranks.hpp"
+#include "support/budget.hpp"
+#include "support/sparse_table.hpp"
+
+namespace test {
+namespace {
+
+using namespace metamr;
+
+template <class T = double>
+Table<T> plane(double offset = 0) {
+  const Table<double> exact = three_groups();
+  Table<T> table = three_groups<T>(0, offset);
+  for (Index i = 0; i < table.rows; ++i)
+    table.y.push_back(static_cast<T>(offset + 2 * exact.at(i, 0) - exact.at(i, 1) + std::cos(i)));
+  return table;
+}
+
+Index nonzeros(const AdmmFit& fit) {
+  return std::ranges::count_if(fit.model.coefficients, [](double w) { return w != 0; });
+}
+
+/// Dense and sparse, synchronous and not, from a small and a large rho: every two of these choices meet once.
+template <class Check>
+void in_each_way(const Dataset<double>& dense, const SparseDataset<double>& sparse, AdmmOptions options,
+                 const Check& check) {
+  for (const bool is_async : {false, true}) {
+    for (const bool is_sparse : {false, true}) {
+      INFO("async " << is_async << ", sparse " << is_sparse);
+      if (is_async) options.loop.sync = Async{};
+      options.rho = is_async == is_sparse ? 1e-3 : 1e3;
+      const AdmmFit fit = is_sparse ? fit_admm(cluster(), sparse, options) : fit_admm(cluster(), dense, options);
+      CHECK(fit.report.converged());
+      CHECK(fit.report.rounds < 2000);
+      CHECK(same_on_all_ranks(fit.model.intercept));
+      check(fit);
+    }
+  }
+}
+
+TEST_CASE("the lasso on four points has its known answers, with an exact zero") {
+  const SparseTable<double> table{1, {0, 1, 2, 3, 4}, {0, 0, 0, 0}, {1, 2, 3, 4}, {13, 16, 19, 22}};
+  in_each_way(table.dense().spread(), table.spread(), {.l1 = 1.25}, [](const AdmmFit& fit) {
+    CHECK_THAT(fit.model.coefficients[0], WithinRel(2, 1e-6));
+    CHECK_THAT(fit.model.intercept, WithinRel(12.5, 1e-6));
+  });
+  in_each_way(table.dense().spread(), table.spread(), {.l1 = 4}, [](const AdmmFit& fit) {
+    CHECK(fit.model.coefficients[0] == 0);
+    CHECK_THAT(fit.model.intercept, WithinRel(17.5, 1e-6));
+  });
+}
+
+TEST_CASE("ADMM gives the known answers on public data") {
+  struct Case {
+    const char* file;
+    AdmmOptions options;
+    double objective;
+    Index nonzeros = 0;
+  };
+  const AdmmOptions l1{.loss = AdmmLoss::logistic, .l1 = 0.01, .loop = {.rounds = 2000, .tolerance = 1e-5}};
+  const AdmmOptions l2{.loss = AdmmLoss::logistic, .l2 = 0.01, .loop = l1.loop};
+  for (const Case& known : {Case{"diabetes.csv", {.l1 = 10}, 1667.335135174, 6},
+                            {"libsvm/heart_scale", l1, 0.411998128698, 11},
+                            {"libsvm/heart_scale", l2, 0.369595638067},
+                            {"libsvm/agaricus.txt.train", l1, 0.226169977306},
+                            {"libsvm/agaricus.txt.train", l2, 0.142680557370}}) {
+    const auto path = public_data(known.file);
+    if (!path) continue;
+    INFO(known.file);
+    in_each_way(load<double>(cluster(), *path), load_sparse<double>(cluster(), *path), known.options,
+                [&](const AdmmFit& fit) {
+                  CHECK_THAT(fit.objective, WithinRel(known.objective, 1e-6));
+                  if (known.nonzeros > 0) CHECK(nonzeros(fit) == known.nonzeros);
+                });
+  }
+}
+
+TEST_CASE("the lasso, the elastic net and the SVM give scikit-learn's answers") {
+  const auto data = plane().spread();
+  const AdmmFit lasso = fit_admm(cluster(), data, {.l1 = 0.3});
+  CHECK_THAT(lasso.objective, WithinRel(1.067254139566, 1e-10));
+  CHECK(nonzeros(lasso) == 2);
+  const AdmmFit net = fit_admm(cluster(), data, {.l1 = 0.1, .l2 = 0.2});
+  CHECK(relative_error(net.model.coefficients, Numbers{1.629338492565, -0.7110867273253, 0.00600632146288}) < 1e-6);
+  CHECK_THAT(net.model.intercept, WithinAbs(-0.02575242392188, 1e-6));
+  CHECK_THAT(score(cluster(), lasso.model, data).loss,
+             WithinRel(1.067254139566 - 0.3 * (1.712333832173 + 0.6989280801619), 1e-6));
+
+  auto classes = three_groups(1);
+  const AdmmOptions svm{.loss = AdmmLoss::hinge, .l2 = 0.01};
+  const AdmmFit fit = fit_admm(cluster(), classes.spread(), svm);
+  CHECK(fit.report.converged());
+  CHECK_THAT(fit.objective, WithinRel(0.2886640307159, 1e-6));
+  CHECK(relative_error(fit.model.coefficients, Numbers{-1.262120520069, 0.9674126018248, -0.6425944705535}) < 1e-4);
+  for (double& label : classes.y) label = 2 * label - 1;
+  CHECK_THAT(score(cluster(), fit.model, classes.spread()).accuracy, WithinRel(fit.accuracy, 1e-12));
+}
+
+TEST_CASE("ADMM is the same far from the origin, in float, streamed, with weights, and beside a constant column") {
+  const auto objective_on = [](const auto& table, double l1 = 0.3) {
+    const AdmmFit fit = fit_admm(cluster(), table.spread(), {.l1 = l1});
+    CHECK(fit.report.converged());
+    return fit.objective;
+  };
+  const double plain = 1.067254139566;
+  CHECK_THAT(objective_on(plane(1e5)), WithinRel(plain, 1e-9));
+  CHECK_THAT(objective_on(plane<float>()), WithinRel(plain, 1e-6));
+  const auto [repeated, weighted] = repeated_and_weighted(plane());
+  CHECK_THAT(objective_on(weighted), WithinRel(objective_on(repeated), 1e-10));
+  Table<double> other = plane();
+  for (Index i = 0; i < other.rows; ++i) {
+    for (const Index c : {0, 1}) other.at(i, c) *= 1e-6;
+    other.at(i, 2) = 0.1;
+  }
+  CHECK_THAT(objective_on(other, 0.3e-6), WithinRel(plain, 1e-10));
+  const Budget budget{2048};
+  CHECK_THAT(objective_on(plane()), WithinRel(plain, 1e-10));
+}
+
+TEST_CASE("on wide sparse rows, ADMM agrees with L-BFGS under every exchange") {
+  auto table = SparseTable<float>::random(400, 30'000, 6);
+  for (float& label : table.y) label = label > 0 ? 1 : 0;
+  table.weights.assign(400, 1);
+  std::fill_n(table.weights.begin(), 140, 0);  // a whole shard's, with several ranks
+  const auto data = table.spread();
+  Index dense_bytes = 0;
+  for (const ExchangeOptions& exchange :
+       {ExchangeOptions{}, {.route = Route::master}, {.route = Route::sparse}, {.wire = Wire::bf16, .filter = 0.1}}) {
+    const bool intercept = exchange.route != Route::master;
+    const AdmmFit fit = fit_admm(cluster(), data,
+                                 {.loss = AdmmLoss::logistic,
+                                  .l2 = 0.01,
+                                  .intercept = intercept,
+                                  .loop = {.tolerance = 1e-4, .exchange = exchange}});
+    CHECK(fit.report.converged());
+    CHECK_THAT(fit.objective,
+               WithinRel(fit_logistic(cluster(), data, {.l2 = 0.01, .intercept = intercept}).objective, 1e-6));
+    if (dense_bytes == 0) dense_bytes = fit.report.bytes_sent();
+    if (exchange.route == Route::sparse || exchange.is_lossy()) CHECK(fit.report.bytes_sent() <= dense_bytes / 10);
+  }
+}
+
+struct AbsoluteLoss {
+  static constexpr bool classifies = false;
+
+  LossAt operator()(double score, double target, double last_slope) const {
+    const double slope = last_slope + 3 * (score - target);
+    return {std::abs(score - target), std::clamp(slope, -1.0, 1.0), std::abs(slope) < 1 ? 3.0 : 0.0};
+  }
+};
+
+struct NotNegative {
+  double operator()(double /*w*/, Index /*column*/) const { return 0; }
+  double prox(double v, double /*step*/, Index /*column*/) const { return std::max(v, 0.0); }
+};
+
+TEST_CASE("ADMM takes a user's loss and proximal step") {
+  const Ranks level{MPI_COMM_WORLD, Cpu{}};
+  const auto data = copy_of(level, plane().arrays(uneven_share(300)));
+  const AdmmFit median =
+      fit_admm(level, data, AbsoluteLoss{}, ElasticNet{}, {.loop = {.rounds = 10'000, .tolerance = 1e-6}});
+  CHECK_THAT(median.objective, WithinRel(0.6284400420537, 1e-6));
+  const AdmmFit bounded = fit_admm(level, data, SquaredLoss{}, NotNegative{});
+  CHECK(relative_error(bounded.model.coefficients, Numbers{1.741129007489, 0, 0.3185097943245}) < 1e-6);
+}
+
+TEST_CASE("ADMM says when it has not converged, and resumes under Async") {
+  const auto data = plane().spread();
+  const AdmmFit stuck = fit_admm(
+      cluster(), data, {.l1 = 0.3, .rho = 1e9, .adapts_rho = false, .loop = {.rounds = 50, .tolerance = 1e-4}});
+  CHECK(stuck.report.reason == StopReason::round_limit);
+  CHECK(stuck.dual_residual > 0.1);
+
+  const Folder folder;
+  AdmmOptions options{
+      .l1 = 0.3, .loop = {.rounds = 9, .tolerance = 1e-7, .sync = Async{1}}, .checkpoint = folder.resuming()};
+  CHECK_FALSE(fit_admm(cluster(), data, options).report.converged());
+  options.loop.rounds = 10'000;
+  const AdmmFit fit = fit_admm(cluster(), data, options);
+  CHECK(fit.report.resumed_rounds == 9);
+  CHECK_THAT(fit.objective, WithinRel(1.067254139566, 1e-10));
+}
+
+TEST_CASE("ADMM refuses bad data and options on all ranks") {
+  Table<double> table{4, 1, {-2, -1, 1, 2}, {0, 0, 2, 1}};
+  const auto fails_with = [&](const AdmmOptions& options, const char* message) {
+    CHECK_THROWS_WITH(fit_admm(cluster(), table.spread(), options), contains(message));
+  };
+  fails_with({.loss = AdmmLoss::hinge}, "row 2 (counting from 0): the target is none of");
+  fails_with({.l1 = -1}, "l1 must be finite and not negative");
+  fails_with({.rho = 0}, "rho must be from");
+  fails_with({.relaxation = 2}, "between 0 and 2");
+  fails_with({.loop = {.sync = Fsp{}}}, "neither Fsp nor migration");
+  table.y = {1, 1, 1, 1};
+  fails_with({.loss = AdmmLoss::logistic}, "of one class");
+  CHECK(fit_admm(cluster(), table.spread()).model.intercept == 1);
+  table.weights = {1, 1, 1, -1};
+  fails_with({}, "row 3 (counting from 0): the weight is negative");
+  table.weights = {0, 0, 0, 0};
+  fails_with({}, "no rows with a weight above 0");
+  table.weights = {1, 0, 0, 0};
+  table.x[3] = NAN;
+  fails_with({}, "row 3 (counting from 0): feature column 0 is NaN");
+}
+
+}  // namespace
+}  // namespace test
