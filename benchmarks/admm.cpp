@@ -117,13 +117,14 @@ AdmmFit fit(const LoopOptions& loop) {
 }
 
 double best_objective() {
-  static const double objective = fit({.tolerance = 3e-3, .exchange = {.route = Route::sparse}}).objective;
+  static const double objective = fit({.tolerance = 1e-4, .exchange = {.route = Route::sparse}}).objective;
   return objective;
 }
 
-/// Within 0.1% of the best. Under Async a round's objective mixes models, so the one returned is checked too.
+/// Within a relative 1e-6 of the best. Under Async a round's objective mixes models, so the one returned is checked
+/// too.
 Report fit_to_goal(LoopOptions loop) {
-  const double goal = 1.001 * best_objective();
+  const double goal = (1 + 1e-6) * best_objective();
   loop.on_round = [&](RoundEnd& end) { end.stop = end.objective <= goal; };
   const AdmmFit result = fit(loop);
   expect(result.objective <= goal, "the objective");

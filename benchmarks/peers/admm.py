@@ -2,7 +2,7 @@
 
     python3 admm.py sklearn results.csv
 
-It gets the loosest of its tolerances that brings it within 0.1% of the best objective that bench_admm found.
+It gets the loosest of its tolerances that brings it within a relative 1e-6 of the best objective that bench_admm found.
 """
 
 import csv
@@ -31,10 +31,10 @@ def time_liblinear(results: Path) -> None:
     x = scipy.sparse.csr_matrix((np.ones(len(indices)), indices, offsets))
     y = np.concatenate(read("labels", "f8"))
     with results.open() as lines:
-        goal = 1.001 * float(dict(csv.reader(lines))["cpu/admm/best_objective"])
+        goal = (1 + 1e-6) * float(dict(csv.reader(lines))["cpu/admm/best_objective"])
 
     warnings.simplefilter("ignore")  # versions differ in how they want to be asked for L1
-    for tolerance in (3e-2, 1e-2, 3e-3, 1e-3, 3e-4, 1e-4, 1e-5):
+    for tolerance in (1e-3, 3e-4, 1e-4, 3e-5, 1e-5, 1e-6, 1e-7):
         model = LogisticRegression(penalty="l1", C=1 / STRENGTH, solver="liblinear", fit_intercept=False, tol=tolerance)
         start = time.perf_counter()
         w = model.fit(x, y).coef_[0]

@@ -22,12 +22,19 @@ Scales agree_on_scales(const Level& level, const linear::Moments& own, double sh
     return parts;
   };
 
+  // A column can be common only if it is so on some rank, and the others' sums need not travel.
+  const auto is_rare = [&](Index j, double mean, double mean_square) {
+    return options.is_sparse && j < features && mean * mean <= least_presence * mean_square;
+  };
+  const std::vector<double> votes =
+      summed(own_parts([&](Index j) { return is_rare(j, own.mean[j], own.mean_square(j, false)) ? 0 : 1; }));
   Scales scales;
-  std::vector<double>& centre = scales.centre = summed(own_parts([&](Index j) { return own.mean[j]; }));
-  const std::vector<double> squares = summed(own_parts([&](Index j) { return own.mean_square(j, false); }));
+  std::vector<double>& centre = scales.centre =
+      summed(own_parts([&](Index j) { return votes[j] > 0 ? own.mean[j] : 0; }));
+  const std::vector<double> squares =
+      summed(own_parts([&](Index j) { return votes[j] > 0 ? own.mean_square(j, false) : 0; }));
   for (Index j = 0; j < size; ++j) {
-    const bool is_rare = options.is_sparse && j < features && centre[j] * centre[j] <= least_presence * squares[j];
-    if (!options.intercept || is_rare) centre[j] = 0;
+    if (!options.intercept || is_rare(j, centre[j], squares[j])) centre[j] = 0;
   }
   scales.metric =
       own_parts([&](Index j) { return own.variance[j] + (own.mean[j] - centre[j]) * (own.mean[j] - centre[j]); });
