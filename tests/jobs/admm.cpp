@@ -146,6 +146,18 @@ TEST_CASE("on wide sparse rows, ADMM agrees with L-BFGS under every exchange") {
   }
 }
 
+TEST_CASE("a filter keeps quiet about coefficients that L1 holds at 0, and the answer stays") {
+  const auto data = SparseTable<double>::random(400, 5000, 6).spread();
+  const AdmmFit plain =
+      fit_admm(cluster(), data, {.l1 = 0.005, .loop = {.tolerance = 1e-7, .exchange = {.increments = true}}});
+  const AdmmFit quiet =
+      fit_admm(cluster(), data, {.l1 = 0.005, .loop = {.tolerance = 1e-7, .exchange = {.filter = 1e-9}}});
+  CHECK(quiet.report.converged());
+  CHECK(nonzeros(quiet) == nonzeros(plain));
+  CHECK(relative_error(quiet.model.coefficients, plain.model.coefficients) < 1e-5);
+  CHECK(quiet.report.bytes_sent() <= plain.report.bytes_sent() / 2);
+}
+
 struct AbsoluteLoss {
   static constexpr bool classifies = false;
 

@@ -170,6 +170,7 @@ struct AdmmTerms {
   std::string name;  ///< for a checkpoint
   bool classifies = false;
   bool has_kinks = false;
+  double dead_zone = 0;  ///< the slope of an L1 penalty
   std::function<LossSums(const Level&, const LossPass&)> loss;
   std::function<ProxSums(const Level&, const ProxPass&)> prox;
 };
@@ -178,7 +179,12 @@ template <Space S, class Loss, class Penalty>
 AdmmTerms admm_terms(std::string name, const Loss& loss, const Penalty& penalty) {
   const MapReduceJob at_scores{AtScores<Loss>{loss}, Sum<LossSums>{}};
   const MapReduceJob at_columns{AtColumns<Penalty>{penalty}, Sum<ProxSums>{}};
-  return {std::move(name), Loss::classifies, has_kinks<Loss>,
+  double dead_zone = 0;
+  if constexpr (std::is_same_v<Penalty, ElasticNet>) dead_zone = penalty.l1;
+  return {std::move(name),
+          Loss::classifies,
+          has_kinks<Loss>,
+          dead_zone,
           [at_scores](const Level& leaf, const LossPass& pass) {
             const Indices rows{{0, pass.scores.size()}};
             return at_scores.run(LevelIn<S>{leaf}, rows, pass).value();

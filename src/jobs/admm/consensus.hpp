@@ -4,6 +4,7 @@
 #include <variant>
 #include <vector>
 
+#include "jobs/admm/outbox.hpp"
 #include "jobs/admm/shard_solver.hpp"
 #include "metamr/iterate/checkpoint.hpp"
 
@@ -21,6 +22,8 @@ class Consensus {
         terms_(terms),
         options_(options),
         unscale_(level, scales.unscale),
+        outbox_(level.local(), solver.local(), unscale_.data(),
+                options.loop.exchange.filter > 0 && level.ranks() > 1 ? terms.dead_zone : 0),
         state_(level, unscale_.size() + pacing_cells),
         limits_{scales.target_scale,
                 options.absolute_tolerance * scales.target_scale + rounding * std::abs(scales.target_centre),
@@ -36,10 +39,11 @@ class Consensus {
     checkpoint.hook({.after_restore = [&] {
       if (!has_duals) store({.rho = pacing().rho, .penalty = pacing().penalty});
     }});
+    if (!checkpoint.resumes()) outbox_.learn(nullptr);
     const double relaxation = options_.relaxation.value_or(limits_.is_async ? 1.2 : 1.6);
     const auto solve = [&](const auto& tile, View<const double> z) {
-      double* const table = tile.totals().matrix(Part<1>{}).data();
-      tile.emit(Part<0>{}, solver_.solve(z.data(), pacing().rho, relaxation, unscale_.data(), table));
+      tile.emit(Part<0>{}, solver_.solve(z.data(), pacing().rho, relaxation));
+      outbox_.show(tile.totals().matrix(Part<1>{}).data());
     };
     const auto agree = [&](const Accumulator<S, Sums>& sums, Buffer<double>& /*state*/, const Round& round) {
       return update(sums.totals(), round);
@@ -73,6 +77,7 @@ class Consensus {
         {state_.data(), unscale_.size()}, totals.matrix(Part<1>{}).data(), unscale_.data(), now.rho};
     const detail::ProxSums consensus = terms_.prox(level_.local(), pass);
     const Progress progress = now.review(fetch<ShardSums>(totals.matrix(Part<0>{}).data()), consensus, round, limits_);
+    outbox_.learn(pass.totals);
     store(now);
     return progress;
   }
@@ -103,6 +108,7 @@ class Consensus {
   const detail::AdmmTerms& terms_;
   const AdmmOptions& options_;
   Buffer<double> unscale_;
+  Outbox<S> outbox_;
   Buffer<double> state_;  ///< z, and then the Pacing
   Limits limits_;
 };

@@ -11,16 +11,6 @@
 
 namespace metamr::admm {
 
-/// Writes a shard's contribution to its columns of the table, scaled so that a filter treats all columns alike.
-struct Spread {
-  const Index* columns;
-  const double* sent;
-  const double* unscale;
-  double* table;
-
-  METAMR_INLINE void operator()(Index i) const { table[columns[i]] = sent[i] * unscale[columns[i]]; }
-};
-
 /// Solves one shard's problem in each round, by Newton steps from its last solution. All calls are local, and block.
 template <Space S>
 class ShardSolver {
@@ -46,6 +36,7 @@ class ShardSolver {
 
   /// All that it carries from round to round. With zeros there, it starts from the consensus, with no dual.
   Buffer<double>& kept() { return kept_; }
+  const Local& local() const { return local_; }
   Index inner_rounds() const { return inner_rounds_; }
 
   /// Of the consensus.
@@ -55,7 +46,7 @@ class ShardSolver {
     return loss_along(0);
   }
 
-  ShardSums solve(const double* z, double rho, double relaxation, const double* unscale, double* table) {
+  ShardSums solve(const double* z, double rho, double relaxation) {
     local_.rho = rho;
     ShardSums sums{.loss = loss_at(z).value};
     double length = 0;
@@ -75,7 +66,6 @@ class ShardSolver {
     if (last_slopes().size() > 0) sums.slopes_moved = loss_along(length, true).moved;
     run(Advance{local_, length});
     run(Conclude{local_, relaxation});
-    for_each(leaf_, size(), Spread{columns_.data(), local_.sent.data(), unscale, table});
     const Scalars end = scalars();
     sums.lag = end.lag;
     sums.gap = end.gap;
