@@ -102,6 +102,8 @@ def data_lines(figures: Figures) -> Iterator[str]:
     for name, value in figures.items():
         if "/sparse_round/" in name:
             yield f"{name}: {value:.1f} µs; no target"
+        elif "/library_round/" in name:
+            yield f"{name}: {1000 * value:.2f} ms; no target"
     for name in ["cpu/load_peak/full", "cpu/load_peak/short"]:
         if name in figures:
             yield f"{name}: {figures[name]:.2f} times the parsed data; allowed: 1.5"

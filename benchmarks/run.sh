@@ -3,8 +3,8 @@
 #
 #   run.sh [PART...]      all that can run, by default
 #
-# On a GPU:    gpu-regression gpu-exchange gpu-keyed gpu-kmeans gpu-cnn gpu-memory gpu-data gpu-mixed
-# On the CPU:  cpu-regression cpu-exchange cpu-keyed cpu-kmeans cpu-cnn cpu-memory cpu-load cpu-sparse
+# On a GPU:    gpu-regression gpu-exchange gpu-keyed gpu-kmeans gpu-cnn gpu-memory gpu-data gpu-library gpu-mixed
+# On the CPU:  cpu-regression cpu-exchange cpu-keyed cpu-kmeans cpu-cnn cpu-memory cpu-load cpu-sparse cpu-library
 #              scaling kmeans-scaling stragglers sparse-sums admm
 #
 # METAMR_BUILD_DIR  the build, by default build
@@ -107,6 +107,8 @@ run_part() {
       measure cpu "$cores" admm ^admm
       peer cpu admm sklearn
       rm "$results"/admm_*.bin ;;
+    gpu-library) BENCH_DEVICE=cuda measure gpu 1 library ;;
+    cpu-library) measure cpu 1 library ;;
     gpu-mixed)
       measure alone 1 stragglers mixed_round
       BENCH_THREADS=1 measure mixed "$cores" stragglers mixed ;;
@@ -119,9 +121,9 @@ run_part() {
 }
 
 if (($# == 0)); then
-  set -- cpu-{regression,exchange,keyed,kmeans,cnn,memory,load,sparse} scaling kmeans-scaling stragglers \
+  set -- cpu-{regression,exchange,keyed,kmeans,cnn,memory,load,sparse,library} scaling kmeans-scaling stragglers \
     sparse-sums admm
-  if has_gpu; then set -- gpu-{regression,exchange,keyed,kmeans,cnn,memory,data,mixed} "$@"; fi
+  if has_gpu; then set -- gpu-{regression,exchange,keyed,kmeans,cnn,memory,data,library,mixed} "$@"; fi
 fi
 mkdir -p "$results"
 : >"$results/results.csv"

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "metamr/core/expression.hpp"
+#include "metamr/core/tuple.hpp"
 #include "metamr/iterate/loop.hpp"
 
 // The algebra of a shard's problem: to minimise its loss + dual·(x - anchor) + (rho/2)·Σ metric × (x - anchor)².
