@@ -172,7 +172,7 @@ void add_benchmarks() {
         },
         5);
   }
-  const ExchangeOptions thrifty{.wire = Wire::f32, .filter = 0.05, .increments = true};
+  const ExchangeOptions thrifty{.wire = Wire::f32, .filter = 0.01, .increments = true};
   add_figure("admm/best_objective", best_objective);
   add_run("dense", [] { return fit_to_goal({}); });
   add_run("master", [] { return fit_to_goal({.exchange = {.route = Route::master}}); });
