@@ -61,9 +61,17 @@ std::optional<TeamPlan> plan_blocks(const CudaContext& cuda, const TeamWork& wor
   return plan;
 }
 
+/// Where its table makes a narrow team a whole warp, most lanes would hold no column. Striding gives each some.
+bool suits_lone_warps(const TeamWork& work) {
+  return work.keyed && work.records >= many_records && work.width <= narrow_width / most_idle_factor &&
+         2 * fewest_narrow_teams * work.table_bytes > shared_table_bytes &&
+         work.table_bytes <= shared_table_bytes - static_shared_bytes;
+}
+
 }  // namespace
 
 TeamPlan plan_teams(const CudaContext& cuda, const TeamWork& work) {
+  if (suits_lone_warps(work)) return *plan_blocks(cuda, work, TeamKind::streaming, {.threads = warp});
   if (work.width <= narrow_width) return plan_narrow(cuda, work);
 
   const Index lanes = divide_up(work.width, wide_bytes / work.element_bytes);

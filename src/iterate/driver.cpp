@@ -9,6 +9,7 @@
 #include "core/sums/triggered_rounds.hpp"
 #include "iterate/block_rounds.hpp"
 #include "iterate/exactness.hpp"
+#include "iterate/state_mirror.hpp"
 #include "metamr/core/collectives.hpp"
 #include "metamr/core/stopwatch.hpp"
 #include "metamr/core/trace.hpp"
@@ -193,16 +194,8 @@ class Loop {
   /// A CPU and a GPU round the same update differently, so rank 0's state and verdict count for all.
   void follow_first_rank() {
     if (level_.ranks() == 1 || level_.exchange()->uniform()) return;
-    const View<std::byte> state = rounds_.state();
-    shared_state_.resize(sizeof status_ + static_cast<std::size_t>(state.size()));
-    std::byte* const copy = shared_state_.data() + sizeof status_;
-    Backend& backend = level_.backend();
-    std::memcpy(shared_state_.data(), &status_, sizeof status_);
-    if (level_.rank() == 0) backend.copy(copy, state.data(), state.size());
-    backend.fence();
-    broadcast_bytes(level_, shared_state_.data(), static_cast<Index>(shared_state_.size()));
-    std::memcpy(&status_, shared_state_.data(), sizeof status_);
-    backend.copy(state.data(), copy, state.size());
+    mirror_.share(level_, rounds_.state());
+    broadcast(level_, status_);
     store_status(level_, on_level_.data(), status_);
     exactness_.follow_first_rank(level_);
   }
@@ -268,7 +261,7 @@ class Loop {
   Index records_ = 0;
   double share_ = 1;
   double callback_seconds_ = 0;
-  std::vector<std::byte> shared_state_;
+  StateMirror mirror_;
 };
 
 }  // namespace

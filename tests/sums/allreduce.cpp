@@ -95,7 +95,7 @@ TEMPLATE_TEST_CASE("a sparse allreduce gives the bits of the dense one, at any d
 TEST_CASE("every route gives the serial sum of an array of several segments, whose ranks differ in density") {
   constexpr Index size = 300'007;
   const auto values_on = [](int rank) {
-    std::vector<double> values = values_of<double>(rank, size, rank == 1 ? 0.9 : 0.001);
+    std::vector<double> values = values_of<double>(rank, size, rank == 1 ? 0.3 : 0.001);
     std::fill_n(values.begin() + 140'000, 9000, rank + 1);
     return values;
   };

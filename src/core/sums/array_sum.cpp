@@ -1,6 +1,7 @@
 #include "core/sums/array_sum.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "core/sums/array_joiner.hpp"
 #include "metamr/core/buffer.hpp"
@@ -65,23 +66,39 @@ bool ArraySum<T>::compact(const Level& level, const std::byte* own) {
   return true;
 }
 
+// Once most of a sum is filled, packing it costs more time than its few zeros save. A sample tells.
+template <class T>
+bool ArraySum<T>::fills_up(const Level& level) const {
+  constexpr Index samples = 512;
+  const T* const values = form_ == Form::host ? own_ : reinterpret_cast<const T*>(staged_.get());
+  std::array<std::uint8_t, samples> filled{};
+  for (Index k = 0; k < samples && size_ > 0; ++k) {
+    const auto i = static_cast<Index>(random_bits(0, k) % size_);
+    filled[k] = (form_ == Form::compacted ? std::ranges::binary_search(pairs_.indices, i) : values[i] != 0) ? 1 : 0;
+  }
+  merge_bytes(level, filled.data(), samples);
+  return 2 * std::ranges::count(filled, 1) > samples;
+}
+
 template <class T>
 void ArraySum<T>::reduce(const Level& level, bool exact) {
+  const bool packs =
+      level.ranks() > 1 && is_packed(options_) && (!keeps_pairs() || form_ == Form::pairs || !fills_up(level));
   auto* const staged = reinterpret_cast<T*>(staged_.get());
-  if (form_ == Form::host) return reduce_array(level, own_, sums_, exact);
-  if (form_ == Form::staged) return reduce_array(level, staged, staged, exact);
+  if (form_ == Form::host) return reduce_array(level, own_, sums_, packs, exact);
+  if (form_ == Form::staged) return reduce_array(level, staged, staged, packs, exact);
   if (level.ranks() == 1) return;
-  if (keeps_pairs()) return sparse_.sum(*level.exchange(), pairs_, form_ == Form::compacted);
+  if (packs && keeps_pairs()) return sparse_.sum(*level.exchange(), pairs_, form_ == Form::compacted);
   spread_.assign(size_, T{});
   for (Index i = 0; i < pairs_.size(); ++i) spread_[pairs_.indices[i]] = pairs_.values[i];
-  reduce_array(level, spread_.data(), spread_.data(), exact);
+  reduce_array(level, spread_.data(), spread_.data(), packs, exact);
   pairs_.resize(0);
   for (Index i = 0; i < size_; ++i) pairs_.append(i, spread_[i]);
 }
 
 template <class T>
-void ArraySum<T>::reduce_array(const Level& level, const T* own, T* sums, bool exact) {
-  if (level.ranks() > 1 && is_packed(options_)) return sparse_.sum(*level.exchange(), own, sums, exact);
+void ArraySum<T>::reduce_array(const Level& level, const T* own, T* sums, bool packs, bool exact) {
+  if (packs) return sparse_.sum(*level.exchange(), own, sums, exact);
   if (own != sums) std::copy_n(own, size_, sums);
   if (level.ranks() == 1) return;
   auto* const table = reinterpret_cast<std::byte*>(sums);

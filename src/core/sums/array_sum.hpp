@@ -50,7 +50,8 @@ class ArraySum final : public RunSum {
 
   bool keeps_pairs() const { return options_.route == Route::sparse && !options_.is_lossy(); }
   bool compact(const Level& level, const std::byte* own);
-  void reduce_array(const Level& level, const T* own, T* sums, bool exact);
+  bool fills_up(const Level& level) const;
+  void reduce_array(const Level& level, const T* own, T* sums, bool packs, bool exact);
 
   Index size_;
   ExchangeOptions options_;

@@ -27,19 +27,22 @@ METAMR_HOST_INLINE Index count_values(const W* cells, Index length) {
 }
 
 template <class W>
-METAMR_HOST_INLINE W add(W a, W b, double* residual, Index cell) {
+METAMR_HOST_INLINE W add(W a, W b, HeldBack* residual, Index cell) {
   const double sum = static_cast<double>(a) + static_cast<double>(b);
   const auto rounded = static_cast<W>(sum);
   if constexpr (!std::is_same_v<W, double>) {
     const double lost = sum - static_cast<double>(rounded);
-    if (residual != nullptr && std::isfinite(lost)) residual[cell] += lost;
+    if (residual != nullptr && lost != 0 && std::isfinite(lost)) {
+      residual->owed[cell] += lost;
+      residual->mark(cell);
+    }
   }
   return rounded;
 }
 
 }  // namespace
 
-void PackedSum::begin(Wire wire, Index cells, Extent blocks, Index most_values, double* residual) {
+void PackedSum::begin(Wire wire, Index cells, Extent blocks, Index most_values, HeldBack* residual) {
   wire_ = wire;
   with_wire_type(wire, [&](auto zero) { value_bytes_ = sizeof zero; });
   cells_ = cells;
@@ -132,7 +135,7 @@ void PackedSum::append(Index block, View<const Index> cells, const W* values) {
 }
 
 template <class W>
-void PackedSum::merge(const PackedBlock<W>& a, const PackedBlock<W>& b, double* residual) {
+void PackedSum::merge(const PackedBlock<W>& a, const PackedBlock<W>& b, HeldBack* residual) {
   std::array<Index, few_values> cells;
   std::array<W, few_values> values;
   Index count = 0;
@@ -149,7 +152,7 @@ void PackedSum::merge(const PackedBlock<W>& a, const PackedBlock<W>& b, double* 
 }
 
 template <class W>
-void PackedSum::append_sum(PackedBlock<W> a, PackedBlock<W> b, double* residual) {
+void PackedSum::append_sum(PackedBlock<W> a, PackedBlock<W> b, HeldBack* residual) {
   if (b.is_dense()) std::swap(a, b);
   if (!a.is_dense() && a.values.size() + b.values.size() <= few_values) return merge(a, b, residual);
   const Index block = a.first / block_cells;
@@ -159,7 +162,8 @@ void PackedSum::append_sum(PackedBlock<W> a, PackedBlock<W> b, double* residual)
   if (b.is_dense()) {
     return with_widest_vectors([=](auto /*bytes*/) {
       METAMR_VECTOR_LOOP
-      for (Index i = 0; i < length; ++i) sums[i] = add(a.values[i], b.values[i], residual, a.first + i);
+      for (Index i = 0; i < length; ++i) sums[i] = add(a.values[i], b.values[i], nullptr, 0);
+      for (Index i = 0; residual != nullptr && i < length; ++i) add(a.values[i], b.values[i], residual, a.first + i);
     });
   }
   if (a.is_dense()) {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 
+#include "core/sums/held_back.hpp"
 #include "core/sums/wire_value.hpp"
 #include "metamr/core/view.hpp"
 
@@ -36,8 +37,8 @@ struct PackedBlock {
 class PackedSum {
  public:
   /// Empties it, for the `blocks` of an array of `cells`, and at most so many values that are not 0.
-  /// What a join rounds away is added to `residual`, the array's own, unless that is null.
-  void begin(Wire wire, Index cells, Extent blocks, Index most_values, double* residual);
+  /// What a join rounds away is owed in `residual`, unless that is null.
+  void begin(Wire wire, Index cells, Extent blocks, Index most_values, HeldBack* residual);
 
   /// From all the block's cells.
   template <class W>
@@ -102,10 +103,10 @@ class PackedSum {
   W* open(Index block, Index count);
 
   template <class W>
-  void append_sum(PackedBlock<W> a, PackedBlock<W> b, double* residual);
+  void append_sum(PackedBlock<W> a, PackedBlock<W> b, HeldBack* residual);
 
   template <class W>
-  void merge(const PackedBlock<W>& a, const PackedBlock<W>& b, double* residual);
+  void merge(const PackedBlock<W>& a, const PackedBlock<W>& b, HeldBack* residual);
 
   void reserve(Index bytes);
 
@@ -113,7 +114,7 @@ class PackedSum {
   Index value_bytes_ = 0;
   Index cells_ = 0;
   Extent blocks_;
-  double* residual_ = nullptr;
+  HeldBack* residual_ = nullptr;
   Memory mine_;
   Memory inbox_;
   Memory spare_;

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstring>
+#include <functional>
+#include <numeric>
 #include <utility>
 
 #include "metamr/core/vector_width.hpp"
@@ -13,11 +16,20 @@ namespace {
 /// An array is packed, summed and unpacked a segment at a time, which stays in cache.
 constexpr Index segment_bytes = Index{1} << 20;
 
+constexpr Index line_cells = HeldBack::line_cells;
+
+template <class T>
+METAMR_HOST_INLINE bool has_bit_set(const T* line) {
+  std::array<std::uint64_t, line_cells * sizeof(T) / sizeof(std::uint64_t)> words;
+  std::memcpy(words.data(), line, sizeof words);
+  return std::accumulate(words.begin(), words.end(), std::uint64_t{0}, std::bit_or{}) != 0;
+}
+
 }  // namespace
 
 template <class T>
 SparseSum<T>::SparseSum(Index size, const ExchangeOptions& options)
-    : size_(size), options_(options), held_(options.is_lossy() ? size : 0), totals_(options.increments ? size : 0) {}
+    : size_(size), options_(options), held_(options.is_lossy() ? size : 0, options.increments) {}
 
 template <class T>
 Index SparseSum<T>::segment_blocks() const {
@@ -32,17 +44,14 @@ Extent SparseSum<T>::cells_of(Extent blocks) const {
 template <class T>
 void SparseSum<T>::sum(Exchange& ranks, const T* own, T* sums, bool exact) {
   const bool is_lossy = options_.is_lossy();
-  if (exact && options_.increments) {
-    std::ranges::fill(held_, 0);
-    std::ranges::fill(totals_, 0);
-  }
+  if (exact && options_.increments) forget_totals();
   const double share = options_.filter / std::sqrt(static_cast<double>(++rounds_));
   const double largest = std::exchange(largest_owed_, 0);
   const double threshold = exact || !std::isfinite(largest) ? 0 : share * largest;
   const Wire wire = std::max(exact ? Wire::f64 : options_.wire, wire_of<T>);
   for (Index first = 0; first < blocks(); first += segment_blocks()) {
     const Extent segment{first, std::min(segment_blocks(), blocks() - first)};
-    packed_.begin(wire, size_, segment, cells_of(segment).count, is_lossy ? held_.data() : nullptr);
+    packed_.begin(wire, size_, segment, cells_of(segment).count, is_lossy ? &held_ : nullptr);
     with_wire_type(wire, [&]<class W>(W /*zero*/) {
       if (is_lossy) {
         pack_owed<W>(segment, own, threshold);
@@ -50,38 +59,78 @@ void SparseSum<T>::sum(Exchange& ranks, const T* own, T* sums, bool exact) {
         for (Index block = first; block < segment.end(); ++block) packed_.append(block, own + block * block_cells);
       }
       ranks.sum_packed(packed_);
-      unpack<W>(segment, sums);
+      options_.increments ? unpack_totals<W>(segment, sums, own == sums) : unpack<W>(segment, sums);
     });
+  }
+}
+
+template <class T>
+void SparseSum<T>::forget_totals() {
+  for (Index line = 0; line < std::ssize(held_.live); ++line) {
+    if (std::exchange(held_.live[line], 0) == 0) continue;
+    std::fill_n(held_.owed.begin() + line * line_cells, line_cells, 0);
+    std::fill_n(held_.totals.begin() + line * line_cells, line_cells, 0);
   }
 }
 
 template <class T>
 template <class W>
 void SparseSum<T>::pack_owed(Extent blocks, const T* own, double threshold) {
-  double* const held = held_.data();
+  double* const held = held_.owed.data();
+  std::array<T, block_cells> padded;
   std::array<W, block_cells> sent;
+  std::array<double, line_cells> largest{};
   for (Index block = blocks.first; block < blocks.end(); ++block) {
     const Extent cells = cells_of({block, 1});
-    with_widest_vectors([&, values = own + cells.first, before = held + cells.first](auto /*bytes*/) {
-      const Index count = cells.count;
-      const double least = threshold;
-      double largest = largest_owed_;
-#pragma omp simd reduction(max : largest)
-      for (Index i = 0; i < count; ++i) {
-        const double owed = values[i] + before[i];
-        largest = largest < std::fabs(owed) ? std::fabs(owed) : largest;
-        sent[i] = static_cast<W>(std::fabs(owed) < least ? 0 : owed);
+    const T* values = own + cells.first;
+    if (cells.count % line_cells != 0) {
+      std::fill(std::copy_n(values, cells.count, padded.begin()), padded.end(), T{});
+      values = padded.data();
+    }
+    std::uint8_t* const live = held_.live.data() + cells.first / line_cells;
+    with_widest_vectors([&, before = held + cells.first, accrues = !options_.increments](auto /*bytes*/) {
+      const Index lines = divide_up(cells.count, line_cells);
+      for (Index line = 0; line < lines; ++line) live[line] |= has_bit_set(values + line * line_cells) ? 1 : 0;
+      std::fill_n(sent.begin(), cells.count, W{});
+      for (Index line = 0; line < lines; ++line) {
+        if (live[line] == 0) continue;
+        METAMR_VECTOR_LOOP
+        for (Index k = 0; k < line_cells; ++k) {
+          const Index i = line * line_cells + k;
+          const double owed = values[i] + before[i];
+          largest[k] = greater(largest[k], std::fabs(owed));
+          sent[i] = static_cast<W>(std::fabs(owed) < threshold ? 0 : owed);
+          before[i] = accrues ? owed : before[i];
+        }
       }
-      largest_owed_ = largest;
-      if (options_.increments) return;
-      METAMR_VECTOR_LOOP
-      for (Index i = 0; i < count; ++i) before[i] += values[i];
     });
     packed_.append(block, sent.data());
   }
+  largest_owed_ = std::max(largest_owed_, std::ranges::max(largest));
   packed_.for_each<W>([&](const PackedBlock<W>& block) {
     block.for_each([&](Index cell, double value) { held[cell] = std::isfinite(value) ? held[cell] - value : 0; });
   });
+}
+
+// A line that is not live has only zeros in this rank's own array.
+template <class T>
+template <class W>
+void SparseSum<T>::unpack_totals(Extent blocks, T* sums, bool in_place) {
+  const Extent cells = cells_of(blocks);
+  double* const totals = held_.totals.data();
+  packed_.for_each<W>([&](const PackedBlock<W>& block) {
+    block.for_each([&](Index cell, double value) {
+      totals[cell] += value;
+      held_.mark(cell);
+    });
+  });
+  if (!in_place) std::fill_n(sums + cells.first, cells.count, T{});
+  for (Index first = cells.first; first < cells.end(); first += line_cells) {
+    if (held_.live[first / line_cells] == 0) continue;
+    const bool is_whole = first + line_cells <= cells.end();
+    is_whole ? std::copy_n(totals + first, line_cells, sums + first)
+             : std::copy(totals + first, totals + cells.end(), sums + first);
+  }
 }
 
 template <class T>
@@ -89,13 +138,6 @@ template <class W>
 void SparseSum<T>::unpack(Extent blocks, T* sums) {
   const Extent cells = cells_of(blocks);
   with_widest_vectors([&](auto /*bytes*/) {
-    if (options_.increments) {
-      double* const totals = totals_.data();
-      packed_.for_each<W>([&](const PackedBlock<W>& block) {
-        block.for_each([&](Index cell, double value) { totals[cell] += value; });
-      });
-      return void(std::copy_n(totals + cells.first, cells.count, sums + cells.first));
-    }
     Index written = cells.first;
     packed_.for_each<W>([&](const PackedBlock<W>& block) {
       const Index end = cells_of({block.first / block_cells, 1}).end();

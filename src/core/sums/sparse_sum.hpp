@@ -52,11 +52,15 @@ class SparseSum {
   template <class W>
   void unpack(Extent blocks, T* sums);
 
+  template <class W>
+  void unpack_totals(Extent blocks, T* sums, bool in_place);
+
+  void forget_totals();
+
   Index size_;
   ExchangeOptions options_;
   PackedSum packed_;
-  std::vector<double> held_;    ///< what is owed beside a round's values: with increments, minus all that was sent
-  std::vector<double> totals_;  ///< with increments
+  HeldBack held_;
   double largest_owed_ = 0;
   Index rounds_ = 0;
   SortedPairs<T> summed_;

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "metamr/core/level.hpp"
+#include "metamr/core/view.hpp"
+
+namespace metamr::detail {
+
+/// Gives all ranks rank 0's state, again and again. Where little of a large one has changed, only that travels.
+class StateMirror {
+ public:
+  /// Collective and blocking. The state is in the level's memory.
+  void share(const Level& level, View<std::byte> state);
+
+ private:
+  using Word = std::uint64_t;
+
+  /// Collective. Returns whether it has brought `shared_` up to date.
+  bool share_changes(const Level& level);
+
+  std::vector<Word> shared_;
+  std::vector<Word> fresh_;    ///< on rank 0
+  std::vector<Word> changes_;  ///< positions and words by turns
+};
+
+}  // namespace metamr::detail

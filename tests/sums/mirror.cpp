@@ -1,0 +1,28 @@
+#include "iterate/state_mirror.hpp"
+#include "support/catch.hpp"
+#include "support/tables.hpp"
+
+namespace test {
+namespace {
+
+using namespace metamr;
+
+TEST_CASE("ranks on unlike processors get rank 0's state, and only its changes travel") {
+  detail::StateMirror mirror;
+  std::vector<float> first = random_values<float>(20'001, 1);
+  const auto bytes_to_share = [&] {
+    Buffer<float> state{cluster(), cluster().rank() == 0 ? first : random_values<float>(20'001, 2)};
+    const Index before = cluster().traffic().bytes_sent;
+    mirror.share(cluster(), {reinterpret_cast<std::byte*>(state.data()), state.bytes()});
+    CHECK((state.to_vector() == first));
+    return cluster().traffic().bytes_sent - before;
+  };
+  const Index whole = bytes_to_share();
+  first.front() = first.back() = 7;
+  CHECK(bytes_to_share() <= whole / 20);
+  first = random_values<float>(20'001, 3);
+  CHECK(bytes_to_share() == whole);
+}
+
+}  // namespace
+}  // namespace test
