@@ -116,19 +116,39 @@ AdmmFit fit(const LoopOptions& loop) {
   return fit_admm(cluster(), documents(), {.loss = AdmmLoss::logistic, .l1 = l1, .intercept = false, .loop = loop});
 }
 
-double best_objective() {
-  static const double objective = fit({.tolerance = 1e-4, .exchange = {.route = Route::sparse}}).objective;
-  return objective;
+/// The best objective, and the residual at which a round first came within a relative 1e-6 of it.
+struct Goal {
+  double best;
+  double residual;
+
+  double objective() const { return (1 + 1e-6) * best; }
+};
+
+const Goal& goal() {
+  static const Goal found = [] {
+    std::vector<RoundEnd> rounds;
+    const double best = fit({.tolerance = 1e-4, .on_round = [&](RoundEnd& end) { rounds.push_back(end); }}).objective;
+    const auto is_near = [&](const RoundEnd& end) { return end.objective <= Goal{best, 0}.objective(); };
+    expect(is_near(rounds.back()), "the last round's objective");
+    leave_for_peer("goal", std::vector{Goal{best, 0}.objective()});
+    return Goal{best, std::ranges::find_if(rounds, is_near)->change};
+  }();
+  return found;
 }
 
-/// Within a relative 1e-6 of the best. Under Async a round's objective mixes models, so the one returned is checked
-/// too.
+/// Under Async a round's objective mixes models. That run goes by the residual, and again by a smaller one if it
+/// falls short.
 Report fit_to_goal(LoopOptions loop) {
-  const double goal = (1 + 1e-6) * best_objective();
-  loop.on_round = [&](RoundEnd& end) { end.stop = end.objective <= goal; };
-  const AdmmFit result = fit(loop);
-  expect(result.objective <= goal, "the objective");
-  return result.report;
+  const bool is_async = std::holds_alternative<Async>(loop.sync);
+  double residual = goal().residual;
+  loop.on_round = [&](RoundEnd& end) {
+    end.stop = is_async ? end.change <= residual : end.objective <= goal().objective();
+  };
+  for (;; residual /= 2) {
+    const AdmmFit result = fit(loop);
+    if (result.objective <= goal().objective()) return result.report;
+    expect(is_async && result.report.reason == StopReason::callback, "the objective");
+  }
 }
 
 double two_slow_ranks(int rank, Index round) {
@@ -173,7 +193,6 @@ void add_benchmarks() {
         5);
   }
   const ExchangeOptions thrifty{.wire = Wire::f32, .filter = 0.01, .increments = true};
-  add_figure("admm/best_objective", best_objective);
   add_run("dense", [] { return fit_to_goal({}); });
   add_run("master", [] { return fit_to_goal({.exchange = {.route = Route::master}}); });
   add_run("thrifty", [=] { return fit_to_goal({.exchange = thrifty}); });

@@ -1,13 +1,11 @@
 """Times LIBLINEAR on the rows that bench_admm left, and prints a `name,seconds` line.
 
-    python3 admm.py sklearn results.csv
+    python3 admm.py sklearn
 
 It gets the loosest of its tolerances that brings it within a relative 1e-6 of the best objective that bench_admm found.
 """
 
-import csv
 import os
-import sys
 import time
 import warnings
 from pathlib import Path
@@ -15,7 +13,7 @@ from pathlib import Path
 STRENGTH = 10  # l1 times the rows
 
 
-def time_liblinear(results: Path) -> None:
+def time_liblinear() -> None:
     import numpy as np
     import scipy.sparse
     from sklearn.linear_model import LogisticRegression
@@ -30,8 +28,7 @@ def time_liblinear(results: Path) -> None:
     offsets = np.cumsum(np.concatenate([[0], *map(np.diff, read("offsets", "i8"))])).astype("i4")
     x = scipy.sparse.csr_matrix((np.ones(len(indices)), indices, offsets))
     y = np.concatenate(read("labels", "f8"))
-    with results.open() as lines:
-        goal = (1 + 1e-6) * float(dict(csv.reader(lines))["cpu/admm/best_objective"])
+    goal = read("goal", "f8")[0][0]
 
     warnings.simplefilter("ignore")  # versions differ in how they want to be asked for L1
     for tolerance in (1e-3, 3e-4, 1e-4, 3e-5, 1e-5, 1e-6, 1e-7):
@@ -45,4 +42,4 @@ def time_liblinear(results: Path) -> None:
 
 
 if __name__ == "__main__":
-    time_liblinear(Path(sys.argv[2]))
+    time_liblinear()

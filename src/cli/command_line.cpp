@@ -110,10 +110,10 @@ void add_options(CLI::App& app, AdmmCommand& command) {
   group.number("--l1", "A", admm.l1, 0.0, "Penalty: adds A times the coefficients' magnitudes (0)");
   group.number("--l2", "A", admm.l2, 0.0, "Penalty: adds A/2 times the squared coefficients (0)");
   group.flag("--no-intercept", admm.intercept, false, "Fit without one");
-  group.number("--rho", "R", admm.rho, 1e-12, "The first pull toward the consensus, for standardised columns (0.1)",
+  group.number("--rho", "R", admm.rho, 1e-12, "The first pull toward the consensus, for standardised columns (0.25)",
                1e12);
   group.flag("--fixed-rho", admm.adapts_rho, false, "Keep it, instead of balancing the residuals");
-  group.number("--relaxation", "A", admm.relaxation, 0.01, "Over-relaxation (1.6; 1.2 under async)", 1.99);
+  group.number("--relaxation", "A", admm.relaxation, 0.01, "Over-relaxation (1.6)", 1.99);
   group.number("--abs-tol", "T", admm.absolute_tolerance, 0.0, "What a residual may have beside --tol (1e-10)");
   command.job.loop = admm.loop;
   add_job_with_targets(app, command.job);

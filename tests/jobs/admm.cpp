@@ -199,6 +199,20 @@ TEST_CASE("ADMM says when it has not converged, and resumes under Async") {
   CHECK_THAT(fit.objective, WithinRel(1.067254139566, 1e-10));
 }
 
+TEST_CASE("ADMM converges through long delays, on columns that are nearly alike") {
+  Table<double> table = Table<double>::random(300, 12);
+  for (Index i = 0; i < 300 * 12; ++i) table.x[i] += i % 12 > 0 ? 2 * table.x[i - i % 12] : 0;
+  const auto data = table.spread();
+  const auto by_turns = [](int rank, Index round) { return (rank + round) % 3 == 0 ? 30 : 1; };
+  const AdmmFit fit =
+      fit_admm(cluster(), data,
+               {.l1 = 0.01,
+                .relaxation = 1.99,
+                .loop = {.rounds = 100'000, .tolerance = 1e-5, .sync = Async{1, 20}, .slowdown = by_turns}});
+  CHECK(fit.report.converged());
+  CHECK_THAT(fit.objective, WithinRel(fit_admm(cluster(), data, {.l1 = 0.01}).objective, 1e-6));
+}
+
 TEST_CASE("ADMM refuses bad data and options on all ranks") {
   Table<double> table{4, 1, {-2, -1, 1, 2}, {0, 0, 2, 1}};
   const auto fails_with = [&](const AdmmOptions& options, const char* message) {

@@ -38,7 +38,7 @@ struct ExchangeOptions {
 /// Asynchronous: a round fires once enough ranks are ready, and a thread on each of the others joins it for them.
 /// A `min_ready` of all ranks, or a `max_delay` of 0, makes every rank take part in every round.
 struct Async {
-  std::optional<int> min_ready{};  ///< by default three quarters of the ranks, rounded down, and at least one
+  std::optional<int> min_ready{};  ///< by default half the ranks, rounded up
   Index max_delay = 8;             ///< the most rounds in a row that a rank may miss
 };
 

@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <optional>
 #include <vector>
 
 #include "metamr/data/dataset.hpp"
@@ -37,10 +36,9 @@ struct AdmmOptions {
   double l2 = 0;
   bool intercept = true;
   /// How hard a shard is pulled toward the consensus at first, relative to each of its columns' mean square.
-  double rho = 0.1;
+  double rho = 0.25;
   bool adapts_rho = true;
-  /// Between 0 and 2. By default 1.6, and 1.2 under Async.
-  std::optional<double> relaxation{};
+  double relaxation = 1.6;  ///< between 0 and 2; Async lowers it if delays unsettle the loop
   /// What each residual may have beside its relative tolerance, in standard deviations of a regression's target.
   double absolute_tolerance = 1e-10;
   /// Bsp or Async. The tolerance is on both residuals, relative to the consensus and to the duals.

@@ -11,7 +11,7 @@ namespace {
 
 /// Collective.
 int agreed_min_ready(const Level& level, const Async& trigger) {
-  const int ready = trigger.min_ready.value_or(std::max(3 * level.ranks() / 4, 1));
+  const int ready = trigger.min_ready.value_or((level.ranks() + 1) / 2);
   if (ready < 1 || ready > level.ranks())
     fail("min_ready must be from 1 to the ", level.ranks(), " ranks, not ", ready);
   if (trigger.max_delay < 0) fail("max_delay must not be negative");

@@ -27,9 +27,10 @@ class Consensus {
         state_(level, unscale_.size() + pacing_cells),
         limits_{scales.target_scale,
                 options.absolute_tolerance * scales.target_scale + rounding * std::abs(scales.target_centre),
-                options.adapts_rho, std::holds_alternative<Async>(options.loop.sync) && level.ranks() > 1} {
+                options.adapts_rho, std::holds_alternative<Async>(options.loop.sync) && level.ranks() > 1, 0} {
     state_.assign({&scales.target_centre, 1}, unscale_.size() - 1);
-    store({.rho = options.rho});
+    if (limits_.is_async) limits_.max_delay = std::get<Async>(options.loop.sync).max_delay;
+    store({.rho = options.rho, .relaxation = options.relaxation});
   }
 
   /// Collective.
@@ -37,12 +38,12 @@ class Consensus {
     bool has_duals = false;
     checkpoint.keep_per_shard("shards", solver_.kept(), rows, has_duals);
     checkpoint.hook({.after_restore = [&] {
-      if (!has_duals) store({.rho = pacing().rho, .penalty = pacing().penalty});
+      if (!has_duals) store({.rho = pacing().rho, .relaxation = options_.relaxation, .penalty = pacing().penalty});
     }});
     if (!checkpoint.resumes()) outbox_.learn(nullptr);
-    const double relaxation = options_.relaxation.value_or(limits_.is_async ? 1.2 : 1.6);
     const auto solve = [&](const auto& tile, View<const double> z) {
-      tile.emit(Part<0>{}, solver_.solve(z.data(), pacing().rho, relaxation));
+      const Pacing now = pacing();
+      tile.emit(Part<0>{}, solver_.solve(z.data(), now.rho, now.relaxation));
       outbox_.show(tile.totals().matrix(Part<1>{}).data());
     };
     const auto agree = [&](const Accumulator<S, Sums>& sums, Buffer<double>& /*state*/, const Round& round) {

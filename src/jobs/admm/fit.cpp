@@ -17,9 +17,8 @@ void check(const AdmmOptions& options) {
     if (!std::isfinite(value) || value < 0) fail(name, " must be finite and not negative");
   }
   if (!(options.rho >= 1e-12 && options.rho <= 1e12)) fail("rho must be from 1e-12 to 1e12, not ", options.rho);
-  if (const double value = options.relaxation.value_or(1); !(value > 0 && value < 2)) {
-    fail("the relaxation must be between 0 and 2, not ", value);
-  }
+  if (!(options.relaxation > 0 && options.relaxation < 2))
+    fail("the relaxation must be between 0 and 2, not ", options.relaxation);
   if (options.loop.in_blocks()) fail("ADMM solves each shard whole, so it takes neither Fsp nor migration; use Async");
 }
 

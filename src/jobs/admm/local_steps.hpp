@@ -11,16 +11,18 @@
 
 namespace metamr::admm {
 
+/// The distances and sizes are squared.
 struct Scalars {
-  double offset;         ///< that scores have, for the vector that they are next taken of
-  double lag;            ///< the squared distance from the last x to the new anchor
-  double gap;            ///< and from the new x
-  double dual_size;      ///< squared
-  double gradient_size;  ///< squared
-  double residual_size;  ///< squared, in the search for a step
-  double slope;          ///< along the step
-  double pull;           ///< the part of that which is not the loss's
-  double stiffness;      ///< and its curvature
+  double offset = 0;  ///< that scores have, for the vector that they are next taken of
+  double drift = 0;   ///< from the last anchor to the new one
+  double lag = 0;     ///< from the last x to that
+  double gap = 0;     ///< and from the new x
+  double dual_size = 0;
+  double gradient_size = 0;
+  double residual_size = 0;  ///< in the search for a step
+  double slope = 0;          ///< along the step
+  double pull = 0;           ///< the part of that which is not the loss's
+  double stiffness = 0;      ///< and its curvature
 };
 
 /// Vectors have an entry for each of the shard's columns, and then one for the intercept.
@@ -30,10 +32,10 @@ struct Local {
   View<const double> metric;
   View<const double> inverse;  ///< of the metric, or 0
   View<double> x;
-  View<double> sent;   ///< the last contribution to the consensus
-  double* sent_under;  ///< the rho of that; 0 if there is none
+  View<double> sent;  ///< the last contribution to the consensus
   View<double> anchor;
-  View<double> dual;  ///< unscaled, so that it outlasts a change of rho
+  double* sent_under;  ///< the rho of `sent`; 0 if there is none
+  View<double> dual;   ///< unscaled, so that it outlasts a change of rho
   View<double> gradient;
   View<double> step;
   View<double> residual;
@@ -64,7 +66,9 @@ struct Anchor {
   METAMR_HD void operator()(auto& team) const {
     const Local& l = local;
     const double last_rho = *l.sent_under;
-    team.assign(l.anchor, each([all = z](Index column) { return all[column]; }, l.columns));
+    team.assign(l.step, each([all = z](Index column) { return all[column]; }, l.columns));
+    const double drift = last_rho > 0 ? team.sum(l.metric * square(l.step - l.anchor)) : 0;
+    team.assign(l.anchor, l.step);
     if (last_rho > 0) {
       team.assign(l.dual, l.sent - last_rho * l.metric * l.anchor);
     } else {
@@ -73,17 +77,7 @@ struct Anchor {
     }
     const double lag = team.sum(l.metric * square(l.x - l.anchor));
     const double dual_size = team.sum(l.inverse * square(l.dual));
-    team.once([&] {
-      *l.scalars = {.offset = 0,
-                    .lag = lag,
-                    .gap = 0,
-                    .dual_size = dual_size,
-                    .gradient_size = 0,
-                    .residual_size = 0,
-                    .slope = 0,
-                    .pull = 0,
-                    .stiffness = 0};
-    });
+    team.once([&] { *l.scalars = {.drift = drift, .lag = lag, .dual_size = dual_size}; });
     l.aim_at(team, l.anchor);
   }
 };

@@ -12,6 +12,9 @@ constexpr double least_rho = 1e-8;
 constexpr double most_rho = 1e6;
 constexpr double least_factor = 2;
 constexpr double most_factor = 10;
+constexpr double lean = 0.6;  // too high a rho costs more rounds than one too low
+constexpr double most_growth = 25;
+constexpr double least_relaxation = 0.05;
 
 double excess(double residual, double size, const Limits& limits) {
   if (residual <= limits.absolute) return 0;
@@ -24,28 +27,45 @@ Progress Pacing::review(const ShardSums& shards, const detail::ProxSums& consens
                         const Limits& limits) {
   const double dual_size = std::sqrt(shards.dual_size);
   const double size = std::max(std::sqrt(consensus.size), dual_size);  // a penalty may hold z at 0
-  const double last_moved = std::exchange(moved, std::sqrt(consensus.moved / std::max(round.share, 1e-3)));
   primal_residual = std::sqrt(shards.gap + shards.slopes_moved);
-  dual_residual = std::hypot(rho * moved, std::sqrt(shards.error));
+  dual_residual = std::hypot(rho * std::sqrt(consensus.moved), std::sqrt(shards.error));
   Progress progress{.change = std::max(excess(primal_residual, size, limits), excess(dual_residual, dual_size, limits)),
                     .objective = shards.loss + std::exchange(penalty, consensus.penalty)};
   if (round.number == 1) progress.change = unsettled;
 
   const auto number = static_cast<double>(round.number);
-  if (!limits.adapts_rho || round.number == 1 || number < next_look || rho_changes >= most_changes) return progress;
-  // The last round's two residuals are to be alike, each beside its own size.
+  if (limits.is_async) damp(shards.gap, number, limits);
+  // Under Async, no total may mix contributions under two values of rho.
+  progress.needs_whole_pass = balance_rho(shards, size, number, limits) && limits.is_async;
+  return progress;
+}
+
+// The two residuals are to be alike, each beside its own size. Under Async only the shards know them for one time.
+bool Pacing::balance_rho(const ShardSums& shards, double size, double number, const Limits& limits) {
+  if (!limits.adapts_rho || number == 1 || number < next_look || rho_changes >= most_changes) return false;
   const double least_size = 1e-4 * limits.scale;
   const double primal = std::sqrt(shards.lag) / (size + least_size);
-  const double dual = rho * last_moved / (dual_size + least_size);
-  if (!(primal + dual > 0)) return progress;
-  const double factor = std::clamp(std::sqrt(primal / dual), 1 / most_factor, most_factor);
+  const double dual = rho * std::sqrt(shards.drift) / (std::sqrt(shards.dual_size) + least_size);
+  if (!(primal + dual > 0)) return false;
+  const double factor = std::clamp(lean * std::sqrt(primal / dual), 1 / most_factor, most_factor);
   const double next = std::clamp(rho * factor, least_rho, most_rho);
-  if (next < rho * least_factor && next > rho / least_factor) return progress;
+  if (next < rho * least_factor && next > rho / least_factor) return false;
   rho = next;
   ++rho_changes;
   next_look = number + (limits.is_async ? 2 : 1) * (2 + rho_changes * rho_changes / 2);
-  progress.needs_whole_pass = limits.is_async;  // no total may mix contributions under two values of rho
-  return progress;
+  least_gap = 0;
+  return true;
+}
+
+// Without delays the gap only shrinks. With them, that takes steps that are short enough.
+void Pacing::damp(double gap, double number, const Limits& limits) {
+  const double patience = 100 + 10 * static_cast<double>(limits.max_delay);
+  const bool is_unstable = least_gap > 0 && (gap > most_growth * least_gap || number > least_gap_round + patience);
+  if (is_unstable) relaxation = std::max(relaxation / 1.5, std::min(relaxation, least_relaxation));
+  if (is_unstable || least_gap == 0 || gap < least_gap) {
+    least_gap = gap;
+    least_gap_round = number;
+  }
 }
 
 }  // namespace metamr::admm

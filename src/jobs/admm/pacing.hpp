@@ -7,6 +7,7 @@ namespace metamr::admm {
 /// What a shard reports of a round. All but the loss are squares.
 struct ShardSums {
   double loss = 0;   ///< at the consensus that it was given
+  double drift = 0;  ///< from the one before that
   double lag = 0;    ///< from its last solution to that consensus
   double gap = 0;    ///< from its new one
   double error = 0;  ///< the gradient that its solver began with, which holds what the last round left unsolved
@@ -15,6 +16,7 @@ struct ShardSums {
 
   friend METAMR_INLINE ShardSums operator+(const ShardSums& a, const ShardSums& b) {
     return {a.loss + b.loss,
+            a.drift + b.drift,
             a.lag + b.lag,
             a.gap + b.gap,
             a.error + b.error,
@@ -28,20 +30,27 @@ struct Limits {
   double absolute;  ///< what a residual may always have
   bool adapts_rho;
   bool is_async;
+  Index max_delay;
 };
 
 /// The outer loop's scalars. They are all doubles, and follow z in its state.
 struct Pacing {
   double rho = 0;
+  double relaxation = 0;
   double rho_changes = 0;
   double next_look = 0;  ///< the first round in which rho may change again
   double penalty = 0;    ///< of z
-  double moved = 0;      ///< how far z did in the last round, for a whole one
+  double least_gap = 0;  ///< since rho or the relaxation last changed; 0 for none yet
+  double least_gap_round = 0;
   double primal_residual = 0;
   double dual_residual = 0;
 
   /// After the consensus step. The objective is that of the z before it.
   Progress review(const ShardSums& shards, const detail::ProxSums& consensus, const Round& round, const Limits& limits);
+
+  /// Returns whether it has changed.
+  bool balance_rho(const ShardSums& shards, double size, double number, const Limits& limits);
+  void damp(double gap, double number, const Limits& limits);
 };
 
 }  // namespace metamr::admm

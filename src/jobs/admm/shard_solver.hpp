@@ -22,16 +22,17 @@ class ShardSolver {
         targets_(targets),
         columns_(leaf, columns),
         constants_(leaf, constants_of(columns, scales)),
-        kept_(leaf, 2 * size() + 1 + (has_kinks ? rows : 0)),
-        work_(leaf, 7 * size()),
+        kept_(leaf, 3 * size() + 1 + (has_kinks ? rows : 0)),
+        work_(leaf, 6 * size()),
         scalars_(leaf, 1),
         scores_(leaf, rows),
         step_scores_(leaf, rows) {
     const MatrixView<const double> constants{constants_.data(), 3, size()};
-    const MatrixView<double> kept{kept_.data(), 2, size()};
-    const MatrixView<double> work{work_.data(), 7, size()};
-    local_ = {columns_.view(), constants[0], constants[1], constants[2], kept[0], kept[1], kept[1].end(),  work[0],
-              work[1],         work[2],      work[3],      work[4],      work[5], work[6], scalars_.data()};
+    const MatrixView<double> kept{kept_.data(), 3, size()};
+    const MatrixView<double> work{work_.data(), 6, size()};
+    local_ = {columns_.view(), constants[0], constants[1],  constants[2], kept[0],
+              kept[1],         kept[2],      kept[2].end(), work[0],      work[1],
+              work[2],         work[3],      work[4],       work[5],      scalars_.data()};
   }
 
   /// All that it carries from round to round. With zeros there, it starts from the consensus, with no dual.
@@ -67,6 +68,7 @@ class ShardSolver {
     run(Advance{local_, length});
     run(Conclude{local_, relaxation});
     const Scalars end = scalars();
+    sums.drift = end.drift;
     sums.lag = end.lag;
     sums.gap = end.gap;
     sums.dual_size = end.dual_size;
@@ -98,7 +100,7 @@ class ShardSolver {
 
   Index size() const { return columns_.size(); }
   Scalars scalars() const { return scalars_.to_vector().front(); }
-  View<double> last_slopes() { return kept_.view().slice({2 * size() + 1, kept_.size() - 2 * size() - 1}); }
+  View<double> last_slopes() { return kept_.view().slice({3 * size() + 1, kept_.size() - 3 * size() - 1}); }
 
   template <class Step>
   void run(const Step& step) {
