@@ -1,4 +1,5 @@
 # Installs two components: metamr_libraries, with the headers and the CMake package, and metamr_command.
+# CPack puts both in one archive.
 
 include(CMakePackageConfigHelpers)
 include(GNUInstallDirs)
@@ -36,3 +37,9 @@ block()
     install(TARGETS metamr_cli COMPONENT metamr_command)
   endif()
 endblock()
+
+if(PROJECT_IS_TOP_LEVEL)
+  set(CPACK_GENERATOR TGZ)
+  set(CPACK_SOURCE_IGNORE_FILES "/[.]git/" "/build[^/]*/")
+  include(CPack)
+endif()

@@ -57,6 +57,13 @@ set(kernels cnn/cpu_operations.cpp kmeans/cpu/block_labeller.cpp kmeans/cpu/move
 list(TRANSFORM kernels PREPEND ${PROJECT_SOURCE_DIR}/src/jobs/)
 set_source_files_properties(${kernels} TARGET_DIRECTORY metamr_jobs PROPERTIES COMPILE_OPTIONS -O3)
 
+# The other jobs' maps are compiled for one vector width. The engine's suite tries all three.
+set(maps admm/solver_cpu.cpp cnn/trainer_cpu.cpp grid/softmax_cpu.cpp kmeans/lloyd_cpu.cpp kmeans/seeding_cpu.cpp
+  linear/descent_cpu.cpp linear/direct_cpu.cpp linear/statistics_cpu.cpp logistic/dense_cpu.cpp logistic/sparse_cpu.cpp
+  soft/passes_cpu.cpp)
+list(TRANSFORM maps PREPEND ${PROJECT_SOURCE_DIR}/src/jobs/)
+set_source_files_properties(${maps} TARGET_DIRECTORY metamr_jobs PROPERTIES COMPILE_DEFINITIONS METAMR_BASELINE_VECTORS)
+
 block()
   metamr_targets_below(${PROJECT_SOURCE_DIR} targets)
   foreach(target IN LISTS targets)
@@ -64,8 +71,9 @@ block()
     get_target_property(libraries ${target} LINK_LIBRARIES)
     if(metamr_test_main IN_LIST libraries)
       metamr_share_test_headers(${target})
-    elseif(target MATCHES "^(bench_|metamr_cli$)")
+    elseif(target MATCHES "^(bench_|example_|metamr_cli$)")
       target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)
+      target_compile_definitions(${target} PRIVATE METAMR_BASELINE_VECTORS)
     elseif(target MATCHES "^metamr_(core|cuda|data|jobs|mpi)$")
       target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O1>)
     endif()

@@ -39,6 +39,7 @@ int main(int argc, char** argv) try {
     std::cout << ", intercept " << fit.model.intercept
               << (fit.report.converged() ? ", converged\n" : ", not converged\n");
   }
+  return 0;
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';
   return 1;

@@ -28,6 +28,7 @@ int main(int argc, char** argv) try {
     for (const float weight : w.to_vector()) std::cout << ' ' << weight;
     std::cout << " after " << report.rounds << " rounds\n";
   }
+  return 0;
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';
   return 1;

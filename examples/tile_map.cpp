@@ -33,6 +33,7 @@ int main() try {
 
   if (cluster.rank() == 0)
     std::cout << "means from " << range[metamr::part<0>] << " to " << range[metamr::part<1>] << '\n';
+  return 0;
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';
   return 1;

@@ -26,6 +26,7 @@ int main() try {
     std::cout << "the longest path takes " << steps << " steps from " << start << "; the mean is "
               << result[metamr::part<0>] / result.records() << '\n';
   }
+  return 0;
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';
   return 1;

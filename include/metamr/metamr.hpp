@@ -6,6 +6,8 @@
 #include "metamr/core/allreduce.hpp"
 #include "metamr/core/collectives.hpp"
 #include "metamr/core/job.hpp"
+#include "metamr/core/pairs_job.hpp"
+#include "metamr/core/rank_grid.hpp"
 #include "metamr/core/softmax.hpp"
 #include "metamr/core/triggered_allreduce.hpp"
 #include "metamr/cpu/cpu.hpp"

@@ -7,9 +7,11 @@
 #include <cstring>
 #include <deque>
 #include <limits>
+#include <numeric>
 #include <vector>
 
 #include "cpu/device_memory.hpp"
+#include "cpu/sort.hpp"
 
 namespace metamr {
 namespace {
@@ -83,6 +85,8 @@ class CpuBackend final : public Backend {
     return count;
   }
 
+  void sort_keys(View<std::uint64_t> keys, Index* origins) override { detail::sort_keys(threads_, keys, origins); }
+  void add_up(View<Index> counts) override { std::partial_sum(counts.begin(), counts.end(), counts.begin()); }
   void fence() override {}
 
   std::byte* staging(Index bytes) override {

@@ -140,6 +140,12 @@ class CudaBackend final : public Backend, public std::enable_shared_from_this<Cu
     return *count;
   }
 
+  void sort_keys(View<std::uint64_t> keys, Index* origins) override {
+    detail::sort_keys_on_device(Level{shared_from_this()}, keys, origins);
+  }
+
+  void add_up(View<Index> counts) override { detail::add_up_on_device(Level{shared_from_this()}, counts); }
+
   void fence() override {
     const CudaScope cuda{context()};
     check_cuda(cudaStreamSynchronize(cuda.stream), "running queued work");

@@ -22,6 +22,9 @@ void scatter_on_device(const CudaContext& cuda, MatrixView<std::byte> to, Matrix
 /// As Backend::find_nonzero, but queued. `count` is pinned.
 void find_nonzero_on_device(const Level& level, MatrixView<const std::byte> cells, Index* positions, Index* count);
 
+void sort_keys_on_device(const Level& level, View<std::uint64_t> keys, Index* origins);
+void add_up_on_device(const Level& level, View<Index> counts);
+
 /// Copies the entries in use to `used`, in order, and their number to `count`.
 void compact_entries(const Level& level, View<const LogEntry> entries, LogEntry* used, unsigned* count);
 

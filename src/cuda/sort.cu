@@ -1,6 +1,7 @@
 #include <thrust/iterator/counting_iterator.h>
 
 #include <cub/device/device_radix_sort.cuh>
+#include <cub/device/device_scan.cuh>
 #include <cub/device/device_select.cuh>
 
 #include <algorithm>
@@ -9,6 +10,7 @@
 
 #include "cuda/kernels.hpp"
 #include "metamr/core/buffer.hpp"
+#include "metamr/cuda/launch.hpp"
 #include "metamr/cuda/tuning.hpp"
 
 namespace metamr::detail {
@@ -27,6 +29,11 @@ struct HasBitSet {
   }
 };
 
+__global__ void count_up_kernel(const View<Index> numbers) {
+  const Index i = Index{blockIdx.x} * blockDim.x + threadIdx.x;
+  if (i < numbers.size()) numbers[i] = i;
+}
+
 /// Asks for one size whatever the count, so that the level's pool serves every pass.
 template <class Call>
 void with_scratch(const Level& level, const char* action, const Call& call) {
@@ -44,6 +51,26 @@ void find_nonzero_on_device(const Level& level, MatrixView<const std::byte> cell
   with_scratch(level, "compacting a sum", [&](void* scratch, std::size_t& bytes, cudaStream_t stream) {
     return cub::DeviceSelect::If(scratch, bytes, thrust::counting_iterator<Index>{0}, positions, count, cells.rows(),
                                  HasBitSet{cells}, stream);
+  });
+}
+
+void sort_keys_on_device(const Level& level, View<std::uint64_t> keys, Index* origins) {
+  constexpr int block = 256;
+  if (keys.empty()) return;
+  Buffer<std::uint64_t> unsorted{level, keys.size(), Allocation::scratch};
+  Buffer<Index> positions{level, keys.size(), Allocation::scratch};
+  level.backend().copy(unsorted.data(), keys.data(), unsorted.bytes());
+  launch(CudaScope{level}, count_up_kernel,
+         {.blocks = static_cast<int>(divide_up(keys.size(), block)), .threads = block}, positions.view());
+  with_scratch(level, "sorting keys", [&](void* scratch, std::size_t& bytes, cudaStream_t stream) {
+    return cub::DeviceRadixSort::SortPairs(scratch, bytes, unsorted.data(), keys.data(), positions.data(), origins,
+                                           keys.size(), 0, 64, stream);
+  });
+}
+
+void add_up_on_device(const Level& level, View<Index> counts) {
+  with_scratch(level, "adding counts up", [&](void* scratch, std::size_t& bytes, cudaStream_t stream) {
+    return cub::DeviceScan::InclusiveSum(scratch, bytes, counts.data(), counts.data(), counts.size(), stream);
   });
 }
 

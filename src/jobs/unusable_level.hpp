@@ -36,6 +36,8 @@ class UnusableBackend final : public Backend {
     fail(reason_);
   }
   Index find_nonzero(MatrixView<const std::byte> /*cells*/, Index* /*positions*/) override { fail(reason_); }
+  void sort_keys(View<std::uint64_t> /*keys*/, Index* /*origins*/) override { fail(reason_); }
+  void add_up(View<Index> /*counts*/) override { fail(reason_); }
   void fence() override { fail(reason_); }
   std::byte* staging(Index /*bytes*/) override { fail(reason_); }
   std::function<void()> record(const std::function<void()>& /*enqueue*/) override { fail(reason_); }

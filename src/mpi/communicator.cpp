@@ -60,10 +60,12 @@ Communicator Communicator::members_of(MPI_Comm parent, bool member) {
   return Communicator{members};
 }
 
-Communicator Communicator::duplicate() const {
-  Communicator copy = members_of(handle_, true);
-  copy.crowded_ = crowded_;
-  return copy;
+Communicator Communicator::split(int group) const {
+  MPI_Comm members = MPI_COMM_NULL;
+  if (*this) check_mpi(MPI_Comm_split(handle_, group, 0, &members), "MPI_Comm_split");
+  Communicator part{members};
+  part.crowded_ = crowded_;
+  return part;
 }
 
 Communicator Communicator::on_this_node() const {

@@ -29,8 +29,8 @@ class Communicator {
   /// Collective. The ranks that ask to be members, in their order; null on the others.
   static Communicator members_of(MPI_Comm parent, bool member);
 
-  /// Collective. The same ranks, whose messages stay apart from these.
-  Communicator duplicate() const;
+  /// Collective. The ranks that give the same `group`, whose messages stay apart from these.
+  Communicator split(int group) const;
 
   /// Collective. The ranks on this node.
   Communicator on_this_node() const;

@@ -38,15 +38,23 @@ MpiExchange::MpiExchange(const Level& inner, const Tier& top, int ranks)
   tiers_.push_back(top);
 }
 
-MpiExchange::MpiExchange(const MpiExchange& main, const Tiers& tiers)
-    : tiers_(tiers), leaf_(main.leaf_), rank_(main.rank_), ranks_(main.ranks_), is_side_line_(true) {
-  for (Tier& tier : tiers_) tier.ranks = std::make_shared<Communicator>(tier.ranks->duplicate());
+MpiExchange::MpiExchange(const MpiExchange& main, int group)
+    : tiers_(main.tiers_),
+      leaf_(main.leaf_),
+      rank_(main.rank_),
+      ranks_(main.ranks_),
+      terms_(main.terms_),
+      is_branch_(true) {
+  for (Tier& tier : tiers_) tier.ranks = std::make_shared<Communicator>(tier.ranks->split(group));
+  if (tiers_.size() > 1) return;
+  rank_ = tiers_.front().ranks->rank();
+  ranks_ = tiers_.front().ranks->size();
 }
 
 int MpiExchange::innermost_rank(int rank) const { return rank - rank_ + tiers_.front().ranks->rank(); }
 
 MpiExchange::~MpiExchange() {
-  if (is_side_line_ || departed_rank_ || !mpi_is_running()) return;
+  if (is_branch_ || departed_rank_ || !mpi_is_running()) return;
   try {
     open_minutes(Errand::leave);
     meeting_.minutes().leaving = static_cast<std::uint16_t>(tiers_.size());
@@ -66,6 +74,11 @@ std::string MpiExchange::description() const {
 Traffic MpiExchange::traffic() const {
   Traffic traffic{accounted_bytes_, busy_seconds_ - wait_seconds_, wait_seconds_};
   for (const Tier& tier : tiers_) traffic.bytes_sent += tier.ranks->bytes_sent();
+  for (const auto& group : groups_) {
+    const Traffic more = group->traffic();
+    traffic = {traffic.bytes_sent + more.bytes_sent, traffic.exchange_seconds + more.exchange_seconds,
+               traffic.wait_seconds + more.wait_seconds};
+  }
   return traffic;
 }
 
@@ -141,8 +154,20 @@ std::shared_ptr<Exchange> MpiExchange::side_line() {
     is_held[i] = static_cast<std::byte>(side_lines_[i].use_count() > 1);
   all_reduce({}, is_held.data(), Space::host, ByteJoiner{std::ssize(is_held)});
   const auto free = std::ranges::find(is_held, std::byte{}) - is_held.begin();
-  if (free == std::ssize(side_lines_)) side_lines_.push_back(std::make_shared<MpiExchange>(*this, tiers_));
+  if (free == std::ssize(side_lines_)) side_lines_.push_back(std::make_shared<MpiExchange>(*this, 0));
   return side_lines_[free];
+}
+
+std::shared_ptr<Exchange> MpiExchange::split(int group) {
+  if (tiers_.size() > 1) detail::fail("a grid needs Ranks over a leaf, not over other Ranks");
+  std::erase_if(groups_, [&](const std::shared_ptr<MpiExchange>& old) {
+    if (old.use_count() == 1) account(old->traffic());
+    return old.use_count() == 1;
+  });
+  MpiExchange& made = *groups_.emplace_back(std::make_shared<MpiExchange>(*this, group));
+  made.members_.resize(made.ranks_);
+  made.tiers_.front().ranks->all_gather(&rank_, made.members_.data(), sizeof rank_);
+  return groups_.back();
 }
 
 NoticeBoard& MpiExchange::notice_board() {
@@ -177,6 +202,9 @@ void MpiExchange::fail(const std::string& cause, const RankError* origin) {
   int culprit = rank_;
   for (const MpiExchange* level = inner_.get(); origin != nullptr && level != nullptr; level = level->inner_.get()) {
     if (origin->known_to(level)) culprit = origin->rank() - level->rank_ + rank_;
+  }
+  for (const auto& group : groups_) {
+    if (origin != nullptr && origin->known_to(group.get())) culprit = group->members_[origin->rank()];
   }
   if (departed_rank_ || !mpi_is_running()) throw RankError{culprit, cause, this};
   open_minutes(Errand::fail);

@@ -20,8 +20,8 @@ class MpiExchange final : public Exchange {
   /// Over a leaf, or over the ranks of `inner`, which it keeps alive. `top` is its own tier, and `ranks` counts all.
   MpiExchange(const Level& inner, const Tier& top, int ranks);
 
-  /// Collective. A side line of `main`, which has these tiers.
-  MpiExchange(const MpiExchange& main, const Tiers& tiers);
+  /// Collective. The ranks of `main` that give the same group, on communicators of their own.
+  MpiExchange(const MpiExchange& main, int group);
   MpiExchange(const MpiExchange&) = delete;
   MpiExchange& operator=(const MpiExchange&) = delete;
   ~MpiExchange() override;
@@ -46,6 +46,7 @@ class MpiExchange final : public Exchange {
   Header reduce_at_master(Header header, std::byte* table, Space space, const Joiner& joiner) override;
   void sum_packed(PackedSum& sum) override;
   std::shared_ptr<Exchange> side_line() override;
+  std::shared_ptr<Exchange> split(int group) override;
   NoticeBoard& notice_board() override;
   std::vector<Parcel> deliver(std::vector<Parcel> parcels) override;
   std::unique_ptr<Shipment> post(const std::vector<Freight<const std::byte>>& out,
@@ -75,7 +76,9 @@ class MpiExchange final : public Exchange {
   std::vector<QueuePoint> staged_segments_;
   LastingMemory for_mpi_;  ///< the direct path's copy of the table, and its inbox
   std::optional<int> departed_rank_;
-  bool is_side_line_ = false;
+  bool is_branch_ = false;  ///< a side line or a group, which nobody takes leave of
+  std::vector<std::shared_ptr<MpiExchange>> groups_;
+  std::vector<int> members_;  ///< of a group: their ranks in the whole
   std::vector<std::shared_ptr<Exchange>> side_lines_;
   std::unique_ptr<NoticeBoard> board_;
   Index accounted_bytes_ = 0;

@@ -36,6 +36,12 @@ if(METAMR_WITH_CUDA)
   metamr_add_rank_test(admm.mixed.3 mixed 3 ${MPIEXEC_NUMPROC_FLAG} 3 $<TARGET_FILE:test_admm>)
 endif()
 
+metamr_add_test(NAME grid SOURCES grid.cpp RANKS 1 3 4 LEVELS ${levels})
+target_compile_options(test_grid PRIVATE -O0)
+if(METAMR_WITH_CUDA)
+  metamr_add_rank_test(grid.mixed.4 mixed 4 ${MPIEXEC_NUMPROC_FLAG} 4 $<TARGET_FILE:test_grid>)
+endif()
+
 # The gradient jobs are templates on their level, so a GPU's tests are built by nvcc.
 metamr_add_test(NAME cnn SOURCES cnn_gradients.cpp cnn_training.cpp)
 if(METAMR_WITH_CUDNN)

@@ -1,38 +1,59 @@
 set(here ${CMAKE_CURRENT_SOURCE_DIR})
 set(work ${CMAKE_CURRENT_BINARY_DIR})
+set(consumer ${PROJECT_SOURCE_DIR}/examples/consumer)
+set(compile_fail ${PROJECT_SOURCE_DIR}/tests/compile_fail)
 
 add_test(NAME project.layering COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -P ${here}/layering.cmake)
 add_test(NAME project.layering_planted COMMAND ${CMAKE_COMMAND} -DWORK=${work} -P ${here}/layering_planted.cmake)
+add_test(NAME project.wrong_functors COMMAND ${CMAKE_COMMAND} -DCOMPILER=${CMAKE_CXX_COMPILER}
+  -DROOT=${PROJECT_SOURCE_DIR} -P ${compile_fail}/check.cmake)
 
-if(METAMR_INSTALL_RULES)
-  add_test(NAME project.install COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR} -DBUILD=${PROJECT_BINARY_DIR}
-    -DCONFIG=$<CONFIG> -DWORK=${work} -P ${here}/install.cmake)
-  set_tests_properties(project.install PROPERTIES FIXTURES_SETUP installed)
+set(toolchain -DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER} "-DCMAKE_CXX_FLAGS=${CMAKE_CXX_FLAGS}")
+if(METAMR_WITH_CUDA)
+  list(APPEND toolchain -DCUDAToolkit_ROOT=${CUDAToolkit_BIN_DIR}/..)
+  set(cuda -DWITH_CUDA=ON -DCMAKE_CUDA_COMPILER=${CMAKE_CUDA_COMPILER} -DCMAKE_CUDA_ARCHITECTURES=90-virtual)
 
-  # Adds a test that builds `target` of consumer/ against the moved installation.
-  function(add_consumer_test name target)
-    add_test(NAME project.${name} COMMAND ${CMAKE_CTEST_COMMAND} --build-and-test ${here}/consumer ${work}/${name}
-      --build-generator ${CMAKE_GENERATOR} --build-makeprogram ${CMAKE_MAKE_PROGRAM} --build-target ${target}
-      --build-options --fresh -DCMAKE_PREFIX_PATH=${work}/moved -DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER}
-      "-DCMAKE_CXX_FLAGS=${CMAKE_CXX_FLAGS}" ${ARGN})
-    set_tests_properties(project.${name} PROPERTIES FIXTURES_REQUIRED installed ENVIRONMENT "${METAMR_TEST_ENVIRONMENT}")
+  # It gets the flags of any program that links metamr::cuda.
+  add_library(unmarked_functor OBJECT EXCLUDE_FROM_ALL ${compile_fail}/unmarked.cu)
+  target_link_libraries(unmarked_functor PRIVATE metamr::cuda)
+  add_test(NAME project.unmarked_functor COMMAND ${CMAKE_COMMAND} --build ${PROJECT_BINARY_DIR} --target unmarked_functor)
+  set_tests_properties(project.unmarked_functor PROPERTIES PASS_REGULAR_EXPRESSION "error[^\n]*calling a __host__")
+endif()
+
+function(add_subproject_test name)
+  set(options -G ${CMAKE_GENERATOR} ${toolchain} -DMPI_CXX_COMPILER=${MPI_CXX_COMPILER} ${ARGN})
+  add_test(NAME project.${name} COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR} -DWORK=${work}/${name}
+    "-DOPTIONS=${options}" -P ${here}/subproject.cmake)
+endfunction()
+
+add_subproject_test(subdirectory -DMETAMR_CHECKOUT=${PROJECT_SOURCE_DIR} -DMETAMR_WITH_CUDA=${METAMR_WITH_CUDA} ${cuda})
+if(EXISTS ${PROJECT_SOURCE_DIR}/.git)
+  add_subproject_test(fetched -DMETAMR_URL=file://${PROJECT_SOURCE_DIR} -DMETAMR_WITH_CUDA=OFF)
+endif()
+
+if(METAMR_INSTALL_RULES AND PROJECT_IS_TOP_LEVEL)
+  add_test(NAME project.package COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR} -DBUILD=${PROJECT_BINARY_DIR}
+    -DCONFIG=$<CONFIG> -DWORK=${work} -DHAS_COMMAND=${METAMR_BUILD_COMMAND} -P ${here}/package.cmake)
+  set_tests_properties(project.package PROPERTIES FIXTURES_SETUP installed)
+
+  # Builds and tests the consumer against the moved installation.
+  function(add_consumer_test name)
+    add_test(NAME project.${name} COMMAND ${CMAKE_CTEST_COMMAND} --build-and-test ${consumer} ${work}/${name}
+      --build-generator ${CMAKE_GENERATOR} --build-makeprogram ${CMAKE_MAKE_PROGRAM}
+      --build-options --fresh -DCMAKE_PREFIX_PATH=${work}/moved ${toolchain} ${ARGN}
+      --test-command ${CMAKE_CTEST_COMMAND} --no-tests=error --output-on-failure)
+    set_tests_properties(project.${name} PROPERTIES FIXTURES_REQUIRED installed)
   endfunction()
 
+  add_consumer_test(consumer)
   if(METAMR_WITH_CUDA)
-    set(toolkit -DCUDAToolkit_ROOT=${CUDAToolkit_BIN_DIR}/..)
-    set(kernels -DWITH_KERNELS=ON -DCMAKE_CUDA_COMPILER=${CMAKE_CUDA_COMPILER} -DCMAKE_CUDA_ARCHITECTURES=90)
-    add_consumer_test(consumer_kernel marked ${kernels})
-    add_consumer_test(consumer_unmarked unmarked ${kernels})
-    set_tests_properties(project.consumer_unmarked PROPERTIES PASS_REGULAR_EXPRESSION "error[^\n]*calling a __host__")
+    add_consumer_test(consumer_gpu ${cuda})
   endif()
-  add_consumer_test(consumer consumer ${toolkit} --test-command
-    ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} 2 ${MPIEXEC_PREFLAGS} ${work}/consumer/consumer ${MPIEXEC_POSTFLAGS})
-  set_tests_properties(project.consumer PROPERTIES PROCESSORS 2)
 
   # Never built here: it gives clang-tidy a compile command for the consumer.
-  add_library(consumer_for_lint OBJECT EXCLUDE_FROM_ALL consumer/main.cpp)
+  add_library(consumer_for_lint OBJECT EXCLUDE_FROM_ALL ${consumer}/histogram.cpp)
   target_link_libraries(consumer_for_lint PRIVATE metamr::metamr)
 endif()
 
 get_directory_property(tests TESTS)
-set_tests_properties(${tests} PROPERTIES LABELS project TIMEOUT 300)
+set_tests_properties(${tests} PROPERTIES LABELS project TIMEOUT 900 ENVIRONMENT "${METAMR_TEST_ENVIRONMENT}")

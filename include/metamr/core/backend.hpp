@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <map>
 #include <memory>
@@ -75,6 +76,12 @@ class Backend {
 
   /// Blocks. Lists in order the rows of `cells`, of 4 or 8 bytes, that have a bit set, and returns how many there are.
   virtual Index find_nonzero(MatrixView<const std::byte> cells, Index* positions) = 0;
+
+  /// Sorts the keys, keeping the order of equal ones, and writes where each came from.
+  virtual void sort_keys(View<std::uint64_t> keys, Index* origins) = 0;
+
+  /// Adds to each count all those before it.
+  virtual void add_up(View<Index> counts) = 0;
 
   /// Waits for all queued work, and throws if any of it failed.
   virtual void fence() = 0;

@@ -127,6 +127,10 @@ class Exchange {
   /// Dropping it is local. Throws if MPI does not allow that thread.
   virtual std::shared_ptr<Exchange> side_line() = 0;
 
+  /// Collective. The ranks that give the same `group`, in their order. Their traffic counts here too, and dropping it
+  /// is local. Throws for Ranks over other Ranks.
+  virtual std::shared_ptr<Exchange> split(int group) = 0;
+
   /// Collective the first time. It lasts as long as the exchange.
   virtual detail::NoticeBoard& notice_board() = 0;
 

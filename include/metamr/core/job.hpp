@@ -23,6 +23,15 @@ inline constexpr bool is_job = false;
 template <class Map, class Reduce>
 inline constexpr bool is_job<MapReduceJob<Map, Reduce>> = true;
 
+template <class Reduce, class Records>
+void check_order([[maybe_unused]] const Level& level, [[maybe_unused]] const Records& records) {
+  if constexpr (!Reduce::traits.commutes && requires { records.index_step; }) {
+    if (records.index_step > 1 && level.ranks() > 1) {
+      fail("a reduce that does not commute needs the records in blocks, not in a round-robin partition");
+    }
+  }
+}
+
 /// Makes a job the tile map of another: each of its tables is emitted to the matching outer one.
 template <class Job>
 struct RunInner {
@@ -45,6 +54,7 @@ struct RunInner {
 ///   a team map    `(team, record, state)`, which emits; see Team and MapTeam
 ///   Tiled{map}    `(tile, state)`, a host call on a block of records; see Tile
 ///   another job, whose result on each shard is reduced
+///   a pairs map, with the reduce ByKey: see pairs_job.hpp
 /// Value and team maps are METAMR_HD and are copied to the GPU, as is the state's `view()` or the state itself.
 template <class Map, class Reduce>
 class MapReduceJob {
@@ -90,11 +100,7 @@ class MapReduceJob {
     static_assert(maps_on_host || std::is_trivially_copyable_v<State>,
                   "A map's state is copied as bytes. Put arrays in a metamr::Buffer, or pass views of them.");
     const TraceRange range{"metamr map"};
-    if constexpr (!Reduce::traits.commutes && requires { records.index_step; }) {
-      if (records.index_step > 1 && level.ranks() > 1) {
-        detail::fail("a reduce that does not commute needs the records in blocks, not in a round-robin partition");
-      }
-    }
+    detail::check_order<Reduce>(level, records);
     if constexpr (!detail::is_tiled<Map>) into.early_runs().clear();
     if constexpr (detail::is_job<Map>) {
       detail::fold_tiles(level, Tiled{detail::RunInner<Map>{map_}, {.runs_jobs = true}}, reduce_, records, state, into);

@@ -32,10 +32,11 @@ __attribute__((flatten)) void with_baseline(const Work& work) {
 }  // namespace detail
 
 /// Calls `work(VectorBytes<n>{})`, compiled for the widest vector instructions that this processor has,
-/// so a portable build loses no speed.
+/// so a portable build loses no speed. With METAMR_BASELINE_VECTORS defined, it is compiled only for the narrowest,
+/// in a third of the time.
 template <class Work>
 void with_widest_vectors(const Work& work) {
-#ifdef __x86_64__
+#if defined(__x86_64__) && !defined(METAMR_BASELINE_VECTORS)
   if (vector_bytes() == 64) return detail::with_avx512(work);
   if (vector_bytes() == 32) return detail::with_avx2(work);
 #endif

@@ -3,6 +3,7 @@
 #include <cublas_v2.h>
 #include <cusolverDn.h>
 
+#include <algorithm>
 #include <vector>
 
 #include "metamr/core/buffer.hpp"
@@ -93,16 +94,27 @@ void qr(const DeviceLevel& level, double* a, Index rows, Index columns) {
 }
 
 // A row-major product is the column-major one of the same factors in the other order.
-void multiply(const DeviceLevel& level, Factor<double> a, Factor<double> b, Index depth, double keep,
-              MatrixView<double> c) {
+template <class T>
+void multiply(const DeviceLevel& level, Factor<T> a, Factor<T> b, Index depth, std::type_identity_t<T> keep,
+              MatrixView<T> c) {
   const CudaScope cuda{level};
   cublasHandle_t blas = level.backend().kept<Blas>().handle;
   check(cublasSetStream(blas, cuda.stream), "cublasSetStream");
-  const double one = 1;
-  check(cublasDgemm_64(blas, b.transposed ? CUBLAS_OP_T : CUBLAS_OP_N, a.transposed ? CUBLAS_OP_T : CUBLAS_OP_N,
-                       c.columns(), c.rows(), depth, &one, b.cells, b.transposed ? depth : c.columns(), a.cells,
-                       a.transposed ? c.rows() : depth, &keep, c.data(), c.stride()),
-        "cublasDgemm");
+  const T one = 1;
+  const auto call = [&](auto* gemm) {
+    check(gemm(blas, b.transposed ? CUBLAS_OP_T : CUBLAS_OP_N, a.transposed ? CUBLAS_OP_T : CUBLAS_OP_N, c.columns(),
+               c.rows(), depth, &one, b.cells, b.transposed ? depth : c.columns(), a.cells,
+               a.transposed ? c.rows() : depth, &keep, c.data(), std::max(c.stride(), c.columns())),
+          "cuBLAS's gemm");
+  };
+  if constexpr (std::is_same_v<T, float>) {
+    call(cublasSgemm_64);
+  } else {
+    call(cublasDgemm_64);
+  }
 }
+
+template void multiply(const DeviceLevel&, Factor<float>, Factor<float>, Index, float, MatrixView<float>);
+template void multiply(const DeviceLevel&, Factor<double>, Factor<double>, Index, double, MatrixView<double>);
 
 }  // namespace metamr::algebra

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <type_traits>
+
 #include "jobs/algebra/dense.hpp"
 #include "metamr/core/level.hpp"
 
@@ -16,11 +18,13 @@ void cholesky_solve(const DeviceLevel& level, const double* factor, Index size, 
 void qr(const DeviceLevel& level, double* a, Index rows, Index columns);
 
 /// As on the host, which the other overload does on the calling thread.
-void multiply(const DeviceLevel& level, Factor<double> a, Factor<double> b, Index depth, double keep,
-              MatrixView<double> c);
+template <class T>
+void multiply(const DeviceLevel& level, Factor<T> a, Factor<T> b, Index depth, std::type_identity_t<T> keep,
+              MatrixView<T> c);
 
-inline void multiply(const HostLevel& /*level*/, Factor<double> a, Factor<double> b, Index depth, double keep,
-                     MatrixView<double> c) {
+template <class T>
+void multiply(const HostLevel& /*level*/, Factor<T> a, Factor<T> b, Index depth, std::type_identity_t<T> keep,
+              MatrixView<T> c) {
   multiply(a, b, depth, keep, c);
 }
 

@@ -5,26 +5,11 @@
 #include <vector>
 
 #include "jobs/logistic/maps.hpp"
+#include "jobs/logistic/parameters.hpp"
 #include "jobs/logistic/stages.hpp"
 #include "jobs/smooth/minimise.hpp"
 
 namespace metamr::logistic {
-
-/// A point holds the coefficients, and then the intercepts for centred features.
-struct PenalisedLoss {
-  Index coefficients;
-  double weight;
-  double l2;
-
-  template <class AnyTeam>
-  METAMR_HD double operator()(AnyTeam& team, View<const double> sums, View<double> point, View<double> gradient,
-                              const Round& /*round*/) const {
-    const Extent w{0, coefficients};
-    team.assign(gradient, sums.slice({1, point.size()}) / weight);
-    team.assign(gradient.slice(w), gradient.slice(w) + l2 * point.slice(w));
-    return sums[0] / weight + l2 * team.sum(square(point.slice(w))) / 2;
-  }
-};
 
 /// Into a Min: the index of a row whose targets are no class.
 struct FindBadTarget {
@@ -76,20 +61,12 @@ template <Space S, class T, class Matrix>
 LogisticFit Stages<S, T, Matrix>::solve(const LevelIn<S>& level, const Dataset<T, Matrix>& data,
                                         const linear::Moments& moments, const LogisticOptions& options,
                                         const std::vector<Setting>& settings) {
-  constexpr double most_curvature = 0.25;  // of the loss, by a score
   const Index d = data.columns();
   const Index scores = data.targets() > 2 ? data.targets() : 1;
   const bool centres = options.intercept && detail::is_rows<Rows<T, Matrix>>;
-  std::vector<T> centre(d);
-  std::vector<double> inverse(scores * (d + 1), options.intercept ? 1 / most_curvature : 0);
-  for (Index i = 0; i < scores * d; ++i) {
-    const Index j = i % d;
-    centre[j] = centres ? static_cast<T>(moments.mean[j]) : T{};
-    const bool is_flat = moments.is_flat(j, options.intercept, linear::rounding_of<T>);
-    inverse[i] = is_flat ? 0 : 1 / (most_curvature * moments.mean_square(j, centres) + options.l2);
-  }
-  const Buffer<T> centre_on_level{level, centre};
-  const Buffer<double> preconditioner{level, inverse};
+  const Frame frame = Frame::of<T>(moments, d, scores, options.l2, options.intercept, centres);
+  const Buffer<T> centre_on_level{level, std::vector<T>(frame.centre.begin(), frame.centre.end())};
+  const Buffer<double> preconditioner{level, frame.preconditioner};
 
   Checkpoint checkpoint{level, data, options.checkpoint, settings};
   const PenalisedLoss loss{scores * d, moments.weight, options.l2};
@@ -105,12 +82,7 @@ LogisticFit Stages<S, T, Matrix>::solve(const LevelIn<S>& level, const Dataset<T
   const MapReduceJob multinomial{SoftmaxGradient{},
                                  Several{Sum<double>{}, KeyedSum<T>{scores, d}, KeyedSum<double>{scores}}};
   smooth::Minimum minimum = scores == 1 ? minimise(binary) : minimise(multinomial);
-
-  std::vector<double>& w = minimum.point;
-  std::vector<double> intercept(w.begin() + scores * d, w.end());
-  w.resize(scores * d);
-  for (Index i = 0; i < scores * d; ++i) intercept[i / d] -= w[i] * centre[i % d];
-  return {.model = {d, std::move(w), std::move(intercept)}, .report = std::move(minimum.report)};
+  return {.model = frame.model_at(std::move(minimum.point)), .report = std::move(minimum.report)};
 }
 
 }  // namespace metamr::logistic

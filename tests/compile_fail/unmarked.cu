@@ -1,11 +1,11 @@
-// Compiles only as C++20, and must not compile when MARK is empty.
+// Must not compile: the functor lacks METAMR_HD.
 
 #include <concepts>
 
 #include <metamr/core/config.hpp>
 
 struct Square {
-  MARK int operator()(int x) const { return x * x; }
+  int operator()(int x) const { return x * x; }
 };
 
 // Called through a host-device template, as maps are, a host function draws only a warning by default.

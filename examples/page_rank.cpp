@@ -1,0 +1,50 @@
+// The pairs form, round after round: each round's result stays split over the ranks, and is the next one's records.
+// Page p links to p / 2 and to 3p + 1, modulo the pages.
+
+#include <iostream>
+
+#include "leaf.hpp"
+
+constexpr metamr::Index pages = 10'000;
+constexpr double damping = 0.85;
+
+struct Start {
+  METAMR_HD void operator()(auto& out, metamr::Index page) const { out.emit(page, 1.0 / pages); }
+};
+
+struct FollowLinks {
+  METAMR_HD void operator()(auto& out, const metamr::Entry<double>& page) const {
+    out.emit(page.key, (1 - damping) / pages);
+    out.emit(page.key / 2, damping * page.value / 2);
+    out.emit((3 * page.key + 1) % pages, damping * page.value / 2);
+  }
+};
+
+// A key stays with its rank, so its last value is at hand.
+struct Compare {
+  METAMR_HD auto operator()(const metamr::Entry<double>& page, const metamr::Entries<double>& before) const {
+    return metamr::Tuple{std::fabs(page.value - *before.find(page.key)),
+                         metamr::Indexed{page.value, static_cast<metamr::Index>(page.key)}};
+  }
+};
+
+int main() try {
+  const metamr::MpiEnvironment mpi;
+  const metamr::Ranks cluster{MPI_COMM_WORLD, Leaf{}};
+  const metamr::ByKey<metamr::Sum<double>> sum{};
+  const metamr::MapReduceJob compare{Compare{}, metamr::Several{metamr::Sum<double>{}, metamr::ArgMax<double>{}}};
+
+  auto scores = metamr::MapReduceJob{Start{}, sum}.run(cluster, metamr::indices(cluster, pages));
+  for (;;) {
+    auto next = metamr::MapReduceJob{FollowLinks{}, sum}.run(cluster, scores);
+    const auto result = compare.run(cluster, next, scores);
+    scores = std::move(next);
+    if (result[metamr::part<0>] > 1e-10) continue;
+    const auto [score, page] = result[metamr::part<1>];
+    if (cluster.rank() == 0) std::cout << "page " << page << " leads with " << score << '\n';
+    return 0;
+  }
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
+}

@@ -1,0 +1,158 @@
+#pragma once
+
+#include <cstring>
+#include <utility>
+#include <vector>
+
+#include "metamr/core/combine.hpp"
+#include "metamr/core/job.hpp"
+
+namespace metamr {
+
+/// Applies an operation to the values of each key that a pairs map emits. Keys are any 64 bits.
+template <Operation Op>
+struct ByKey {
+  Op op{};
+  Index batch = Index{1} << 22;  ///< the most pairs that are emitted before they are combined, but for one record's
+};
+
+/// What a pairs map emits into.
+template <class Value>
+class PairsOut {
+ public:
+  /// Without any room, it only counts.
+  METAMR_HD PairsOut(Key* keys, Value* values, Index room) : keys_(keys), values_(values), room_(room) {}
+
+  METAMR_INLINE void emit(Key key, const Value& value) {
+    if (count_ < room_) {
+      keys_[count_] = key;
+      values_[count_] = value;
+    }
+    ++count_;
+  }
+
+  METAMR_INLINE Index count() const { return count_; }
+
+ private:
+  Key* keys_;
+  Value* values_;
+  Index room_;
+  Index count_ = 0;
+};
+
+namespace detail {
+
+/// Without keys, it writes each record's count of pairs to `starts[i + 1]`; with them, its pairs from `starts[i]` on.
+template <class Map, class Records, class State, class Value>
+struct EmitPairs {
+  Map map;
+  Records records;
+  State state;
+  Index* starts;
+  Index* changed;
+  Key* keys = nullptr;
+  Value* values = nullptr;
+
+  METAMR_HD void operator()(Index i) const {
+    const bool counts = keys == nullptr;
+    const Index first = counts ? 0 : starts[i];
+    const Index room = counts ? 0 : starts[i + 1] - first;
+    if (!counts && room == 0) return;
+    PairsOut<Value> out{keys + first, values + first, room};
+    const auto record = records[i];
+    call_map(map, state, out, record);
+    if (counts) starts[i + 1] = out.count();
+    if (!counts && out.count() != room) *changed = 1;
+  }
+};
+
+}  // namespace detail
+
+/// The pairs form. The map is `(out, record, state)`, METAMR_HD, and calls `out.emit(key, value)` any number of times.
+/// It is called more than once for a record, first to count, and must emit the same each time.
+/// A key's values are joined in the order of their records, and so with the same bits in every run.
+template <class Map, Operation Op>
+class MapReduceJob<Map, ByKey<Op>> {
+  using Value = typename Op::value_type;
+
+ public:
+  MapReduceJob(Map map, ByKey<Op> reduce) : map_(std::move(map)), reduce_(std::move(reduce)) {}
+
+  /// Collective and blocking. Each rank combines its own pairs, sends them to their keys' owners, and combines again.
+  template <Space S, RecordSource Data, class State = NoState>
+  KeyTable<Value> run(const LevelIn<S>& level, const Data& data, const State& state = {}) const {
+    return level.together([&] {
+      if (reduce_.batch < 1) detail::fail("a batch must have at least one pair");
+      const auto& records = data.records(level);
+      detail::check_order<Op>(level, records);
+      const auto seen = detail::view_of(level, state);
+      std::vector<KeyTable<Value>> tables;
+      for_each_block(level, records, [&](const auto& block) { map_block(level, block, seen, tables); });
+      KeyTable<Value> own = detail::combine(level, reduce_.op, std::move(tables));
+      return level.ranks() > 1 ? shuffled(level, std::move(own)) : std::move(own);
+    });
+  }
+
+ private:
+  template <Space S, class Records, class State>
+  void map_block(const LevelIn<S>& level, const Records& records, const State& state,
+                 std::vector<KeyTable<Value>>& tables) const {
+    const auto fetch = [&](const Index* from) {
+      Index value = 0;
+      level.backend().copy(&value, from, sizeof value);
+      level.fence();
+      return value;
+    };
+    Buffer<Index> starts{level, std::min(records.size(), reduce_.batch) + 1, Allocation::scratch};
+    level.backend().zero(starts.data(), sizeof(Index));
+    Buffer<Index> changed{level, 1};
+    for (Index first = 0, count = reduce_.batch; first < records.size(); first += count, count *= 2) {
+      count = std::min({count, starts.size() - 1, records.size() - first});
+      detail::EmitPairs<Map, Records, State, Value> emit{map_, records.slice({first, count}), state, starts.data(),
+                                                         changed.data()};
+      for_each(level, count, emit);
+      level.backend().add_up({starts.data(), count + 1});
+      while (count > 1 && fetch(starts.data() + count) > reduce_.batch) count /= 2;
+      Buffer<Key> keys{level, fetch(starts.data() + count), Allocation::scratch};
+      Buffer<Value> values{level, keys.size(), Allocation::scratch};
+      if (keys.size() == 0) continue;
+      emit.keys = keys.data();
+      emit.values = values.data();
+      for_each(level, count, emit);
+      if (fetch(changed.data()) != 0) detail::fail("a pairs map must emit the same each time that it sees a record");
+      keep(level, detail::combine(level, reduce_.op, keys.view(), values.data()), tables);
+    }
+  }
+
+  /// Each table is over twice the size of the next, so a pair is combined only a few times.
+  template <Space S>
+  void keep(const LevelIn<S>& level, KeyTable<Value> table, std::vector<KeyTable<Value>>& tables) const {
+    while (!tables.empty() && tables.back().size() <= 2 * table.size()) {
+      std::vector<KeyTable<Value>> both(2);
+      both[0] = std::move(tables.back());
+      both[1] = std::move(table);
+      tables.pop_back();
+      table = detail::combine(level, reduce_.op, std::move(both));
+    }
+    tables.push_back(std::move(table));
+  }
+
+  template <Space S>
+  KeyTable<Value> shuffled(const LevelIn<S>& level, KeyTable<Value> own) const {
+    std::vector<Key> keys(own.size());
+    std::vector<std::byte> values(keys.size() * sizeof(Value));
+    level.backend().copy(keys.data(), own.view().keys, own.size() * Index{sizeof(Key)});
+    level.backend().copy(values.data(), own.view().values, std::ssize(values));
+    level.fence();
+    own = {};
+    detail::shuffle(level, keys, values, sizeof(Value));
+    Buffer<Key> arrived{level, keys};
+    const Buffer<std::byte> bytes{level, values};
+    return detail::combine(level, reduce_.op, arrived.view(), reinterpret_cast<const Value*>(bytes.data()));
+  }
+
+  Map map_;
+  ByKey<Op> reduce_;
+};
+
+}  // namespace metamr

@@ -1,0 +1,18 @@
+#include "metamr/core/rank_grid.hpp"
+
+#include "metamr/core/collectives.hpp"
+
+namespace metamr::detail {
+
+Level line_of_grid(const Level& level, int columns, bool is_row) {
+  level.together([&] {
+    if (all_gather(level, columns).front() != columns) fail("the ranks disagree on a grid's columns");
+    if (columns < 1 || level.ranks() % columns != 0)
+      fail("a grid of ", level.ranks(), " ranks cannot have ", columns, " columns");
+  });
+  if (!level.exchange()) return level;
+  const int line = is_row ? level.rank() / columns : level.rank() % columns;
+  return Level{level.shared_backend(), level.together([&] { return level.exchange()->split(line); })};
+}
+
+}  // namespace metamr::detail

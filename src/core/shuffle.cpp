@@ -1,0 +1,40 @@
+#include <cstring>
+
+#include "metamr/core/key_table.hpp"
+
+namespace metamr::detail {
+
+// A parcel is its sender's rank, and then keys and values by turns.
+void shuffle(const Level& level, std::vector<Key>& keys, std::vector<std::byte>& values, Index value_bytes) {
+  if (all_gather(level, value_bytes).front() != value_bytes) fail("the ranks disagree on the type of the values");
+  const int own_rank = level.rank();
+  std::vector<Parcel> parcels;
+  parcels.reserve(level.ranks());
+  for (int rank = 0; rank < level.ranks(); ++rank) {
+    parcels.push_back({rank, std::string{reinterpret_cast<const char*>(&own_rank), sizeof own_rank}});
+  }
+  for (std::size_t i = 0; i < keys.size(); ++i) {
+    parcels[owner_of(keys[i], level.ranks())]
+        .bytes.append(reinterpret_cast<const char*>(&keys[i]), sizeof(Key))
+        .append(reinterpret_cast<const char*>(values.data()) + i * value_bytes, value_bytes);
+  }
+  keys = {};
+  values = {};
+  parcels = level.exchange()->deliver(std::move(parcels));
+
+  std::ranges::sort(parcels, {}, [](const Parcel& parcel) {
+    int sender = 0;
+    std::memcpy(&sender, parcel.bytes.data(), sizeof sender);
+    return sender;
+  });
+  for (Parcel& parcel : parcels) {
+    const std::string bytes = std::move(parcel.bytes);
+    for (std::size_t at = sizeof own_rank; at < bytes.size(); at += sizeof(Key) + value_bytes) {
+      std::memcpy(&keys.emplace_back(), bytes.data() + at, sizeof(Key));
+      const auto* const value = reinterpret_cast<const std::byte*>(bytes.data() + at + sizeof(Key));
+      values.insert(values.end(), value, value + value_bytes);
+    }
+  }
+}
+
+}  // namespace metamr::detail

@@ -1,0 +1,83 @@
+#include <map>
+
+#include "metamr/core/pairs_job.hpp"
+#include "support/affine.hpp"
+#include "support/typed_level.hpp"
+
+namespace test::pairs {
+
+using namespace metamr;
+
+/// Most records emit a few pairs, some none, and one thousands. Half of all have one hot key.
+struct Uneven {
+  METAMR_HD void operator()(PairsOut<Affine>& out, Index record) const {
+    const Index count = record == 777 ? 5000 : static_cast<Index>(random_bits(1, record) % 4);
+    for (Index i = 0; i < count; ++i) {
+      const std::uint64_t draw = random_bits(record, i);
+      const Key key = draw % 2 == 0 ? ~Key{0} : draw % 7 == 1 ? 0 : random_bits(2, draw % 999);
+      out.emit(key, {1 + draw % 1000, draw % 1001});
+    }
+  }
+};
+
+TEST_CASE("pairs are joined by key in the order of their records, whatever the batch") {
+  constexpr Index records = 3000;
+  std::vector<Key> keys(20'000);
+  std::vector<Affine> values(keys.size());
+  PairsOut<Affine> out{keys.data(), values.data(), std::ssize(keys)};
+  for (Index record = 0; record < records; ++record) Uneven{}(out, record);
+  std::map<Key, Affine> serial;
+  for (Index i = 0; i < out.count(); ++i) {
+    Affine& total = serial.emplace(keys.at(i), Compose{}.identity()).first->second;
+    total = Compose{}(total, values[i]);
+  }
+  for (const Index batch : {Index{97}, Index{1} << 22}) {
+    const MapReduceJob job{Uneven{}, ByKey<Compose>{.batch = batch}};
+    const auto table = job.run(level(), Indices{uneven_share(records)});
+    bool are_own = true;
+    for (const auto& entry : table.to_vector())
+      are_own = are_own && owner_of(entry.key, cluster().ranks()) == cluster().rank();
+    CHECK(are_own);
+    CHECK(std::ranges::equal(table.gather(cluster()), serial, [](const auto& found, const auto& expected) {
+      return found.key == expected.first && found.value == expected.second;
+    }));
+  }
+}
+
+struct ByColumn {
+  METAMR_HD void operator()(auto& out, const Row<float>& row, float factor) const {
+    for (Index c = 0; c < row.x.size(); ++c) out.emit(c, factor * row.x[c]);
+  }
+};
+
+struct LookUp {
+  METAMR_HD float operator()(const Entry<float>& entry, const Entries<float>& other) const {
+    return other.find(entry.key + 100) == nullptr ? *other.find(entry.key) / entry.value : 0;
+  }
+};
+
+TEST_CASE("a hot key's floats are summed as a tree, and a table is another job's records and state") {
+  const Table<float> table{200'000, 2, std::vector<float>(400'000, 0.1F), std::vector<float>(200'000)};
+  const auto data = table.spread();
+  const MapReduceJob job{ByColumn{}, ByKey<Sum<float>>{}};
+  const auto once = job.run(level(), data, 1.0F);
+  CHECK_THAT(once.gather(cluster()).at(1).value, WithinRel(20'000.0F, 1e-6F));
+  CHECK(MapReduceJob{LookUp{}, Sum<float>{}}.run(level(), once, job.run(level(), data, 4.0F)).value() == 8);
+}
+
+struct Fickle {
+  int* calls;
+
+  METAMR_HD void operator()(auto& out, Index record) const {
+    for (int i = record == 4 ? ++*calls : 0; i > 0; --i) out.emit(1, 1);
+  }
+};
+
+TEST_CASE("no pairs give an empty table, and a map that changes its mind an error") {
+  Buffer<int> calls{cluster(), 1};
+  const MapReduceJob job{Fickle{calls.data()}, ByKey<Sum<int>>{}};
+  CHECK(job.run(level(), indices(cluster(), 3)).gather(cluster()).empty());
+  CHECK_THROWS_WITH(job.run(level(), indices(cluster(), 5)), contains("must emit the same each time"));
+}
+
+}  // namespace test::pairs

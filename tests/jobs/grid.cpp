@@ -1,0 +1,98 @@
+#include "jobs/three_groups.hpp"
+#include "metamr/jobs/matrix_product.hpp"
+#include "metamr/jobs/split_softmax.hpp"
+#include "support/budget.hpp"
+
+namespace test {
+namespace {
+
+using namespace metamr;
+
+template <class Check>
+void on_each_grid(const Check& check) {
+  for (int columns = 1; columns <= cluster().ranks(); ++columns) {
+    INFO(columns << " columns");
+    if (cluster().ranks() % columns == 0) check(RankGrid{cluster(), columns});
+  }
+}
+
+TEST_CASE("a grid's lines have their own ranks, and a failure in one reaches all") {
+  on_each_grid([](const RankGrid<>& grid) {
+    const auto first_rank = [](const Level& line) { return all_gather(line, cluster().rank()).front(); };
+    CHECK(grid.in_rows(first_rank) == grid.own_row() * grid.columns());
+    CHECK(grid.in_columns(first_rank) == grid.own_column());
+    const auto fail_on_last = [](const Level& line) {
+      if (cluster().rank() + 1 == cluster().ranks()) throw Error{"no more"};
+      line.meet();
+    };
+    const auto blames_last = contains(detail::text("rank ", cluster().ranks() - 1, ": no more"));
+    CHECK_THROWS_WITH(grid.in_rows(fail_on_last), blames_last);
+    CHECK_THROWS_WITH(grid.in_columns(fail_on_last), blames_last);
+  });
+  CHECK_THROWS_WITH((RankGrid{cluster(), cluster().ranks() + 1}), contains("cannot have"));
+}
+
+TEMPLATE_TEST_CASE("a product over the grid equals the serial one, at uneven cuts", "", float, double) {
+  using T = TestType;
+  constexpr Index m = 9;
+  constexpr Index n = 14;
+  constexpr Index depth = 1100;
+  const Buffer<T> a{cluster(), random_values<T>(m * depth, 1)};
+  const Buffer<T> b{cluster(), random_values<T>(depth * n, 2)};
+  on_each_grid([&](const RankGrid<>& grid) {
+    const auto down = [&](Index size) { return uneven_share(size, grid.own_row(), grid.rows()); };
+    const auto across = [&](Index size) { return uneven_share(size, grid.own_column(), grid.columns()); };
+    const auto own_a = MatrixView<const T>{a.data(), m, depth}.slice(down(m)).slice_columns(across(depth));
+    const auto own_b = MatrixView<const T>{b.data(), depth, n}.slice(down(depth)).slice_columns(across(n));
+    Buffer<T> c{cluster(), std::vector<T>(down(m).count * across(n).count, NAN)};
+    const MatrixView<T> own_c{c.data(), down(m).count, across(n).count};
+    multiply(grid, own_a, own_b, own_c);
+
+    const std::vector<T> left = a.to_vector();
+    const std::vector<T> right = b.to_vector();
+    Numbers expected(c.size());
+    for (Index i = 0; i < c.size() * depth; ++i) {
+      const Index cell = i / depth;
+      expected[cell] += double{left[(down(m).first + cell / own_c.columns()) * depth + i % depth]} *
+                        right[i % depth * n + across(n).first + cell % own_c.columns()];
+    }
+    CHECK(relative_error(c.to_vector(), expected) < (sizeof(T) == 4 ? 1e-5 : 1e-13));
+    const Index lost = grid.own_row() + 1 == grid.rows() ? 1 : 0;
+    CHECK_THROWS_WITH(multiply(grid, own_a, own_b.slice({0, own_b.rows() - lost}), own_c),
+                      contains("as many columns as B has rows"));
+  });
+}
+
+TEST_CASE("a softmax that is split over the grid equals the unsplit one") {
+  constexpr Index classes = 7;
+  Table<double> one_hot = three_groups(0, 100);
+  Table<double> numbered = one_hot;
+  for (Index i = 0; i < 300; ++i) {
+    const Index label = i % 3 + 3 * (i % 5 == 0 ? 1 : 0) + (i % 30 == 5 ? 1 : 0);
+    numbered.y.push_back(static_cast<double>(label));
+    for (Index j = 0; j < classes; ++j) one_hot.y.push_back(j == label ? 1 : 0);
+    numbered.weights.push_back(static_cast<double>(i % 4));
+  }
+  one_hot.weights = numbered.weights;
+  numbered.y[299] = 5;
+  std::ranges::copy(Numbers{0, 0, 0, 0, 0, 1, 0}, one_hot.y.end() - classes);
+  const LogisticFit whole = fit_logistic(cluster(), one_hot.spread(), {.l2 = 0.01});
+  const Budget streams_on_one_rank{cluster().rank() == 1 ? Index{1024} : Index{1} << 30};
+  on_each_grid([&](const RankGrid<>& grid) {
+    const auto data = grid.in_columns([&](const Level& column) {
+      return copy_of(column, numbered.arrays(uneven_share(300, column.rank(), column.ranks())));
+    });
+    const SplitSoftmaxFit fit = fit_split_softmax(grid, data, {.classes = classes, .l2 = 0.01});
+    CHECK(fit.report.converged());
+    CHECK(fit.classes.count == even_share(classes, grid.own_column(), grid.columns()).count);
+    CHECK((fit.report.bytes_sent() > fit.report.rounds * 100) == (cluster().ranks() > 1));
+    CHECK_THAT(fit.objective, WithinRel(whole.objective, 1e-11));
+    const LogisticModel model = gather(grid, fit);
+    CHECK(relative_error(model.coefficients, whole.model.coefficients) < 1e-5);
+    CHECK(relative_error(model.intercept, whole.model.intercept) < 1e-5);
+    CHECK_THROWS_WITH(fit_split_softmax(grid, data, {.classes = 6}), contains("the target is no class from 0 to 5"));
+  });
+}
+
+}  // namespace
+}  // namespace test

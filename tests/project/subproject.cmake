@@ -1,0 +1,21 @@
+# cmake -DSOURCE=CHECKOUT -DWORK=SCRATCH_DIR "-DOPTIONS=ARG;..." -P subproject.cmake
+# Configures the consumer with metamr as a subproject, which must bring none of its own settings or extras.
+# With METAMR_TEST_SUBPROJECTS=1 in the environment, it is built and tested too, which takes minutes.
+cmake_minimum_required(VERSION 3.25)
+
+file(REMOVE_RECURSE ${WORK})
+execute_process(COMMAND ${CMAKE_COMMAND} -S ${SOURCE}/examples/consumer -B ${WORK} -DCMAKE_EXPORT_COMPILE_COMMANDS=ON
+  ${OPTIONS} COMMAND_ERROR_IS_FATAL ANY)
+file(STRINGS ${WORK}/compile_commands.json own REGEX "\"command\".*histogram[.]cpp")
+if(NOT own OR own MATCHES "-Wall|-Wextra|-Werror |all-warnings|/src ")
+  message(SEND_ERROR "the consumer is compiled as: ${own}")
+endif()
+file(STRINGS ${WORK}/compile_commands.json extras REGEX "\"command\".*(metamr_cli|metamr_test_main|example_|bench_)")
+if(extras)
+  message(SEND_ERROR "the consumer would also build: ${extras}")
+endif()
+
+if("$ENV{METAMR_TEST_SUBPROJECTS}")
+  execute_process(COMMAND ${CMAKE_COMMAND} --build ${WORK} COMMAND_ERROR_IS_FATAL ANY)
+  execute_process(COMMAND ${CMAKE_CTEST_COMMAND} --test-dir ${WORK} --no-tests=error COMMAND_ERROR_IS_FATAL ANY)
+endif()
