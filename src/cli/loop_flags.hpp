@@ -33,8 +33,10 @@ inline void add_loop(CLI::App& app, JobOptions& job) {
 
   const OptionGroup stragglers{app, "Stragglers"};
   stragglers.number("--interval", "S", job.interval, 1e-6, "Seconds of mapping in a round of fsp (self-tuned)");
-  stragglers.number("--min-ready", "N", job.min_ready, 1, "Ranks that a round of async waits for (half)");
-  stragglers.number("--max-delay", "N", job.max_delay, Index{0}, "Rounds of async that a rank may miss in a row (8)");
+  if (!job.steps_in_rounds) {
+    stragglers.number("--min-ready", "N", job.min_ready, 1, "Ranks that a round of async waits for (half)");
+    stragglers.number("--max-delay", "N", job.max_delay, Index{0}, "Rounds of async that a rank may miss in a row (8)");
+  }
   stragglers.choice<Migration>(
       "--migrate", job.migration,
       {{"off", Migration::off}, {"background", Migration::background}, {"blocking", Migration::blocking}},

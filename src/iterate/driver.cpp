@@ -49,7 +49,7 @@ class Loop {
     if (const Async* const async = std::get_if<Async>(&options.sync)) {
       if (!rounds.joiner().layout().additive) fail("Async needs a reduce that is a sum");
       if (options.migration != Migration::off) fail("rows migrate under Bsp and Fsp, but not under Async");
-      triggered_.emplace(level, *async, courier_, rounds.joiner(), true);
+      triggered_.emplace(level, *async, courier_, rounds.joiner(), TriggeredRounds::Use{.keeps_latest = true});
     }
     if (options.in_blocks()) blocks_.emplace(level, rounds, options, brake_);
     is_saved_ = keeper != nullptr && keeper->begin(status_, options.tolerance);
@@ -101,6 +101,20 @@ class Loop {
   StopReason run_spell(StopReason wish) {
     exactness_.prepare_exchange();
     if (const int stop = triggered_->open(static_cast<int>(wish)); stop != 0) return static_cast<StopReason>(stop);
+    // Others may be in a collective call, so they must hear of a failure before this rank waits for them to leave.
+    level_.guard([&] {
+      try {
+        follow_rounds(wish);
+      } catch (...) {
+        triggered_->leave();
+        throw;
+      }
+    });
+    follow_first_rank();
+    return wish;
+  }
+
+  void follow_rounds(StopReason& wish) {
     for (bool applies = true;;) {
       if (triggered_->is_busy() && !triggered_->has_next()) {
         const Index records = map();
@@ -108,7 +122,7 @@ class Loop {
         records_ += records;
       }
       const FiredRound* const fired = triggered_->next();
-      if (fired == nullptr) break;
+      if (fired == nullptr) return;
       if (applies && fired->turnout.ranks_left == 0) {
         rounds_.receive(fired->table, fired->records);
         const double fresh =
@@ -121,8 +135,6 @@ class Loop {
       const bool must_confer = keeper_ != nullptr && (keeper_->interrupted() || is_due());
       if (!applies || wish != StopReason::none || must_confer) triggered_->leave();
     }
-    follow_first_rank();
-    return wish;
   }
 
   void update(const Basis& basis) {

@@ -1,5 +1,7 @@
 #include "metamr/iterate/loop.hpp"
 
+#include "metamr/core/error.hpp"
+
 namespace metamr {
 
 std::string_view to_string(StopReason reason) {
@@ -30,6 +32,8 @@ LoopOptions LoopOptions::for_totals() const {
 }
 
 LoopOptions LoopOptions::for_changes() const {
+  if (std::holds_alternative<Async>(sync))
+    detail::fail("Async keeps each rank's last table, so its map must give totals");
   LoopOptions options = *this;
   if (exchange.increments && exchange.route == Route::dense) options.exchange.route = Route::sparse;
   options.exchange.increments = false;

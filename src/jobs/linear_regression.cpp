@@ -52,7 +52,7 @@ LinearModel model_of(linear::Solution& solution, Index columns, bool intercept, 
 
 std::vector<Setting> linear::settings_of(const LinearOptions& options) {
   const bool is_flexible = options.solver != LinearSolver::direct && !options.loop.is_exact();
-  return {{"job", is_flexible ? "linreg under fsp" : "linreg"},
+  return {{"job", is_flexible ? "linreg by L-BFGS" : "linreg"},
           {"solver", options.solver},
           {"l2", options.l2},
           {"intercept", options.intercept},
@@ -82,7 +82,9 @@ LinearFit fit_linear(const Level& level, const Dataset<T, Matrix>& data, const L
 
     LinearFit fit{.model = model_of(solution, data.columns(), options.intercept, data.schema()), .rank = solution.rank};
     std::vector<double>& errors = solution.squared_errors;
-    if (errors.empty()) errors = linear::measure_errors(on, data.records(on), fit.model, nullptr).squared;
+    constexpr double close_fit = 1 - 1e-6;  // its errors cancel out of a solver's sums
+    if (errors.empty() || linear::r_squared(solution.moments, errors, linear::rounding_of<T>) > close_fit)
+      errors = linear::measure_errors(on, data.records(on), fit.model, nullptr).squared;
     const std::vector<double>& w = fit.model.coefficients;
     const double penalty = options.l2 > 0 ? options.l2 * std::inner_product(w.begin(), w.end(), w.begin(), 0.0) : 0;
     fit.objective = (std::accumulate(errors.begin(), errors.end(), 0.0) / solution.moments.weight + penalty) / 2;

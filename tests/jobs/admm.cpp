@@ -3,6 +3,7 @@
 #include "metamr/cpu/cpu.hpp"
 #include "metamr/data/load.hpp"
 #include "metamr/jobs/admm_terms.hpp"
+#include "metamr/jobs/linear_regression.hpp"
 #include "metamr/jobs/logistic_regression.hpp"
 #include "metamr/mpi/ranks.hpp"
 #include "support/budget.hpp"
@@ -110,6 +111,7 @@ TEST_CASE("ADMM is the same far from the origin, in float, streamed, with weight
   };
   const double plain = 1.067254139566;
   CHECK_THAT(objective_on(plane(1e5)), WithinRel(plain, 1e-9));
+  CHECK_THAT(objective_on(plane(1e9)), WithinRel(plain, 1e-5));  // the data itself has only seven digits left
   CHECK_THAT(objective_on(plane<float>()), WithinRel(plain, 1e-6));
   const auto [repeated, weighted] = repeated_and_weighted(plane());
   CHECK_THAT(objective_on(weighted), WithinRel(objective_on(repeated), 1e-10));
@@ -121,6 +123,14 @@ TEST_CASE("ADMM is the same far from the origin, in float, streamed, with weight
   CHECK_THAT(objective_on(other, 0.3e-6), WithinRel(plain, 1e-10));
   const Budget budget{2048};
   CHECK_THAT(objective_on(plane()), WithinRel(plain, 1e-10));
+}
+
+TEST_CASE("a close fit has its objective to the tolerance too, also by the direct solver") {
+  Table<double> table = plane();
+  const double plain = fit_linear(cluster(), table.spread()).objective;
+  for (Index i = 0; i < table.rows; ++i) table.y[i] += 1e6 * table.at(i, 2);
+  CHECK_THAT(fit_admm(cluster(), table.spread()).objective, WithinRel(plain, 1e-6));
+  CHECK_THAT(fit_linear(cluster(), table.spread()).objective, WithinRel(plain, 1e-8));
 }
 
 TEST_CASE("on wide sparse rows, ADMM agrees with L-BFGS under every exchange") {
@@ -194,8 +204,11 @@ TEST_CASE("ADMM says when it has not converged, and resumes under Async") {
       .l1 = 0.3, .loop = {.rounds = 9, .tolerance = 1e-7, .sync = Async{1}}, .checkpoint = folder.resuming()};
   CHECK_FALSE(fit_admm(cluster(), data, options).report.converged());
   options.loop.rounds = 10'000;
+  options.adapts_rho = false;
+  options.rho = 0.5;
   const AdmmFit fit = fit_admm(cluster(), data, options);
   CHECK(fit.report.resumed_rounds == 9);
+  CHECK(fit.rho == 0.5);
   CHECK_THAT(fit.objective, WithinRel(1.067254139566, 1e-10));
 }
 

@@ -184,6 +184,18 @@ TEST_CASE("a value that is not finite arrives at once, and spoils no later round
   CHECK(summed(allreduce, {1, 1, 1}) == std::vector<double>(3, cluster().ranks()));
 }
 
+TEST_CASE("running totals get over values that are huge, tiny or not finite") {
+  Allreduce<double> allreduce{cluster(), 2, {.wire = Wire::f32, .increments = true}};
+  const auto settled = [&](double value) {
+    summed(allreduce, {value, 0});
+    summed(allreduce, {value, 0});
+    return summed(allreduce, {value, 0})[0] / cluster().ranks();
+  };
+  for (const double value : {1e-200, 0.3, 1e20, 0.3, 1e200, 0.3}) CHECK_THAT(settled(value), WithinRel(value, 1e-12));
+  CHECK(settled(HUGE_VAL) == HUGE_VAL);
+  CHECK_THAT(settled(0.3), WithinRel(0.3, 1e-12));
+}
+
 TEST_CASE("sums that do not block run beside each other, and beside other calls") {
   constexpr Index size = 30'000;
   Allreduce<float> first{cluster(), size};

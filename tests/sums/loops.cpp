@@ -99,6 +99,11 @@ TEST_CASE("Async ends on all ranks when one stops or fails, and resumes from a c
       if (is_last && end.number == round) throw std::runtime_error{"no more"};
     };
     CHECK_THROWS_WITH(descend(options), contains(detail::text("rank ", cluster().ranks() - 1, ": no more")));
+    options.on_round = [fails = options.on_round](RoundEnd& end) {
+      fails(end);
+      on_cpu().meet();
+    };
+    CHECK_THROWS_WITH(descend(options), contains("no more"));
   }
   const Folder folder;
   CheckpointOptions saving = folder.resuming();

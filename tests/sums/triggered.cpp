@@ -49,7 +49,8 @@ void run_with_random_delays(std::uint64_t seed) {
       holds = holds && missed[other] <= trigger.max_delay;
       history = random_bits(history, took_part ? 1 : 0);
     }
-    holds = holds && sum->turnout.round == ++rounds && contributors == sum->turnout.contributors && contributors > 0 &&
+    holds = holds && sum->turnout.round == ++rounds && contributors == sum->turnout.contributors &&
+            (contributors > 0 || (options.increments && sum->turnout.ranks_left == ranks)) &&
             contributors + sum->turnout.ranks_left >= *trigger.min_ready;
   }
   INFO("seed " << seed);
@@ -80,6 +81,19 @@ TEST_CASE("rounds go on without a busy rank, up to the delay bound", "[async]") 
   if (is_busy) allreduce.contribute({&one, 1});
   for (int round = 1; round <= 3 && is_busy; ++round) CHECK_FALSE(allreduce.next()->turnout.has_own);
   CHECK(allreduce.next()->turnout.contributors == cluster().ranks());
+}
+
+TEST_CASE("what a filter has held back arrives when all ranks have left", "[async]") {
+  TriggeredAllreduce<double> allreduce{cluster(), 2, {.max_delay = 0}, {.filter = 0.5}};
+  const std::vector<double> own{1000, 1};
+  double small = 0;
+  for (int round = 0; round < 20; ++round) {
+    allreduce.contribute({own.data(), 2});
+    small += allreduce.next()->values[1];
+  }
+  allreduce.leave();
+  while (const auto sum = allreduce.next()) small += sum->values[1];
+  CHECK(small == 20 * cluster().ranks());
 }
 
 TEST_CASE("on one node, a thread that waits for a round takes no processor time") {

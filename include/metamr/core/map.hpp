@@ -58,7 +58,11 @@ METAMR_INLINE To as_value(const From& value) {
     return tuple_of<To::size>([&](auto i) { return as_value<std::tuple_element_t<decltype(i)::index, To>>(value[i]); });
   } else {
     static_assert(std::is_convertible_v<From, To>, "the map returns something that is not its reduce's value_type");
-    return static_cast<To>(value);
+    if constexpr (std::is_convertible_v<From, To>) {
+      return static_cast<To>(value);
+    } else {
+      return To{};
+    }
   }
 }
 

@@ -141,7 +141,9 @@ class MapTeam : public Team<Lanes> {
     static_assert(Operation<Kind> != RowExpression<Value>,
                   "emit a row into a Vector reduce, and a scalar into an operation such as Sum");
     const auto& op = detail::operation_of(layout_.parts[i]);
-    if constexpr (Operation<Kind>) {
+    if constexpr (Operation<Kind> == RowExpression<Value>) {
+      return;
+    } else if constexpr (Operation<Kind>) {
       held_[i] = op(held_[i], static_cast<typename Kind::value_type>(value));
     } else if (fits(value, layout_.parts[i].width)) {
       if constexpr (Lanes::holds_rows) {

@@ -22,6 +22,7 @@ struct Turnout {
 /// one round, and every rank gets every round's sum, in order and with the same bits.
 ///
 /// With `increments`, a rank's contribution stands until its next, so a sum is that of all ranks' latest.
+/// With any lossy option, a last round without contributors brings what was held back.
 /// It needs MPI_THREAD_MULTIPLE, and Ranks over a leaf. Only making it is collective.
 template <class T>
 class TriggeredAllreduce {

@@ -55,13 +55,14 @@ struct TeamUpdate {
 
   template <class AnyTeam>
   METAMR_INLINE void operator()(AnyTeam& team) const {
+    constexpr bool fits =
+        std::is_invocable_r_v<Progress, const Update&, AnyTeam&, const Totals<Reduce>&, const StateView&, const Round&>;
     static_assert(
-        std::is_invocable_r_v<Progress, const Update&, AnyTeam&, const Totals<Reduce>&, const StateView&, const Round&>,
+        fits,
         "An update takes (team, totals, state, round) and returns metamr::Progress; or wrap it in metamr::OnHost.");
     LoopStatus now = *status;
     if (now.halted != 0) return;
-    const Round round = now.next_round(basis);
-    now.advance(update(team, totals, state, round), basis.tolerance);
+    if constexpr (fits) now.advance(update(team, totals, state, now.next_round(basis)), basis.tolerance);
     team.once([&] { *status = now; });
   }
 };

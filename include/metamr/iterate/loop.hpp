@@ -74,7 +74,7 @@ struct LoopOptions {
   bool is_exact() const { return std::holds_alternative<Bsp>(sync) && !exchange.is_lossy(); }
 
   /// The same options for a map that gives whole totals, or changes to them: a lossy exchange sends increments of the
-  /// former, and Fsp keeps only the former.
+  /// former, and Fsp keeps only the former. Async takes no changes, so that throws.
   LoopOptions for_totals() const;
   LoopOptions for_changes() const;
 };

@@ -8,6 +8,7 @@
 #include <numeric>
 #include <utility>
 
+#include "core/byte_joiner.hpp"
 #include "metamr/core/vector_width.hpp"
 
 namespace metamr::detail {
@@ -15,6 +16,13 @@ namespace {
 
 /// An array is packed, summed and unpacked a segment at a time, which stays in cache.
 constexpr Index segment_bytes = Index{1} << 20;
+
+/// The magnitudes that a narrow wire takes, with room for sums of them.
+constexpr double least_narrow = 1e-25;
+constexpr double most_narrow = 1e30;
+
+/// Running totals that have fallen to this share of their peak are mostly its rounding.
+constexpr double least_share_of_peak = 1e-8;
 
 constexpr Index line_cells = HeldBack::line_cells;
 
@@ -44,11 +52,13 @@ Extent SparseSum<T>::cells_of(Extent blocks) const {
 template <class T>
 void SparseSum<T>::sum(Exchange& ranks, const T* own, T* sums, bool exact) {
   const bool is_lossy = options_.is_lossy();
+  exact = exact || std::isinf(largest_total_) || largest_total_ < least_share_of_peak * peak_total_;
   if (exact && options_.increments) forget_totals();
+  largest_total_ = 0;
   const double share = options_.filter / std::sqrt(static_cast<double>(++rounds_));
   const double largest = std::exchange(largest_owed_, 0);
   const double threshold = exact || !std::isfinite(largest) ? 0 : share * largest;
-  const Wire wire = std::max(exact ? Wire::f64 : options_.wire, wire_of<T>);
+  const Wire wire = choose_wire(ranks, largest, exact);
   for (Index first = 0; first < blocks(); first += segment_blocks()) {
     const Extent segment{first, std::min(segment_blocks(), blocks() - first)};
     packed_.begin(wire, size_, segment, cells_of(segment).count, is_lossy ? &held_ : nullptr);
@@ -62,10 +72,21 @@ void SparseSum<T>::sum(Exchange& ranks, const T* own, T* sums, bool exact) {
       options_.increments ? unpack_totals<W>(segment, sums, own == sums) : unpack<W>(segment, sums);
     });
   }
+  peak_total_ = std::max(peak_total_, largest_total_);
+}
+
+// What a narrow wire could not take in the last round is still owed.
+template <class T>
+Wire SparseSum<T>::choose_wire(Exchange& ranks, double largest, bool exact) const {
+  if (exact || options_.wire <= wire_of<T>) return wire_of<T>;
+  const bool is_out_of_range = largest > most_narrow || (largest > 0 && largest < least_narrow);
+  const Header all = ranks.all_reduce({.records = is_out_of_range ? 1 : 0}, nullptr, Space::host, ByteJoiner{0});
+  return all.records > 0 ? wire_of<T> : options_.wire;
 }
 
 template <class T>
 void SparseSum<T>::forget_totals() {
+  peak_total_ = 0;
   for (Index line = 0; line < std::ssize(held_.live); ++line) {
     if (std::exchange(held_.live[line], 0) == 0) continue;
     std::fill_n(held_.owed.begin() + line * line_cells, line_cells, 0);
@@ -99,7 +120,9 @@ void SparseSum<T>::pack_owed(Extent blocks, const T* own, double threshold) {
           const Index i = line * line_cells + k;
           const double owed = values[i] + before[i];
           largest[k] = greater(largest[k], std::fabs(owed));
-          sent[i] = static_cast<W>(std::fabs(owed) < threshold ? 0 : owed);
+          const bool is_too_large =
+              sizeof(W) < sizeof(T) && std::fabs(owed) > most_narrow && std::fabs(owed) < HUGE_VAL;
+          sent[i] = static_cast<W>(std::fabs(owed) < threshold || is_too_large ? 0 : owed);
           before[i] = accrues ? owed : before[i];
         }
       }
@@ -122,15 +145,19 @@ void SparseSum<T>::unpack_totals(Extent blocks, T* sums, bool in_place) {
     block.for_each([&](Index cell, double value) {
       totals[cell] += value;
       held_.mark(cell);
+      if (!std::isfinite(totals[cell])) largest_total_ = HUGE_VAL;
     });
   });
+  std::array<double, line_cells> largest{};
   if (!in_place) std::fill_n(sums + cells.first, cells.count, T{});
   for (Index first = cells.first; first < cells.end(); first += line_cells) {
     if (held_.live[first / line_cells] == 0) continue;
+    for (Index k = 0; k < line_cells; ++k) largest[k] = greater(largest[k], std::fabs(totals[first + k]));
     const bool is_whole = first + line_cells <= cells.end();
     is_whole ? std::copy_n(totals + first, line_cells, sums + first)
              : std::copy(totals + first, totals + cells.end(), sums + first);
   }
+  largest_total_ = std::max(largest_total_, std::ranges::max(largest));
 }
 
 template <class T>

@@ -49,6 +49,9 @@ class SparseSum {
   template <class W>
   void pack_owed(Extent blocks, const T* own, double threshold);
 
+  /// Collective.
+  Wire choose_wire(Exchange& ranks, double largest, bool exact) const;
+
   template <class W>
   void unpack(Extent blocks, T* sums);
 
@@ -62,6 +65,8 @@ class SparseSum {
   PackedSum packed_;
   HeldBack held_;
   double largest_owed_ = 0;
+  double largest_total_ = 0;  ///< in this round; infinite if any is not finite
+  double peak_total_ = 0;     ///< since they were counted afresh
   Index rounds_ = 0;
   SortedPairs<T> summed_;
 };

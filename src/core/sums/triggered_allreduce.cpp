@@ -13,7 +13,7 @@ class TriggeredAllreduce<T>::State {
       : size(detail::agreed_size(level, length, options)),
         joiner(size),
         courier(options),
-        rounds(level, trigger, courier, joiner, options.increments) {
+        rounds(level, trigger, courier, joiner, {.keeps_latest = options.increments, .flushes = options.is_lossy()}) {
     rounds.open();
   }
 

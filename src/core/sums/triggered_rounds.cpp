@@ -24,13 +24,13 @@ int agreed_min_ready(const Level& level, const Async& trigger) {
 }  // namespace
 
 TriggeredRounds::TriggeredRounds(const Level& level, const Async& trigger, Courier& courier, const Joiner& joiner,
-                                 bool keeps_latest)
+                                 Use use)
     : level_(level),
       min_ready_(agreed_min_ready(level, trigger)),
       max_delay_(trigger.max_delay),
       courier_(courier),
       joiner_(joiner),
-      keeps_latest_(keeps_latest),
+      use_(use),
       side_(level),
       board_(level.ranks() > 1 ? &side_.level().exchange()->notice_board() : nullptr),
       standing_{std::vector<std::byte>(joiner.layout().bytes)},
@@ -194,10 +194,12 @@ bool TriggeredRounds::run_round(Notice own) {
     }
   }
   take_roll(own, round);
-  if (round.turnout.contributors == 0) return false;
+  const bool is_last = round.turnout.contributors == 0;
+  if (is_last && !use_.flushes) return false;
+  if (is_last) courier_.set_exact(true);
   ++rounds_;
   missed_rounds_ += own == Notice::none ? 1 : 0;
-  if (own != Notice::ready && !keeps_latest_) std::ranges::fill(standing_.table, std::byte{});
+  if (own != Notice::ready && !use_.keeps_latest) std::ranges::fill(standing_.table, std::byte{});
   round.table.resize(standing_.table.size());
   courier_.carry(side_.level(), {}, standing_.table.data(), round.table.data(), Space::host, joiner_);
   {
@@ -205,7 +207,7 @@ bool TriggeredRounds::run_round(Notice own) {
     is_ending_ ? spare_tables_.push_back(std::move(round.table)) : fired_.push_back(std::move(round));
   }
   changed_.notify_all();
-  return true;
+  return !is_last;
 }
 
 }  // namespace metamr::detail

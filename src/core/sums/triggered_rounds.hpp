@@ -26,8 +26,12 @@ struct FiredRound {
 /// all ranks have left. Only making it and `open` are collective. The courier is the thread's during a spell.
 class TriggeredRounds {
  public:
-  /// With `keeps_latest`, a busy rank's part is its last contribution, and otherwise zeros.
-  TriggeredRounds(const Level& level, const Async& trigger, Courier& courier, const Joiner& joiner, bool keeps_latest);
+  struct Use {
+    bool keeps_latest = false;  ///< a busy rank's part is its last contribution, not zeros
+    bool flushes = false;       ///< a spell ends with an exact round, which has no contributors
+  };
+
+  TriggeredRounds(const Level& level, const Async& trigger, Courier& courier, const Joiner& joiner, Use use);
   TriggeredRounds(const TriggeredRounds&) = delete;
   TriggeredRounds& operator=(const TriggeredRounds&) = delete;
 
@@ -73,7 +77,7 @@ class TriggeredRounds {
   Index max_delay_;
   Courier& courier_;
   const Joiner& joiner_;
-  bool keeps_latest_;
+  Use use_;
   SideLevel side_;
   NoticeBoard* board_;  ///< null for a single rank, whose rounds need no thread
 

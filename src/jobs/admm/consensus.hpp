@@ -27,7 +27,10 @@ class Consensus {
         state_(level, unscale_.size() + pacing_cells),
         limits_{scales.target_scale,
                 options.absolute_tolerance * scales.target_scale + rounding * std::abs(scales.target_centre),
-                options.adapts_rho, std::holds_alternative<Async>(options.loop.sync) && level.ranks() > 1, 0} {
+                noise_of(scales),
+                options.adapts_rho,
+                std::holds_alternative<Async>(options.loop.sync) && level.ranks() > 1,
+                0} {
     state_.assign({&scales.target_centre, 1}, unscale_.size() - 1);
     if (limits_.is_async) limits_.max_delay = std::get<Async>(options.loop.sync).max_delay;
     store({.rho = options.rho, .relaxation = options.relaxation});
@@ -37,9 +40,7 @@ class Consensus {
   AdmmFit run(Holding rows, Checkpoint& checkpoint) {
     bool has_duals = false;
     checkpoint.keep_per_shard("shards", solver_.kept(), rows, has_duals);
-    checkpoint.hook({.after_restore = [&] {
-      if (!has_duals) store({.rho = pacing().rho, .relaxation = options_.relaxation, .penalty = pacing().penalty});
-    }});
+    checkpoint.hook({.after_restore = [&] { resume(has_duals); }});
     if (!checkpoint.resumes()) outbox_.learn(nullptr);
     const auto solve = [&](const auto& tile, View<const double> z) {
       const Pacing now = pacing();
@@ -61,6 +62,13 @@ class Consensus {
   static constexpr Index pacing_cells = sizeof(Pacing) / sizeof(double);
   static constexpr double rounding = 1e-14;
 
+  static double noise_of(const Scales& scales) {
+    double farthest = 0;
+    for (std::size_t j = 0; j < scales.centre.size(); ++j)
+      farthest = std::max(farthest, std::abs(scales.centre[j]) * scales.unscale[j]);
+    return 1e-15 * farthest;
+  }
+
   template <class Value>
   Value fetch(const void* from) const {
     Value value;
@@ -71,6 +79,14 @@ class Consensus {
 
   Pacing pacing() const { return fetch<Pacing>(state_.data() + unscale_.size()); }
   void store(const Pacing& pacing) { state_.assign({&pacing.rho, pacing_cells}, unscale_.size()); }
+
+  void resume(bool has_duals) {
+    Pacing now = pacing();
+    if (!has_duals) now = {.rho = now.rho, .penalty = now.penalty};
+    if (!has_duals || !limits_.is_async) now.relaxation = options_.relaxation;
+    if (!options_.adapts_rho) now.rho = options_.rho;
+    store(now);
+  }
 
   Progress update(const Totals<Sums>& totals, const Round& round) {
     Pacing now = pacing();

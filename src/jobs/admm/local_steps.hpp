@@ -18,6 +18,7 @@ struct Scalars {
   double lag = 0;     ///< from the last x to that
   double gap = 0;     ///< and from the new x
   double dual_size = 0;
+  double tilt = 0;  ///< what the loss would rise by from the new x to the anchor, if it were linear
   double gradient_size = 0;
   double residual_size = 0;  ///< in the search for a step
   double slope = 0;          ///< along the step
@@ -154,7 +155,9 @@ struct Conclude {
     const Local& l = local;
     team.assign(l.sent, l.dual + l.rho * l.metric * (l.anchor + relaxation * (l.x - l.anchor)));
     const double gap = team.sum(l.metric * square(l.x - l.anchor));
+    const double tilt = team.sum(l.dual * (l.x - l.anchor)) + l.rho * gap;
     team.once([&] {
+      l.scalars->tilt = tilt;
       l.scalars->gap = gap;
       *l.sent_under = l.rho;
     });

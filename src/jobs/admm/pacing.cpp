@@ -16,10 +16,7 @@ constexpr double lean = 0.6;  // too high a rho costs more rounds than one too l
 constexpr double most_growth = 25;
 constexpr double least_relaxation = 0.05;
 
-double excess(double residual, double size, const Limits& limits) {
-  if (residual <= limits.absolute) return 0;
-  return std::min((residual - limits.absolute) / size, unsettled);
-}
+double share_of(double part, double whole) { return part <= 0 ? 0 : std::min(part / whole, unsettled); }
 
 }  // namespace
 
@@ -29,8 +26,13 @@ Progress Pacing::review(const ShardSums& shards, const detail::ProxSums& consens
   const double size = std::max(std::sqrt(consensus.size), dual_size);  // a penalty may hold z at 0
   primal_residual = std::sqrt(shards.gap + shards.slopes_moved);
   dual_residual = std::hypot(rho * std::sqrt(consensus.moved), std::sqrt(shards.error));
-  Progress progress{.change = std::max(excess(primal_residual, size, limits), excess(dual_residual, dual_size, limits)),
-                    .objective = shards.loss + std::exchange(penalty, consensus.penalty)};
+  const double allowed = limits.absolute + limits.noise * size;
+  Progress progress{
+      .change = std::max(share_of(primal_residual - allowed, size), share_of(dual_residual - allowed, dual_size)),
+      .objective = shards.loss + std::exchange(penalty, consensus.penalty)};
+  // In a close fit, a residual that is small beside z can still be most of the objective.
+  if (primal_residual > allowed)
+    progress.change = std::max(progress.change, share_of(shards.bend, std::abs(progress.objective)));
   if (round.number == 1) progress.change = unsettled;
 
   const auto number = static_cast<double>(round.number);

@@ -4,9 +4,10 @@
 
 namespace metamr::admm {
 
-/// What a shard reports of a round. All but the loss are squares.
+/// What a shard reports of a round. All but the first two are squares.
 struct ShardSums {
   double loss = 0;   ///< at the consensus that it was given
+  double bend = 0;   ///< how far that is above the tangent at its new solution
   double drift = 0;  ///< from the one before that
   double lag = 0;    ///< from its last solution to that consensus
   double gap = 0;    ///< from its new one
@@ -15,19 +16,15 @@ struct ShardSums {
   double slopes_moved = 0;
 
   friend METAMR_INLINE ShardSums operator+(const ShardSums& a, const ShardSums& b) {
-    return {a.loss + b.loss,
-            a.drift + b.drift,
-            a.lag + b.lag,
-            a.gap + b.gap,
-            a.error + b.error,
-            a.dual_size + b.dual_size,
-            a.slopes_moved + b.slopes_moved};
+    return {a.loss + b.loss, a.bend + b.bend,   a.drift + b.drift,         a.lag + b.lag,
+            a.gap + b.gap,   a.error + b.error, a.dual_size + b.dual_size, a.slopes_moved + b.slopes_moved};
   }
 };
 
 struct Limits {
   double scale;     ///< of the scores
   double absolute;  ///< what a residual may always have
+  double noise;     ///< and for each unit of z, by rounding in features far from 0
   bool adapts_rho;
   bool is_async;
   Index max_delay;

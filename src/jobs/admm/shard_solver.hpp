@@ -64,10 +64,12 @@ class ShardSolver {
       length = found;
       if (is_quadratic) break;
     }
-    if (last_slopes().size() > 0) sums.slopes_moved = loss_along(length, true).moved;
+    const detail::LossSums solved = loss_along(length, true);
+    sums.slopes_moved = solved.moved;
     run(Advance{local_, length});
     run(Conclude{local_, relaxation});
     const Scalars end = scalars();
+    sums.bend = std::abs(sums.loss - solved.value - end.tilt);
     sums.drift = end.drift;
     sums.lag = end.lag;
     sums.gap = end.gap;
