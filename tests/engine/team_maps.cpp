@@ -45,7 +45,7 @@ struct OuterProduct {
   }
 };
 
-struct ByKey {
+struct RowToKey {
   METAMR_HD void operator()(auto& team, const auto& row, Index keys) const { team.emit(row.index % keys, row.x); }
 };
 
@@ -98,7 +98,7 @@ TEST_CASE("keyed rows are right at every width") {
   for (const Index width : {1, 5, 90, 784, 9000, 70001}) {
     CAPTURE(width);
     const auto table = test::Table<float>::random(200000 / width + 20, width);
-    const auto result = MapReduceJob{ByKey{}, KeyedSum<float>{7, width}}.run(level(), table.spread(), Index{7});
+    const auto result = MapReduceJob{RowToKey{}, KeyedSum<float>{7, width}}.run(level(), table.spread(), Index{7});
     std::vector<double> expected(7 * width);
     for (Index i = 0; i < table.rows * width; ++i) expected[i / width % 7 * width + i % width] += table.x[i];
     CHECK(test::relative_error(View{result.value().data(), 7 * width}, expected) < 1e-6);
@@ -107,7 +107,7 @@ TEST_CASE("keyed rows are right at every width") {
 
 TEST_CASE("floats under one key give one bit pattern in 200 runs") {
   const Dataset<float> data = test::Table<float>::random(100000, 1).spread();
-  const MapReduceJob job{ByKey{}, KeyedSum<float>{4}};
+  const MapReduceJob job{RowToKey{}, KeyedSum<float>{4}};
   std::set<float> sums;
   for (int run = 0; run < 200; ++run) {
     const auto result = job.run(level(), data, Index{1});
@@ -165,7 +165,7 @@ TEST_CASE("teams keep the order of a reduce that does not commute") {
 TEST_CASE("misuse in a map is an error on every rank, and the level stays usable") {
   const Dataset<float> data = test::Table<float>::random(50, 4).spread();
   const Buffer<float> w{level(), 4};
-  const MapReduceJob keyed{ByKey{}, KeyedSum<float>{49, 4}};
+  const MapReduceJob keyed{RowToKey{}, KeyedSum<float>{49, 4}};
   CHECK_THROWS_WITH(keyed.run(level(), data, Index{50}), test::contains("key outside"));
   CHECK_THROWS_WITH((MapReduceJob{RowGradient{}, VectorSum<float>{5}}.run(level(), data, w)), test::contains("width"));
   CHECK_THROWS_WITH((MapReduceJob{RowGradient{}, VectorSum<float>{4}}.run(level(), data, Buffer<float>{level(), 3})),

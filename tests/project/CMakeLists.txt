@@ -7,6 +7,8 @@ add_test(NAME project.layering COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_
 add_test(NAME project.layering_planted COMMAND ${CMAKE_COMMAND} -DWORK=${work} -P ${here}/layering_planted.cmake)
 add_test(NAME project.wrong_functors COMMAND ${CMAKE_COMMAND} -DCOMPILER=${CMAKE_CXX_COMPILER}
   -DROOT=${PROJECT_SOURCE_DIR} -P ${compile_fail}/check.cmake)
+add_test(NAME project.doc_code COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DWORK=${work}
+  -DCOMPILER=${CMAKE_CXX_COMPILER} "-DINCLUDES=${MPI_CXX_INCLUDE_DIRS}" -P ${here}/doc_code.cmake)
 
 set(toolchain -DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER} "-DCMAKE_CXX_FLAGS=${CMAKE_CXX_FLAGS}")
 if(METAMR_WITH_CUDA)

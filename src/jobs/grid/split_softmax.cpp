@@ -14,6 +14,17 @@
 #include "metamr/iterate/meter.hpp"
 
 namespace metamr {
+namespace grid {
+
+/// As an update sees its totals.
+struct Sums {
+  std::vector<double> all;
+
+  View<const double> value() const { return {all.data(), std::ssize(all)}; }
+};
+
+}  // namespace grid
+
 namespace {
 
 using detail::fail;
@@ -33,12 +44,6 @@ class SplitTeam : public Team<detail::CpuLanes<16>> {
 
  private:
   const Level& ranks_;
-};
-
-struct Sums {
-  std::vector<double> all;
-
-  View<const double> value() const { return {all.data(), std::ssize(all)}; }
 };
 
 template <class T>
@@ -90,7 +95,7 @@ SplitSoftmaxFit fit_split_softmax(const RankGrid<>& grid, const Dataset<T>& data
     const algebra::BlasThreads threads{level.threads()};
     const auto round = [&](const auto& /*nothing*/, Buffer<int>& /*state*/, const Round& now) {
       const grid::SoftmaxPart part{classes, options.classes, centre.view(), std::as_const(search).view()};
-      Sums sums{grid.in_rows([&](const Level& row) { return grid::softmax_sums(LevelIn<S>{row}, rows, part); })};
+      grid::Sums sums{grid.in_rows([&](const Level& row) { return grid::softmax_sums(LevelIn<S>{row}, rows, part); })};
       grid.in_columns([&](const Level& /*column*/) { allreduce->sum({sums.all.data(), 1 + size}); });
       return grid.in_rows([&](const Level& row) {
         SplitTeam team{row};

@@ -1,0 +1,49 @@
+#pragma once
+
+// What the code in the manual takes for granted. It is compiled, but never linked.
+
+#include <vector>
+
+#include "metamr/jobs/admm_terms.hpp"
+#include "metamr/jobs/cnn.hpp"
+#include "metamr/jobs/fuzzy_c_means.hpp"
+#include "metamr/jobs/gaussian_mixture.hpp"
+#include "metamr/jobs/linear_gradient.hpp"
+#include "metamr/jobs/matrix_product.hpp"
+#include "metamr/jobs/split_softmax.hpp"
+#include "metamr/metamr.hpp"
+
+namespace metamr {
+using Cuda = Cpu;  // they are used alike, and this needs no nvcc
+}  // namespace metamr
+
+struct MyMap {
+  double operator()(const metamr::Row<float>& row, metamr::View<const float> w) const;
+};
+
+struct MyGradient {
+  void operator()(auto& team, const auto& row, const auto& w) const { team.emit(row.y * w); }
+};
+
+using Huber = metamr::SquaredLoss;
+using NotNegative = metamr::ElasticNet;
+
+extern const metamr::Ranks<metamr::Cpu> cluster, level;
+extern const metamr::RankGrid<> grid;
+extern const metamr::Dataset<float> data, points, labelled;
+extern const metamr::Arrays<float> arrays_on_rank_0;
+extern const metamr::MapReduceJob<MyGradient, metamr::VectorSum<float>> job;
+extern const metamr::Descent update;
+extern const metamr::LoopOptions options;
+extern metamr::Buffer<float> w, state, velocity, errors;
+extern metamr::KeyTable<double> scores;
+extern const metamr::View<double> array, values;
+extern const metamr::View<metamr::Index> indices;
+extern const metamr::MatrixView<const float> a, b;
+extern const metamr::MatrixView<float> c;
+extern const metamr::Index n, size;
+extern const double rate;
+
+void apply(metamr::View<const double> sums);
+void queue_upper_half(const auto& tile);
+void queue_lower_half(const auto& tile);
