@@ -1,5 +1,8 @@
 #include "iterate/state_mirror.hpp"
 
+#include <array>
+#include <bit>
+
 #include "metamr/core/collectives.hpp"
 
 namespace metamr::detail {
@@ -23,16 +26,20 @@ void StateMirror::share(const Level& level, View<std::byte> state) {
 }
 
 bool StateMirror::share_changes(const Level& level) {
-  const std::size_t most = shared_.size() / 2;
+  using Halves = std::array<std::uint32_t, 2>;
+  const std::size_t most = shared_.size();
+  if (most >= std::size_t{1} << 32U) return false;
   changes_.clear();
-  for (std::size_t i = 0; i < fresh_.size() && changes_.size() <= most; ++i) {
-    if (fresh_[i] != shared_[i]) changes_.insert(changes_.end(), {i, fresh_[i]});
+  for (std::uint32_t i = 0; i < fresh_.size() && changes_.size() <= most; ++i) {
+    const auto halves = std::bit_cast<Halves>(fresh_[i]);
+    if (fresh_[i] != shared_[i]) changes_.insert(changes_.end(), {i, halves[0], halves[1]});
   }
   const auto count = static_cast<std::size_t>(level.meet({.records = std::ssize(changes_)}).records);
   if (count > most) return false;
   changes_.resize(count);
-  broadcast_bytes(level, changes_.data(), static_cast<Index>(count * sizeof(Word)));
-  for (std::size_t i = 0; i < count; i += 2) shared_[changes_[i]] = changes_[i + 1];
+  broadcast_bytes(level, changes_.data(), static_cast<Index>(count * sizeof changes_[0]));
+  for (std::size_t i = 0; i < count; i += 3)
+    shared_[changes_[i]] = std::bit_cast<Word>(Halves{changes_[i + 1], changes_[i + 2]});
   return true;
 }
 

@@ -7,19 +7,49 @@
 
 namespace metamr::detail {
 
-/// What a lossy sum keeps for each cell of its array. Both numbers are 0 outside the cache lines that are marked as
-/// live, so a round reads and writes little more than the array's own values.
-struct HeldBack {
-  static constexpr Index line_cells = 8;
+inline constexpr Index block_cells = 4096;
 
-  HeldBack(Index cells, bool has_totals)
-      : owed(round_up(cells, line_cells)), totals(has_totals ? owed.size() : 0), live(divide_up(cells, line_cells)) {}
+/// What a lossy sum keeps for the cells that have been other than 0. They lie close together, block by block, so a
+/// round reads little more than the array itself.
+class HeldBack {
+ public:
+  struct Cell {
+    double owed = 0;   ///< beside a round's value: with increments, minus all that was sent
+    double total = 0;  ///< with increments
+  };
 
-  void mark(Index cell) { live[static_cast<std::size_t>(cell) / line_cells] = 1; }
+  struct Block {
+    std::vector<std::uint16_t> offsets;
+    std::vector<Cell> cells;
+  };
 
-  std::vector<double> owed;    ///< beside a round's values: with increments, minus all that was sent
-  std::vector<double> totals;  ///< with increments
-  std::vector<std::uint8_t> live;
+  explicit HeldBack(Index cells) : slots_(cells), blocks_(divide_up(cells, block_cells)) {}
+
+  Block& block(Index number) { return blocks_[number]; }
+
+  /// Adds the cell if it is new.
+  Cell& at(Index cell) {
+    Block& own = blocks_[static_cast<std::size_t>(cell) / block_cells];
+    std::uint16_t& slot = slots_[cell];
+    if (slot == 0) {
+      own.cells.emplace_back();
+      own.offsets.push_back(static_cast<std::uint16_t>(cell % block_cells));
+      slot = static_cast<std::uint16_t>(own.cells.size());
+    }
+    return own.cells[slot - 1];
+  }
+
+  void clear() {
+    for (std::size_t number = 0; number < blocks_.size(); ++number) {
+      for (const std::uint16_t offset : blocks_[number].offsets) slots_[number * block_cells + offset] = 0;
+      blocks_[number].offsets.clear();
+      blocks_[number].cells.clear();
+    }
+  }
+
+ private:
+  std::vector<std::uint16_t> slots_;  ///< from 1, within the block
+  std::vector<Block> blocks_;
 };
 
 }  // namespace metamr::detail

@@ -19,23 +19,12 @@ constexpr Index alignment = 8;
 constexpr Index few_values = block_cells / 16;
 
 template <class W>
-METAMR_HOST_INLINE Index count_values(const W* cells, Index length) {
-  Index count = 0;
-#pragma omp simd reduction(+ : count)
-  for (Index i = 0; i < length; ++i) count += is_zero(cells[i]) ? 0 : 1;
-  return count;
-}
-
-template <class W>
 METAMR_HOST_INLINE W add(W a, W b, HeldBack* residual, Index cell) {
   const double sum = static_cast<double>(a) + static_cast<double>(b);
   const auto rounded = static_cast<W>(sum);
   if constexpr (!std::is_same_v<W, double>) {
     const double lost = sum - static_cast<double>(rounded);
-    if (residual != nullptr && lost != 0 && std::isfinite(lost)) {
-      residual->owed[cell] += lost;
-      residual->mark(cell);
-    }
+    if (residual != nullptr && lost != 0 && std::isfinite(lost)) residual->at(cell).owed += lost;
   }
   return rounded;
 }

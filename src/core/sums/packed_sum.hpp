@@ -10,8 +10,6 @@
 
 namespace metamr::detail {
 
-inline constexpr Index block_cells = 4096;
-
 /// The cells of one block: all of them, or those at `offsets`, which ascend.
 template <class W>
 struct PackedBlock {

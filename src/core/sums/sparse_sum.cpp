@@ -3,9 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <cstring>
-#include <functional>
-#include <numeric>
 #include <utility>
 
 #include "core/byte_joiner.hpp"
@@ -24,20 +21,11 @@ constexpr double most_narrow = 1e30;
 /// Running totals that have fallen to this share of their peak are mostly its rounding.
 constexpr double least_share_of_peak = 1e-8;
 
-constexpr Index line_cells = HeldBack::line_cells;
-
-template <class T>
-METAMR_HOST_INLINE bool has_bit_set(const T* line) {
-  std::array<std::uint64_t, line_cells * sizeof(T) / sizeof(std::uint64_t)> words;
-  std::memcpy(words.data(), line, sizeof words);
-  return std::accumulate(words.begin(), words.end(), std::uint64_t{0}, std::bit_or{}) != 0;
-}
-
 }  // namespace
 
 template <class T>
 SparseSum<T>::SparseSum(Index size, const ExchangeOptions& options)
-    : size_(size), options_(options), held_(options.is_lossy() ? size : 0, options.increments) {}
+    : size_(size), options_(options), held_(options.is_lossy() ? size : 0) {}
 
 template <class T>
 Index SparseSum<T>::segment_blocks() const {
@@ -53,7 +41,10 @@ template <class T>
 void SparseSum<T>::sum(Exchange& ranks, const T* own, T* sums, bool exact) {
   const bool is_lossy = options_.is_lossy();
   exact = exact || std::isinf(largest_total_) || largest_total_ < least_share_of_peak * peak_total_;
-  if (exact && options_.increments) forget_totals();
+  if (exact && options_.increments) {
+    held_.clear();
+    peak_total_ = 0;
+  }
   largest_total_ = 0;
   const double share = options_.filter / std::sqrt(static_cast<double>(++rounds_));
   const double largest = std::exchange(largest_owed_, 0);
@@ -85,79 +76,59 @@ Wire SparseSum<T>::choose_wire(Exchange& ranks, double largest, bool exact) cons
 }
 
 template <class T>
-void SparseSum<T>::forget_totals() {
-  peak_total_ = 0;
-  for (Index line = 0; line < std::ssize(held_.live); ++line) {
-    if (std::exchange(held_.live[line], 0) == 0) continue;
-    std::fill_n(held_.owed.begin() + line * line_cells, line_cells, 0);
-    std::fill_n(held_.totals.begin() + line * line_cells, line_cells, 0);
-  }
-}
-
-template <class T>
 template <class W>
 void SparseSum<T>::pack_owed(Extent blocks, const T* own, double threshold) {
-  double* const held = held_.owed.data();
-  std::array<T, block_cells> padded;
+  const bool accrues = !options_.increments;
+  double largest = largest_owed_;
   std::array<W, block_cells> sent;
-  std::array<double, line_cells> largest{};
   for (Index block = blocks.first; block < blocks.end(); ++block) {
     const Extent cells = cells_of({block, 1});
-    const T* values = own + cells.first;
-    if (cells.count % line_cells != 0) {
-      std::fill(std::copy_n(values, cells.count, padded.begin()), padded.end(), T{});
-      values = padded.data();
+    const T* const values = own + cells.first;
+    HeldBack::Block& held = held_.block(block);
+    Index unknown = 0;
+    with_widest_vectors([&](auto /*bytes*/) { unknown = count_values(values, cells.count); });
+    for (const Index offset : held.offsets) unknown -= values[offset] != 0 ? 1 : 0;
+    for (Index i = 0; unknown > 0 && i < cells.count; ++i) {
+      if (values[i] != 0) held_.at(cells.first + i);
     }
-    std::uint8_t* const live = held_.live.data() + cells.first / line_cells;
-    with_widest_vectors([&, before = held + cells.first, accrues = !options_.increments](auto /*bytes*/) {
-      const Index lines = divide_up(cells.count, line_cells);
-      for (Index line = 0; line < lines; ++line) live[line] |= has_bit_set(values + line * line_cells) ? 1 : 0;
-      std::fill_n(sent.begin(), cells.count, W{});
-      for (Index line = 0; line < lines; ++line) {
-        if (live[line] == 0) continue;
-        METAMR_VECTOR_LOOP
-        for (Index k = 0; k < line_cells; ++k) {
-          const Index i = line * line_cells + k;
-          const double owed = values[i] + before[i];
-          largest[k] = greater(largest[k], std::fabs(owed));
-          const bool is_too_large =
-              sizeof(W) < sizeof(T) && std::fabs(owed) > most_narrow && std::fabs(owed) < HUGE_VAL;
-          sent[i] = static_cast<W>(std::fabs(owed) < threshold || is_too_large ? 0 : owed);
-          before[i] = accrues ? owed : before[i];
-        }
-      }
-    });
+    if (held.cells.empty()) continue;
+
+    std::fill_n(sent.begin(), cells.count, W{});
+    for (std::size_t slot = 0; slot < held.cells.size(); ++slot) {
+      double& before = held.cells[slot].owed;
+      const double owed = values[held.offsets[slot]] + before;
+      const double size = std::fabs(owed);
+      const bool is_too_large = sizeof(W) < sizeof(T) && size > most_narrow && size < HUGE_VAL;
+      const W value = sent[held.offsets[slot]] = static_cast<W>(size < threshold || is_too_large ? 0 : owed);
+      before = size < HUGE_VAL ? (accrues ? owed : before) - static_cast<double>(value) : 0;
+      largest = greater(largest, size);
+    }
     packed_.append(block, sent.data());
   }
-  largest_owed_ = std::max(largest_owed_, std::ranges::max(largest));
-  packed_.for_each<W>([&](const PackedBlock<W>& block) {
-    block.for_each([&](Index cell, double value) { held[cell] = std::isfinite(value) ? held[cell] - value : 0; });
-  });
+  largest_owed_ = largest;
 }
 
-// A line that is not live has only zeros in this rank's own array.
+// A cell that is not held is 0 in this rank's own array.
 template <class T>
 template <class W>
 void SparseSum<T>::unpack_totals(Extent blocks, T* sums, bool in_place) {
-  const Extent cells = cells_of(blocks);
-  double* const totals = held_.totals.data();
   packed_.for_each<W>([&](const PackedBlock<W>& block) {
     block.for_each([&](Index cell, double value) {
-      totals[cell] += value;
-      held_.mark(cell);
-      if (!std::isfinite(totals[cell])) largest_total_ = HUGE_VAL;
+      if (value != 0) held_.at(cell).total += value;
     });
   });
-  std::array<double, line_cells> largest{};
-  if (!in_place) std::fill_n(sums + cells.first, cells.count, T{});
-  for (Index first = cells.first; first < cells.end(); first += line_cells) {
-    if (held_.live[first / line_cells] == 0) continue;
-    for (Index k = 0; k < line_cells; ++k) largest[k] = greater(largest[k], std::fabs(totals[first + k]));
-    const bool is_whole = first + line_cells <= cells.end();
-    is_whole ? std::copy_n(totals + first, line_cells, sums + first)
-             : std::copy(totals + first, totals + cells.end(), sums + first);
+  double largest = largest_total_;
+  for (Index block = blocks.first; block < blocks.end(); ++block) {
+    const Extent cells = cells_of({block, 1});
+    const HeldBack::Block& held = held_.block(block);
+    if (!in_place) std::fill_n(sums + cells.first, cells.count, T{});
+    for (std::size_t slot = 0; slot < held.cells.size(); ++slot) {
+      const double total = held.cells[slot].total;
+      sums[cells.first + held.offsets[slot]] = static_cast<T>(total);
+      largest = std::isnan(total) ? HUGE_VAL : greater(largest, std::fabs(total));
+    }
   }
-  largest_total_ = std::max(largest_total_, std::ranges::max(largest));
+  largest_total_ = largest;
 }
 
 template <class T>

@@ -58,8 +58,6 @@ class SparseSum {
   template <class W>
   void unpack_totals(Extent blocks, T* sums, bool in_place);
 
-  void forget_totals();
-
   Index size_;
   ExchangeOptions options_;
   PackedSum packed_;
