@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
+#include <cstring>
 #include <utility>
 
 #include "metamr/core/random.hpp"
@@ -17,6 +19,27 @@ constexpr Index alignment = 8;
 
 /// Below this many values, walking them beats a sweep over the block.
 constexpr Index few_values = block_cells / 16;
+
+/// Calls `use(i)` in order for each cell that is not 0. It goes by masks, as a branch for each cell would be
+/// mispredicted.
+template <class W, class Use>
+METAMR_HOST_INLINE void for_each_value(const W* cells, Index length, const Use& use) {
+  constexpr std::uint64_t gathers_low_bits = 0x0102040810204080;
+  static_assert(std::endian::native == std::endian::little);
+  std::array<std::uint8_t, block_cells> flags;
+  METAMR_VECTOR_LOOP
+  for (Index i = 0; i < length; ++i) flags[i] = is_zero(cells[i]) ? 0 : 1;
+  std::fill(flags.begin() + length, flags.begin() + round_up(length, 64), 0);
+  for (Index first = 0; first < length; first += 64) {
+    std::uint64_t mask = 0;
+    for (Index shift = 0; shift < 64; shift += 8) {
+      std::uint64_t eight = 0;
+      std::memcpy(&eight, &flags[first + shift], sizeof eight);
+      mask |= (eight * gathers_low_bits) >> 56U << shift;
+    }
+    for (; mask != 0; mask &= mask - 1) use(first + std::countr_zero(mask));
+  }
+}
 
 template <class W>
 METAMR_HOST_INLINE W add(W a, W b, HeldBack* residual, Index cell) {
@@ -96,16 +119,11 @@ void PackedSum::append(Index block, const W* cells) {
     if (is_cheaper_dense(block, count)) return void(std::copy_n(cells, length, open<W>(block, length)));
     W* const values = open<W>(block, count);
     auto* const offsets = reinterpret_cast<Offset*>(values + count);
-    constexpr Index run = 16;
-    for (Index i = 0, done = 0; done < count;) {
-      const Index end = count < few_values && i + run <= length ? i + run : length;
-      if (end == i + run && count_values(cells + i, run) == 0) i = end;
-      for (; i < end && done < count; ++i) {
-        values[done] = cells[i];
-        offsets[done] = static_cast<Offset>(i);
-        done += is_zero(cells[i]) ? 0 : 1;
-      }
-    }
+    Index done = 0;
+    for_each_value(cells, length, [&](Index i) {
+      values[done] = cells[i];
+      offsets[done++] = static_cast<Offset>(i);
+    });
   });
 }
 

@@ -36,10 +36,10 @@ bool is_zero(W value) {
   }
 }
 
-/// Those that are not 0.
+/// Those of a block that are not 0.
 template <class W>
 METAMR_HOST_INLINE Index count_values(const W* cells, Index length) {
-  Index count = 0;
+  int count = 0;
 #pragma omp simd reduction(+ : count)
   for (Index i = 0; i < length; ++i) count += is_zero(cells[i]) ? 0 : 1;
   return count;
