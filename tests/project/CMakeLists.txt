@@ -57,5 +57,16 @@ if(METAMR_INSTALL_RULES AND PROJECT_IS_TOP_LEVEL)
   target_link_libraries(consumer_for_lint PRIVATE metamr::metamr)
 endif()
 
+# Never built either: clang-tidy checks the public headers in it.
+file(GLOB_RECURSE headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/include/*.hpp)
+if(NOT METAMR_WITH_CUDA)
+  list(FILTER headers EXCLUDE REGEX "/metamr/cuda/")
+endif()
+list(TRANSFORM headers REPLACE ".+" "#include \"\\0\"\n")
+string(JOIN "" headers ${headers})
+file(CONFIGURE OUTPUT public_headers.cpp CONTENT "${headers}")
+add_library(headers_for_lint OBJECT EXCLUDE_FROM_ALL ${work}/public_headers.cpp)
+target_link_libraries(headers_for_lint PRIVATE metamr::metamr)
+
 get_directory_property(tests TESTS)
 set_tests_properties(${tests} PROPERTIES LABELS project TIMEOUT 900 ENVIRONMENT "${METAMR_TEST_ENVIRONMENT}")
