@@ -248,6 +248,26 @@ TEST_CASE("without totals an update sees what the round mapped, and it can ask f
   run_stepwise<Sum<double>>(1, see, {.keeps_totals = false});
 }
 
+TEST_CASE("a tile map finds its memo again with its block") {
+  const auto data = test::Table<float>::random(90, 1).spread();
+  Index visits = 0;
+  Index remembered = 0;
+  const auto remember = [&](const auto& tile, const auto& /*state*/) {
+    std::shared_ptr<void>* const memo = tile.records().memo;
+    const Index first = tile.records().first_position;
+    visits += tile.records().size();
+    if (memo == nullptr) return;
+    if (*memo && *static_cast<Index*>(memo->get()) == first) remembered += tile.records().size();
+    *memo = std::make_shared<Index>(first);
+  };
+  Buffer<double> state{level(), 1};
+  const Watch<std::uint64_t> watch{[](std::uint64_t, Buffer<double>&, const Round&) { return Progress{}; }};
+  iterate(level(), MapReduceJob{Tiled{remember}, Sum<std::uint64_t>{}}, data, state, OnHost{watch},
+          {.rounds = 3, .sync = Fsp{.interval = 100, .block_rows = 10}});
+  CHECK(visits == 3 * data.local_rows());
+  CHECK(remembered == 2 * data.local_rows());
+}
+
 TEST_CASE("what Fsp and migration cannot take is an error on all ranks") {
   Time time;
   Buffer<double> state{level(), 1};

@@ -72,7 +72,7 @@ struct Rows {
   const detail::BlockStore* store = nullptr;
   detail::RecordState state{};  ///< see PerRecord
   /// Under Fsp or migration, a place on the host for what a tile map keeps about this very block from round to round.
-  /// It is empty again once the block is cut or moves.
+  /// It is empty again once the block is cut or moves, and null in a slice or in a tile that is less than the block.
   std::shared_ptr<void>* memo = nullptr;
 
   METAMR_INLINE bool streams() const { return store != nullptr; }

@@ -128,7 +128,7 @@ void map_tiles(const LevelIn<S>& leaf, const Tiled<Map>& tiled, const Records& r
   const auto map_run = [&](const Records& run) {
     const Index rows = tiled.options.rows > 0 ? tiled.options.rows : run.size();
     for (Index first = 0; first < run.size(); first += rows) {
-      const Records block = run.slice({first, std::min(rows, run.size() - first)});
+      const Records block = rows >= run.size() ? run : run.slice({first, std::min(rows, run.size() - first)});
       const Tile<S, Records, Reduce> tile{leaf, block, into};
       into.early_runs().reopen();
       if constexpr (std::is_same_v<State, NoState>) {
