@@ -29,7 +29,8 @@ function(add_subproject_test name)
 endfunction()
 
 add_subproject_test(subdirectory -DMETAMR_CHECKOUT=${PROJECT_SOURCE_DIR} -DMETAMR_WITH_CUDA=${METAMR_WITH_CUDA} ${cuda})
-if(EXISTS ${PROJECT_SOURCE_DIR}/.git)
+find_package(Git QUIET)
+if(Git_FOUND AND EXISTS ${PROJECT_SOURCE_DIR}/.git)
   add_subproject_test(fetched -DMETAMR_URL=file://${PROJECT_SOURCE_DIR} -DMETAMR_WITH_CUDA=OFF)
 endif()
 
