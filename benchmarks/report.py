@@ -125,7 +125,8 @@ def admm_lines(figures: Figures) -> Iterator[str]:
         own, other = (figures.get(f"cpu/admm/{run}/{figure}") for run in (ours, peer))
         if own and other:
             goal = f"; target: {target:.2f}{'' if other / own >= target else ', missed'}" if target else ""
-            yield f"ADMM's {figure}, {ours} against {peer}: {own:.3g} and {other:.3g}, a ratio of {other / own:.2f}{goal}"
+            found = f"{own:.3g} and {other:.3g}, a ratio of {other / own:.2f}"
+            yield f"ADMM's {figure}, {ours} against {peer}: {found}{goal}"
 
 
 def speedups(figures: Figures) -> Figures:

@@ -1,4 +1,4 @@
-"""Prints the answers that soft_clustering.cpp, logistic.cpp and admm.cpp expect. Needs scikit-learn and scikit-fuzzy."""
+"""Prints what soft_clustering.cpp, logistic.cpp and admm.cpp expect. Needs scikit-learn and scikit-fuzzy."""
 
 import numpy as np
 import skfuzzy
