@@ -1,11 +1,12 @@
 #include <algorithm>
 
-#include "cli/job.hpp"
 #include "cli/model_summary.hpp"
-#include "metamr/core/stopwatch.hpp"
+#include "cli/training.hpp"
 
 namespace metamr::cli {
 namespace {
+
+bool classifies(const AdmmCommand& command) { return command.admm.loss != AdmmLoss::squared; }
 
 void summarise_fit(const AdmmFit& fit, Summary& summary) {
   const std::vector<double>& w = fit.model.coefficients;
@@ -21,44 +22,31 @@ void summarise_fit(const AdmmFit& fit, Summary& summary) {
 }
 
 template <class T, class Matrix>
-void train(const Level& level, const AdmmCommand& command) {
+void train(const Level& level, const AdmmCommand& command, const TrainingData<T, Matrix>& input,
+           const JobFacts& facts) {
   const JobOptions& job = command.job;
-  const bool classifies = command.admm.loss != AdmmLoss::squared;
-  const Stopwatch loading;
-  const auto [data, test] = load_with_targets<T, Matrix>(level, job, classifies);
-  const JobFacts facts = facts_of(data, loading.seconds());
-
   RoundLog log{level, job};
   AdmmOptions options = command.admm;
   options.loop = log.loop();
   options.checkpoint = begin_recovery(level, job);
-  const AdmmFit fit = fit_admm(level, data, options);
-  if (ended_by_signal(level, job, fit.report)) return log.close();
+  const AdmmFit fit = fit_admm(level, input.training, options);
   const AdmmModel& model = fit.model;
-  if (!job.output.model.empty()) save(level, model, job.output.model);
-  log.close();
-
-  Summary summary;
-  summarise_job(level, job, facts, fit.report, summary);
-  summarise_fit(fit, summary);
-  if (test) {
-    const AdmmScore held_out = score(level, model, *test);
-    summary.show("test_loss", held_out.loss);
-    if (classifies) summary.show("test_accuracy", held_out.accuracy);
-  }
-  summarise_coefficients({model.columns(), model.coefficients, {model.intercept}, model.schema}, summary);
-  if (!job.output.model.empty()) summary.say("model", job.output.model);
-  summary.print(level, job.output.json);
+  save_and_report(level, job, facts, fit, log, [&](Summary& summary) {
+    summarise_fit(fit, summary);
+    if (input.test) {
+      const AdmmScore held_out = score(level, model, *input.test);
+      summary.show("test_loss", held_out.loss);
+      if (classifies(command)) summary.show("test_accuracy", held_out.accuracy);
+    }
+    summarise_coefficients({model.columns(), model.coefficients, {model.intercept}, model.schema}, summary);
+  });
 }
 
 }  // namespace
 
 void run(const Level& level, const AdmmCommand& command) {
-  check_outputs(level, command.job);
-  const bool sparse = is_sparse(level, command.job.input);
-  with_dtype(level, command.job.input, [&]<class T>(T /*zero*/) {
-    sparse ? train<T, SparseMatrixView<T>>(level, command) : train<T, MatrixView<const T>>(level, command);
-  });
+  with_training_data(level, command.job, {.one_hot = classifies(command)},
+                     [&](const auto& input, const JobFacts& facts) { train(level, command, input, facts); });
 }
 
 }  // namespace metamr::cli

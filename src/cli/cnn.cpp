@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "cli/console.hpp"
-#include "cli/job.hpp"
+#include "cli/training.hpp"
 #include "metamr/core/stopwatch.hpp"
 
 namespace metamr::cli {
@@ -60,18 +60,12 @@ void train(const Level& level, const CnnCommand& command) {
     tell_progress(level, options.checkpoint, progress_line(epoch, job.loop.rounds));
   };
   const CnnFit fit = fit_cnn(level, data.training, options, data.test ? &*data.test : nullptr);
-  if (ended_by_signal(level, job, fit.report)) return log.close();
-  if (!job.output.model.empty()) save(level, fit.model, job.output.model);
-  log.close();
-
-  std::optional<CnnScore> test;
-  const bool ran_an_epoch = fit.report.rounds > fit.report.resumed_rounds;
-  if (data.test) test = ran_an_epoch ? fit.epochs.back().held_out : score(level, fit.model, *data.test);
-  Summary summary;
-  summarise_job(level, job, facts, fit.report, summary);
-  summarise_fit(fit, test, summary);
-  if (!job.output.model.empty()) summary.say("model", job.output.model);
-  summary.print(level, job.output.json);
+  save_and_report(level, job, facts, fit, log, [&](Summary& summary) {
+    std::optional<CnnScore> test;
+    const bool ran_an_epoch = fit.report.rounds > fit.report.resumed_rounds;
+    if (data.test) test = ran_an_epoch ? fit.epochs.back().held_out : score(level, fit.model, *data.test);
+    summarise_fit(fit, test, summary);
+  });
 }
 
 }  // namespace

@@ -1,7 +1,6 @@
 #include "cli/console.hpp"
-#include "cli/job.hpp"
 #include "cli/model_summary.hpp"
-#include "metamr/core/stopwatch.hpp"
+#include "cli/training.hpp"
 
 namespace metamr::cli {
 namespace {
@@ -30,12 +29,9 @@ void summarise_test(const LinearScore& test, bool classifies, Summary& summary) 
 }
 
 template <class T, class Matrix>
-void train(const Level& level, const LinregCommand& command) {
+void train(const Level& level, const LinregCommand& command, const TrainingData<T, Matrix>& input,
+           const JobFacts& facts) {
   const JobOptions& job = command.job;
-  const Stopwatch loading;
-  const auto [data, test] = load_with_targets<T, Matrix>(level, job, command.one_hot);
-  const JobFacts facts = facts_of(data, loading.seconds());
-
   RoundLog log{level, job};
   LinearOptions options = command.linear;
   options.loop = log.loop();
@@ -52,28 +48,20 @@ void train(const Level& level, const LinregCommand& command) {
   if (options.solver == LinearSolver::sgd && !job.loop.is_exact()) {
     notice(level, "under fsp, async or a lossy exchange, sgd takes the same L-BFGS steps as gd, and no mini-batches");
   }
-  const LinearFit fit = fit_linear(level, data, options);
-  if (ended_by_signal(level, job, fit.report)) return log.close();
-  if (!job.output.model.empty()) save(level, fit.model, job.output.model);
-  log.close();
-
-  Summary summary;
-  summarise_job(level, job, facts, fit.report, summary);
-  summarise_fit(level, fit, summary);
-  if (test) summarise_test(score(level, fit.model, *test), command.one_hot, summary);
-  summarise_coefficients(fit.model, summary);
-  if (!job.output.model.empty()) summary.say("model", job.output.model);
-  summary.print(level, job.output.json);
+  const LinearFit fit = fit_linear(level, input.training, options);
+  save_and_report(level, job, facts, fit, log, [&](Summary& summary) {
+    summarise_fit(level, fit, summary);
+    if (input.test) summarise_test(score(level, fit.model, *input.test), command.one_hot, summary);
+    summarise_coefficients(fit.model, summary);
+  });
 }
 
 }  // namespace
 
 void run(const Level& level, const LinregCommand& command) {
-  check_outputs(level, command.job);
-  const bool sparse = command.linear.solver == LinearSolver::gd && is_sparse(level, command.job.input);
-  with_dtype(level, command.job.input, [&]<class T>(T /*zero*/) {
-    sparse ? train<T, SparseMatrixView<T>>(level, command) : train<T, MatrixView<const T>>(level, command);
-  });
+  const DataWanted wanted{.one_hot = command.one_hot, .takes_sparse = command.linear.solver == LinearSolver::gd};
+  with_training_data(level, command.job, wanted,
+                     [&](const auto& input, const JobFacts& facts) { train(level, command, input, facts); });
 }
 
 }  // namespace metamr::cli

@@ -1,17 +1,14 @@
-#include "cli/job.hpp"
 #include "cli/model_summary.hpp"
-#include "metamr/core/stopwatch.hpp"
+#include "cli/training.hpp"
 
 namespace metamr::cli {
 namespace {
 
 template <class T, class Matrix>
-void train(const Level& level, const LogregCommand& command) {
+void train(const Level& level, const LogregCommand& command, const TrainingData<T, Matrix>& input,
+           const JobFacts& facts) {
   const JobOptions& job = command.job;
-  const Stopwatch loading;
-  const auto [data, test] = load_with_targets<T, Matrix>(level, job, true);
-  const JobFacts facts = facts_of(data, loading.seconds());
-
+  const auto& data = input.training;
   constexpr Index few_classes = 20;
   if (data.targets() > few_classes && 2 * data.targets() > data.rows()) {
     detail::fail(job.input.name(), ": the target has ", data.targets(), " values in ", data.rows(),
@@ -23,33 +20,24 @@ void train(const Level& level, const LogregCommand& command) {
   options.loop = log.loop();
   options.checkpoint = begin_recovery(level, job);
   const LogisticFit fit = fit_logistic(level, data, options);
-  if (ended_by_signal(level, job, fit.report)) return log.close();
   const LogisticModel& model = fit.model;
-  if (!job.output.model.empty()) save(level, model, job.output.model);
-  log.close();
-
-  Summary summary;
-  summarise_job(level, job, facts, fit.report, summary);
-  summary.show("objective", fit.objective, 10);
-  summary.show("accuracy", fit.accuracy);
-  if (test) {
-    const LogisticScore held_out = score(level, model, *test);
-    summary.show("test_loss", held_out.loss);
-    summary.show("test_accuracy", held_out.accuracy);
-  }
-  summarise_coefficients({model.columns, model.coefficients, model.intercept, model.schema}, summary);
-  if (!job.output.model.empty()) summary.say("model", job.output.model);
-  summary.print(level, job.output.json);
+  save_and_report(level, job, facts, fit, log, [&](Summary& summary) {
+    summary.show("objective", fit.objective, 10);
+    summary.show("accuracy", fit.accuracy);
+    if (input.test) {
+      const LogisticScore held_out = score(level, model, *input.test);
+      summary.show("test_loss", held_out.loss);
+      summary.show("test_accuracy", held_out.accuracy);
+    }
+    summarise_coefficients({model.columns, model.coefficients, model.intercept, model.schema}, summary);
+  });
 }
 
 }  // namespace
 
 void run(const Level& level, const LogregCommand& command) {
-  check_outputs(level, command.job);
-  const bool sparse = is_sparse(level, command.job.input);
-  with_dtype(level, command.job.input, [&]<class T>(T /*zero*/) {
-    sparse ? train<T, SparseMatrixView<T>>(level, command) : train<T, MatrixView<const T>>(level, command);
-  });
+  with_training_data(level, command.job, {.one_hot = true},
+                     [&](const auto& input, const JobFacts& facts) { train(level, command, input, facts); });
 }
 
 }  // namespace metamr::cli
