@@ -87,11 +87,11 @@ void predict_numbers(const Level& level, const PredictCommand& command, const Mo
 void predict_scores(const Level& level, const PredictCommand& command, const AdmmModel& model) {
   if (command.shares && model.loss != AdmmLoss::logistic)
     detail::fail("--shares needs the logistic loss in a model of admm");
-  if (model.loss == AdmmLoss::squared) return predict_numbers(level, command, model, model.columns(), 1);
+  const bool gives_scores =
+      model.loss == AdmmLoss::squared || (model.loss == AdmmLoss::hinge && model.schema.classes.empty());
+  if (gives_scores) return predict_numbers(level, command, model, model.columns(), 1);
   // Both classifiers choose the second class at a score above 0, as logistic regression does.
   const LogisticModel classifier{model.columns(), model.coefficients, {model.intercept}, model.schema};
-  if (model.loss == AdmmLoss::hinge && model.schema.classes.empty())
-    return predict_numbers(level, command, model, model.columns(), 1);
   predict_numbers(level, command, classifier, model.columns(), 2);
 }
 
