@@ -1,9 +1,9 @@
 #include "data/column_plan.hpp"
 
 #include <algorithm>
-#include <map>
 
 #include "data/cells.hpp"
+#include "data/name_match.hpp"
 
 namespace metamr::detail {
 namespace {
@@ -47,27 +47,19 @@ class Claims {
 
   Index take(const Column& column, const char* option) { return take(find_column(table_, column, option), option); }
 
-  /// The columns of these names: spelled alike, or else in another letter case.
-  /// Where a name recurs, its columns go in order, and the file must have it equally often.
+  /// The columns of these names. Where a name recurs, the file must have it equally often.
   std::vector<Index> take_named(const std::vector<std::string>& names, const char* owner) {
-    std::vector<Index> taken(names.size(), -1);
-    for (const bool any_case : {false, true}) {
-      if (std::count(taken.begin(), taken.end(), -1) == 0) break;
-      const auto key = [&](const std::string& name) { return any_case ? folded(name) : name; };
-      std::map<std::string, std::vector<Index>> wanting;
-      std::map<std::string, std::vector<Index>> offered;
-      for (Index i = 0; i < std::ssize(names); ++i) {
-        if (taken[i] < 0) wanting[key(names[i])].push_back(i);
-      }
-      for (const Index column : left()) offered[key(table_.names[column])].push_back(column);
-      for (const auto& [name, places] : wanting) {
-        const std::vector<Index>& columns = offered[name];
-        if (columns.size() > places.size()) {
-          fail(table_.file, ": ", columns.size(), " columns are called ", excerpt(names[places[0]]), ", but only ",
-               places.size(), " can be among ", owner, "; rename the rest, or leave them out by index with --ignore");
-        }
-        for (std::size_t i = 0; i < columns.size(); ++i) taken[places[i]] = take(columns[i], owner);
-      }
+    const std::vector<Index> columns = left();
+    std::vector<std::string> offered;
+    offered.reserve(columns.size());
+    for (const Index column : columns) offered.push_back(table_.names[column]);
+    const auto refuse = [&](const std::string& name, std::size_t found, std::size_t wanted) {
+      fail(table_.file, ": ", found, " columns are called ", excerpt(name), ", but only ", wanted, " can be among ",
+           owner, "; rename the rest, or leave them out by index with --ignore");
+    };
+    std::vector<Index> taken = match_names(names, offered, refuse);
+    for (Index& place : taken) {
+      if (place >= 0) place = take(columns[place], owner);
     }
     const Index lacking = std::find(taken.begin(), taken.end(), -1) - taken.begin();
     if (lacking == std::ssize(names)) return taken;
