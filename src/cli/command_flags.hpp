@@ -45,6 +45,7 @@ inline void add_options(CLI::App& app, AdmmCommand& command) {
   group.number("--relaxation", "A", admm.relaxation, 0.01, "Over-relaxation (1.6)", 1.99);
   group.number("--abs-tol", "T", admm.absolute_tolerance, 0.0, "What a residual may have beside --tol (1e-10)");
   command.job.loop = admm.loop;
+  command.job.takes_fsp = false;
   add_job_with_targets(app, command.job);
   app.get_option("--tol")->description("Stop at these relative primal and dual residuals (1e-07)");
 }
@@ -84,6 +85,7 @@ inline void add_options(CLI::App& app, FcmCommand& command) {
 }
 
 inline void add_options(CLI::App& app, KMeansCommand& command) {
+  command.job.takes_async = false;
   add_clustering(app, command, command.kmeans);
   const OptionGroup group{app, "Options"};
   group.number("--restarts", "N", command.kmeans.restarts, Index{1}, "Fits from different starts; the best wins (1)");
@@ -140,6 +142,7 @@ inline void add_options(CLI::App& app, CnnCommand& command) {
                           "Of a GPU's products of f32 data (tf32)");
   command.job.loop.rounds = cnn.epochs;
   command.job.steps_in_rounds = true;
+  command.job.takes_async = false;
   add_job_with_targets(app, command.job);
   group.number("--epochs", "N", command.job.most_rounds, Index{0}, "Passes over the data, each of them a round (10)")
       ->excludes("--max-rounds");

@@ -7,18 +7,36 @@
 
 namespace metamr::cli {
 
+inline void add_sync(const OptionGroup& group, JobOptions& job) {
+  std::set<std::string> unlisted;
+  std::string help = "A round ends when all ranks have mapped their rows";
+  if (job.takes_fsp) {
+    help += job.takes_async ? ", after an interval" : ", or after an interval";
+  } else {
+    unlisted.insert("fsp");
+  }
+  if (job.takes_async) {
+    help += ", or when enough have";
+  } else {
+    unlisted.insert("async");
+  }
+  group.choice<Sync>("--sync", job.loop.sync, {{"bsp", Bsp{}}, {"fsp", Fsp{}}, {"async", Async{}}}, help + " (bsp)",
+                     unlisted);
+}
+
 /// The loop's present settings are shown as its defaults.
 inline void add_loop(CLI::App& app, JobOptions& job) {
   const OptionGroup loop{app, "Loop"};
+  const std::string short_rounds =
+      detail::text("; 20 times that under ", job.takes_fsp ? "fsp" : "", job.takes_fsp && job.takes_async ? " or " : "",
+                   job.takes_async ? "async" : "");
   loop.number("--max-rounds", "N", job.most_rounds, Index{0},
-              detail::text("Round limit (", job.loop.rounds,
-                           job.steps_in_rounds ? ")" : "; 20 times that under fsp or async)"));
+              detail::text("Round limit (", job.loop.rounds, job.steps_in_rounds ? "" : short_rounds, ")"));
   loop.number("--tol", "T", job.loop.tolerance, 0.0,
               detail::text("Stop at this relative change of the objective; 0: at none (", job.loop.tolerance, ")"));
   loop.number("--max-seconds", "S", job.loop.seconds, 0.0, "Time limit of the loop (none)");
   loop.number("--seed", "S", job.seed, std::uint64_t{0}, "Seed of all random choices (0)");
-  loop.choice<Sync>("--sync", job.loop.sync, {{"bsp", Bsp{}}, {"fsp", Fsp{}}, {"async", Async{}}},
-                    "A round ends when all ranks have mapped their rows, after an interval, or when enough have (bsp)");
+  add_sync(loop, job);
 
   const OptionGroup exchange{app, "Exchange"};
   ExchangeOptions& options = job.loop.exchange;
@@ -31,18 +49,18 @@ inline void add_loop(CLI::App& app, JobOptions& job) {
                   "Hold back changes below this shrinking share of the largest (0)", 1.0);
   exchange.flag("--increments", options.increments, true, "Send only what has changed since the last round");
 
-  const OptionGroup stragglers{app, "Stragglers"};
-  stragglers.number("--interval", "S", job.interval, 1e-6, "Seconds of mapping in a round of fsp (self-tuned)");
-  if (!job.steps_in_rounds) {
-    stragglers.number("--min-ready", "N", job.min_ready, 1, "Ranks that a round of async waits for (half)");
-    stragglers.number("--max-delay", "N", job.max_delay, Index{0}, "Rounds of async that a rank may miss in a row (8)");
-  }
-  stragglers.choice<Migration>(
-      "--migrate", job.migration,
-      {{"off", Migration::off}, {"background", Migration::background}, {"blocking", Migration::blocking}},
-      job.steps_in_rounds ? "Only off: the rows of mini-batches stay with their rank"
-                          : "Move rows from slow ranks to fast ones (background under fsp, else off)");
-  stragglers.value(
+  const auto shown_if = [&app](bool works) { return OptionGroup{app, works ? "Stragglers" : ""}; };
+  shown_if(job.takes_fsp)
+      .number("--interval", "S", job.interval, 1e-6, "Seconds of mapping in a round of fsp (self-tuned)");
+  const OptionGroup async = shown_if(job.takes_async);
+  async.number("--min-ready", "N", job.min_ready, 1, "Ranks that a round of async waits for (half)");
+  async.number("--max-delay", "N", job.max_delay, Index{0}, "Rounds of async that a rank may miss in a row (8)");
+  shown_if(job.takes_fsp && !job.steps_in_rounds)
+      .choice<Migration>(
+          "--migrate", job.migration,
+          {{"off", Migration::off}, {"background", Migration::background}, {"blocking", Migration::blocking}},
+          "Move rows from slow ranks to fast ones (background under fsp, else off)");
+  shown_if(true).value(
       "--slow", "RANK:FACTOR,",
       "Slow down a rank's map, or random:COUNT:FACTOR[:ROUNDS]; @FIRST[-LAST] after either limits the rounds",
       "entries such as 1:5, 2:3@10-20 or random:4:5, with factors from 1 to 1000", [&job](const std::string& text) {

@@ -17,6 +17,15 @@ TEST_CASE_METHOD(Terminal, "help and version are printed once", "[usage]") {
   CHECK_THAT(help.out, contains("--solver direct|gd|sgd") && contains("--test-labels"));
 }
 
+TEST_CASE_METHOD(Terminal, "a job's help offers only the policies that it takes", "[usage]") {
+  CHECK_THAT(metamr("gmm --help").out, contains("--sync bsp|fsp|async") && contains("--interval") &&
+                                           contains("--min-ready") && contains("--migrate"));
+  CHECK_THAT(metamr("kmeans --help").out, contains("--sync bsp|fsp") && contains("--migrate") && !contains("async"));
+  CHECK_THAT(metamr("cnn --help").out, contains("--sync bsp|fsp") && !contains("--migrate") && !contains("async"));
+  CHECK_THAT(metamr("admm --help").out, contains("--sync bsp|async") && contains("--min-ready") && !contains("fsp"));
+  check_fails(metamr("cnn data.csv --sync ssp"), 2, "--sync takes bsp|fsp, not 'ssp'");
+}
+
 TEST_CASE_METHOD(Terminal, "wrong usage has status 2 and names the mistake", "[usage]") {
   for (const auto& [arguments, message] : std::vector<std::pair<std::string, std::string>>{
            {"", "name a subcommand"},
