@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "jobs/cnn/stages.hpp"
+#include "jobs/cnn/workspace.hpp"
 #include "metamr/cuda/cuda.hpp"
 
 namespace metamr::cnn {
@@ -70,6 +71,7 @@ class LibraryProduct::Calls {
         element_(element),
         precision_(precision) {
     if (pointwise()) return;
+    if (is_double()) detail::fail("a convolution in f64 must be unfolded into a pointwise one");
     check(cudnnSetFilter4dDescriptor(filters_.get(), data_type(), CUDNN_TENSOR_NHWC, narrow(shape_.filters),
                                      narrow(shape_.input.channels), narrow(shape_.window.size.down),
                                      narrow(shape_.window.size.across)));
@@ -149,14 +151,9 @@ class LibraryProduct::Calls {
     return &in_either;
   }
 
-  cudnnDataType_t data_type() const {
-    return std::array{CUDNN_DATA_DOUBLE, CUDNN_DATA_FLOAT, CUDNN_DATA_BFLOAT16}.at(static_cast<int>(element_));
-  }
+  cudnnDataType_t data_type() const { return element_ == Element::bf16 ? CUDNN_DATA_BFLOAT16 : CUDNN_DATA_FLOAT; }
 
-  void* workspace(Index bytes) {
-    if (bytes > workspace_.size()) workspace_ = {leaf_, bytes, Allocation::uninitialised};
-    return workspace_.data();
-  }
+  void* workspace(Index bytes) { return workspace_.reserve(leaf_, bytes); }
 
   cudnnHandle_t cudnn(const CudaScope& cuda) const {
     cudnnHandle_t handle = leaf_.backend().kept<Cudnn>().handle.get();
@@ -197,10 +194,9 @@ class LibraryProduct::Calls {
     check(cudnnSetConvolution2dDescriptor(convolution.get(), narrow(window.padding.down), narrow(window.padding.across),
                                           narrow(window.stride.down), narrow(window.stride.across),
                                           narrow(window.dilation.down), narrow(window.dilation.across),
-                                          CUDNN_CROSS_CORRELATION, is_double() ? CUDNN_DATA_DOUBLE : CUDNN_DATA_FLOAT));
-    const cudnnMathType_t exact = element_ == Element::f32 ? CUDNN_FMA_MATH : CUDNN_DEFAULT_MATH;
+                                          CUDNN_CROSS_CORRELATION, CUDNN_DATA_FLOAT));
     const bool uses_tensor_cores = takes_tf32() || element_ == Element::bf16;
-    check(cudnnSetConvolutionMathType(convolution.get(), uses_tensor_cores ? CUDNN_TENSOR_OP_MATH : exact));
+    check(cudnnSetConvolutionMathType(convolution.get(), uses_tensor_cores ? CUDNN_TENSOR_OP_MATH : CUDNN_FMA_MATH));
     return convolution;
   }
 
@@ -232,7 +228,7 @@ class LibraryProduct::Calls {
   Precision precision_;
   std::shared_ptr<cudnnFilterStruct> filters_ = make(cudnnCreateFilterDescriptor, cudnnDestroyFilterDescriptor);
   std::map<Index, Batch> batches_;
-  Buffer<std::byte> workspace_;
+  Workspace<std::byte> workspace_;
 };
 
 LibraryProduct::LibraryProduct(const Level& leaf, const Convolution& convolution, Element element, Precision precision)

@@ -13,6 +13,7 @@ enum class Element : std::uint8_t { f64, f32, bf16 };
 /// and aligned to 16 bytes. The first call with a count of images chooses kernels and memory, and cannot be recorded.
 class LibraryProduct {
  public:
+  /// In f64, the convolution must be pointwise.
   LibraryProduct(const Level& leaf, const Convolution& convolution, Element element, Precision precision);
   LibraryProduct(const LibraryProduct&) = delete;
   LibraryProduct& operator=(const LibraryProduct&) = delete;
