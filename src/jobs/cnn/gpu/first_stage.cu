@@ -6,13 +6,14 @@
 
 #include "jobs/cnn/tails.hpp"
 #include "metamr/cuda/launch.hpp"
+#include "metamr/cuda/tuning.hpp"
 
 // A block takes one image at a time and 32 filters, with a lane for each. Its warps share out the pooled pixels.
 
 namespace metamr::cnn {
 namespace {
 
-constexpr int warp_size = 32;
+constexpr int warp_size = detail::cuda_tuning::warp;
 constexpr int warps = 8;
 constexpr int threads = warps * warp_size;
 constexpr int blocks_per_multiprocessor = 4;
