@@ -5,20 +5,21 @@
 #include <utility>
 
 #include "cli/console.hpp"
+#include "metamr/data/name_match.hpp"
 
 namespace metamr::cli {
 namespace {
 
-/// Matched by name if both have names, and they differ.
+/// Matched by name, as a file's columns are, if both have names.
 std::vector<double> centers_for(const KMeansModel& model, const Schema& schema, const std::string& path) {
   const std::vector<std::string>& names = model.schema.features;
   if (names.empty() || schema.features.empty() || names == schema.features) return model.centers;
-  std::vector<Index> places;
-  for (const std::string& name : schema.features) {
-    if (std::ranges::count(names, name) != 1)
-      detail::fail("--init ", path, " has no single feature called '", name, "'");
-    places.push_back(std::ranges::find(names, name) - names.begin());
-  }
+  const auto refuse = [&](const std::string& name, auto... /*counts*/) {
+    detail::fail("--init ", path, " has no single feature called '", name, "'");
+  };
+  const std::vector<Index> places = detail::match_names(schema.features, names, refuse);
+  if (const auto lacking = std::ranges::find(places, -1); lacking != places.end())
+    refuse(schema.features[lacking - places.begin()]);
   std::vector<double> centers;
   for (Index j = 0; j < model.k(); ++j) {
     for (const Index place : places) centers.push_back(model.centers[j * model.columns + place]);

@@ -1,4 +1,4 @@
-#include "data/name_match.hpp"
+#include "metamr/data/name_match.hpp"
 
 #include <algorithm>
 #include <map>

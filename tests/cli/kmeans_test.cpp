@@ -62,6 +62,21 @@ TEST_CASE_METHOD(Terminal, "kmeans starts from a file's centres, or alike from a
   CHECK(metamr(start + "5").json()["centers"] != metamr(start + "4").json()["centers"]);
 }
 
+TEST_CASE_METHOD(Terminal, "--init matches a model's features as it does a file's columns", "[kmeans]") {
+  write("start.csv", "ab,AB,c\n1,2,3\n");
+  REQUIRE(metamr("kmeans start.csv -k 1 --out start.safetensors").status == 0);
+  write("cases.csv", "C,AB,ab\n0,0,0\n");
+  write("unclear.csv", "Ab,c\n0,0\n");
+  write("twice.csv", "c,C\n0,0\n");
+  const std::string from = " -k 1 --max-rounds 0 --json --init start.";
+  for (const char* ending : {"csv", "safetensors"}) {
+    check_near(metamr("kmeans cases.csv" + from + ending).json()["centers"][0], {3, 2, 1});
+  }
+  check_fails(metamr("kmeans unclear.csv" + from + "csv"), 1, "2 columns are called 'Ab'");
+  check_fails(metamr("kmeans unclear.csv" + from + "safetensors"), 1, "no single feature called 'Ab'");
+  check_fails(metamr("kmeans twice.csv" + from + "safetensors"), 1, "no single feature called 'C'");
+}
+
 TEST_CASE_METHOD(Terminal, "kmeans tells of clusters that stay empty", "[kmeans]") {
   write("two.csv", "0\n0\n0\n7\n7\n7\n");
   const Outcome outcome = metamr("kmeans two.csv -k 4 --json", 2);
