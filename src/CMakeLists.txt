@@ -23,7 +23,7 @@ target_link_libraries(metamr_core PRIVATE OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
 
 metamr_add_component(mpi mpi/communicator.cpp mpi/environment.cpp mpi/meeting.cpp mpi/bulk.cpp mpi/mpi_exchange.cpp
   mpi/lasting_memory.cpp mpi/node_share.cpp mpi/notice_boards.cpp mpi/packed_reduce.cpp mpi/parcels.cpp mpi/ranks.cpp
-  mpi/shipment.cpp)
+  mpi/mailboxes.cpp mpi/shared_memory.cpp mpi/shipment.cpp)
 target_link_libraries(metamr_mpi PUBLIC metamr::core MPI::MPI_CXX PRIVATE ${CMAKE_DL_LIBS})
 
 add_subdirectory(data)

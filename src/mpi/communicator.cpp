@@ -9,9 +9,7 @@
 namespace metamr::detail {
 namespace {
 
-constexpr Index most_bytes = Index{1} << 30;  // MPI's counts are ints
-
-int piece(Index done, Index size) { return static_cast<int>(std::min(most_bytes, size - done)); }
+int piece(Index done, Index size) { return static_cast<int>(std::min(most_message_bytes, size - done)); }
 
 }  // namespace
 
@@ -76,7 +74,7 @@ Communicator Communicator::on_this_node() const {
 
 void Communicator::transfer(int to, View<const std::byte> out, int from, View<std::byte> in) {
   if (to == nobody && from == nobody) return;
-  if (!crowded_ && out.size() <= most_bytes && in.size() <= most_bytes) {
+  if (!crowded_ && out.size() <= most_message_bytes && in.size() <= most_message_bytes) {
     const auto peer = [](int rank, Index size) { return rank == nobody || size == 0 ? MPI_PROC_NULL : rank; };
     check_mpi(MPI_Sendrecv(out.data(), piece(0, out.size()), MPI_BYTE, peer(to, out.size()), 0, in.data(),
                            piece(0, in.size()), MPI_BYTE, peer(from, in.size()), 0, handle_, MPI_STATUS_IGNORE),
@@ -85,7 +83,7 @@ void Communicator::transfer(int to, View<const std::byte> out, int from, View<st
     return;
   }
   requests_.clear();
-  for (Index done = 0; from != nobody && done < in.size(); done += most_bytes) {
+  for (Index done = 0; from != nobody && done < in.size(); done += most_message_bytes) {
     check_mpi(
         MPI_Irecv(in.data() + done, piece(done, in.size()), MPI_BYTE, from, 0, handle_, &requests_.emplace_back()),
         "MPI_Irecv");
@@ -103,7 +101,7 @@ void Communicator::send_to_all(View<const std::byte> out) {
 }
 
 void Communicator::start_sending(int to, View<const std::byte> out) {
-  for (Index done = 0; done < out.size(); done += most_bytes) {
+  for (Index done = 0; done < out.size(); done += most_message_bytes) {
     check_mpi(
         MPI_Isend(out.data() + done, piece(done, out.size()), MPI_BYTE, to, 0, handle_, &requests_.emplace_back()),
         "MPI_Isend");
@@ -122,6 +120,12 @@ void Communicator::wait_for_requests() {
       if (polls == patience) std::this_thread::yield();
     }
   }
+}
+
+void Communicator::make_progress() const {
+  constexpr int unused_tag = 3;  // a message that is found would end the call early
+  int found = 0;
+  check_mpi(MPI_Iprobe(MPI_ANY_SOURCE, unused_tag, handle_, &found, MPI_STATUS_IGNORE), "MPI_Iprobe");
 }
 
 void Communicator::all_gather(const void* mine, void* all, int bytes) const {

@@ -10,6 +10,9 @@
 
 namespace metamr::detail {
 
+/// MPI's counts are ints.
+inline constexpr Index most_message_bytes = Index{1} << 30;
+
 /// Throws Error unless `code` is MPI_SUCCESS.
 void check_mpi(int code, const char* call);
 
@@ -52,6 +55,9 @@ class Communicator {
 
   /// Sends to all other ranks at once, and waits.
   void send_to_all(View<const std::byte> out);
+
+  /// Lets MPI move pending messages along, for a rank that waits outside it.
+  void make_progress() const;
 
   /// Collective, for setting up: `bytes` from each rank.
   void all_gather(const void* mine, void* all, int bytes) const;

@@ -1,9 +1,12 @@
 #include "mpi/meeting.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
+#include <utility>
 
 #include "metamr/core/error.hpp"
+#include "mpi/mailboxes.hpp"
 #include "mpi/tuning.hpp"
 
 namespace metamr::detail {
@@ -12,6 +15,10 @@ namespace {
 constexpr Index packet_bytes = Index{sizeof(Minutes)} + exchange_tuning::meeting_bytes;
 constexpr int nobody = Communicator::nobody;
 
+constexpr int guest_line = 0;
+
+int line_of(int distance) { return std::countr_zero(static_cast<unsigned>(distance)) + 1; }
+
 std::string describe(const Joiner::Layout& layout) {
   if (layout.signature == 0) return text("a call that exchanges ", layout.bytes, " bytes");
   return text("an accumulator of shape ", layout.shape.keys, " x ", layout.shape.width, " and ", layout.bytes,
@@ -19,6 +26,12 @@ std::string describe(const Joiner::Layout& layout) {
 }
 
 }  // namespace
+
+Tier open_tier(std::shared_ptr<Communicator> ranks, int first_rank) {
+  auto mailboxes =
+      ranks->size() > 1 ? Mailboxes::open(ranks, line_of(Butterfly{*ranks}.seats()), packet_bytes) : nullptr;
+  return {std::move(ranks), first_rank, std::move(mailboxes)};
+}
 
 Meeting::Meeting() : mine_(packet_bytes), theirs_(packet_bytes) {}
 
@@ -50,25 +63,31 @@ void Meeting::climb(const Tiers& tiers, std::size_t top, const Joiner* joiner) {
     }
     minutes().rank += tiers[top].first_rank;
   }
-  if (*tiers[top].ranks) reduce(*tiers[top].ranks, joiner);
+  if (*tiers[top].ranks) reduce(tiers[top], joiner);
   hand_down(tiers, top, {mine_.data(), packet_bytes}, [&] { return used_bytes().size(); });
 }
 
-void Meeting::reduce(Communicator& ranks, const Joiner* joiner) {
-  const Butterfly plan{ranks};
+void Meeting::reduce(const Tier& tier, const Joiner* joiner) {
+  const Butterfly plan{*tier.ranks};
   if (plan.host() != nobody) {
-    ranks.transfer(plan.host(), used_bytes(), plan.host(), {theirs_.data(), packet_bytes});
+    trade(tier, guest_line, plan.host(), plan.host());
     return mine_.swap(theirs_);
   }
   if (plan.guest() != nobody) {
-    ranks.transfer(nobody, {}, plan.guest(), {theirs_.data(), packet_bytes});
+    trade(tier, guest_line, nobody, plan.guest());
     absorb(false, joiner);
   }
   for (int distance = 1; distance < plan.seats(); distance *= 2) {
-    ranks.transfer(plan.partner(distance), used_bytes(), plan.partner(distance), {theirs_.data(), packet_bytes});
+    trade(tier, line_of(distance), plan.partner(distance), plan.partner(distance));
     absorb(plan.partner_is_first(distance), joiner);
   }
-  ranks.transfer(plan.guest(), used_bytes(), nobody, {});
+  trade(tier, guest_line, plan.guest(), nobody);
+}
+
+void Meeting::trade(const Tier& tier, int line, int to, int from) {
+  if (!tier.mailboxes) return tier.ranks->transfer(to, used_bytes(), from, {theirs_.data(), packet_bytes});
+  if (to != nobody) tier.mailboxes->send(line, to, used_bytes());
+  if (from != nobody) tier.mailboxes->receive(line, theirs_.data());
 }
 
 void Meeting::absorb(bool theirs_first, const Joiner* joiner) {

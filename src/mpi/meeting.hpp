@@ -25,6 +25,9 @@ struct alignas(16) Minutes {
   Joiner::Layout layout;
 };
 
+/// Collective. The tier of these ranks, which may be null.
+Tier open_tier(std::shared_ptr<Communicator> ranks, int first_rank = 0);
+
 /// The all-reduce that opens every collective call. Its messages have a bounded size whatever the ranks bring,
 /// so ranks that disagree or fail still understand each other.
 class Meeting {
@@ -48,7 +51,8 @@ class Meeting {
   static Minutes& minutes_of(Packet& packet) { return *reinterpret_cast<Minutes*>(packet.data()); }
   View<std::byte> used_bytes();
   void climb(const Tiers& tiers, std::size_t top, const Joiner* joiner);
-  void reduce(Communicator& ranks, const Joiner* joiner);
+  void reduce(const Tier& tier, const Joiner* joiner);
+  void trade(const Tier& tier, int line, int to, int from);
   void absorb(bool theirs_first, const Joiner* joiner);
   void join_tables(bool theirs_first, const Joiner& joiner);
 

@@ -45,7 +45,7 @@ MpiExchange::MpiExchange(const MpiExchange& main, int group)
       ranks_(main.ranks_),
       terms_(main.terms_),
       is_branch_(true) {
-  for (Tier& tier : tiers_) tier.ranks = std::make_shared<Communicator>(tier.ranks->split(group));
+  for (Tier& tier : tiers_) tier = open_tier(std::make_shared<Communicator>(tier.ranks->split(group)), tier.first_rank);
   if (tiers_.size() > 1) return;
   rank_ = tiers_.front().ranks->rank();
   ranks_ = tiers_.front().ranks->size();

@@ -1,16 +1,11 @@
 #include "mpi/notice_boards.hpp"
 
-#include <fcntl.h>
 #include <semaphore.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
-#include <algorithm>
 #include <atomic>
-#include <random>
 #include <thread>
 
-#include "metamr/core/error.hpp"
+#include "mpi/shared_memory.hpp"
 
 namespace metamr::detail {
 namespace {
@@ -109,42 +104,14 @@ class MessageBoard final : public NoticeBoard {
   Index round_ = 1;
 };
 
-/// Null if the system refuses. New memory is all zeros.
-Slots map_slots(const std::string& name, int count, bool creates) {
-  const int file = shm_open(name.c_str(), creates ? O_RDWR | O_CREAT | O_EXCL : O_RDWR, S_IRUSR | S_IWUSR);
-  if (file < 0) return nullptr;
-  const std::size_t bytes = count * sizeof(Slot);
-  const bool has_room = !creates || posix_fallocate(file, 0, static_cast<off_t>(bytes)) == 0;
-  void* const memory = has_room ? mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0) : MAP_FAILED;
-  close(file);
-  if (memory == MAP_FAILED) return nullptr;
-  return {static_cast<Slot*>(memory), [bytes](Slot* slots) { munmap(slots, bytes); }};
-}
-
-/// Collective. Unlike an MPI window, these are given up without waiting for the other ranks.
-Slots share_slots(const Communicator& ranks) {
-  const auto gathered = [&](std::uint64_t own) {
-    std::vector<std::uint64_t> all(ranks.size());
-    ranks.all_gather(&own, all.data(), sizeof own);
-    return all;
-  };
-  const auto name_of = [](std::uint64_t key) { return text("/metamr-", key); };
-  const bool is_first = ranks.rank() == 0;
-  std::uint64_t key = (static_cast<std::uint64_t>(getpid()) << 32U) + std::random_device{}();
-  Slots slots = is_first ? map_slots(name_of(key), ranks.size(), true) : nullptr;
-  key = gathered(key).front();
-  if (!is_first) slots = map_slots(name_of(key), ranks.size(), false);
-  const bool is_ready = slots && sem_init(&slots[ranks.rank()].bell, 1, 0) == 0;
-  const bool all_are_ready = std::ranges::min(gathered(is_ready ? 1 : 0)) == 1;
-  if (is_first) shm_unlink(name_of(key).c_str());
-  return all_are_ready ? slots : nullptr;
-}
-
 }  // namespace
 
 std::unique_ptr<NoticeBoard> open_notice_board(Communicator& ranks) {
-  if (ranks.on_this_node().size() == ranks.size()) {
-    if (Slots slots = share_slots(ranks)) return std::make_unique<SharedBoard>(std::move(slots), ranks);
+  const auto hang_bell = [&](std::byte* slots) {
+    return sem_init(&reinterpret_cast<Slot*>(slots)[ranks.rank()].bell, 1, 0) == 0;
+  };
+  if (const auto memory = share_memory(ranks, ranks.size() * Index{sizeof(Slot)}, hang_bell)) {
+    return std::make_unique<SharedBoard>(Slots{memory, reinterpret_cast<Slot*>(memory.get())}, ranks);
   }
   return std::make_unique<MessageBoard>(ranks);
 }

@@ -65,7 +65,7 @@ Level over_leaf(MPI_Comm communicator, const Level& leaf, const RanksOptions& op
   const auto ranks = std::make_shared<Communicator>(Communicator::members_of(communicator, true));
   const NodeSurvey node = survey_node(*ranks, leaf.space());
   ranks->set_crowded(node.crowded);
-  const auto exchange = std::make_shared<MpiExchange>(leaf, Tier{ranks}, ranks->size());
+  const auto exchange = std::make_shared<MpiExchange>(leaf, open_tier(ranks), ranks->size());
   Level level{leaf.shared_backend(), exchange};
   level.guard([&] {
     leaf.backend().place(node.share);
@@ -93,7 +93,7 @@ Level over_groups(MPI_Comm communicator, const Level& inner, const RanksOptions&
     broadcast(inner, group);
   });
   const auto exchange =
-      std::make_shared<MpiExchange>(inner, Tier{top, static_cast<int>(group.first)}, static_cast<int>(group.total));
+      std::make_shared<MpiExchange>(inner, open_tier(top, static_cast<int>(group.first)), static_cast<int>(group.total));
   Level level{inner.shared_backend(), exchange};
   level.guard([&] { exchange->adopt(agree_on_terms(level, options)); });
   return level;

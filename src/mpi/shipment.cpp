@@ -37,10 +37,9 @@ class MpiShipment final : public Shipment {
   template <class Byte, class Call>
   void start(const std::vector<Freight<Byte>>& all, const Call& call, const char* name) {
     constexpr int tag = 1;                        // all other messages have 0
-    constexpr Index most_bytes = Index{1} << 30;  // MPI's counts are ints
     for (const auto& [peer, bytes] : all) {
-      for (Index done = 0; done < bytes.size(); done += most_bytes) {
-        const auto count = static_cast<int>(std::min(most_bytes, bytes.size() - done));
+      for (Index done = 0; done < bytes.size(); done += most_message_bytes) {
+        const auto count = static_cast<int>(std::min(most_message_bytes, bytes.size() - done));
         check_mpi(call(bytes.data() + done, count, MPI_BYTE, peer, tag, ranks_->handle(), &requests_.emplace_back()),
                   name);
       }

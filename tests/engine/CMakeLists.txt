@@ -17,6 +17,10 @@ foreach(bytes IN ITEMS 16 32)
   set_property(TEST engine.cpu.vectors${bytes} APPEND PROPERTY ENVIRONMENT METAMR_VECTOR_BYTES=${bytes})
 endforeach()
 
+# MPICH then takes each rank for a node of its own, so meetings travel as messages.
+metamr_add_rank_test(engine.cpu.nodes cpu 3 ${MPIEXEC_NUMPROC_FLAG} 3 $<TARGET_FILE:test_engine>)
+set_property(TEST engine.cpu.nodes APPEND PROPERTY ENVIRONMENT MPIR_CVAR_NOLOCAL=1)
+
 if(METAMR_WITH_CUDA)
   metamr_as_cuda(gpu_suite ${suite})
   metamr_as_cuda(gpu_host_program host_program.cpp)

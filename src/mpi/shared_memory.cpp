@@ -1,0 +1,51 @@
+#include "mpi/shared_memory.hpp"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <random>
+#include <string>
+#include <vector>
+
+#include "metamr/core/error.hpp"
+
+namespace metamr::detail {
+namespace {
+
+/// Null if the system refuses.
+std::shared_ptr<std::byte> map_memory(const std::string& name, Index bytes, bool creates) {
+  const int file = shm_open(name.c_str(), creates ? O_RDWR | O_CREAT | O_EXCL : O_RDWR, S_IRUSR | S_IWUSR);
+  if (file < 0) return nullptr;
+  const bool has_room = !creates || posix_fallocate(file, 0, bytes) == 0;
+  void* const memory = has_room ? mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0) : MAP_FAILED;
+  close(file);
+  if (memory == MAP_FAILED) return nullptr;
+  return {static_cast<std::byte*>(memory), [bytes](std::byte* mapped) { munmap(mapped, bytes); }};
+}
+
+}  // namespace
+
+std::shared_ptr<std::byte> share_memory(const Communicator& ranks, Index bytes,
+                                        const std::function<bool(std::byte*)>& prepare) {
+  if (ranks.on_this_node().size() < ranks.size()) return nullptr;
+  const auto gathered = [&](std::uint64_t own) {
+    std::vector<std::uint64_t> all(ranks.size());
+    ranks.all_gather(&own, all.data(), sizeof own);
+    return all;
+  };
+  const auto name_of = [](std::uint64_t key) { return text("/metamr-", key); };
+  const bool is_first = ranks.rank() == 0;
+  std::uint64_t key = (static_cast<std::uint64_t>(getpid()) << 32U) + std::random_device{}();
+  std::shared_ptr<std::byte> memory = is_first ? map_memory(name_of(key), bytes, true) : nullptr;
+  key = gathered(key).front();
+  if (!is_first) memory = map_memory(name_of(key), bytes, false);
+  const bool is_ready = memory && (!prepare || prepare(memory.get()));
+  const bool all_are_ready = std::ranges::min(gathered(is_ready ? 1 : 0)) == 1;
+  if (is_first) shm_unlink(name_of(key).c_str());
+  return all_are_ready ? memory : nullptr;
+}
+
+}  // namespace metamr::detail
