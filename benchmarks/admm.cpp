@@ -65,8 +65,8 @@ double time_pairs(double density) {
     indices.push_back(i);
     values.push_back(array[i]);
   }
-  Pairs<double> sums;
-  const Pairs<double> own{{indices.data(), std::ssize(indices)}, {values.data(), std::ssize(values)}};
+  IndexedValues<double> sums;
+  const IndexedValues<double> own{{indices.data(), std::ssize(indices)}, {values.data(), std::ssize(values)}};
   const double seconds = time_calls(cluster(), 5, [&] { sums = sparse_allreduce().sum(own); });
   expect(sums.indices.size() >= std::ssize(indices), "the count of sums");
   for (Index k = 0; k < sums.indices.size(); k += 7) check_sum(sums.indices[k], sums.values[k], density);

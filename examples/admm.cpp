@@ -28,9 +28,8 @@ int main(int argc, char** argv) try {
   const metamr::Ranks cluster{MPI_COMM_WORLD, Leaf{}};
 
   const auto data = metamr::load<double>(cluster, argv[1]);
-  metamr::AdmmOptions options;
-  options.loop.sync = metamr::Async{};
-  const metamr::AdmmFit fit = metamr::fit_admm(cluster, data, Huber{}, NotNegative{}, options);
+  const metamr::AdmmFit fit =
+      metamr::fit_admm(cluster, data, Huber{}, NotNegative{}, {.loop = {.sync = metamr::Async{}}});
 
   if (cluster.rank() == 0) {
     std::cout.precision(4);

@@ -61,7 +61,9 @@ int main(int argc, char** argv) try {
 #ifdef __CUDACC__
   cudaStream_t stream = nullptr;
   double* field = nullptr;
-  if (cudaStreamCreate(&stream) != cudaSuccess || cudaMalloc(&field, cells * sizeof(double)) != cudaSuccess) {
+  const int gpus = metamr::Cuda::device_count();
+  if (gpus == 0 || cudaSetDevice(rank % gpus) != cudaSuccess || cudaStreamCreate(&stream) != cudaSuccess ||
+      cudaMalloc(&field, cells * sizeof(double)) != cudaSuccess) {
     throw metamr::Error{"cannot run on a GPU"};
   }
   simulate<<<1, 256, 0, stream>>>(field, rank);

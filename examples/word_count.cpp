@@ -34,11 +34,13 @@ struct WordAt {
 };
 
 int main(int argc, char** argv) try {
-  std::ifstream file{argc == 2 ? argv[1] : ""};
-  if (!file) throw metamr::Error{"give one text file"};
-  const std::string text{std::istreambuf_iterator{file}, {}};
   const metamr::MpiEnvironment mpi;
   const metamr::Ranks cluster{MPI_COMM_WORLD, Leaf{}};
+  const std::string text = cluster.together([&] {  // if one rank cannot read it, all throw
+    std::ifstream file{argc == 2 ? argv[1] : ""};
+    if (!file) throw metamr::Error{"give one text file"};
+    return std::string{std::istreambuf_iterator{file}, {}};
+  });
 
   const metamr::MapReduceJob job{WordAt{}, metamr::ByKey<metamr::Sum<Word>>{}};
   const metamr::Buffer<char> letters{cluster, text};

@@ -16,6 +16,7 @@
 #include "metamr/data/mini_batches.hpp"
 #include "metamr/data/partition.hpp"
 #include "metamr/data/ranges.hpp"
+#include "metamr/data/tensor_file.hpp"
 #include "metamr/iterate/checkpoint.hpp"
 #include "metamr/iterate/descent.hpp"
 #include "metamr/iterate/iterate.hpp"

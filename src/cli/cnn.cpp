@@ -51,13 +51,13 @@ void train(const Level& level, const CnnCommand& command) {
   RoundLog log{level, job};
   CnnOptions options = command.cnn;
   options.loop = log.loop();
-  options.epochs = job.loop.rounds;
+  options.epochs = job.loop.limits().rounds;
   if (sizeof(T) == 8 && options.precision == Precision::bf16)
     notice(level, "f64 data is not trained in bf16; add --dtype f32");
   options.seed = job.seed;
   options.checkpoint = begin_recovery(level, job);
   options.on_epoch = [&](const Epoch& epoch) {
-    tell_progress(level, options.checkpoint, progress_line(epoch, job.loop.rounds));
+    tell_progress(level, options.checkpoint, progress_line(epoch, job.loop.limits().rounds));
   };
   const CnnFit fit = fit_cnn(level, data.training, options, data.test ? &*data.test : nullptr);
   save_and_report(level, job, facts, fit, log, [&](Summary& summary) {

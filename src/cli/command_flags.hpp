@@ -18,7 +18,7 @@ inline void add_options(CLI::App& app, LinregCommand& command) {
   group.flag("--no-intercept", linear.intercept, false, "Fit through the origin");
   group.flag("--one-hot", command.one_hot, true, "The target holds class labels: fit a column for each class");
   group.number("--batch", "N", linear.batch, Index{1}, "Rows in a step of sgd, over all ranks (by the row count)");
-  command.job.loop = linear.loop;
+  command.job.default_limits = LinearOptions::default_limits;
   add_job_with_targets(app, command.job);
 }
 
@@ -26,7 +26,7 @@ inline void add_options(CLI::App& app, LogregCommand& command) {
   const OptionGroup group{app, "Options"};
   group.number("--l2", "A", command.logistic.l2, 0.0, "Penalty: adds A/2 times the squared coefficients (0)");
   group.flag("--no-intercept", command.logistic.intercept, false, "Fit without one");
-  command.job.loop = command.logistic.loop;
+  command.job.default_limits = LogisticOptions::default_limits;
   add_job_with_targets(app, command.job);
 }
 
@@ -44,7 +44,7 @@ inline void add_options(CLI::App& app, AdmmCommand& command) {
   group.flag("--fixed-rho", admm.adapts_rho, false, "Keep it, instead of balancing the residuals");
   group.number("--relaxation", "A", admm.relaxation, 0.01, "Over-relaxation (1.6)", 1.99);
   group.number("--abs-tol", "T", admm.absolute_tolerance, 0.0, "What a residual may have beside --tol (1e-10)");
-  command.job.loop = admm.loop;
+  command.job.default_limits = AdmmOptions::default_limits;
   command.job.takes_fsp = false;
   add_job_with_targets(app, command.job);
   app.get_option("--tol")->description("Stop at these relative primal and dual residuals (1e-07)");
@@ -63,7 +63,7 @@ void add_clustering(CLI::App& app, ClusteringCommand& command, Options& options)
                 if (!named.contains(text)) command.start = text;
                 return true;
               });
-  command.job.loop = options.loop;
+  command.job.default_limits = Options::default_limits;
   add_job(app, command.job, "Target columns, which are left out");
   OptionGroup{app, "Output"}.path("--labels-out", command.labels_out, "Write each row's cluster, a line for each");
 }
@@ -140,11 +140,11 @@ inline void add_options(CLI::App& app, CnnCommand& command) {
   group.choice<Precision>("--precision", cnn.precision,
                           {{"f32", Precision::full}, {"tf32", Precision::tf32}, {"bf16", Precision::bf16}},
                           "Of a GPU's products of f32 data (tf32)");
-  command.job.loop.rounds = cnn.epochs;
+  command.job.default_limits = {.rounds = cnn.epochs};
   command.job.steps_in_rounds = true;
   command.job.takes_async = false;
   add_job_with_targets(app, command.job);
-  group.number("--epochs", "N", command.job.most_rounds, Index{0}, "Passes over the data, each of them a round (10)")
+  group.number("--epochs", "N", command.job.loop.rounds, Index{0}, "Passes over the data, each of them a round (10)")
       ->excludes("--max-rounds");
 }
 

@@ -41,7 +41,7 @@ void summarise_mpi(const Level& level, Summary& summary) {
 void summarise_ranks(const Level& level, Summary& summary) {
   const std::vector<std::string> hosts = all_gather(level, host_name());
   const std::vector<std::string> leaves = all_gather(level, level.backend().description());
-  const std::vector<std::string> paths = all_gather(level, level.exchange()->description());
+  const std::vector<std::string> paths = all_gather(level, level.describe_exchange());
   summary.set("ranks", Index{level.ranks()});
   summary.set("device", device_name(level));
   for (int rank = 0; rank < level.ranks(); ++rank) {

@@ -72,7 +72,7 @@ inline void add_placement(const OptionGroup& group, InputOptions& input) {
               "a speed for each rank, as in 3,1,1",
               [&input](const std::string& text) { return take_speeds(text, input.speeds); });
   group.choice<FileMapping>(
-      "--map", input.map,
+      "--mmap", input.map,
       {{"auto", FileMapping::automatic}, {"always", FileMapping::always}, {"never", FileMapping::never}},
       "Map a .npy file instead of loading it (auto: if memory is short)");
 }

@@ -24,16 +24,16 @@ inline void add_sync(const OptionGroup& group, JobOptions& job) {
                      unlisted);
 }
 
-/// The loop's present settings are shown as its defaults.
 inline void add_loop(CLI::App& app, JobOptions& job) {
   const OptionGroup loop{app, "Loop"};
   const std::string short_rounds =
       detail::text("; 20 times that under ", job.takes_fsp ? "fsp" : "", job.takes_fsp && job.takes_async ? " or " : "",
                    job.takes_async ? "async" : "");
-  loop.number("--max-rounds", "N", job.most_rounds, Index{0},
-              detail::text("Round limit (", job.loop.rounds, job.steps_in_rounds ? "" : short_rounds, ")"));
-  loop.number("--tol", "T", job.loop.tolerance, 0.0,
-              detail::text("Stop at this relative change of the objective; 0: at none (", job.loop.tolerance, ")"));
+  loop.number("--max-rounds", "N", job.loop.rounds, Index{0},
+              detail::text("Round limit (", job.default_limits.rounds, job.steps_in_rounds ? "" : short_rounds, ")"));
+  loop.number(
+      "--tol", "T", job.loop.tolerance, 0.0,
+      detail::text("Stop at this relative change of the objective; 0: at none (", job.default_limits.tolerance, ")"));
   loop.number("--max-seconds", "S", job.loop.seconds, 0.0, "Time limit of the loop (none)");
   loop.number("--seed", "S", job.seed, std::uint64_t{0}, "Seed of all random choices (0)");
   add_sync(loop, job);
@@ -84,7 +84,7 @@ inline void settle_loop(JobOptions& job) {
     throw CLI::ValidationError{"--exchange master sends whole tables: drop --wire, --filter and --increments"};
   }
   const bool has_short_rounds = (fsp != nullptr || async != nullptr) && !job.steps_in_rounds;
-  job.loop.rounds = job.most_rounds.value_or(job.loop.rounds * (has_short_rounds ? short_rounds_in_pass : 1));
+  job.loop.rounds = job.loop.rounds.value_or(job.default_limits.rounds * (has_short_rounds ? short_rounds_in_pass : 1));
   job.loop.migration =
       job.migration.value_or(has_short_rounds && fsp != nullptr ? Migration::background : Migration::off);
   if (job.steps_in_rounds && job.loop.migration != Migration::off) {

@@ -39,6 +39,7 @@ struct OutputOptions {
 /// What every job takes.
 struct JobOptions {
   InputOptions input;
+  LoopLimits default_limits;
   LoopOptions loop;
   std::uint64_t seed = 0;
   OutputOptions output;
@@ -49,7 +50,6 @@ struct JobOptions {
   bool takes_fsp = true;  ///< false also rules out migration
   bool takes_async = true;
   // As given; parsing ends by settling `loop` from them.
-  std::optional<Index> most_rounds;
   std::optional<double> interval;
   std::optional<Migration> migration;
   std::optional<int> min_ready;

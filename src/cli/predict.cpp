@@ -74,7 +74,13 @@ template <class Model>
 void predict_numbers(const Level& level, const PredictCommand& command, const Model& model, Index features,
                      Index width) {
   OutputRows rows;
-  const auto apply = [&](const auto& data) { return predict(level, model, data); };
+  const auto apply = [&](const auto& data) {
+    if constexpr (requires { probabilities(level, model, data); }) {
+      return probabilities(level, model, data);
+    } else {
+      return predict(level, model, data);
+    }
+  };
   const std::vector<double> predictions =
       predictions_of(level, command, model, features, model.schema.classes.empty() ? width : 1, rows, apply);
   const std::vector<std::string> names = command.shares ? std::vector<std::string>{} : model.schema.classes;

@@ -44,7 +44,7 @@ void train(const Level& level, const ClusteringCommand& command, Options options
   Summary summary;
   summarise_job(level, job, facts, fit.report, summary);
   summary.show("objective", fit.objective, 10);
-  if (input.test) summary.show("test_objective", score(level, fit.model, *input.test), 10);
+  if (input.test) summary.show("test_objective", score(level, fit.model, *input.test).objective, 10);
   summarise_rest(fit.model, summary);
   summarise_centers(fit.model.centers, fit.model.columns, fit.model.schema, summary);
   if (!job.output.model.empty()) summary.say("model", job.output.model);

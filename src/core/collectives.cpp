@@ -9,6 +9,8 @@
 
 namespace metamr {
 
+using detail::Parcel;
+
 void detail::merge_bytes(const Level& level, void* data, Index bytes) {
   if (level.ranks() == 1) return;
   level.guard([&] { level.exchange()->all_reduce({}, static_cast<std::byte*>(data), Space::host, ByteJoiner{bytes}); });
@@ -51,6 +53,19 @@ void gather_in_order(const Level& level, std::string_view mine, const std::funct
         if (level.rank() == 0) sink(piece);
       }
     }
+  });
+}
+
+std::unique_ptr<Shipment> post(const Level& level, const std::vector<Freight<const std::byte>>& out,
+                               const std::vector<Freight<std::byte>>& in) {
+  return level.guard([&] {
+    const auto check = [&](const auto& freight) {
+      if (freight.peer < 0 || freight.peer >= level.ranks() || freight.peer == level.rank())
+        detail::fail("rank ", freight.peer, " is no other of ", level.ranks(), " ranks");
+    };
+    std::ranges::for_each(out, check);
+    std::ranges::for_each(in, check);
+    return level.ranks() > 1 ? level.exchange()->post(out, in) : nullptr;
   });
 }
 

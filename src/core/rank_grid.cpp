@@ -1,5 +1,8 @@
 #include "metamr/core/rank_grid.hpp"
 
+#include <algorithm>
+#include <vector>
+
 #include "metamr/core/collectives.hpp"
 
 namespace metamr::detail {
@@ -13,6 +16,14 @@ Level line_of_grid(const Level& level, int columns, bool is_row) {
   if (!level.exchange()) return level;
   const int line = is_row ? level.rank() / columns : level.rank() % columns;
   return Level{level.shared_backend(), level.together([&] { return level.exchange()->split(line); })};
+}
+
+void agree_on_line(const Level& level, int columns, bool is_row) {
+  level.guard([&] {
+    const std::vector<int> lines = all_gather(level, is_row ? columns : -columns);
+    if (std::ranges::count(lines, lines.front()) < level.ranks())
+      fail("the ranks disagree: some enter a grid's rows and some its columns, or their grids differ");
+  });
 }
 
 }  // namespace metamr::detail

@@ -11,7 +11,7 @@ namespace {
 
 class Configuration {
  public:
-  Configuration(const CudaContext& cuda, const Grid& grid) {
+  Configuration(const CudaContext& cuda, const LaunchShape& grid) {
     cluster_.id = cudaLaunchAttributeClusterDimension;
     cluster_.val.clusterDim = {static_cast<unsigned>(grid.cluster), 1, 1};
     config_.gridDim = dim3{static_cast<unsigned>(grid.blocks)};
@@ -40,7 +40,7 @@ void allow_all_shared_memory(const CudaContext& cuda, const void* kernel) {
   check_cuda(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes), "sizing a kernel");
 }
 
-int ask_resident_blocks(const CudaContext& cuda, const void* kernel, Grid grid) {
+int ask_resident_blocks(const CudaContext& cuda, const void* kernel, LaunchShape grid) {
   if (grid.shared_bytes > detail::cuda_tuning::shared_table_bytes) allow_all_shared_memory(cuda, kernel);
   int count = 0;
   if (grid.cluster == 1) {
@@ -63,11 +63,11 @@ int ask_resident_blocks(const CudaContext& cuda, const void* kernel, Grid grid) 
 
 }  // namespace
 
-void launch_erased(const CudaContext& cuda, const void* kernel, const Grid& grid, void** arguments) {
+void detail::launch_erased(const CudaContext& cuda, const void* kernel, const LaunchShape& grid, void** arguments) {
   check_cuda(cudaLaunchKernelExC(Configuration{cuda, grid}.get(), kernel, arguments), "launching a kernel");
 }
 
-int resident_blocks(const CudaContext& cuda, const void* kernel, const Grid& grid) {
+int resident_blocks(const CudaContext& cuda, const void* kernel, const LaunchShape& grid) {
   static std::mutex mutex;
   static std::map<std::tuple<int, const void*, int, int, int>, int> known;
   const std::lock_guard lock{mutex};

@@ -9,6 +9,7 @@
 
 #include "cuda/kernels.hpp"
 #include "metamr/core/buffer.hpp"
+#include "metamr/cuda/team_plan.hpp"
 #include "metamr/cuda/tuning.hpp"
 
 namespace metamr::detail {

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "metamr/cuda/launch.hpp"
+#include "metamr/cuda/team_plan.hpp"
 #include "metamr/cuda/tuning.hpp"
 
 namespace metamr::detail {
@@ -46,7 +46,7 @@ TeamPlan plan_narrow(const CudaContext& cuda, const TeamWork& work) {
 }
 
 /// For a team of one or more whole blocks. Nothing if the GPU cannot run it.
-std::optional<TeamPlan> plan_blocks(const CudaContext& cuda, const TeamWork& work, TeamKind kind, Grid grid) {
+std::optional<TeamPlan> plan_blocks(const CudaContext& cuda, const TeamWork& work, TeamKind kind, LaunchShape grid) {
   const bool wide = kind == TeamKind::wide;
   TeamPlan plan{.kind = kind, .grid = grid, .lanes = grid.threads * grid.cluster};
   plan.tables_in_shared =

@@ -49,7 +49,7 @@ class Loader {
   }
 
   SparseDataset<T> sparse() {
-    if (options_.map == FileMapping::always) fail(data().shape().file, ": sparse rows cannot be mapped; drop --map");
+    if (options_.map == FileMapping::always) fail(data().shape().file, ": sparse rows cannot be mapped; drop --mmap");
     if (data().table) require(dense_bytes(other_columns()) + bookkeeping_bytes(), "use more nodes");
     data().libsvm ? read_libsvm() : read_table(data(), Features::compressed);
     // A job keeps a few dense vectors of this width.
@@ -101,7 +101,7 @@ class Loader {
     const double stored = dense_bytes(std::ssize(data().plan.features) + other_columns()) + bookkeeping_bytes();
     if (options_.map == FileMapping::never || !obstacle.empty()) {
       require(stored, text(sizeof(T) == 8 ? "give --dtype f32, " : "", "use more nodes, or ",
-                           obstacle.empty() ? "drop --map never" : obstacle, ", so that it can be mapped"));
+                           obstacle.empty() ? "drop --mmap never" : obstacle, ", so that it can be mapped"));
       return false;
     }
     if (options_.map == FileMapping::automatic && !memory_shortage(level_, stored, options_.host_memory)) return false;

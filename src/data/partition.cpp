@@ -208,13 +208,12 @@ Dataset<T, Matrix> repartition(const Level& level, Dataset<T, Matrix> data, cons
 }
 
 template <class T, class Matrix>
-Dataset<T, Matrix> scatter(const Level& level, const Arrays<T, Matrix>& whole, const Partition& partition, int root,
-                           const Schema& schema) {
+Dataset<T, Matrix> scatter(const Level& level, const Arrays<T, Matrix>& whole, const ScatterOptions& options) {
   return level.guard([&] {
-    check_root(level, root);
-    const Arrays<T, Matrix> mine = level.rank() == root ? whole : Arrays<T, Matrix>{};
-    Dataset<T, Matrix> on_root = borrow_any(level, mine, schema);
-    const Holding want = holding_in(level, on_root.rows(), partition);
+    check_root(level, options.root);
+    const Arrays<T, Matrix> mine = level.rank() == options.root ? whole : Arrays<T, Matrix>{};
+    Dataset<T, Matrix> on_root = borrow_any(level, mine, options.schema);
+    const Holding want = holding_in(level, on_root.rows(), options.partition);
     return moved(level, std::move(on_root), want);
   });
 }
@@ -227,9 +226,9 @@ GatheredRows<T> gather(const Level& level, const Dataset<T, Matrix>& data, int r
   });
 }
 
-#define METAMR_PARTITIONS(T, Matrix)                                                                                 \
-  template Dataset<T, Matrix> repartition(const Level&, Dataset<T, Matrix>, const Partition&);                       \
-  template Dataset<T, Matrix> scatter(const Level&, const Arrays<T, Matrix>&, const Partition&, int, const Schema&); \
+#define METAMR_PARTITIONS(T, Matrix)                                                                  \
+  template Dataset<T, Matrix> repartition(const Level&, Dataset<T, Matrix>, const Partition&);        \
+  template Dataset<T, Matrix> scatter(const Level&, const Arrays<T, Matrix>&, const ScatterOptions&); \
   template GatheredRows<T> gather(const Level&, const Dataset<T, Matrix>&, int)
 
 METAMR_PARTITIONS(float, MatrixView<const float>);

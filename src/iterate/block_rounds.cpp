@@ -181,7 +181,7 @@ void BlockRounds::draw_basis() {
   basis_.share = oldest_visit == round_ ? 1 : std::min(records / waits, std::nextafter(1.0, 0.0));
   basis_.exact = basis_.share == 1;
   while (std::ssize(changes_) > round_ - oldest_visit) changes_.pop_front();
-  basis_.tolerance = options_.tolerance - std::accumulate(changes_.begin(), changes_.end(), 0.0);
+  basis_.tolerance = options_.limits().tolerance - std::accumulate(changes_.begin(), changes_.end(), 0.0);
 }
 
 // The usual rank is the one that holds the median record, with the ranks in the order of their passes.
@@ -219,7 +219,7 @@ void BlockRounds::review(const LoopStatus& status) {
     tuner_.observe(cost);
     interval_ = status.progress.needs_whole_pass ? 0 : fsp_->interval > 0 ? fsp_->interval : tuner_.interval();
   }
-  if (migrator_ && status.rounds < options_.rounds) migrate();
+  if (migrator_ && status.rounds < options_.limits().rounds) migrate();
 }
 
 void BlockRounds::migrate() {

@@ -43,8 +43,8 @@ class Loop {
         on_level_(level, 1, Allocation::scratch),
         may_replay_(level.ranks() == 1 && !options.on_round && !options.in_blocks() && !options.slowdown &&
                     rounds.suits_replay()) {
-    if (options.rounds < 0) fail("a loop cannot run ", options.rounds, " rounds");
-    if (std::isnan(options.tolerance) || std::isnan(options.seconds))
+    if (options.limits().rounds < 0) fail("a loop cannot run ", options.limits().rounds, " rounds");
+    if (std::isnan(options.limits().tolerance) || std::isnan(options.seconds))
       fail("a loop's tolerance and time limit must be numbers");
     if (const Async* const async = std::get_if<Async>(&options.sync)) {
       if (!rounds.joiner().layout().additive) fail("Async needs a reduce that is a sum");
@@ -52,7 +52,7 @@ class Loop {
       triggered_.emplace(level, *async, courier_, rounds.joiner(), TriggeredRounds::Use{.keeps_latest = true});
     }
     if (options.in_blocks()) blocks_.emplace(level, rounds, options, brake_);
-    is_saved_ = keeper != nullptr && keeper->begin(status_, options.tolerance);
+    is_saved_ = keeper != nullptr && keeper->begin(status_, options.limits().tolerance);
     resumed_rounds_ = status_.rounds;
     if (resumed_rounds_ > 0 && level.ranks() > 1 && (triggered_ || options.exchange.is_lossy())) exactness_.doubt();
     store_status(level, on_level_.data(), status_);
@@ -76,7 +76,7 @@ class Loop {
         exactness_.prepare_exchange();
         const Header header = blocks_ ? blocks_->exchange(mine, courier_) : rounds_.exchange(mine, courier_);
         if (header.stop != 0) return report(static_cast<StopReason>(header.stop));
-        update(blocks_ ? blocks_->basis() : Basis{header.records, options_.tolerance});
+        update(blocks_ ? blocks_->basis() : Basis{header.records, options_.limits().tolerance});
         follow_first_rank();
         if (blocks_) blocks_->review(status_);
         records_ += records;
@@ -127,8 +127,8 @@ class Loop {
         rounds_.receive(fired->table, fired->records);
         const double fresh =
             static_cast<double>(fired->fresh_records) / std::max(static_cast<double>(fired->records), 1.0);
-        update({fired->records, options_.tolerance, fired->is_whole ? 1 : std::min(fresh, std::nextafter(1.0, 0.0)),
-                fired->is_whole});
+        update({fired->records, options_.limits().tolerance,
+                fired->is_whole ? 1 : std::min(fresh, std::nextafter(1.0, 0.0)), fired->is_whole});
         wish = std::max(wish, review());
       }
       applies = applies && fired->turnout.ranks_left == 0 && may_run_freely();
@@ -173,7 +173,7 @@ class Loop {
 
   /// Until the limit, or the next save that goes by the count.
   Index rounds_left() const {
-    const Index left = options_.rounds - status_.rounds;
+    const Index left = options_.limits().rounds - status_.rounds;
     const Index every = keeper_ != nullptr ? keeper_->options().every : 0;
     return every > 0 ? std::min(left, every - status_.rounds % every) : left;
   }
@@ -190,7 +190,7 @@ class Loop {
       graph_ = level_.backend().record([&] {
         for (Index i = 0; i < rounds_per_replay; ++i) {
           replayed_records_ = rounds_.map(0, &status->halted);
-          rounds_.update(status, {replayed_records_, options_.tolerance});
+          rounds_.update(status, {replayed_records_, options_.limits().tolerance});
         }
       });
     }
@@ -215,7 +215,7 @@ class Loop {
   /// What the status alone says.
   StopReason settled_reason() const {
     if (status_.halted != 0) return status_.progress.stalled ? StopReason::stalled : StopReason::converged;
-    return status_.rounds >= options_.rounds ? StopReason::round_limit : StopReason::none;
+    return status_.rounds >= options_.limits().rounds ? StopReason::round_limit : StopReason::none;
   }
 
   StopReason review() {

@@ -25,9 +25,6 @@ class IntervalTuner {
   /// The same without the trial's offset.
   double best_interval() const;
 
-  /// Lets a rank finish its pass even if it is a little slower than usual.
-  double whole_pass_interval() const;
-
  private:
   /// Some rounds at one T, long enough for all records to show its effect.
   struct Spell {
@@ -41,6 +38,9 @@ class IntervalTuner {
     double length;  ///< T, in passes
     double log_gain;
   };
+
+  /// Lets a rank finish its pass even if it is a little slower than usual.
+  double whole_pass_interval() const;
 
   void end_spell(double objective);
   void refit();

@@ -5,8 +5,6 @@
 namespace metamr {
 namespace {
 
-constexpr const char* kind = "linear_model";
-
 void check(const LinearModel& model) {
   if (model.columns < 0 || model.targets() == 0 || std::ssize(model.coefficients) != model.targets() * model.columns) {
     detail::fail("there are ", model.coefficients.size(), " coefficients for ", model.columns, " features and ",
@@ -23,7 +21,7 @@ void check(const LinearModel& model) {
 void save(const Level& level, const LinearModel& model, const std::filesystem::path& path) {
   detail::save_model(level, path, [&] {
     check(model);
-    TensorFile file{.kind = kind};
+    TensorFile file{.kind = linear_model_kind};
     store_schema(model.schema, file);
     file.tensors["coef"] = Tensor::of(model.coefficients, {model.targets(), model.columns});
     file.tensors["intercept"] = Tensor::of(model.intercept, {model.targets()});
@@ -32,7 +30,7 @@ void save(const Level& level, const LinearModel& model, const std::filesystem::p
 }
 
 LinearModel load_linear_model(const Level& level, const std::filesystem::path& path) {
-  return detail::load_model(level, path, kind, "linear model", [](const TensorFile& file) {
+  return detail::load_model(level, path, linear_model_kind, "linear model", [](const TensorFile& file) {
     const Tensor& coefficients = detail::tensor_in(file, "coef", 2);
     LinearModel model{.columns = coefficients.shape[1],
                       .coefficients = coefficients.values<double>(),

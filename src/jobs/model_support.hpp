@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
+#include <cstdint>
 #include <vector>
 
 #include "metamr/data/spare_memory.hpp"
 #include "metamr/data/tensor_file.hpp"
+#include "metamr/iterate/loop.hpp"
 
 // What all kinds of model share: checks, and the frame of saving and loading.
 
@@ -14,6 +16,14 @@ namespace metamr::detail {
 
 inline bool all_finite(const std::vector<double>& values) {
   return std::all_of(values.begin(), values.end(), [](double value) { return std::isfinite(value); });
+}
+
+/// The place of the largest in each row of `width` values.
+inline std::vector<std::int32_t> likeliest(const std::vector<double>& shares, Index width) {
+  std::vector<std::int32_t> labels;
+  for (auto row = shares.begin(); row != shares.end(); row += width)
+    labels.push_back(static_cast<std::int32_t>(std::max_element(row, row + width) - row));
+  return labels;
 }
 
 inline void check_count(Index in_data, Index in_model, const char* what) {
@@ -24,6 +34,15 @@ inline void check_count(Index in_data, Index in_model, const char* what) {
 inline void require_doubles(const Level& level, double count, const char* what, const char* remedy) {
   if (count < 0x1p25) return;
   if (const auto lack = lack_of_memory(level, count * sizeof(double))) fail("with ", what, ", ", *lack, "; ", remedy);
+}
+
+/// A job's options, with its own limits where the loop's are unset.
+template <class Options>
+Options with_limits(Options options) {
+  const LoopLimits limits = options.loop.limits(Options::default_limits);
+  options.loop.rounds = limits.rounds;
+  options.loop.tolerance = limits.tolerance;
+  return options;
 }
 
 inline const Tensor& tensor_in(const TensorFile& file, const char* name, std::size_t dimensions) {

@@ -59,8 +59,8 @@ class Mailboxes;
 
 /// One level of nested Ranks. Only rank 0 of a tier takes part in the next; there the others hold a null communicator.
 struct Tier {
-  std::shared_ptr<Communicator> ranks;  ///< shared with the level that made it
-  int first_rank = 0;                   ///< at this level, of the inner group that this process is in
+  std::shared_ptr<Communicator> ranks;     ///< shared with the level that made it
+  int first_rank = 0;                      ///< at this level, of the inner group that this process is in
   std::shared_ptr<Mailboxes> mailboxes{};  ///< for meetings; null if they go through MPI
 };
 

@@ -74,11 +74,7 @@ std::string MpiExchange::description() const {
 Traffic MpiExchange::traffic() const {
   Traffic traffic{accounted_bytes_, busy_seconds_ - wait_seconds_, wait_seconds_};
   for (const Tier& tier : tiers_) traffic.bytes_sent += tier.ranks->bytes_sent();
-  for (const auto& group : groups_) {
-    const Traffic more = group->traffic();
-    traffic = {traffic.bytes_sent + more.bytes_sent, traffic.exchange_seconds + more.exchange_seconds,
-               traffic.wait_seconds + more.wait_seconds};
-  }
+  for (const auto& group : groups_) traffic = traffic + group->traffic();
   return traffic;
 }
 

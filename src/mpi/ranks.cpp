@@ -92,8 +92,8 @@ Level over_groups(MPI_Comm communicator, const Level& inner, const RanksOptions&
     }
     broadcast(inner, group);
   });
-  const auto exchange =
-      std::make_shared<MpiExchange>(inner, open_tier(top, static_cast<int>(group.first)), static_cast<int>(group.total));
+  const auto exchange = std::make_shared<MpiExchange>(inner, open_tier(top, static_cast<int>(group.first)),
+                                                      static_cast<int>(group.total));
   Level level{inner.shared_backend(), exchange};
   level.guard([&] { exchange->adopt(agree_on_terms(level, options)); });
   return level;

@@ -36,7 +36,7 @@ class MpiShipment final : public Shipment {
  private:
   template <class Byte, class Call>
   void start(const std::vector<Freight<Byte>>& all, const Call& call, const char* name) {
-    constexpr int tag = 1;                        // all other messages have 0
+    constexpr int tag = 1;  // all other messages have 0
     for (const auto& [peer, bytes] : all) {
       for (Index done = 0; done < bytes.size(); done += most_message_bytes) {
         const auto count = static_cast<int>(std::min(most_message_bytes, bytes.size() - done));

@@ -1,6 +1,8 @@
 // Compiles as it is. Each macro makes one mistake, which must draw one error.
 
-#include "metamr/core/job.hpp"
+#include <vector>
+
+#include "metamr/core/pairs_job.hpp"
 #include "metamr/cpu/cpu.hpp"
 #include "metamr/iterate/iterate.hpp"
 
@@ -39,6 +41,25 @@ struct Update {
   Progress operator()(auto&, const auto&, View<double>, const Round&) const { return {}; }
 #endif
 };
+
+struct PairsMap {
+#ifdef PAIRS_MAP_RETURNS
+  KeyValue<int> operator()(Index, const auto&) const { return {}; }
+#else
+  void operator()(auto& out, Index, const auto&) const { out.emit(1, 1); }
+#endif
+};
+
+void run_pairs(const Cpu& cpu, Buffer<double>& state) {
+  const MapReduceJob job{PairsMap{}, ByKey<Sum<int>>{}};
+#if defined(PAIRS_STATE_OWNS_MEMORY)
+  job.run(cpu, Indices{{0, 1}}, std::vector<double>{});
+#elif defined(PAIRS_JOB_ITERATED)
+  iterate(cpu, job, Indices{{0, 1}}, state, Update{});
+#else
+  job.run(cpu, Indices{{0, 1}}, state);
+#endif
+}
 
 void run(const Cpu& cpu, Buffer<double>& state) {
   const MapReduceJob<Map, Reduce> job{{}, {}};

@@ -65,6 +65,22 @@ TEST_CASE("a hot key's floats are summed as a tree, and a table is another job's
   CHECK(MapReduceJob{LookUp{}, Sum<float>{}}.run(level(), once, job.run(level(), data, 4.0F)).value() == 8);
 }
 
+struct AsAffine {
+  METAMR_HD Affine operator()(const Entry<Affine>& entry) const { return entry.value; }
+};
+
+TEST_CASE("a table's entries take a reduce that depends on their order only on one rank") {
+  const auto table = MapReduceJob{Uneven{}, ByKey<Compose>{}}.run(level(), indices(cluster(), 40));
+  const MapReduceJob job{AsAffine{}, Compose{}};
+  if (cluster().ranks() > 1) {
+    CHECK_THROWS_WITH(job.run(level(), table), contains("their reduce must commute"));
+  } else {
+    Affine serial = Compose{}.identity();
+    for (const auto& entry : table.to_vector()) serial = Compose{}(serial, entry.value);
+    CHECK(job.run(level(), table).value() == serial);
+  }
+}
+
 struct Fickle {
   int* calls;
 

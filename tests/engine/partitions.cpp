@@ -52,7 +52,8 @@ TEST_CASE("rows survive a scatter, each partition and a gather") {
   table.weights = test::random_values<double>(table.rows, 3);
   const test::Budget budget{GENERATE(Index{1} << 30, 4000)};
   const int root = cluster().ranks() - 1;
-  auto data = scatter(cluster(), is_last() ? table.arrays({0, table.rows}) : Arrays<double>{}, round_robin, root);
+  auto data = scatter(cluster(), is_last() ? table.arrays({0, table.rows}) : Arrays<double>{},
+                      {.root = root, .partition = round_robin});
   CHECK(data.rows() == table.rows);
   CHECK(data.holding().first == cluster().rank());
   CHECK(data.holding().step == cluster().ranks());
@@ -70,7 +71,7 @@ TEST_CASE("rows survive a scatter, each partition and a gather") {
 TEST_CASE("sparse rows survive them too") {
   const auto table = test::SparseTable<float>::random(500, 1000, 5);
   const test::Budget budget{GENERATE(Index{1} << 30, 6000)};
-  const auto data = scatter(cluster(), table.arrays({0, table.rows()}), round_robin);
+  const auto data = scatter(cluster(), table.arrays({0, table.rows()}), {.partition = round_robin});
   const GatheredRows<float> all = gather(cluster(), repartition(cluster(), data, {}));
   if (cluster().rank() > 0) return;
   CHECK((all.offsets == table.offsets && all.indices == table.indices && all.x == table.values && all.y == table.y));

@@ -74,7 +74,7 @@ TEST_CASE("tables of any size join in rank order, on every path") {
   for (const DevicePath path : paths) {
     const Ranks ranks{MPI_COMM_WORLD, level().local(), {.device_path = path}};
     for (const Index width : {0, 1, 3, 292, 293, 5001, 200003}) {
-      CAPTURE(ranks.exchange()->description(), width);
+      CAPTURE(ranks.describe_exchange(), width);
       CHECK(exchanges_in_order(ranks, width));
     }
   }

@@ -185,7 +185,7 @@ TEST_CASE("a saved network comes back exactly, and one of format version 1 still
   CHECK(model.network.layers() == example().network.layers());
   CHECK(model.schema.classes == example().schema.classes);
   auto table = Table<double>::random(9, 24);
-  const Values probabilities = predict(cluster(), model, table.spread());
+  const Values probabilities = metamr::probabilities(cluster(), model, table.spread());
   for (double& value : table.x) value = (value - 0.5) * 2;
   Values expected;
   const Extent mine = uneven_share(table.rows);
@@ -193,6 +193,12 @@ TEST_CASE("a saved network comes back exactly, and one of format version 1 still
     for (const double p : plain_probabilities(example().network, example().parameters, table, i)) expected.push_back(p);
   }
   CHECK(relative_error(probabilities, expected) < 1e-13);
+  const auto labels = predict(cluster(), model, Table<double>::random(9, 24).spread());
+  CHECK(std::ssize(labels) == mine.count);
+  for (Index i = 0; i < mine.count; ++i) {
+    const auto row = expected.begin() + i * model.network.classes();
+    CHECK(labels[i] == std::max_element(row, row + model.network.classes()) - row);
+  }
   CHECK_THROWS_WITH(predict(cluster(), model, Table<double>::random(9, 23).spread()), contains("23 feature columns"));
 }
 

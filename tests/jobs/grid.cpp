@@ -28,15 +28,19 @@ TEST_CASE("a grid's lines have their own ranks, and a failure in one reaches all
     const auto blames_last = contains(detail::text("rank ", cluster().ranks() - 1, ": no more"));
     CHECK_THROWS_WITH(grid.in_rows(fail_on_last), blames_last);
     CHECK_THROWS_WITH(grid.in_columns(fail_on_last), blames_last);
+    const auto nothing = [](const Level& /*line*/) {};
+    const auto disagree = [&] { cluster().rank() == 0 ? grid.in_rows(nothing) : grid.in_columns(nothing); };
+    if (cluster().ranks() > 1) CHECK_THROWS_WITH(disagree(), contains("some enter a grid's rows"));
   });
   CHECK_THROWS_WITH((RankGrid{cluster(), cluster().ranks() + 1}), contains("cannot have"));
 }
 
 TEMPLATE_TEST_CASE("a product over the grid equals the serial one, at uneven cuts", "", float, double) {
   using T = TestType;
-  constexpr Index m = 9;
   constexpr Index n = 14;
-  constexpr Index depth = 1100;
+  const bool is_tall = GENERATE(false, true);  // a CPU multiplies those in slabs
+  const Index m = is_tall ? 1100 : 9;
+  const Index depth = is_tall ? 9 : 1100;
   const Buffer<T> a{cluster(), random_values<T>(m * depth, 1)};
   const Buffer<T> b{cluster(), random_values<T>(depth * n, 2)};
   on_each_grid([&](const RankGrid<>& grid) {
@@ -61,6 +65,37 @@ TEMPLATE_TEST_CASE("a product over the grid equals the serial one, at uneven cut
     CHECK_THROWS_WITH(multiply(grid, own_a, own_b.slice({0, own_b.rows() - lost}), own_c),
                       contains("as many columns as B has rows"));
   });
+}
+
+TEST_CASE("a tall, thin product takes little memory, and a product cannot overwrite its factors") {
+  constexpr Index rows = 10'000'000;  // panels of full depth would take over 40 GB
+  const RankGrid grid{cluster(), 1};
+  const bool is_first = grid.own_row() == 0;
+  Buffer<double> a{cluster(), std::vector<double>(is_first ? rows : 0, 3)};
+  Buffer<double> b{cluster(), std::vector<double>(is_first ? 1 : 0, 5)};
+  Buffer<double> c{cluster(), a.size()};
+  const auto column = [](Buffer<double>& values) { return MatrixView<double>{values.data(), values.size(), 1}; };
+  multiply(grid, column(a), column(b), column(c));
+  CHECK(std::ranges::count(c.to_vector(), 15) == c.size());
+  CHECK_THROWS_WITH(multiply(grid, column(a), column(b), column(a)), contains("must not overlap"));
+}
+
+TEST_CASE("a split softmax of two classes without an intercept is a logistic regression, over several tiles") {
+  constexpr Index rows = 4200;
+  constexpr Index columns = 1000;
+  auto table = Table<double>::random(rows, columns);
+  for (Index i = 0; i < rows; ++i) table.y[i] = table.x[i * columns] + table.x[i * columns + 1] > 0 ? 1 : 0;
+  const LogisticFit whole = fit_logistic(cluster(), table.spread(), {.l2 = 5, .intercept = false});
+  const RankGrid grid{cluster(), cluster().ranks() % 2 == 0 ? 2 : 1};
+  const auto data = grid.in_columns([&](const Level& column) {
+    return copy_of(column, table.arrays({0, column.rank() == 0 ? rows : 0}));
+  });
+  // Each of its two rows is half the log-odds, so twice the penalty gives the same objective.
+  const SplitSoftmaxFit fit = fit_split_softmax(grid, data, {.classes = 2, .l2 = 10, .intercept = false});
+  CHECK_THAT(fit.objective, WithinRel(whole.objective, 1e-11));
+  const LogisticModel model = gather(grid, fit);
+  CHECK(relative_error(model.coefficients, whole.model.coefficients) < 1e-5);
+  CHECK(model.intercept == Numbers{0});
 }
 
 TEST_CASE("a softmax that is split over the grid equals the unsplit one") {
@@ -90,6 +125,9 @@ TEST_CASE("a softmax that is split over the grid equals the unsplit one") {
     const LogisticModel model = gather(grid, fit);
     CHECK(relative_error(model.coefficients, whole.model.coefficients) < 1e-5);
     CHECK(relative_error(model.intercept, whole.model.intercept) < 1e-5);
+    const LogisticScore found = grid.in_columns([&](const Level& column) { return score(column, model, data); });
+    CHECK_THAT(found.accuracy, WithinRel(whole.accuracy, 1e-12));
+    CHECK_THAT(found.loss, WithinRel(score(cluster(), whole.model, one_hot.spread()).loss, 1e-5));
     CHECK_THROWS_WITH(fit_split_softmax(grid, data, {.classes = 6}), contains("the target is no class from 0 to 5"));
   });
 }

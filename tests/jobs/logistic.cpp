@@ -19,8 +19,8 @@ TEST_CASE("binary logistic regression gives scikit-learn's answer") {
   CHECK_THAT(fit.objective, WithinRel(0.3329129244349, 1e-11));
   CHECK_THAT(score(cluster(), fit.model, data).accuracy, WithinRel(268.0 / 300, 1e-12));
   CHECK(relative_error(fit.model.coefficients, Numbers{-1.618722986906, 1.452290656604, -1.024677311877}) < 1e-6);
-  CHECK(relative_error(of_last_row(predict(cluster(), fit.model, data), 2), Numbers{0.6629764914121, 0.3370235085879}) <
-        1e-6);
+  CHECK(relative_error(of_last_row(probabilities(cluster(), fit.model, data), 2),
+                       Numbers{0.6629764914121, 0.3370235085879}) < 1e-6);
   for (double& label : table.y) label = 2 * label - 1;
   CHECK(fit_logistic(cluster(), table.spread(), ridge).objective == fit.objective);
 }
@@ -33,8 +33,17 @@ TEST_CASE("multinomial logistic regression gives scikit-learn's answer") {
   CHECK_THAT(fit.accuracy, WithinRel(0.79, 1e-12));
   CHECK(relative_error(last_of(fit.model.coefficients, 3),
                        Numbers{-0.2020841853641, -0.4529360002946, 1.011568511902}) < 1e-5);
-  CHECK(relative_error(of_last_row(predict(cluster(), fit.model, data), 3),
+  CHECK(relative_error(of_last_row(probabilities(cluster(), fit.model, data), 3),
                        Numbers{0.004103511617753, 0.1748085959777, 0.8210878924046}) < 1e-6);
+  const auto labels = predict(cluster(), fit.model, data);
+  CHECK(of_last_row(Numbers(labels.begin(), labels.end()), 1) == Numbers{2});
+}
+
+TEST_CASE("a loop's options leave a job its own limits") {
+  const auto data = three_groups(3).spread();
+  const LogisticFit fit = fit_logistic(cluster(), data, {.l2 = 0.01, .loop = {.seconds = 1e6}});
+  CHECK(fit.report.rounds == fit_logistic(cluster(), data, ridge).report.rounds);
+  CHECK(fit.report.rounds < fit_logistic(cluster(), data, {.l2 = 0.01, .loop = {.tolerance = 0}}).report.rounds);
 }
 
 TEST_CASE("logistic regression is the same far from the origin, in float, and with weights for repeats") {

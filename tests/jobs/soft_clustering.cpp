@@ -26,7 +26,7 @@ TEST_CASE("a diagonal mixture follows scikit-learn's from the same start") {
   const auto data = three_groups().spread();
   const MixtureFit fit = fit_mixture(cluster(), data, mixture_of_three(Covariance::diagonal));
   CHECK_THAT(fit.objective, WithinRel(-4.3612429629, 1e-10));
-  CHECK(score(cluster(), fit.model, data) == fit.objective);
+  CHECK(score(cluster(), fit.model, data).objective == fit.objective);
   CHECK(relative_error(fit.model.weights, Numbers{0.3385509606841, 0.1820638853349, 0.479385153981}) < 1e-9);
   CHECK(relative_error(last_of(fit.model.centers, 3), Numbers{-0.3282916935498, 0.2367447918367, 0.8672987162431}) <
         1e-9);

@@ -49,14 +49,14 @@ struct GivenPairs {
     values = Buffer<T>{cluster(), halves};
   }
 
-  Pairs<T> view() const { return {indices.view(), values.view()}; }
+  IndexedValues<T> view() const { return {indices.view(), values.view()}; }
 
   Buffer<Index> indices;
   Buffer<T> values;
 };
 
 template <class T>
-std::vector<T> as_array(const Pairs<T>& pairs, Index size) {
+std::vector<T> as_array(const IndexedValues<T>& pairs, Index size) {
   std::vector<Index> indices(pairs.indices.size());
   std::vector<T> values(indices.size());
   cluster().backend().copy(indices.data(), pairs.indices.data(), std::ssize(indices) * Index{sizeof(Index)});
@@ -225,7 +225,7 @@ TEST_CASE("a wrong sum is the same error on all ranks") {
   Allreduce<double> allreduce{cluster(), 10};
   const Index index = is_last ? 10 : 9;
   const double value = 1;
-  const Pairs<double> pairs{{&index, 1}, {&value, 1}};
+  const IndexedValues<double> pairs{{&index, 1}, {&value, 1}};
   CHECK_THROWS_WITH(allreduce.sum(pairs), contains("the index 10 is outside an array of 10"));
   allreduce.start(pairs);
   CHECK_THROWS_WITH(allreduce.wait(), contains("the index 10 is outside an array of 10"));

@@ -31,7 +31,7 @@ Descended descend(LoopOptions options, const CheckpointOptions& saving = {}) {
   const auto data = copy_of(on_cpu(), table.arrays(uneven_share(table.rows)));
   Buffer<double> w{on_cpu(), 5};
   Checkpoint checkpoint{on_cpu(), data, saving};
-  if (options.tolerance == 0) options.tolerance = 1e-11;
+  if (!options.tolerance) options.tolerance = 1e-11;
   const Report report =
       iterate(on_cpu(), MapReduceJob{Gradient{}, VectorSum<double>{5}}, data, w, Descent{1}, options, checkpoint);
   return {w.to_vector(), report};

@@ -158,30 +158,19 @@ class Accumulator {
 
   /// Collective. Joins the ranks' tables in rank order, and leaves the same bits on each.
   Header all_reduce(Header header = {}) {
-    if (const auto& exchange = level_.exchange()) {
-      const detail::TableJoiner<S, Reduce> joiner{level_, layout_};
-      header = level_.guard([&] {
-        return early_.empty() ? exchange->all_reduce(header, table_.data(), S, joiner)
-                              : early_.all_reduce(level_, header, table_.data(), joiner);
-      });
-    }
-    records_ = header.records;
-    return header;
+    return exchange([&](const detail::Joiner& joiner) {
+      if (!level_.exchange()) return header;
+      return early_.empty() ? level_.exchange()->all_reduce(header, table_.data(), S, joiner)
+                            : early_.all_reduce(level_, header, table_.data(), joiner);
+    });
   }
 
   /// The same as the courier's options say.
   Header all_reduce(Header header, Courier& courier) {
     if (courier.is_plain()) return all_reduce(header);
-    const detail::TableJoiner<S, Reduce> joiner{level_, layout_};
-    header = level_.guard([&] { return courier.carry(level_, header, table_.data(), table_.data(), S, joiner); });
-    records_ = header.records;
-    return header;
-  }
-
-  /// Local. Overwrites the tables with their bytes in host memory, which stand for so many records. Blocks.
-  void assign(std::span<const std::byte> tables, Index records) {
-    table_.assign(tables);
-    records_ = records;
+    return exchange([&](const detail::Joiner& joiner) {
+      return courier.carry(level_, header, table_.data(), table_.data(), S, joiner);
+    });
   }
 
   /// Local. A host copy, after all queued work.
@@ -190,11 +179,23 @@ class Accumulator {
     return {layout_, table_.to_vector(), records_};
   }
 
+  // For the library. `assign` blocks, and takes the tables' bytes in host memory, which stand for so many records.
+  void assign(std::span<const std::byte> tables, Index records) {
+    table_.assign(tables);
+    records_ = records;
+  }
   const detail::Layout<Reduce>& layout() const { return layout_; }
   std::byte* data() { return table_.data(); }
   detail::EarlyRuns& early_runs() { return early_; }
 
  private:
+  template <class Carry>
+  Header exchange(const Carry& carry) {
+    const Header all = level_.guard([&] { return carry(detail::TableJoiner<S, Reduce>{level_, layout_}); });
+    records_ = all.records;
+    return all;
+  }
+
   template <class Edit>
   void on_host(Edit edit) {
     if constexpr (S == Space::host) {

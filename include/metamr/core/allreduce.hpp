@@ -10,7 +10,7 @@ namespace metamr {
 
 /// Some elements of an array whose others are 0.
 template <class T>
-struct Pairs {
+struct IndexedValues {
   View<const Index> indices{};
   View<const T> values{};
 };
@@ -35,18 +35,18 @@ class Allreduce {
 
   /// Blocks. Indices come in any order, and may repeat. Returns the sums that are not 0, by ascending index; they last
   /// until the next call.
-  Pairs<T> sum(const Pairs<T>& pairs);
+  IndexedValues<T> sum(const IndexedValues<T>& pairs);
 
   /// The same on a thread of its own, which needs MPI_THREAD_MULTIPLE. Only the first call waits for other ranks.
   /// `values` must be left alone until `wait` returns; `pairs` are copied.
   void start(View<T> values);
-  void start(const Pairs<T>& pairs);
+  void start(const IndexedValues<T>& pairs);
 
   /// Whether `wait` would return at once.
   bool is_done() const;
 
   /// Ends what `start` began, or throws what went wrong in it. Returns the sums of pairs, and for an array nothing.
-  Pairs<T> wait();
+  IndexedValues<T> wait();
 
   /// While set, nothing is held back or rounded, and running totals are counted afresh.
   void set_exact(bool exact);

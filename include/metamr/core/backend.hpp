@@ -27,7 +27,7 @@ struct NodeShare {
 using QueuePoint = std::shared_ptr<void>;
 
 /// What a leaf level offers. Work is queued in order and may still be running when a call returns; `fence` waits.
-/// One thread at a time may use a backend.
+/// One thread at a time may use a backend. Only the library derives from it, so it may gain members.
 class Backend {
  public:
   Backend() = default;
@@ -41,7 +41,7 @@ class Backend {
   /// Host threads for this rank. A GPU level uses them to read files and for small dense algebra.
   virtual int threads() const = 0;
 
-  /// Settles the device and thread count, where the user left them open.
+  /// For the library: settles the device and thread count, where the user left them open.
   virtual void place(const NodeShare& share) = 0;
 
   /// Uninitialised and aligned to at least 64 bytes. Throws OutOfMemory.
@@ -123,7 +123,7 @@ class Backend {
     return *static_cast<Handle*>(handle.get());
   }
 
-  /// What data sets may take of this level's memory, and what they hold. A shard beyond the limit streams.
+  /// For the library: what data sets may take of this level's memory, and what they hold. The rest streams.
   struct DataBudget {
     std::optional<Index> limit{};
     Index held = 0;

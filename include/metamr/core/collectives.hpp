@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstring>
 #include <functional>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -10,7 +11,7 @@
 
 #include "metamr/core/level.hpp"
 
-// Blocking collective calls on host memory. On a leaf they send nothing.
+// Collective calls on host memory, which block but for `post`. On a leaf they send nothing.
 
 namespace metamr {
 
@@ -26,6 +27,11 @@ std::vector<std::string> all_gather(const Level& level, const std::string& mine)
 
 /// Hands all ranks' bytes to `sink` on rank 0, in rank order, in pieces of at most a few MiB.
 void gather_in_order(const Level& level, std::string_view mine, const std::function<void(std::string_view)>& sink);
+
+/// Starts sending and receiving host memory; other calls may be made meanwhile. What two ranks list for each other must
+/// match in order and size, and none lists itself. Returns null if it is done already.
+std::unique_ptr<Shipment> post(const Level& level, const std::vector<Freight<const std::byte>>& out,
+                               const std::vector<Freight<std::byte>>& in);
 
 /// Where this rank's records lie among those of all ranks.
 struct Placement {

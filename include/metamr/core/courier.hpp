@@ -22,25 +22,23 @@ class Courier {
   Courier& operator=(const Courier&) = delete;
   ~Courier();
 
-  /// Whether it does what `all_reduce` would without it.
-  bool is_plain() const { return options_.route == Route::dense && !options_.is_lossy(); }
-
   /// While set, nothing is held back or rounded, and running totals are counted afresh.
   void set_exact(bool exact) { exact_ = exact; }
   bool is_exact() const { return exact_ || !options_.is_lossy(); }
 
-  /// Collective. As Exchange::all_reduce, from `own` into `table`, which may be the same.
+  // For the library. `carry` is as Exchange::all_reduce, from `own` into `table`, which may be the same.
+  bool is_plain() const { return options_.route == Route::dense && !options_.is_lossy(); }
   Header carry(const Level& level, Header header, const std::byte* own, std::byte* table, Space space,
-               const Joiner& joiner);
+               const detail::Joiner& joiner);
 
  private:
   Header carry_sparse(const Level& level, Header header, const std::byte* own, std::byte* table, Space space,
-                      const Joiner& joiner);
+                      const detail::Joiner& joiner);
 
   ExchangeOptions options_;
   bool exact_ = false;
   std::uint64_t signature_ = 0;
-  std::vector<FloatRun> runs_;
+  std::vector<detail::FloatRun> runs_;
   std::vector<std::unique_ptr<detail::RunSum>> sums_;  ///< for each run
 };
 

@@ -22,13 +22,14 @@ class OutOfMemory : public Error {
 /// A failure of one rank, thrown alike on every rank of a level. Of several failing ranks it names the lowest.
 class RankError : public Error {
  public:
+  /// For the library.
   RankError(int rank, const std::string& cause, const void* audience)
       : Error("rank " + std::to_string(rank) + ": " + cause), rank_(rank), cause_(cause), audience_(audience) {}
 
   int rank() const noexcept { return rank_; }
   const char* cause() const noexcept { return cause_.what(); }
 
-  /// Whether all ranks of this exchange have the error already, so that it must not be passed round again.
+  /// For the library: whether all ranks of this exchange have the error already, so that it must not go round again.
   bool known_to(const void* exchange) const noexcept { return audience_ == exchange; }
 
  private:

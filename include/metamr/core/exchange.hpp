@@ -9,20 +9,13 @@
 #include "metamr/core/backend.hpp"
 #include "metamr/core/config.hpp"
 #include "metamr/core/error.hpp"
+#include "metamr/core/exchange_options.hpp"
+#include "metamr/core/traffic.hpp"
 
-namespace metamr {
-namespace detail {
+namespace metamr::detail {
+
 class NoticeBoard;
 class PackedSum;
-}  // namespace detail
-
-/// The rows and columns of an accumulator.
-struct Shape {
-  Index keys = 1;
-  Index width = 1;
-
-  METAMR_HD constexpr Index cells() const { return keys * width; }
-};
 
 /// Bytes of an accumulator that are an array of float or double sums.
 struct FloatRun {
@@ -55,39 +48,10 @@ class Joiner {
   virtual void join(Space space, std::byte* mine, std::byte* theirs, bool theirs_first, Extent range) const = 0;
 };
 
-/// The exact part of a round's exchange.
-struct Header {
-  Index records = 0;  ///< summed over the ranks
-  int stop = 0;       ///< the largest over the ranks; unless it is 0, no table is exchanged
-};
-
-/// One rank's running totals.
-struct Traffic {
-  Index bytes_sent = 0;
-  double exchange_seconds = 0;
-  double wait_seconds = 0;  ///< spent waiting for slower ranks to arrive
-};
-
 /// Host bytes for one rank.
 struct Parcel {
   int to = 0;
   std::string bytes{};
-};
-
-/// Host memory that travels to or from one rank, where it lies.
-template <class Byte>
-struct Freight {
-  int peer = 0;
-  View<Byte> bytes{};
-};
-
-/// Freight on its way. Dropping it waits until this rank's part is done.
-class Shipment {
- public:
-  virtual ~Shipment() = default;
-
-  /// Local. Moves it along, and returns whether this rank's part is done.
-  virtual bool advance() = 0;
 };
 
 /// What a group of ranks offers. Every call that communicates opens with the same kind of meeting,
@@ -120,8 +84,14 @@ class Exchange {
   /// The same by way of rank 0, which alone joins.
   virtual Header reduce_at_master(Header header, std::byte* table, Space space, const Joiner& joiner) = 0;
 
+  /// By the dense route or the master's.
+  Header reduce_by(Route route, Header header, std::byte* table, Space space, const Joiner& joiner) {
+    return route == Route::master ? reduce_at_master(header, table, space, joiner)
+                                  : all_reduce(header, table, space, joiner);
+  }
+
   /// Collective. The same for the packed blocks of a sum, in host memory.
-  virtual void sum_packed(detail::PackedSum& sum) = 0;
+  virtual void sum_packed(PackedSum& sum) = 0;
 
   /// Collective. The same ranks on a line that nobody else holds, over which another thread can exchange host memory.
   /// Dropping it is local. Throws if MPI does not allow that thread.
@@ -132,7 +102,7 @@ class Exchange {
   virtual std::shared_ptr<Exchange> split(int group) = 0;
 
   /// Collective the first time. It lasts as long as the exchange.
-  virtual detail::NoticeBoard& notice_board() = 0;
+  virtual NoticeBoard& notice_board() = 0;
 
   /// Collective. Sends each parcel to its rank, and returns those that were sent to this one, in no set order.
   virtual std::vector<Parcel> deliver(std::vector<Parcel> parcels) = 0;
@@ -147,4 +117,4 @@ class Exchange {
   [[noreturn]] virtual void fail(const std::string& cause, const RankError* origin) = 0;
 };
 
-}  // namespace metamr
+}  // namespace metamr::detail

@@ -15,6 +15,13 @@ namespace metamr {
 template <class Map, class Reduce>
 class MapReduceJob;
 
+/// The reduce of a pairs map: applies an operation to the values of each key, which is any 64 bits. See pairs_job.hpp.
+template <Operation Op>
+struct ByKey {
+  Op op{};
+  Index batch = Index{1} << 22;  ///< the most pairs that are emitted before they are combined, but for one record's
+};
+
 namespace detail {
 
 template <class Map>
@@ -29,6 +36,8 @@ void check_order([[maybe_unused]] const Level& level, [[maybe_unused]] const Rec
     if (records.index_step > 1 && level.ranks() > 1) {
       fail("a reduce that does not commute needs the records in blocks, not in a round-robin partition");
     }
+  } else if constexpr (!Reduce::traits.commutes && requires { Records::are_spread_by_key; }) {
+    if (level.ranks() > 1) fail("a KeyTable's entries have no order over the ranks, so their reduce must commute");
   }
 }
 
@@ -63,6 +72,7 @@ class MapReduceJob {
                 "and const members identity() and operator()(a, b); or use Vector, Keyed or Several.");
 
  public:
+  /// For the library.
   static constexpr bool maps_on_host = detail::is_tiled<Map> || detail::is_job<Map>;
 
   static_assert(maps_on_host || !WholeTableReduce<Reduce>, "a reduce that joins whole tables needs a Tiled map");
@@ -97,8 +107,7 @@ class MapReduceJob {
   template <Space S, class Records, class State>
   void fold(const LevelIn<S>& level, const Records& records, const State& state, Accumulator<S, Reduce>& into,
             const int* skip = nullptr) const {
-    static_assert(maps_on_host || std::is_trivially_copyable_v<State>,
-                  "A map's state is copied as bytes. Put arrays in a metamr::Buffer, or pass views of them.");
+    if constexpr (!maps_on_host) detail::check_state<State>();
     const TraceRange range{"metamr map"};
     detail::check_order<Reduce>(level, records);
     if constexpr (!detail::is_tiled<Map>) into.early_runs().clear();

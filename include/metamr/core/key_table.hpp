@@ -27,6 +27,8 @@ struct Entry {
 /// A block of records that are entries, by ascending key. It owns nothing.
 template <class Value>
 struct Entries {
+  static constexpr bool are_spread_by_key = true;  ///< for the library
+
   const Key* keys = nullptr;
   const Value* values = nullptr;
   Index count = 0;

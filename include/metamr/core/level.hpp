@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <string>
 #include <type_traits>
 #include <utility>
 
@@ -16,9 +17,6 @@ class Level {
  public:
   using Kind = Level;
 
-  explicit Level(std::shared_ptr<Backend> backend, std::shared_ptr<Exchange> exchange = {})
-      : backend_(std::move(backend)), exchange_(std::move(exchange)) {}
-
   Space space() const { return backend_->space(); }
   int threads() const { return backend_->threads(); }
   int rank() const { return exchange_ ? exchange_->rank() : 0; }
@@ -28,11 +26,17 @@ class Level {
   /// This rank's leaf, without the other ranks.
   Level local() const { return Level{backend_}; }
 
-  Backend& backend() const { return *backend_; }
-  const std::shared_ptr<Backend>& shared_backend() const { return backend_; }
+  /// The same ranks over a CPU leaf in place of their own, for jobs on host memory. Both count the same traffic.
+  Level over(const Level& cpu) const {
+    if (cpu.space() != Space::host) detail::fail("ranks can be put only over a CPU level");
+    return Level{cpu.backend_, exchange_};
+  }
 
-  /// Null for a leaf.
-  const std::shared_ptr<Exchange>& exchange() const { return exchange_; }
+  /// How this rank's tables travel, for a person to read. Empty for a leaf.
+  std::string describe_exchange() const { return exchange_ ? exchange_->description() : ""; }
+
+  /// This rank's memory and queue of work.
+  Backend& backend() const { return *backend_; }
 
   /// Local. Waits for this rank's queued work.
   void fence() const { backend_->fence(); }
@@ -64,11 +68,17 @@ class Level {
     }
   }
 
+  // For the library. The exchange is null for a leaf.
+  explicit Level(std::shared_ptr<Backend> backend, std::shared_ptr<detail::Exchange> exchange = {})
+      : backend_(std::move(backend)), exchange_(std::move(exchange)) {}
+  const std::shared_ptr<Backend>& shared_backend() const { return backend_; }
+  const std::shared_ptr<detail::Exchange>& exchange() const { return exchange_; }
+
  private:
   [[noreturn]] void share_failure() const;
 
   std::shared_ptr<Backend> backend_;
-  std::shared_ptr<Exchange> exchange_;
+  std::shared_ptr<detail::Exchange> exchange_;
 };
 
 /// A level whose memory space is known when compiling, which running a functor needs.

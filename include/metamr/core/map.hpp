@@ -15,6 +15,13 @@ struct NoState {};
 
 namespace detail {
 
+/// For a map that may run on a GPU.
+template <class State>
+void check_state() {
+  static_assert(std::is_trivially_copyable_v<State>,
+                "A map's state is copied as bytes. Put arrays in a metamr::Buffer, or pass views of them.");
+}
+
 /// What a functor sees of a state: its `view()` if it has one, otherwise a copy.
 template <class State>
 auto view_of(const Level& level, State& state) {

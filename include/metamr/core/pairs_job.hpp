@@ -9,13 +9,6 @@
 
 namespace metamr {
 
-/// Applies an operation to the values of each key that a pairs map emits. Keys are any 64 bits.
-template <Operation Op>
-struct ByKey {
-  Op op{};
-  Index batch = Index{1} << 22;  ///< the most pairs that are emitted before they are combined, but for one record's
-};
-
 /// What a pairs map emits into.
 template <class Value>
 class PairsOut {
@@ -60,7 +53,11 @@ struct EmitPairs {
     if (!counts && room == 0) return;
     PairsOut<Value> out{keys + first, values + first, room};
     const auto record = records[i];
-    call_map(map, state, out, record);
+    constexpr bool fits = takes<Map, State, PairsOut<Value>&, decltype((record))>;
+    static_assert(fits,
+                  "With ByKey, a map needs a const call operator that takes (out, record, state) and calls "
+                  "out.emit(key, value). It takes the state argument only if the job is run with a state.");
+    if constexpr (fits) call_map(map, state, out, record);
     if (counts) starts[i + 1] = out.count();
     if (!counts && out.count() != room) *changed = 1;
   }
@@ -86,6 +83,7 @@ class MapReduceJob<Map, ByKey<Op>> {
       const auto& records = data.records(level);
       detail::check_order<Op>(level, records);
       const auto seen = detail::view_of(level, state);
+      detail::check_state<decltype(seen)>();
       std::vector<KeyTable<Value>> tables;
       for_each_block(level, records, [&](const auto& block) { map_block(level, block, seen, tables); });
       KeyTable<Value> own = detail::combine(level, reduce_.op, std::move(tables));

@@ -11,6 +11,9 @@ namespace detail {
 /// Collective. This rank's row, or its column.
 Level line_of_grid(const Level& level, int columns, bool is_row);
 
+/// Collective. Throws unless all ranks are about to enter the same kind of line.
+void agree_on_line(const Level& level, int columns, bool is_row);
+
 }  // namespace detail
 
 /// A level's ranks as rows of `columns` each: rank r is in row r / columns and column r % columns. For hybrid
@@ -37,7 +40,8 @@ class RankGrid {
   int own_column() const { return row_.rank(); }
 
   /// Collective over the whole grid. Calls `work(level)` with the ranks of this one's row, and returns what that does.
-  /// If it throws anywhere, all ranks of the grid throw the same RankError.
+  /// If it throws anywhere, all ranks of the grid throw the same RankError. It must make no collective call on the
+  /// whole grid.
   template <class Work>
   auto in_rows(const Work& work) const {
     return within(row_, work);
@@ -55,7 +59,7 @@ class RankGrid {
   // A rank that has failed answers on the whole grid, so all meet there before they enter a line.
   template <class Work>
   auto within(const Kind& line, const Work& work) const {
-    all_.meet();
+    detail::agree_on_line(all_, columns(), &line == &row_);
     return all_.together([&] { return line.together([&] { return work(line); }); });
   }
 

@@ -68,9 +68,9 @@ struct Rows {
   Index first_position = 0;          ///< of this block within the shard
   const Index* positions = nullptr;  ///< of each row from there, if the block was gathered
   Index index_step = 1;              ///< between the shard's global indices: above 1 in a round-robin partition
-  /// Set if the features stream through the level. Then `x` has only its shape: see blocks.hpp.
+  /// For the library: set if the features stream through the level. Then `x` has only its shape: see blocks.hpp.
   const detail::BlockStore* store = nullptr;
-  detail::RecordState state{};  ///< see PerRecord
+  detail::RecordState state{};  ///< for the library: see PerRecord
   /// Under Fsp or migration, a place on the host for what a tile map keeps about this very block from round to round.
   /// It is empty again once the block is cut or moves, and null in a slice or in a tile that is less than the block.
   std::shared_ptr<void>* memo = nullptr;

@@ -90,7 +90,7 @@ class Team {
     lanes_.sync();
   }
 
-  /// For the level: its lanes, and any misuse to report.
+  /// For the library: its lanes, and any misuse to report.
   METAMR_INLINE Lanes& lanes() { return lanes_; }
   METAMR_INLINE detail::Fault fault() const { return fault_; }
 
@@ -168,7 +168,7 @@ class MapTeam : public Team<Lanes> {
     }
   }
 
-  /// For the level: writes what was held in registers to the table.
+  /// For the library: writes what was held in registers to the table.
   METAMR_INLINE void flush() {
     detail::for_each_part<Tables::count>([&](auto i) { flush(i); });
   }

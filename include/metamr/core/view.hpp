@@ -7,6 +7,14 @@
 
 namespace metamr {
 
+/// The rows and columns of an accumulator.
+struct Shape {
+  Index keys = 1;
+  Index width = 1;
+
+  METAMR_HD constexpr Index cells() const { return keys * width; }
+};
+
 /// Consecutive elements that someone else owns, in host or device memory. Also a row expression.
 template <class T>
 class View {

@@ -1,65 +1,33 @@
 #pragma once
 
-#include <cstdint>
-
 #include "metamr/cuda/cuda.hpp"
 
 namespace metamr {
 
-struct Grid {
+struct LaunchShape {
   int blocks = 1;
   int threads = 1;
   int shared_bytes = 0;
   int cluster = 1;  ///< blocks that run together
 };
 
+namespace detail {
+
 /// Queues a kernel whose parameters are at `arguments`.
-void launch_erased(const CudaContext& cuda, const void* kernel, const Grid& grid, void** arguments);
+void launch_erased(const CudaContext& cuda, const void* kernel, const LaunchShape& grid, void** arguments);
+
+}  // namespace detail
 
 /// Queues a kernel of one parameter. For over 44 KiB of shared memory, ask `resident_blocks` first.
 template <class Parameters>
-void launch(const CudaContext& cuda, void (*kernel)(Parameters), const Grid& grid, const Parameters& parameters) {
+void launch(const CudaContext& cuda, void (*kernel)(Parameters), const LaunchShape& grid,
+            const Parameters& parameters) {
   void* argument = const_cast<Parameters*>(&parameters);  // NOLINT(cppcoreguidelines-pro-type-const-cast): only read
-  launch_erased(cuda, reinterpret_cast<const void*>(kernel), grid, &argument);
+  detail::launch_erased(cuda, reinterpret_cast<const void*>(kernel), grid, &argument);
 }
 
 /// How many blocks of this shape the whole GPU runs at once. It is 0 for a cluster that it cannot run at all.
 /// A kernel can be launched with more than the default limit of shared memory only after this call.
-int resident_blocks(const CudaContext& cuda, const void* kernel, const Grid& grid);
+int resident_blocks(const CudaContext& cuda, const void* kernel, const LaunchShape& grid);
 
-namespace detail {
-
-enum class TeamKind : std::uint8_t { narrow, wide, streaming };
-
-/// What a team map asks of the GPU.
-struct TeamWork {
-  Index records = 0;
-  Index width = 0;  ///< the widest of the record and the reduce's rows
-  Index table_bytes = 0;
-  int element_bytes = 0;
-  bool keyed = false;  ///< its tables are written for every record, not just once at the end
-  const void* narrow_kernel = nullptr;
-  const void* wide_kernel = nullptr;
-  const void* streaming_kernel = nullptr;
-};
-
-struct TeamPlan {
-  TeamKind kind = TeamKind::narrow;
-  Grid grid;
-  int lanes = 1;
-  Index teams = 1;
-  bool tables_in_shared = false;  ///< then each block joins its teams' tables into one partial table
-  Index partial_tables = 1;
-  bool last_block_joins = false;
-};
-
-TeamPlan plan_teams(const CudaContext& cuda, const TeamWork& work);
-
-/// Whether a keyed reduce that commutes does best with a table for each team. `keys` are its longest table's.
-bool suits_private_tables(const CudaContext& cuda, Index records, Index width, Index table_bytes, Index keys);
-
-/// Whether the fewest tables that a plan can have stay within the limit on scratch memory.
-bool affords_private_tables(Index width, Index table_bytes);
-
-}  // namespace detail
 }  // namespace metamr

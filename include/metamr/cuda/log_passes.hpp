@@ -10,7 +10,7 @@ namespace metamr::detail {
 
 /// How teams share out records, and when they stop to have their logs joined.
 struct LogPlan {
-  Grid grid;
+  LaunchShape grid;
   int lanes = 1;
   Extent records;
   Index walks = 1;  ///< even shares of the records, each of which one team maps

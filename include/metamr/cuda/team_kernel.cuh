@@ -7,6 +7,7 @@
 #include "metamr/core/team.hpp"
 #include "metamr/cuda/join.cuh"
 #include "metamr/cuda/lanes.cuh"
+#include "metamr/cuda/team_plan.hpp"
 
 namespace metamr::detail {
 

@@ -30,11 +30,15 @@ double measure_speed(const Level& level);
 template <class T, class Matrix>
 Dataset<T, Matrix> repartition(const Level& level, Dataset<T, Matrix> data, const Partition& partition);
 
-/// A data set of the rows that rank `root` has in host or device memory. The other ranks' `whole` is not read; each
-/// keeps the schema that it gives.
+struct ScatterOptions {
+  int root = 0;
+  Partition partition{};
+  Schema schema{};  ///< each rank keeps the one that it gives
+};
+
+/// A data set of the rows that the root has in host or device memory. The other ranks' `whole` is not read.
 template <class T, class Matrix = MatrixView<const T>>
-Dataset<T, Matrix> scatter(const Level& level, const Arrays<T, Matrix>& whole, const Partition& partition = {},
-                           int root = 0, const Schema& schema = {});
+Dataset<T, Matrix> scatter(const Level& level, const Arrays<T, Matrix>& whole, const ScatterOptions& options = {});
 
 /// Rows in host memory, in the order of their indices.
 template <class T>

@@ -32,4 +32,9 @@ auto elements(const Level& level, Iterator first, Iterator last) {
   }
 }
 
+template <class T>
+auto elements(const Level& level, View<T> values) {
+  return elements(level, values.begin(), values.end());
+}
+
 }  // namespace metamr

@@ -134,7 +134,7 @@ class Checkpoint {
   /// For state that is kept in another form, or follows from what is kept.
   void hook(CheckpointHooks hooks);
 
-  /// For `iterate`. The keeper is null if the loop has nothing to do for it.
+  // For the library. The keeper is null if the loop has nothing to do for it.
   void add(detail::Kept kept);
   detail::LoopKeeper* keeper();
 
@@ -147,7 +147,7 @@ class Checkpoint {
 /// `iterate`, saved and resumed through a checkpoint. Rounds count on from it, and the limits may have changed,
 /// but not the tolerance.
 /// The ranks meet once more in each round, so that none maps a round that another will not finish.
-template <Space S, class Map, class Reduce, class Data, LoopState State, class Update>
+template <Space S, class Map, Reduction Reduce, LoopData Data, LoopState State, class Update>
 Report iterate(const LevelIn<S>& level, const MapReduceJob<Map, Reduce>& job, const Data& data, State& state,
                const Update& update, const LoopOptions& options, Checkpoint& checkpoint) {
   return level.guard([&] {

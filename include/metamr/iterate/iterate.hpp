@@ -37,6 +37,9 @@ concept RoundSource = requires(const Data& data, const Level& level) {
   data.records_of_round(level, Index{1});
 };
 
+template <class Data>
+concept LoopData = RecordSource<Data> || RoundSource<Data>;
+
 namespace detail {
 
 template <class Update>
@@ -71,7 +74,7 @@ template <Space S, class Update, class Reduce, class State>
 void queue_update(const LevelIn<S>& level, const Update& update, const Accumulator<S, Reduce>& total, State& state,
                   LoopStatus* status, const Basis& basis) {
   using Step = TeamUpdate<Update, Reduce, decltype(state.view())>;
-  Executor<S>::as_team(level, total.layout().widest, Step{update, total.totals(), state.view(), status, basis});
+  as_team(level, total.layout().widest, Step{update, total.totals(), state.view(), status, basis});
 }
 
 template <Space S, class Map, class Reduce, class Data, class State, class Update>
@@ -176,15 +179,19 @@ Progress run_update(const LevelIn<S>& level, const Update& update, const Accumul
 ///
 /// The update is `Progress operator()(team, totals, state, round) const`, marked METAMR_HD; it runs as one Team
 /// where the state lives. Throws on all ranks if any fails, or if the update's change or objective is not finite.
-template <Space S, class Map, class Reduce, class Data, LoopState State, class Update>
-requires RecordSource<Data> || RoundSource<Data> Report iterate(const LevelIn<S>& level,
-                                                                const MapReduceJob<Map, Reduce>& job, const Data& data,
-                                                                State& state, const Update& update,
-                                                                const LoopOptions& options = {}) {
+template <Space S, class Map, Reduction Reduce, LoopData Data, LoopState State, class Update>
+Report iterate(const LevelIn<S>& level, const MapReduceJob<Map, Reduce>& job, const Data& data, State& state,
+               const Update& update, const LoopOptions& options = {}) {
   return level.guard([&] {
     detail::JobRounds<S, Map, Reduce, Data, State, Update> rounds{level, job, data, state, update};
     return detail::drive(level, rounds, options);
   });
+}
+
+template <class Map, class Op, class... Rest>
+Report iterate(const Level& /*level*/, const MapReduceJob<Map, ByKey<Op>>& /*job*/, Rest&&... /*rest*/) {
+  static_assert(detail::never<Map>, "A pairs job has no table for an update. Call its run in a loop of your own.");
+  return {};
 }
 
 }  // namespace metamr

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <limits>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -51,11 +52,17 @@ struct RoundEnd {
   bool stop = false;
 };
 
-struct LoopOptions {
+/// What a loop goes by where its options name no rounds or tolerance. Each shipped job has its own.
+struct LoopLimits {
   Index rounds = 1000;
+  double tolerance = 0;
+};
+
+struct LoopOptions {
+  std::optional<Index> rounds{};
   /// 0 runs until nothing changes; a negative one never converges. Under Fsp it bounds the sum of the changes since
   /// every record was last mapped. Under Async, or with a lossy exchange, two exact rounds in a row must meet it.
-  double tolerance = 0;
+  std::optional<double> tolerance{};
   double seconds = std::numeric_limits<double>::infinity();
   /// Runs on each rank that has one, with the round's update finished. It rules out replaying rounds as a graph.
   std::function<void(RoundEnd&)> on_round{};
@@ -66,6 +73,11 @@ struct LoopOptions {
   Index migration_bytes = std::numeric_limits<Index>::max();
   Slowdown slowdown{};
   std::function<double()> clock{};  ///< the seconds that Fsp and migration go by, in place of the wall's
+
+  /// The rounds and tolerance, or where they are unset, those of `otherwise`.
+  LoopLimits limits(const LoopLimits& otherwise = {}) const {
+    return {rounds.value_or(otherwise.rounds), tolerance.value_or(otherwise.tolerance)};
+  }
 
   /// Whether the loop maps its records block by block.
   bool in_blocks() const { return std::holds_alternative<Fsp>(sync) || migration != Migration::off; }

@@ -31,6 +31,8 @@ struct AdmmModel {
 };
 
 struct AdmmOptions {
+  static constexpr LoopLimits default_limits{.rounds = 10'000, .tolerance = 1e-7};
+
   AdmmLoss loss = AdmmLoss::squared;
   double l1 = 0;
   double l2 = 0;
@@ -42,7 +44,7 @@ struct AdmmOptions {
   /// What each residual may have beside its relative tolerance, in standard deviations of a regression's target.
   double absolute_tolerance = 1e-10;
   /// Bsp or Async. The tolerance is on both residuals, relative to the consensus and to the duals.
-  LoopOptions loop{.rounds = 10'000, .tolerance = 1e-7};
+  LoopOptions loop{};
   CheckpointOptions checkpoint{};
 };
 

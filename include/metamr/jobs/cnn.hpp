@@ -29,6 +29,8 @@ struct Epoch {
 };
 
 struct CnnOptions {
+  static constexpr LoopLimits default_limits{.rounds = std::numeric_limits<Index>::max()};
+
   std::vector<Layer> layers = parse_layers(default_layers);
   /// Unset: a square of one channel, or else of three, or else a single pixel.
   std::optional<ImageShape> input{};
@@ -41,11 +43,11 @@ struct CnnOptions {
   Precision precision = Precision::tf32;
   std::uint64_t seed = 0;
   Index epochs = 10;  ///< that the schedule spans
-  /// Can stop sooner. A round is an epoch, and the objective its training loss. The time limit can cut an epoch short.
-  /// Under Fsp the interval is a step's, and a slow rank gives each batch fewer rows. Rows cannot migrate.
-  LoopOptions loop{.rounds = std::numeric_limits<Index>::max()};
   /// Runs on each rank that has one.
   std::function<void(const Epoch&)> on_epoch{};
+  /// Can stop sooner. A round is an epoch, and the objective its training loss. The time limit can cut an epoch short.
+  /// Under Fsp the interval is a step's, and a slow rank gives each batch fewer rows. Rows cannot migrate.
+  LoopOptions loop{};
   /// An interrupt or the time limit saves in mid-epoch. A run resumed with other `epochs` follows the new schedule.
   CheckpointOptions checkpoint{};
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <vector>
 
@@ -28,7 +29,11 @@ struct CnnScore {
 /// Collective. The probabilities of the classes for each of this rank's rows, in the data's full precision.
 /// Throws if the data's columns do not match the model's.
 template <class T>
-std::vector<double> predict(const Level& level, const CnnModel& model, const Dataset<T>& data);
+std::vector<double> probabilities(const Level& level, const CnnModel& model, const Dataset<T>& data);
+
+/// Collective. The number of the likeliest class of each of this rank's rows. Throws as `probabilities` does.
+template <class T>
+std::vector<std::int32_t> predict(const Level& level, const CnnModel& model, const Dataset<T>& data);
 
 /// Collective. Throws as `predict` does, and on a value that is not finite or a negative weight.
 template <class T>

@@ -22,13 +22,19 @@ struct FuzzyModel {
 };
 
 struct FuzzyOptions {
+  static constexpr LoopLimits default_limits{.rounds = 500, .tolerance = 1e-10};
+
   Index k = 8;
   double fuzziness = 2;                    ///< above 1; the nearer to 1, the more like k-means
   KMeansInit init = KMeansInit::parallel;  ///< as for k-means
   std::vector<double> centers{};
   std::uint64_t seed = 0;
-  LoopOptions loop{.rounds = 500, .tolerance = 1e-10};  ///< the tolerance is on the objective's relative change
+  LoopOptions loop{};  ///< the tolerance is on the objective's relative change
   CheckpointOptions checkpoint{};
+};
+
+struct FuzzyScore {
+  double objective = 0;  ///< the sum over rows and centres of weight × membership^fuzziness × squared distance
 };
 
 struct FuzzyFit {
@@ -50,9 +56,9 @@ std::vector<std::int32_t> predict(const Level& level, const FuzzyModel& model, c
 template <class T>
 std::vector<double> memberships(const Level& level, const FuzzyModel& model, const Dataset<T>& data);
 
-/// Collective. The sum over rows and centres of weight × membership^fuzziness × squared distance.
+/// Collective. Throws as `predict` does.
 template <class T>
-double score(const Level& level, const FuzzyModel& model, const Dataset<T>& data);
+FuzzyScore score(const Level& level, const FuzzyModel& model, const Dataset<T>& data);
 
 /// Collective. Rank 0 writes a safetensors file, which replaces any earlier one whole or not at all.
 void save(const Level& level, const FuzzyModel& model, const std::filesystem::path& path);

@@ -27,6 +27,8 @@ struct MixtureModel {
 };
 
 struct MixtureOptions {
+  static constexpr LoopLimits default_limits{.rounds = 500, .tolerance = 1e-8};
+
   Index k = 8;
   Covariance covariance = Covariance::diagonal;
   /// Of the centres, as for k-means. The weights start equal, and the variances at the data's.
@@ -36,8 +38,12 @@ struct MixtureOptions {
   /// Added to every variance. Unset: 1e-6, times the column's variance if that is between 0 and 1.
   std::optional<double> variance_floor{};
   /// The tolerance is on the objective's change, relative to it or to 1, whichever is larger.
-  LoopOptions loop{.rounds = 500, .tolerance = 1e-8};
+  LoopOptions loop{};
   CheckpointOptions checkpoint{};
+};
+
+struct MixtureScore {
+  double objective = 0;  ///< the rows' weighted mean log-likelihood, which a fit raises
 };
 
 struct MixtureFit {
@@ -60,9 +66,9 @@ std::vector<std::int32_t> predict(const Level& level, const MixtureModel& model,
 template <class T>
 std::vector<double> memberships(const Level& level, const MixtureModel& model, const Dataset<T>& data);
 
-/// Collective. The rows' weighted mean log-likelihood.
+/// Collective. Throws as `predict` does.
 template <class T>
-double score(const Level& level, const MixtureModel& model, const Dataset<T>& data);
+MixtureScore score(const Level& level, const MixtureModel& model, const Dataset<T>& data);
 
 /// Collective. Rank 0 writes a safetensors file, which replaces any earlier one whole or not at all.
 void save(const Level& level, const MixtureModel& model, const std::filesystem::path& path);

@@ -21,6 +21,8 @@ enum class KMeansInit : std::uint8_t {
 };
 
 struct KMeansOptions {
+  static constexpr LoopLimits default_limits{.rounds = 300, .tolerance = 1e-6};
+
   Index k = 8;
   KMeansInit init = KMeansInit::parallel;
   std::vector<double> centers{};  ///< for `given` only: k × columns, row-major
@@ -29,7 +31,7 @@ struct KMeansOptions {
   bool skip = true;               ///< spares the rows that provably keep their label; the result has the same bits
   /// For each restart. A round labels the rows and moves each centre to their mean. The tolerance is on the inertia's
   /// relative fall in a round; at 0 the loop ends with the first round in which no label changes.
-  LoopOptions loop{.rounds = 300, .tolerance = 1e-6};
+  LoopOptions loop{};
   CheckpointOptions checkpoint{};  ///< holds every restart so far
 };
 

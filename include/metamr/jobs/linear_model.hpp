@@ -8,6 +8,9 @@
 
 namespace metamr {
 
+/// The `kind` of its files.
+inline constexpr const char* linear_model_kind = "linear_model";
+
 /// Predicts target t as `intercept[t]` plus the dot product of the features with row t of `coefficients`.
 struct LinearModel {
   Index columns = 0;

@@ -18,14 +18,16 @@ enum class LinearSolver : std::uint8_t {
 };
 
 struct LinearOptions {
+  static constexpr LoopLimits default_limits{.rounds = 1000, .tolerance = 1e-12};
+
   LinearSolver solver = LinearSolver::direct;
   double l2 = 0;
   bool intercept = true;
+  Index batch = 0;         ///< for sgd: rows in a step, over all ranks; 0 chooses from the row count
+  std::uint64_t seed = 0;  ///< for sgd
   /// For gd and sgd. The tolerance is on the objective's relative change in a round.
   /// Under Fsp both take L-BFGS steps. The direct solver calls `on_round` once, when it has finished.
-  LoopOptions loop{.rounds = 1000, .tolerance = 1e-12};
-  Index batch = 0;                 ///< for sgd: rows in a step, over all ranks; 0 chooses from the row count
-  std::uint64_t seed = 0;          ///< for sgd
+  LoopOptions loop{};
   CheckpointOptions checkpoint{};  ///< the direct solver has no rounds, and saves none
 };
 

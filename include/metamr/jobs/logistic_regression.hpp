@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <vector>
 
@@ -24,10 +25,12 @@ struct LogisticModel {
 };
 
 struct LogisticOptions {
+  static constexpr LoopLimits default_limits{.rounds = 1000, .tolerance = 1e-12};
+
   double l2 = 0;
   bool intercept = true;
   /// The tolerance is on the fall of the objective that is still expected, relative to it.
-  LoopOptions loop{.rounds = 1000, .tolerance = 1e-12};
+  LoopOptions loop{};
   CheckpointOptions checkpoint{};
 };
 
@@ -52,9 +55,14 @@ LogisticFit fit_logistic(const Level& level, const Dataset<T, Matrix>& data, con
 
 /// Collective. Each class's probability for this rank's rows, rows × classes.
 template <class T, class Matrix>
-std::vector<double> predict(const Level& level, const LogisticModel& model, const Dataset<T, Matrix>& data);
+std::vector<double> probabilities(const Level& level, const LogisticModel& model, const Dataset<T, Matrix>& data);
 
-/// Collective. Throws if the data's columns or classes do not match the model's.
+/// Collective. The number of the likeliest class of each of this rank's rows.
+template <class T, class Matrix>
+std::vector<std::int32_t> predict(const Level& level, const LogisticModel& model, const Dataset<T, Matrix>& data);
+
+/// Collective. The targets are as for the fit, or with more than two classes, one column of their numbers from 0.
+/// Throws if the data's columns or classes do not match the model's.
 template <class T, class Matrix>
 LogisticScore score(const Level& level, const LogisticModel& model, const Dataset<T, Matrix>& data);
 

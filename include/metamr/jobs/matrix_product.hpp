@@ -1,5 +1,7 @@
 #pragma once
 
+#include <type_traits>
+
 #include "metamr/core/rank_grid.hpp"
 #include "metamr/core/view.hpp"
 
@@ -9,8 +11,9 @@ namespace metamr {
 ///
 /// Each matrix is cut into a block for each rank, laid out like the grid, and a rank passes its own three, in the
 /// level's memory. The cuts may be anywhere, and blocks empty; C has the row cuts of A and the column cuts of B. Its
-/// rows lie without gaps. Throws on all ranks if the blocks do not fit together.
+/// rows lie without gaps, and apart from A and B. Throws on all ranks if the blocks do not fit together.
 template <class T>
-void multiply(const RankGrid<>& grid, MatrixView<const T> a, MatrixView<const T> b, MatrixView<T> c);
+void multiply(const RankGrid<>& grid, std::type_identity_t<MatrixView<const T>> a,
+              std::type_identity_t<MatrixView<const T>> b, MatrixView<T> c);
 
 }  // namespace metamr

@@ -8,11 +8,13 @@
 namespace metamr {
 
 struct SplitSoftmaxOptions {
+  static constexpr LoopLimits default_limits{.rounds = 1000, .tolerance = 1e-12};
+
   Index classes = 0;
   double l2 = 0;
   bool intercept = true;
   /// Bsp with the dense exchange. The tolerance is as for `fit_logistic`.
-  LoopOptions loop{.rounds = 1000, .tolerance = 1e-12};
+  LoopOptions loop{};
 };
 
 /// This rank's part of the model, which the others of its column have too.
@@ -20,6 +22,7 @@ struct SplitSoftmaxFit {
   Extent classes{};
   std::vector<double> coefficients{};  ///< its classes × features
   std::vector<double> intercept{};
+  Schema schema{};
   double objective = 0;
   Report report{};
 };

@@ -22,7 +22,7 @@ class Allreduce<T>::State {
       : level_(level), size_(detail::agreed_size(level, size, options)), sum_(size, options) {}
 
   template <class Input>
-  Pairs<T> run(const Input& input) {
+  IndexedValues<T> run(const Input& input) {
     return level_.guard([&] {
       check_is_idle();
       level_.fence();
@@ -53,7 +53,7 @@ class Allreduce<T>::State {
     return !running_.valid() || running_.wait_for(std::chrono::seconds{}) == std::future_status::ready;
   }
 
-  Pairs<T> wait() {
+  IndexedValues<T> wait() {
     if (!running_.valid()) fail("no sum has been started");
     running_.get();
     side_->hand_in_bytes();
@@ -81,7 +81,7 @@ class Allreduce<T>::State {
     sum_.load(level_, bytes, bytes, space_of(bytes));
   }
 
-  void load(const Pairs<T>& pairs) {
+  void load(const IndexedValues<T>& pairs) {
     const Index count = pairs.indices.size();
     if (pairs.values.size() != count) fail("there are ", count, " indices but ", pairs.values.size(), " values");
     pairs_in_ = pairs.values.data() == nullptr ? level_.space() : space_of(pairs.values.data());
@@ -113,7 +113,7 @@ class Allreduce<T>::State {
     }
   }
 
-  Pairs<T> store() {
+  IndexedValues<T> store() {
     sum_.store(level_);
     if (!pairs_in_) return {};
     const detail::SortedPairs<T>& sums = sum_.pairs();
@@ -152,7 +152,7 @@ void Allreduce<T>::sum(View<T> values) {
 }
 
 template <class T>
-Pairs<T> Allreduce<T>::sum(const Pairs<T>& pairs) {
+IndexedValues<T> Allreduce<T>::sum(const IndexedValues<T>& pairs) {
   return state_->run(pairs);
 }
 
@@ -162,7 +162,7 @@ void Allreduce<T>::start(View<T> values) {
 }
 
 template <class T>
-void Allreduce<T>::start(const Pairs<T>& pairs) {
+void Allreduce<T>::start(const IndexedValues<T>& pairs) {
   state_->start(pairs);
 }
 
@@ -172,7 +172,7 @@ bool Allreduce<T>::is_done() const {
 }
 
 template <class T>
-Pairs<T> Allreduce<T>::wait() {
+IndexedValues<T> Allreduce<T>::wait() {
   return state_->wait();
 }
 

@@ -101,10 +101,8 @@ void ArraySum<T>::reduce_array(const Level& level, const T* own, T* sums, bool p
   if (packs) return sparse_.sum(*level.exchange(), own, sums, exact);
   if (own != sums) std::copy_n(own, size_, sums);
   if (level.ranks() == 1) return;
-  auto* const table = reinterpret_cast<std::byte*>(sums);
-  const ArrayJoiner<T> joiner{size_};
-  options_.route == Route::master ? level.exchange()->reduce_at_master({}, table, Space::host, joiner)
-                                  : level.exchange()->all_reduce({}, table, Space::host, joiner);
+  level.exchange()->reduce_by(options_.route, {}, reinterpret_cast<std::byte*>(sums), Space::host,
+                              ArrayJoiner<T>{size_});
 }
 
 template <class T>

@@ -8,6 +8,9 @@
 #include "core/sums/exchange_clock.hpp"
 
 namespace metamr {
+
+using detail::Joiner;
+
 namespace {
 
 void copy_part(const Level& level, const std::byte* own, std::byte* table, Space space, Extent part) {
@@ -30,9 +33,7 @@ Header Courier::carry(const Level& level, Header header, const std::byte* own, s
     if (level.ranks() > 1) return carry_sparse(level, header, own, table, space, joiner);
   }
   copy_part(level, own, table, space, {0, layout.bytes});
-  if (level.ranks() == 1) return header;
-  return options_.route == Route::master ? level.exchange()->reduce_at_master(header, table, space, joiner)
-                                         : level.exchange()->all_reduce(header, table, space, joiner);
+  return level.ranks() == 1 ? header : level.exchange()->reduce_by(options_.route, header, table, space, joiner);
 }
 
 // What lies between the runs goes first, with the header: a round that stops must not touch what is held back.

@@ -10,6 +10,12 @@
 
 namespace metamr::admm {
 
+/// Collective.
+inline detail::LossSums over_ranks(const Level& level, const detail::LossSums& own) {
+  const std::vector<detail::LossSums> all = all_gather(level, own);
+  return std::accumulate(all.begin(), all.end(), detail::LossSums{});
+}
+
 /// The outer loop. Its map is a shard's whole solver, and its update the penalty's proximal step.
 template <Space S>
 class Consensus {
@@ -27,12 +33,10 @@ class Consensus {
         state_(level, unscale_.size() + pacing_cells),
         limits_{scales.target_scale,
                 options.absolute_tolerance * scales.target_scale + rounding * std::abs(scales.target_centre),
-                noise_of(scales),
-                options.adapts_rho,
-                std::holds_alternative<Async>(options.loop.sync) && level.ranks() > 1,
-                0} {
+                noise_of(scales), options.adapts_rho, std::nullopt} {
     state_.assign({&scales.target_centre, 1}, unscale_.size() - 1);
-    if (limits_.is_async) limits_.max_delay = std::get<Async>(options.loop.sync).max_delay;
+    if (const Async* const async = std::get_if<Async>(&options.loop.sync); async != nullptr && level.ranks() > 1)
+      limits_.max_delay = async->max_delay;
     store({.rho = options.rho, .relaxation = options.relaxation});
   }
 
@@ -83,7 +87,7 @@ class Consensus {
   void resume(bool has_duals) {
     Pacing now = pacing();
     if (!has_duals) now = {.rho = now.rho, .penalty = now.penalty};
-    if (!has_duals || !limits_.is_async) now.relaxation = options_.relaxation;
+    if (!has_duals || !limits_.max_delay) now.relaxation = options_.relaxation;
     if (!options_.adapts_rho) now.rho = options_.rho;
     store(now);
   }
@@ -101,9 +105,7 @@ class Consensus {
 
   AdmmFit finish(Report report, bool has_rows) {
     const Pacing end = pacing();
-    const std::vector<detail::LossSums> losses =
-        all_gather(level_, has_rows ? solver_.loss_at(state_.data()) : detail::LossSums{});
-    const detail::LossSums loss = std::accumulate(losses.begin(), losses.end(), detail::LossSums{});
+    const detail::LossSums loss = over_ranks(level_, has_rows ? solver_.loss_at(state_.data()) : detail::LossSums{});
     std::vector<double> w = state_.to_vector();
     w.resize(unscale_.size());
     const long double offset = std::inner_product(w.begin(), w.end(), scales_.centre.begin(), 0.0L);

@@ -36,9 +36,9 @@ Progress Pacing::review(const ShardSums& shards, const detail::ProxSums& consens
   if (round.number == 1) progress.change = unsettled;
 
   const auto number = static_cast<double>(round.number);
-  if (limits.is_async) damp(shards.gap, number, limits);
+  if (limits.max_delay) damp(shards.gap, number, *limits.max_delay);
   // Under Async, no total may mix contributions under two values of rho.
-  progress.needs_whole_pass = balance_rho(shards, size, number, limits) && limits.is_async;
+  progress.needs_whole_pass = balance_rho(shards, size, number, limits) && limits.max_delay;
   return progress;
 }
 
@@ -54,14 +54,14 @@ bool Pacing::balance_rho(const ShardSums& shards, double size, double number, co
   if (next < rho * least_factor && next > rho / least_factor) return false;
   rho = next;
   ++rho_changes;
-  next_look = number + (limits.is_async ? 2 : 1) * (2 + rho_changes * rho_changes / 2);
+  next_look = number + (limits.max_delay ? 2 : 1) * (2 + rho_changes * rho_changes / 2);
   least_gap = 0;
   return true;
 }
 
 // Without delays the gap only shrinks. With them, that takes steps that are short enough.
-void Pacing::damp(double gap, double number, const Limits& limits) {
-  const double patience = 100 + 10 * static_cast<double>(limits.max_delay);
+void Pacing::damp(double gap, double number, Index max_delay) {
+  const double patience = 100 + 10 * static_cast<double>(max_delay);
   const bool is_unstable = least_gap > 0 && (gap > most_growth * least_gap || number > least_gap_round + patience);
   if (is_unstable) relaxation = std::max(relaxation / 1.5, std::min(relaxation, least_relaxation));
   if (is_unstable || least_gap == 0 || gap < least_gap) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "metamr/jobs/admm_terms.hpp"
 
 namespace metamr::admm {
@@ -26,8 +28,7 @@ struct Limits {
   double absolute;  ///< what a residual may always have
   double noise;     ///< and for each unit of z, by rounding in features far from 0
   bool adapts_rho;
-  bool is_async;
-  Index max_delay;
+  std::optional<Index> max_delay;  ///< only under Async
 };
 
 /// The outer loop's scalars. They are all doubles, and follow z in its state.
@@ -47,7 +48,7 @@ struct Pacing {
 
   /// Returns whether it has changed.
   bool balance_rho(const ShardSums& shards, double size, double number, const Limits& limits);
-  void damp(double gap, double number, const Limits& limits);
+  void damp(double gap, double number, Index max_delay);
 };
 
 }  // namespace metamr::admm

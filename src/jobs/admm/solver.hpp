@@ -46,9 +46,8 @@ AdmmScore Stages<S, T, Matrix>::judge(const LevelIn<S>& level, const Rows<T, Mat
   Targets<S> targets{level, rows, terms};
   own_moments(level.local(), rows, targets);
   Buffer<double> last_slopes{level, terms.has_kinks ? rows.size() : 0};
-  detail::LossSums sums;
-  const detail::LossSums own = targets.loss_at({.scores = scores, .last_slopes = last_slopes.data()});
-  for (const detail::LossSums& part : all_gather(level, own)) sums = sums + part;
+  const detail::LossSums sums =
+      over_ranks(level, targets.loss_at({.scores = scores, .last_slopes = last_slopes.data()}));
   return {sums.value, terms.classifies ? sums.hits : 0};
 }
 

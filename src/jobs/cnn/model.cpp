@@ -76,13 +76,18 @@ CnnModel model_in(const TensorFile& file) {
 }  // namespace
 
 template <class T>
-std::vector<double> predict(const Level& level, const CnnModel& model, const Dataset<T>& data) {
+std::vector<double> probabilities(const Level& level, const CnnModel& model, const Dataset<T>& data) {
   return level.together([&] {
-    Buffer<T> probabilities{level, data.local_rows() * model.network.classes()};
-    evaluate(level, model, data.records(level).without_targets(), probabilities.data());
-    const std::vector<T> values = probabilities.to_vector();
+    Buffer<T> shares{level, data.local_rows() * model.network.classes()};
+    evaluate(level, model, data.records(level).without_targets(), shares.data());
+    const std::vector<T> values = shares.to_vector();
     return std::vector<double>(values.begin(), values.end());
   });
+}
+
+template <class T>
+std::vector<std::int32_t> predict(const Level& level, const CnnModel& model, const Dataset<T>& data) {
+  return detail::likeliest(probabilities(level, model, data), model.network.classes());
 }
 
 template <class T>
@@ -118,9 +123,12 @@ CnnModel load_cnn_model(const Level& level, const std::filesystem::path& path) {
   return detail::load_model(level, path, cnn_model_kind, "network model", model_in);
 }
 
-template std::vector<double> predict(const Level&, const CnnModel&, const Dataset<float>&);
-template std::vector<double> predict(const Level&, const CnnModel&, const Dataset<double>&);
-template CnnScore score(const Level&, const CnnModel&, const Dataset<float>&);
-template CnnScore score(const Level&, const CnnModel&, const Dataset<double>&);
+#define METAMR_CNN_MODEL(T)                                                                     \
+  template std::vector<double> probabilities(const Level&, const CnnModel&, const Dataset<T>&); \
+  template std::vector<std::int32_t> predict(const Level&, const CnnModel&, const Dataset<T>&); \
+  template CnnScore score(const Level&, const CnnModel&, const Dataset<T>&)
+
+METAMR_CNN_MODEL(float);
+METAMR_CNN_MODEL(double);
 
 }  // namespace metamr

@@ -54,7 +54,8 @@ class Trainer {
     const auto epoch = [&](const auto& /*nothing*/, Buffer<T>& /*numbers*/, const Round& round) {
       return run_epoch(round, held_out, checkpoint);
     };
-    LoopOptions loop{std::min(options_.loop.rounds, options_.epochs), options_.loop.tolerance, options_.loop.seconds};
+    LoopOptions loop{std::min(options_.loop.limits().rounds, options_.epochs), options_.loop.limits().tolerance,
+                     options_.loop.seconds};
     std::vector<double> intervals;
     loop.on_round = [&](RoundEnd& end) {
       end.share = pace_.coverage();

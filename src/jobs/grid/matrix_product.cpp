@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 #include <thread>
 #include <vector>
 
@@ -20,6 +21,10 @@ namespace {
 using detail::fail;
 
 constexpr Index most_depth = 512;
+
+/// Of a rank's pair of panels, unless they would be thinner than `least_depth`.
+constexpr Index most_panel_cells = Index{1} << 25;
+constexpr Index least_depth = 16;
 
 struct Blocks {
   Shape a;
@@ -49,6 +54,9 @@ std::vector<Panel> plan_panels(const RankGrid<>& grid, const Blocks& own) {
   if (own.c.keys != own.a.keys || own.c.width != own.b.width) {
     fail("the block of C must be ", own.a.keys, " x ", own.b.width, ", not ", own.c.keys, " x ", own.c.width);
   }
+  Index longest = 1;
+  for (const Blocks& blocks : all) longest = std::max(longest, blocks.c.keys + blocks.c.width);
+  const Index depth = std::clamp(most_panel_cells / longest, least_depth, most_depth);
   std::vector<Panel> panels;
   for (Panel next{};; next.a_first += next.depth, next.b_first += next.depth) {
     for (; next.a_owner < grid.columns() && next.a_first == at(0, next.a_owner).a.width; ++next.a_owner)
@@ -58,22 +66,33 @@ std::vector<Panel> plan_panels(const RankGrid<>& grid, const Blocks& own) {
       fail("A must have as many columns as B has rows");
     if (next.a_owner == grid.columns()) return panels;
     next.depth =
-        std::min({most_depth, at(0, next.a_owner).a.width - next.a_first, at(next.b_owner, 0).b.keys - next.b_first});
+        std::min({depth, at(0, next.a_owner).a.width - next.a_first, at(next.b_owner, 0).b.keys - next.b_first});
     panels.push_back(next);
   }
+}
+
+/// Whether any row of `source` has a cell among those of `result`, whose rows lie without gaps.
+template <class T>
+bool overlaps(MatrixView<const T> source, MatrixView<T> result) {
+  const T* const first = result.data();
+  const T* const end = first + result.rows() * result.columns();
+  for (Index row = 0; row < source.rows() && source.columns() > 0 && first != end; ++row) {
+    if (std::less{}(source[row].begin(), end) && std::less{}(first, source[row].end())) return true;
+  }
+  return false;
 }
 
 template <Space S, class T>
 class Product {
  public:
-  Product(const RankGrid<>& grid, MatrixView<const T> a, MatrixView<const T> b, MatrixView<T> c)
+  Product(const RankGrid<>& grid, MatrixView<const T> a, MatrixView<const T> b, MatrixView<T> c, Index depth)
       : grid_(grid),
         level_(grid.all()),
         a_(a),
         b_(b),
         c_(c),
-        on_device_(level_, S == Space::device ? cells(most_depth) : 0, Allocation::scratch) {
-    for (auto& pair : on_host_) pair = level_.backend().allocate_pinned((cells(most_depth) + 1) * Index{sizeof(T)});
+        on_device_(level_, S == Space::device ? cells(depth) : 0, Allocation::scratch) {
+    for (auto& pair : on_host_) pair = level_.backend().allocate_pinned((cells(depth) + 1) * Index{sizeof(T)});
   }
 
   Product(const Product&) = delete;
@@ -121,7 +140,7 @@ class Product {
         },
         panel.b_owner, grid_.own_row(), grid_.rows(), grid_.columns());
     level_.fence();
-    return level_.ranks() > 1 ? level_.exchange()->post(out, in) : nullptr;
+    return post(level_, out, in);
   }
 
   // MPI moves a shipment only while it is asked to, so a CPU multiplies in slabs.
@@ -151,7 +170,8 @@ class Product {
 }  // namespace
 
 template <class T>
-void multiply(const RankGrid<>& grid, MatrixView<const T> a, MatrixView<const T> b, MatrixView<T> c) {
+void multiply(const RankGrid<>& grid, std::type_identity_t<MatrixView<const T>> a,
+              std::type_identity_t<MatrixView<const T>> b, MatrixView<T> c) {
   detail::dispatch(grid.all(), [&]<Space S>(const LevelIn<S>& level) {
     const std::vector<Panel> panels =
         plan_panels(grid, {{a.rows(), a.columns()}, {b.rows(), b.columns()}, {c.rows(), c.columns()}});
@@ -160,8 +180,10 @@ void multiply(const RankGrid<>& grid, MatrixView<const T> a, MatrixView<const T>
       if (block.rows() * block.columns() > 0 && !level.backend().reaches(block.data()))
         fail("a block is not in the level's memory");
     }
+    if (overlaps(a, c) || overlaps(b, c)) fail("C's block must not overlap those of A and B");
     const algebra::BlasThreads threads{level.threads()};
-    Product<S, T>{grid, a, b, c}.run(panels);
+    const Index depth = panels.empty() ? 0 : std::ranges::max(panels, {}, &Panel::depth).depth;
+    Product<S, T>{grid, a, b, c, depth}.run(panels);
     level.meet();
   });
 }

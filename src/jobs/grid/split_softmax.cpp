@@ -7,6 +7,7 @@
 #include "jobs/dispatch.hpp"
 #include "jobs/grid/softmax_pass.hpp"
 #include "jobs/logistic/parameters.hpp"
+#include "jobs/model_support.hpp"
 #include "jobs/smooth/minimise.hpp"
 #include "metamr/core/allreduce.hpp"
 #include "metamr/core/collectives.hpp"
@@ -70,7 +71,8 @@ void check(const RankGrid<>& grid, const Dataset<T>& data, const SplitSoftmaxOpt
 
 // The loop's own map has nothing to do, as a round exchanges along both axes of the grid.
 template <class T>
-SplitSoftmaxFit fit_split_softmax(const RankGrid<>& grid, const Dataset<T>& data, const SplitSoftmaxOptions& options) {
+SplitSoftmaxFit fit_split_softmax(const RankGrid<>& grid, const Dataset<T>& data, const SplitSoftmaxOptions& given) {
+  const SplitSoftmaxOptions options = detail::with_limits(given);
   return detail::dispatch(grid.all(), [&]<Space S>(const LevelIn<S>& level) {
     const Meter meter{level};
     check(grid, data, options);
@@ -86,9 +88,9 @@ SplitSoftmaxFit fit_split_softmax(const RankGrid<>& grid, const Dataset<T>& data
                                                           {{frame.preconditioner.data(), size},
                                                            std::log(static_cast<double>(options.classes + 1)),
                                                            linear::rounding_of<double>},
-                                                          options.loop.tolerance};
+                                                          options.loop.limits().tolerance};
 
-    const HostLevel host{Level{Cpu{{.threads = 1}}.shared_backend(), level.exchange()}};
+    const HostLevel host{level.over(Cpu{{.threads = 1}})};
     smooth::Search<double> search{host, size};
     const auto allreduce = grid.in_columns(
         [&](const Level& column) { return std::make_shared<Allreduce<double>>(column, 1 + size, ExchangeOptions{}); });
@@ -107,6 +109,7 @@ SplitSoftmaxFit fit_split_softmax(const RankGrid<>& grid, const Dataset<T>& data
     const MapReduceJob idle{Tiled{[](const auto& /*tile*/, const auto& /*state*/) {}}, Sum<int>{}};
     SplitSoftmaxFit fit{
         .classes = classes,
+        .schema = data.schema(),
         .report = iterate(host, idle, Indices{{0, rows.size()}}, no_state, OnHost{round}, options.loop)};
     LogisticModel model = frame.model_at(search.anchor(host));
     fit.coefficients = std::move(model.coefficients);
@@ -126,7 +129,7 @@ LogisticModel gather(const RankGrid<>& grid, const SplitSoftmaxFit& fit) {
       detail::merge_bytes(row, all.data(), place.total * Index{sizeof(double)});
       return all;
     };
-    LogisticModel model{0, joined(fit.coefficients), joined(fit.intercept)};
+    LogisticModel model{0, joined(fit.coefficients), joined(fit.intercept), fit.schema};
     model.columns = std::ssize(model.coefficients) / std::max<Index>(std::ssize(model.intercept), 1);
     if (model.intercept.size() != 2) return model;
     std::vector<double>& w = model.coefficients;  // two classes have one row, for the log-odds

@@ -2,6 +2,7 @@
 
 #include "jobs/dispatch.hpp"
 #include "jobs/kmeans/stages.hpp"
+#include "jobs/model_support.hpp"
 #include "metamr/core/random.hpp"
 #include "metamr/iterate/meter.hpp"
 #include "metamr/jobs/kmeans.hpp"
@@ -22,7 +23,8 @@ void add_counts(RankReport& sum, const RankReport& more) {
 }  // namespace
 
 template <class T>
-KMeansFit fit_kmeans(const Level& level, const Dataset<T>& data, const KMeansOptions& options) {
+KMeansFit fit_kmeans(const Level& level, const Dataset<T>& data, const KMeansOptions& given) {
+  const KMeansOptions options = detail::with_limits(given);
   return detail::dispatch(level, [&](const auto& on) {
     const Meter meter{level};
     if (std::holds_alternative<Async>(options.loop.sync)) {

@@ -21,8 +21,9 @@ void run_search(const LevelIn<S>& level, const MapReduceJob<Map, Reduce>& job, c
   }
   Search<T, Map> search{level, problem};
   if (options.solver == LinearSolver::gd) {
-    solution.report = iterate(level, job, data, search, ConjugateStep{problem.quadratic(), options.loop.tolerance},
-                              options.loop, checkpoint);
+    solution.report =
+        iterate(level, job, data, search, ConjugateStep{problem.quadratic(), options.loop.limits().tolerance},
+                options.loop, checkpoint);
   } else if constexpr (centres_features) {
     StochasticEpoch<S, T, MapReduceJob<Map, Reduce>, Map> epoch{level, job, data, problem, options, checkpoint};
     solution.report = iterate(level, job, data, search, OnHost{std::ref(epoch)}, options.loop, checkpoint);

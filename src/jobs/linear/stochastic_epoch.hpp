@@ -124,7 +124,8 @@ class StochasticEpoch {
       rate_ /= 2;
       progress.change = unsettled;
     }
-    if (progress.change > options_.loop.tolerance && (round.number < options_.loop.rounds || may_be_resumed_)) {
+    if (progress.change > options_.loop.limits().tolerance &&
+        (round.number < options_.loop.limits().rounds || may_be_resumed_)) {
       const BatchOptions epoch{.steps = steps_,
                                .seed = random_bits(options_.seed, static_cast<std::uint64_t>(round.number))};
       loop(MiniBatches<T>{level_, rows_, epoch}, BatchStep<T>{f_, search.view(), rate_, steps_}, steps_);

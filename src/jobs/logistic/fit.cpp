@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 #include <numeric>
 
@@ -26,17 +27,19 @@ void check(const LogisticModel& model) {
 
 void check_with_schema(const LogisticModel& model) {
   check(model);
-  const bool has_one_target = model.classes() == 2 && model.schema.classes.empty() && model.schema.targets.size() != 2;
+  const Schema& schema = model.schema;
+  const bool has_one_target =
+      schema.classes.empty() && schema.targets.size() <= 1 && std::ranges::find(schema.roles, 1) == schema.roles.end();
   check_schema(model.schema, model.columns, has_one_target ? 1 : model.classes());
 }
 
 LinearModel scores_of(const LogisticModel& model) { return {model.columns, model.coefficients, model.intercept}; }
 
 template <Space S, class T, class Matrix>
-linear::Moments checked_moments(const LevelIn<S>& level, const Rows<T, Matrix>& rows) {
+linear::Moments checked_moments(const LevelIn<S>& level, const Rows<T, Matrix>& rows, Index classes) {
   if (rows.y.columns() == 0) fail("a classifier needs a target column");
   linear::Moments moments = linear::measure_moments(level, rows);
-  logistic::Stages<S, T, Matrix>::check_targets(level, rows);
+  logistic::Stages<S, T, Matrix>::check_targets(level, rows, classes);
   return moments;
 }
 
@@ -52,7 +55,8 @@ LogisticScore judge(const LevelIn<S>& level, const Rows<T, Matrix>& rows, const 
 }  // namespace
 
 template <class T, class Matrix>
-LogisticFit fit_logistic(const Level& level, const Dataset<T, Matrix>& data, const LogisticOptions& options) {
+LogisticFit fit_logistic(const Level& level, const Dataset<T, Matrix>& data, const LogisticOptions& given) {
+  const LogisticOptions options = detail::with_limits(given);
   return detail::dispatch(level, [&]<Space S>(const LevelIn<S>& on) {
     const Meter meter{level};
     if (data.rows() == 0 || data.columns() == 0) fail("there is no data to fit");
@@ -61,7 +65,7 @@ LogisticFit fit_logistic(const Level& level, const Dataset<T, Matrix>& data, con
     const std::vector<Setting> settings{{"job", "logreg"}, {"l2", options.l2}, {"intercept", options.intercept}};
     check_agreement(level, settings);
     smooth::require_room(level, data.columns() * (data.targets() > 2 ? data.targets() : 1));
-    const linear::Moments moments = checked_moments(on, data.records(on));
+    const linear::Moments moments = checked_moments(on, data.records(on), std::max<Index>(data.targets(), 2));
     LogisticFit fit = logistic::Stages<S, T, Matrix>::solve(on, data, moments, options, settings);
     fit.model.schema = data.schema();
     const LogisticScore training = judge(on, data.records(on), fit.model, moments.weight);
@@ -75,7 +79,7 @@ LogisticFit fit_logistic(const Level& level, const Dataset<T, Matrix>& data, con
 }
 
 template <class T, class Matrix>
-std::vector<double> predict(const Level& level, const LogisticModel& model, const Dataset<T, Matrix>& data) {
+std::vector<double> probabilities(const Level& level, const LogisticModel& model, const Dataset<T, Matrix>& data) {
   level.guard([&] { check(model); });
   const std::vector<double> scores = predict(level, scores_of(model), data);
   const Index classes = model.classes();
@@ -90,12 +94,18 @@ std::vector<double> predict(const Level& level, const LogisticModel& model, cons
 }
 
 template <class T, class Matrix>
+std::vector<std::int32_t> predict(const Level& level, const LogisticModel& model, const Dataset<T, Matrix>& data) {
+  return detail::likeliest(probabilities(level, model, data), model.classes());
+}
+
+template <class T, class Matrix>
 LogisticScore score(const Level& level, const LogisticModel& model, const Dataset<T, Matrix>& data) {
   return detail::dispatch(level, [&](const auto& on) {
     check(model);
     detail::check_count(data.columns(), model.columns, "feature columns");
-    detail::check_count(data.targets() == 1 ? 2 : data.targets(), model.classes(), "classes");
-    return judge(on, data.records(on), model, checked_moments(on, data.records(on)).weight);
+    if (data.targets() != 1 || !data.schema().classes.empty())
+      detail::check_count(data.targets(), model.classes(), "classes");
+    return judge(on, data.records(on), model, checked_moments(on, data.records(on), model.classes()).weight);
   });
 }
 
@@ -120,9 +130,10 @@ LogisticModel load_logistic_model(const Level& level, const std::filesystem::pat
   });
 }
 
-#define METAMR_LOGISTIC(Data)                                                            \
-  template LogisticFit fit_logistic(const Level&, const Data&, const LogisticOptions&);  \
-  template std::vector<double> predict(const Level&, const LogisticModel&, const Data&); \
+#define METAMR_LOGISTIC(Data)                                                                  \
+  template LogisticFit fit_logistic(const Level&, const Data&, const LogisticOptions&);        \
+  template std::vector<double> probabilities(const Level&, const LogisticModel&, const Data&); \
+  template std::vector<std::int32_t> predict(const Level&, const LogisticModel&, const Data&); \
   template LogisticScore score(const Level&, const LogisticModel&, const Data&)
 
 METAMR_LOGISTIC(Dataset<float>);

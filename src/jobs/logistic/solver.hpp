@@ -15,9 +15,14 @@ namespace metamr::logistic {
 struct FindBadTarget {
   static constexpr Index none = std::numeric_limits<Index>::max();
 
+  double classes;
+
   template <class T, class Features>
   METAMR_HD Index operator()(const Row<T, Features>& row) const {
-    if (row.targets.size() == 1) return row.y == 0 || std::fabs(row.y) == 1 ? Index{none} : row.index;
+    if (row.targets.size() == 1) {
+      const bool is_number = row.y >= 0 && row.y < classes && std::floor(row.y) == row.y;
+      return is_number || (classes == 2 && row.y == -1) ? Index{none} : row.index;
+    }
     double sum = 0;
     for (const T share : row.targets) sum += share >= 0 ? share : NAN;
     return std::fabs(sum - 1) <= 1e-5 ? Index{none} : row.index;
@@ -32,7 +37,8 @@ struct JudgeRow {
     const bool is_binary = own.size() == 1;
     const auto score = [&](Index j) { return is_binary ? static_cast<double>(j) * own[0] : own[j]; };
     const auto target = [&](Index j) -> double {
-      return !is_binary ? row.targets[j] : j == 1 ? second_share(row) : 1 - second_share(row);
+      if (is_binary) return j == 1 ? second_share(row) : 1 - second_share(row);
+      return row.targets.size() > 1 ? row.targets[j] : row.y == static_cast<double>(j) ? 1 : 0;
     };
     double own_score = 0;
     const auto all =
@@ -42,12 +48,13 @@ struct JudgeRow {
 };
 
 template <Space S, class T, class Matrix>
-void Stages<S, T, Matrix>::check_targets(const LevelIn<S>& level, const Rows<T, Matrix>& rows) {
-  const Index row = MapReduceJob{FindBadTarget{}, Min<Index>{}}.run(level, rows).value();
+void Stages<S, T, Matrix>::check_targets(const LevelIn<S>& level, const Rows<T, Matrix>& rows, Index classes) {
+  const Index row = MapReduceJob{FindBadTarget{static_cast<double>(classes)}, Min<Index>{}}.run(level, rows).value();
   if (row == FindBadTarget::none) return;
   detail::fail("row ", row, " (counting from 0): ",
-               rows.y.columns() == 1 ? "the target is none of 0, -1 and 1; load other labels as one-hot"
-                                     : "the targets are not shares that sum to 1");
+               rows.y.columns() > 1 ? "the targets are not shares that sum to 1"
+               : classes == 2       ? "the target is none of 0, -1 and 1; load other labels as one-hot"
+                                    : detail::text("the target is no class from 0 to ", classes - 1));
 }
 
 template <Space S, class T, class Matrix>

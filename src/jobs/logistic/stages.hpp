@@ -12,7 +12,7 @@ namespace metamr::logistic {
 template <Space S, class T, class Matrix>
 struct Stages {
   /// Throws, naming the row, on targets that are no class.
-  static void check_targets(const LevelIn<S>& level, const Rows<T, Matrix>& rows);
+  static void check_targets(const LevelIn<S>& level, const Rows<T, Matrix>& rows, Index classes);
 
   /// The model has no schema, and the objective and accuracy are left out.
   static LogisticFit solve(const LevelIn<S>& level, const Dataset<T, Matrix>& data, const linear::Moments& moments,

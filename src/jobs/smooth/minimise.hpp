@@ -98,7 +98,7 @@ Minimum minimise(const LevelIn<S>& level, const Job& job, Index sums, const Stat
   const bool is_partial = !std::holds_alternative<Bsp>(loop.sync);
   const SumsAndPoint<Job, StateAt> map{job, state_at};
   const MapReduceJob flat{Tiled{map, {.runs_jobs = true}}, VectorSum<double>{sums + (is_partial ? size : 0)}};
-  const LbfgsStep<Objective> step{objective, scales, loop.tolerance};
+  const LbfgsStep<Objective> step{objective, scales, loop.limits().tolerance};
   Search<T> search{level, size};
   Report report = iterate(level, flat, data, search, step, loop.for_totals(), checkpoint);
   return {search.anchor(level), std::move(report)};

@@ -1,5 +1,6 @@
 #include "metamr/jobs/fuzzy_c_means.hpp"
 
+#include "jobs/model_support.hpp"
 #include "jobs/soft/frame.hpp"
 #include "metamr/data/schema_file.hpp"
 #include "metamr/iterate/meter.hpp"
@@ -28,7 +29,8 @@ soft::Applied apply(const Level& level, const FuzzyModel& model, const Dataset<T
 }  // namespace
 
 template <class T>
-FuzzyFit fit_fuzzy(const Level& level, const Dataset<T>& data, const FuzzyOptions& options) {
+FuzzyFit fit_fuzzy(const Level& level, const Dataset<T>& data, const FuzzyOptions& given) {
+  const FuzzyOptions options = detail::with_limits(given);
   return detail::dispatch(level, [&]<Space S>(const LevelIn<S>& on) {
     const Meter meter{level};
     check_fuzziness(options.fuzziness);
@@ -61,8 +63,8 @@ std::vector<double> memberships(const Level& level, const FuzzyModel& model, con
 }
 
 template <class T>
-double score(const Level& level, const FuzzyModel& model, const Dataset<T>& data) {
-  return apply(level, model, data, soft::Wanted::objective).sum;
+FuzzyScore score(const Level& level, const FuzzyModel& model, const Dataset<T>& data) {
+  return {apply(level, model, data, soft::Wanted::objective).sum};
 }
 
 void save(const Level& level, const FuzzyModel& model, const std::filesystem::path& path) {
@@ -93,7 +95,7 @@ FuzzyModel load_fuzzy_model(const Level& level, const std::filesystem::path& pat
   template FuzzyFit fit_fuzzy(const Level&, const Dataset<T>&, const FuzzyOptions&);              \
   template std::vector<std::int32_t> predict(const Level&, const FuzzyModel&, const Dataset<T>&); \
   template std::vector<double> memberships(const Level&, const FuzzyModel&, const Dataset<T>&);   \
-  template double score(const Level&, const FuzzyModel&, const Dataset<T>&)
+  template FuzzyScore score(const Level&, const FuzzyModel&, const Dataset<T>&)
 
 METAMR_FUZZY(float);
 METAMR_FUZZY(double);

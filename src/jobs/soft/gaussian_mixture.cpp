@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "jobs/model_support.hpp"
 #include "jobs/soft/frame.hpp"
 #include "metamr/data/schema_file.hpp"
 #include "metamr/iterate/meter.hpp"
@@ -107,7 +108,8 @@ void soft::derive(const MixtureShape& shape, std::vector<double>& numbers) {
 }
 
 template <class T>
-MixtureFit fit_mixture(const Level& level, const Dataset<T>& data, const MixtureOptions& options) {
+MixtureFit fit_mixture(const Level& level, const Dataset<T>& data, const MixtureOptions& given) {
+  const MixtureOptions options = detail::with_limits(given);
   return detail::dispatch(level, [&]<Space S>(const LevelIn<S>& on) {
     const Meter meter{level};
     const double floor = options.variance_floor.value_or(1);
@@ -144,9 +146,9 @@ std::vector<double> memberships(const Level& level, const MixtureModel& model, c
 }
 
 template <class T>
-double score(const Level& level, const MixtureModel& model, const Dataset<T>& data) {
+MixtureScore score(const Level& level, const MixtureModel& model, const Dataset<T>& data) {
   const soft::Applied applied = apply(level, model, data, soft::Wanted::objective);
-  return applied.sum / applied.weight;
+  return {applied.sum / applied.weight};
 }
 
 void save(const Level& level, const MixtureModel& model, const std::filesystem::path& path) {
@@ -186,7 +188,7 @@ MixtureModel load_mixture_model(const Level& level, const std::filesystem::path&
   template MixtureFit fit_mixture(const Level&, const Dataset<T>&, const MixtureOptions&);          \
   template std::vector<std::int32_t> predict(const Level&, const MixtureModel&, const Dataset<T>&); \
   template std::vector<double> memberships(const Level&, const MixtureModel&, const Dataset<T>&);   \
-  template double score(const Level&, const MixtureModel&, const Dataset<T>&)
+  template MixtureScore score(const Level&, const MixtureModel&, const Dataset<T>&)
 
 METAMR_MIXTURE(float);
 METAMR_MIXTURE(double);

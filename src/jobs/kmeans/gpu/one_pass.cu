@@ -116,10 +116,10 @@ class OnePass final : public Assigner {
   View<const Label> labels() const override { return labels_.view(); }
 
  private:
-  Grid plan_grid() const {
+  LaunchShape plan_grid() const {
     const CudaScope cuda{leaf_};
     const int warps = std::min(most_threads / warp_size, (cuda.shared_bytes - shared_.first_warp) / shared_.warp_bytes);
-    Grid grid{.threads = warps * warp_size, .shared_bytes = shared_.first_warp + warps * shared_.warp_bytes};
+    LaunchShape grid{.threads = warps * warp_size, .shared_bytes = shared_.first_warp + warps * shared_.warp_bytes};
     const Index resident = resident_blocks(cuda, reinterpret_cast<const void*>(kernel_for<T>(width_)), grid);
     grid.blocks = static_cast<int>(std::min(resident, detail::divide_up(rows_.size(), warps * tile_rows)));
     return grid;
@@ -131,7 +131,7 @@ class OnePass final : public Assigner {
   Frame frame_;
   RoundedCenters<float> centers_;
   SharedLayout shared_;
-  Grid grid_;
+  LaunchShape grid_;
   Buffer<Label> labels_;
   Buffer<float> margins_;
   Buffer<Cell> block_tables_;

@@ -87,7 +87,7 @@ RowList RowSet::drain(RowId* room) {
   auto* const total = reinterpret_cast<RowId*>(leaf_.backend().staging(sizeof(RowId)));
   const ListArguments job{words_.data(), static_cast<unsigned>(words_.size() / block_counts_.size()),
                           block_counts_.data(), room, total};
-  const Grid grid{.blocks = static_cast<int>(block_counts_.size()), .threads = set_threads};
+  const LaunchShape grid{.blocks = static_cast<int>(block_counts_.size()), .threads = set_threads};
   launch(cuda, count_kernel, grid, job);
   launch(cuda, list_kernel, grid, job);
   leaf_.fence();

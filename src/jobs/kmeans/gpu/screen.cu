@@ -174,7 +174,7 @@ void Screen::run(RowList list, const CentersView<Half>& centers, const Io& io) c
     using Reader = ReaderOf<Tile::centers>;
     void (*const kernel)(ScreenArguments<Reader>) = screen_kernel<Tile, Reader>;
     const auto row_tiles = static_cast<unsigned>(detail::divide_up(list.count, Tile::rows));
-    Grid grid{.threads = Tile::threads, .shared_bytes = sizeof(Stages<Tile, typename Reader::Note>)};
+    LaunchShape grid{.threads = Tile::threads, .shared_bytes = sizeof(Stages<Tile, typename Reader::Note>)};
     grid.blocks = std::min<int>(row_tiles, resident_blocks(cuda, reinterpret_cast<const void*>(kernel), grid));
     launch(cuda, kernel, grid,
            ScreenArguments<Reader>{x_, list, centers, io, row_tiles,
