@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <optional>
 #include <vector>
 
 #include "jobs/kmeans/cpu/block_labeller.hpp"
@@ -23,7 +24,8 @@ template <class T>
 class CpuAssigner final : public Assigner {
  public:
   CpuAssigner(const HostLevel& leaf, const Rows<T>& rows, const AssignerOptions& options)
-      : rows_(rows),
+      : leaf_(leaf),
+        rows_(rows),
         block_rows_(block_rows_for(rows.size(), rows.x.columns(), leaf.threads())),
         blocks_(detail::divide_up(rows.size(), block_rows_)),
         centers_(leaf, frame_of(place(sample_of(rows.x))), options),
@@ -33,14 +35,13 @@ class CpuAssigner final : public Assigner {
         moves_(leaf, rows.size(), block_rows_) {
     const Index work = rows.size() * (rows.x.columns() + options.clusters);
     const Index worthwhile = std::min(blocks_, detail::divide_up(work, tuning::elements_per_thread));
-    while (std::ssize(labellers_) < std::min<Index>(worthwhile, leaf.threads())) {
-      labellers_.push_back(std::make_unique<BlockLabeller<T>>(leaf, centers_, block_rows_));
-    }
+    labellers_.resize(std::min<Index>(worthwhile, leaf.threads()));
   }
 
   void assign(MatrixView<const double> centers, const Totals<Tally, std::byte>* changes) override {
     if (blocks_ == 0) return;
     centers_.update(centers);
+    for (auto& labeller : labellers_) labeller.emplace(leaf_, centers_, block_rows_);
     const Index tasks = std::ssize(labellers_);
     const Index claim = detail::divide_up(blocks_, tasks * tuning::claims_per_thread);
     std::atomic<Index> claimed = 0;
@@ -51,6 +52,7 @@ class CpuAssigner final : public Assigner {
         }
       }
     });
+    for (auto& labeller : labellers_) labeller.reset();
     is_labelled_ = true;
     if (changes != nullptr) moves_.tally(rows_, labels_.data(), centers_, *changes);
   }
@@ -67,6 +69,7 @@ class CpuAssigner final : public Assigner {
             .is_labelled = is_labelled_};
   }
 
+  HostLevel leaf_;
   Rows<T> rows_;
   Index block_rows_;
   Index blocks_;
@@ -75,7 +78,7 @@ class CpuAssigner final : public Assigner {
   Buffer<Label> labels_;
   Buffer<float> bounds_;
   Moves moves_;
-  std::vector<std::unique_ptr<BlockLabeller<T>>> labellers_;
+  std::vector<std::optional<BlockLabeller<T>>> labellers_;  ///< for each thread, during a call
   bool is_labelled_ = false;
 };
 

@@ -25,14 +25,16 @@ template <class T>
 BlockLabeller<T>::BlockLabeller(const HostLevel& leaf, const PackedCenters& centers, Index most_rows)
     : centers_(centers),
       stride_(stride_for(centers.columns())),
-      origin_(centers.frame().origin.begin(), centers.frame().origin.end()),
-      framed_(leaf, most_rows * stride_, Allocation::uninitialised),
-      passing_bounds_(leaf, most_rows * (centers.groups() + 1), Allocation::uninitialised),
-      least_lower_(most_rows),
-      scores_(centers.group_size()),
-      rows_(most_rows),
-      open_(most_rows),
-      listed_(most_rows) {}
+      origin_(leaf, centers.columns(), Allocation::scratch),
+      framed_(leaf, most_rows * stride_, Allocation::scratch),
+      passing_bounds_(leaf, most_rows * (centers.groups() + 1), Allocation::scratch),
+      least_lower_(leaf, most_rows, Allocation::scratch),
+      scores_(leaf, centers.group_size(), Allocation::scratch),
+      rows_(leaf, most_rows, Allocation::scratch),
+      open_(leaf, most_rows, Allocation::scratch),
+      listed_(leaf, most_rows, Allocation::scratch) {
+  std::ranges::copy(centers.frame().origin, origin_.data());
+}
 
 template <class T>
 Index BlockLabeller<T>::label(const Block<T>& block) {
@@ -53,7 +55,7 @@ Index BlockLabeller<T>::label(const Block<T>& block) {
 template <class T>
 void BlockLabeller<T>::open_all() {
   open_count_ = block_.x.rows();
-  std::iota(open_.begin(), open_.end(), 0);
+  std::iota(open_.data(), open_.data() + open_count_, 0);
   std::fill_n(upper(), open_count_, infinity);
   std::fill_n(lower(0), open_count_ * centers_.groups(), 0);
 }
@@ -93,14 +95,14 @@ void BlockLabeller<T>::frame_rows() {
   Index fetched = 0;
   for (Index n = 0; n < open_count_; ++n) {
     for (; fetched < std::min(open_count_, n + tuning::rows_fetched_ahead); ++fetched) {
-      prefetch_row(block_.x[open_[fetched]]);
+      prefetch_row(block_.x[open_.data()[fetched]]);
     }
-    const int i = open_[n];
+    const int i = open_.data()[n];
     if (frame_row<Bytes>(i, {framed_.data() + kept * stride_, centers_.columns()}) && tightens) {
       if (stays_after_tightening<Bytes>(i)) continue;
       lower(centers_.group_of(block_.labels[i]))[i] = 0;  // so that the screen meets the row's own centre
     }
-    open_[kept++] = i;
+    open_.data()[kept++] = i;
   }
   open_count_ = kept;
 }
@@ -114,7 +116,7 @@ bool BlockLabeller<T>::frame_row(int i, View<float> framed) {
   });
   const float square = sum_of<Bytes>(framed.size(), [=](Index c) { return framed[c] * framed[c]; });
   const bool in_range = square <= frame.widest_square;
-  rows_[i] = {in_range ? framed.data() : nullptr, square - frame.slack(square), frame.slack(square), {}};
+  rows_.data()[i] = {in_range ? framed.data() : nullptr, square - frame.slack(square), frame.slack(square), {}};
   return in_range;
 }
 
@@ -122,12 +124,12 @@ template <class T>
 template <int Bytes>
 bool BlockLabeller<T>::stays_after_tightening(int i) {
   const Label label = block_.labels[i];
-  const float* const x = rows_[i].x;
+  const float* const x = rows_.data()[i].x;
   const float* const center = centers_.rounded(label);
   const float square =
       sum_of<Bytes>(centers_.columns(), [=](Index c) { return (x[c] - center[c]) * (x[c] - center[c]); });
-  upper()[i] = greatest_distance(square, rows_[i].slack + centers_.slack(centers_.slot_of(label)));
-  return upper()[i] < least_lower_[i];
+  upper()[i] = greatest_distance(square, rows_.data()[i].slack + centers_.slack(centers_.slot_of(label)));
+  return upper()[i] < least_lower_.data()[i];
 }
 
 template <class T>
@@ -152,7 +154,7 @@ Index BlockLabeller<T>::settle_rows() {
   const float shortfall = screen_shortfall(centers_);
   Index moves = 0;
   for (const int i : View<const int>{open_.data(), open_count_}) {
-    const FramedRow& row = rows_[i];
+    const FramedRow& row = rows_.data()[i];
     const Standing& standing = row.standing;
     const float score = standing.nearest() * standing.nearest() * shortfall;
     const float reach =
@@ -175,7 +177,7 @@ Index BlockLabeller<T>::settle_rows() {
 template <class T>
 template <int Bytes>
 Label BlockLabeller<T>::recheck(int i) {
-  const FramedRow& row = rows_[i];
+  const FramedRow& row = rows_.data()[i];
   const float reach = upper()[i];
   Label best = 0;
   double least = std::numeric_limits<double>::infinity();
@@ -184,7 +186,7 @@ Label BlockLabeller<T>::recheck(int i) {
     if (row.x != nullptr) score_group(centers_, group, row, scores_.data());
     const Extent slots = centers_.slots_of(group);
     for (Index place = 0; place < slots.count; ++place) {
-      if (row.x != nullptr && scores_[place] > reach * reach) continue;
+      if (row.x != nullptr && scores_.data()[place] > reach * reach) continue;
       const Label label = centers_.label_in(slots.first + place);
       const double square = exact_square<Bytes>(block_.x[i], centers_.exact(label).data());
       if (square < least || (square == least && label < best)) {

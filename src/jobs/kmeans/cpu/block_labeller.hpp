@@ -1,9 +1,8 @@
 #pragma once
 
-#include <vector>
-
 #include "jobs/kmeans/cpu/moves.hpp"
 #include "jobs/kmeans/cpu/screen.hpp"
+#include "metamr/cpu/tuning.hpp"
 
 namespace metamr::kmeans::cpu {
 
@@ -22,9 +21,10 @@ struct Block {
 };
 
 /// One thread's means to label blocks. Bounds pick the pairs of row and group to screen in f32; where the screen
-/// leaves more than one centre in the running, f64 decides among them.
+/// leaves more than one centre in the running, f64 decides among them. Its memory is scratch, which the next to
+/// borrow it finds in the cache.
 template <class T>
-class BlockLabeller {
+class alignas(detail::cpu_tuning::cache_line) BlockLabeller {
  public:
   BlockLabeller(const HostLevel& leaf, const PackedCenters& centers, Index most_rows);
 
@@ -55,14 +55,14 @@ class BlockLabeller {
   Block<T> block_{};
   bool has_bounds_ = false;
   Index stride_;
-  std::vector<T> origin_;
+  Buffer<T> origin_;
   Buffer<float> framed_;
   Buffer<float> passing_bounds_;  // for a block that keeps none
-  std::vector<float> least_lower_;
-  std::vector<float> scores_;
-  std::vector<FramedRow> rows_;  // without `x` if out of the frame's range
-  std::vector<int> open_;
-  std::vector<int> listed_;
+  Buffer<float> least_lower_;
+  Buffer<float> scores_;
+  Buffer<FramedRow> rows_;  // without `x` if out of the frame's range
+  Buffer<int> open_;
+  Buffer<int> listed_;
   Index open_count_ = 0;
 };
 

@@ -40,7 +40,7 @@ PackedCenters::PackedCenters(const HostLevel& leaf, Frame frame, const AssignerO
       keeps_bounds_(options.skip),
       panel_width_(panel_width_for(clusters_)),
       group_size_(group_size_for(columns(), options)),
-      exact_(leaf, clusters_ * columns(), Allocation::uninitialised),
+      exact_(leaf, clusters_ * columns()),
       rounded_(leaf, clusters_ * columns(), Allocation::uninitialised),
       panels_(leaf, detail::round_up(clusters_, panel_width_) * columns()),
       squares_(clusters_),
@@ -80,18 +80,26 @@ void PackedCenters::update(MatrixView<const double> centers) {
 template <int Bytes>
 void PackedCenters::take(Label label, View<const double> center) {
   const View<double> kept{exact_.data() + label * columns(), columns()};
-  const double scale = frame_.scale;
-  if (!labels_.empty()) {
+  const bool is_first = labels_.empty();
+  if (!is_first) {
     drifts_[label] = 0;
     if (std::ranges::equal(kept, center)) return;
-    const auto step = [=](Index c) { return (center[c] - kept[c]) * scale; };
-    const double drift = std::sqrt(sum_of<Bytes>(columns(), [=](Index c) { return step(c) * step(c); }));
-    drifts_[label] = drift < 0x1p120 ? static_cast<float>(drift + 0x1p-100) * upward : infinity;
   }
-  std::ranges::copy(center, kept.begin());
-
+  const double scale = frame_.scale;
   const auto framed = [=, origin = frame_.origin.data()](Index c) { return (center[c] - origin[c]) * scale; };
-  const double square = sum_of<Bytes>(columns(), [=](Index c) { return framed(c) * framed(c); });
+  const Index count = columns();
+  double moved = 0;
+  double square = 0;
+#pragma omp simd reduction(+ : moved, square)
+  for (Index c = 0; c < count; ++c) {
+    const double step = (center[c] - kept[c]) * scale;
+    moved += step * step;
+    square += framed(c) * framed(c);
+    kept[c] = center[c];
+  }
+  const double drift = std::sqrt(moved);
+  if (!is_first) drifts_[label] = drift < 0x1p120 ? static_cast<float>(drift + 0x1p-100) * upward : infinity;
+
   const View<float> rounded{rounded_.data() + label * columns(), columns()};
   if (square <= far_square * frame_.widest_square) {
     squares_[label] = static_cast<float>(square);
