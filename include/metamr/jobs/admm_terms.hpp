@@ -153,9 +153,10 @@ struct AtColumns {
     const double old = pass.z[column];
     const double unscale = pass.unscale[column];
     const double reach = unscale * (1 / pass.rho);
-    const double mean = unscale > 0 ? pass.totals[column] * reach : old;
+    const auto flat = static_cast<double>(unscale == 0);  // a branch on it would be mispredicted
+    const double mean = pass.totals[column] * reach + flat * old;
     const bool is_free = column + 1 == pass.z.size();
-    const double next = is_free ? mean : penalty.prox(mean, unscale > 0 ? unscale * reach : 1, column);
+    const double next = is_free ? mean : penalty.prox(mean, unscale * reach + flat, column);
     if (next == 0 && old == 0) return {is_free ? 0 : penalty(0.0, column)};
     pass.z[column] = next;
     const double square = unscale > 0 ? 1 / (unscale * unscale) : 0;

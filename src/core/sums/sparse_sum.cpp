@@ -32,6 +32,14 @@ Index SparseSum<T>::segment_blocks() const {
   return segment_bytes / (block_cells * Index{sizeof(T)});
 }
 
+// Ranks wait for each other at each segment, so where little travels, there are fewer.
+template <class T>
+Index SparseSum<T>::thinned_segment_blocks() const {
+  constexpr Index most_growth = 16;
+  const Index thinning = size_ * Index{sizeof(T)} / (summed_bytes_ + 1);
+  return segment_blocks() * std::clamp<Index>(thinning, 1, most_growth);
+}
+
 template <class T>
 Extent SparseSum<T>::cells_of(Extent blocks) const {
   return {blocks.first * block_cells, std::min(blocks.count * block_cells, size_ - blocks.first * block_cells)};
@@ -50,8 +58,10 @@ void SparseSum<T>::sum(Exchange& ranks, const T* own, T* sums, bool exact) {
   const double largest = std::exchange(largest_owed_, 0);
   const double threshold = exact || !std::isfinite(largest) ? 0 : share * largest;
   const Wire wire = choose_wire(ranks, largest, exact);
-  for (Index first = 0; first < blocks(); first += segment_blocks()) {
-    const Extent segment{first, std::min(segment_blocks(), blocks() - first)};
+  const Index step = is_lossy && !exact ? thinned_segment_blocks() : segment_blocks();
+  summed_bytes_ = 0;
+  for (Index first = 0; first < blocks(); first += step) {
+    const Extent segment{first, std::min(step, blocks() - first)};
     packed_.begin(wire, size_, segment, cells_of(segment).count, is_lossy ? &held_ : nullptr);
     with_wire_type(wire, [&]<class W>(W /*zero*/) {
       if (is_lossy) {
@@ -60,6 +70,7 @@ void SparseSum<T>::sum(Exchange& ranks, const T* own, T* sums, bool exact) {
         for (Index block = first; block < segment.end(); ++block) packed_.append(block, own + block * block_cells);
       }
       ranks.sum_packed(packed_);
+      summed_bytes_ += packed_.bytes().size();
       options_.increments ? unpack_totals<W>(segment, sums, own == sums) : unpack<W>(segment, sums);
     });
   }

@@ -45,6 +45,7 @@ class SparseSum {
   Index blocks() const { return divide_up(size_, block_cells); }
   Extent cells_of(Extent blocks) const;
   Index segment_blocks() const;
+  Index thinned_segment_blocks() const;
 
   template <class W>
   void pack_owed(Extent blocks, const T* own, double threshold);
@@ -66,6 +67,7 @@ class SparseSum {
   double largest_total_ = 0;  ///< in this round; infinite if any is not finite
   double peak_total_ = 0;     ///< since they were counted afresh
   Index rounds_ = 0;
+  Index summed_bytes_ = 0;  ///< of the last round's packed sums, which all ranks have alike
   SortedPairs<T> summed_;
 };
 
