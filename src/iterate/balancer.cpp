@@ -14,6 +14,15 @@ constexpr double least_reading_seconds = 500e-6;
 constexpr double move_seconds = 200e-6;
 constexpr double move_bytes_per_second = 2e9;
 
+/// A rank that is far slower than the fastest adds little, and its jitter would hold up all. So it gets some slack.
+std::vector<double> relied_on(std::vector<double> speeds) {
+  constexpr double least_share = 1.0 / 16;
+  constexpr double relied_share = 0.7;
+  const double fastest = std::ranges::max(speeds);
+  for (double& speed : speeds) speed *= speed < least_share * fastest ? relied_share : 1;
+  return speeds;
+}
+
 }  // namespace
 
 Balancer::Balancer(int ranks, double record_bytes) : record_bytes_(record_bytes), ranks_(ranks) {}
@@ -82,7 +91,8 @@ std::vector<double> Balancer::speeds(Index readings) const {
 Balancer::Outlook Balancer::outlook(Index readings) const {
   const std::vector<double> speed = speeds(readings);
   const auto held = [&](std::size_t rank) { return static_cast<double>(ranks_[rank].unread.held); };
-  const double all_speed = std::accumulate(speed.begin(), speed.end(), 0.0);
+  const std::vector<double> relied = relied_on(speed);
+  const double all_speed = std::accumulate(relied.begin(), relied.end(), 0.0);
   Outlook now;
   for (std::size_t rank = 0; rank < speed.size(); ++rank) {
     now.slowest = std::max(now.slowest, held(rank) / speed[rank]);
@@ -90,7 +100,7 @@ Balancer::Outlook Balancer::outlook(Index readings) const {
   }
   double most_taken = 0;
   for (std::size_t rank = 0; rank < speed.size(); ++rank) {
-    most_taken = std::max(most_taken, now.balanced * speed[rank] - held(rank));
+    most_taken = std::max(most_taken, now.balanced * relied[rank] - held(rank));
   }
   now.cost = move_seconds + most_taken * record_bytes_ / move_bytes_per_second;
   return now;
@@ -98,7 +108,7 @@ Balancer::Outlook Balancer::outlook(Index readings) const {
 
 // Shares by speed, but for the ranks that are full; what those cannot take is shared out again.
 std::vector<double> Balancer::targets(const std::vector<Index>& room) const {
-  const std::vector<double> speed = speeds((is_gross_ ? gross_ : slight_).patience);
+  const std::vector<double> speed = relied_on(speeds((is_gross_ ? gross_ : slight_).patience));
   const auto most = [&](std::size_t rank) {
     return static_cast<double>(ranks_[rank].unread.held) + static_cast<double>(room[rank]);
   };

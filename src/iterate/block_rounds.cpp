@@ -34,11 +34,17 @@ std::function<double()> clock_of(const LoopOptions& options) {
   return [wall = Stopwatch{}] { return wall.seconds(); };
 }
 
+double fall_of(const Fsp* fsp) {
+  return fsp != nullptr ? fsp->assumed_fall.value_or(IntervalTuner::usual_fall) : IntervalTuner::usual_fall;
+}
+
 /// Collective.
 std::unique_ptr<BlockJob> checked_job(const Level& level, Rounds& rounds, const LoopOptions& options) {
   const Fsp* const given = std::get_if<Fsp>(&options.sync);
   const Fsp fsp = given != nullptr ? *given : Fsp{};
   if (!std::isfinite(fsp.interval) || fsp.interval < 0) fail("an interval must be finite and not negative");
+  const double fall = fall_of(given);
+  if (!(fall >= 1e-3 && fall <= 1e3)) fail("the assumed fall must be from 0.001 to 1000, not ", fall);
   if (fsp.block_rows < 0 || options.migration_bytes < 0) fail("block_rows and migration_bytes must not be negative");
   std::unique_ptr<BlockJob> job = rounds.in_blocks();
   if (options.migration != Migration::off && job->rows().index() == 0) {
@@ -47,6 +53,7 @@ std::unique_ptr<BlockJob> checked_job(const Level& level, Rounds& rounds, const 
   check_agreement(level, {{"sync", given != nullptr ? "fsp" : "bsp"},
                           {"interval", fsp.interval},
                           {"keeps_totals", fsp.keeps_totals},
+                          {"assumed_fall", fall},
                           {"migration", options.migration}});
   return job;
 }
@@ -70,6 +77,7 @@ BlockRounds::BlockRounds(const Level& level, Rounds& rounds, const LoopOptions& 
       record_bytes_(mean_record_bytes(level, *job_)),
       queue_(level.rank(), job_->size()),
       totals_(level, *job_, fsp_ != nullptr && fsp_->keeps_totals, !options.exchange.is_lossy()),
+      tuner_(fall_of(fsp_)),
       balancer_(level.ranks(), record_bytes_) {
   if (options.migration != Migration::off && level.ranks() > 1) {
     migrator_.emplace(level, job_->rows(), queue_, options.migration_bytes);

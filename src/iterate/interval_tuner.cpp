@@ -94,11 +94,11 @@ void IntervalTuner::refit() {
   const double explained = spread > 0 ? dot(lengths, gains) * dot(lengths, gains) / spread : 0;
   constexpr double least_noise = 1e-6;
   const double noise = std::max((dot(gains, gains) - explained) / static_cast<double>(gains.size() - 3), least_noise);
-  const double assumed_slope = -assumed_fall / std::max(1 - assumed_fall * length, 0.25);
+  const double assumed_slope = -assumed_fall_ / std::max(1 - assumed_fall_ * length, 0.25);
   constexpr double doubt = 1;  // the variance of the assumed slope
   const double slope = (dot(lengths, gains) / noise + assumed_slope / doubt) / (spread / noise + 1 / doubt);
   const double fall = slope < 0 ? -slope / (1 - slope * length) : 0;
-  fall_ = std::clamp(std::clamp(fall, fall_ / 2, fall_ * 2), assumed_fall / 256, assumed_fall * 256);
+  fall_ = std::clamp(std::clamp(fall, fall_ / 2, fall_ * 2), assumed_fall_ / 256, assumed_fall_ * 256);
 }
 
 }  // namespace metamr::detail

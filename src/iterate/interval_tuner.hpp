@@ -17,6 +17,11 @@ struct RoundCost {
 /// the line to what it sees. It reads no clock.
 class IntervalTuner {
  public:
+  /// Half the gain is lost by T = one pass: the mean age of a round's model is then half a pass.
+  static constexpr double usual_fall = 0.5;
+
+  explicit IntervalTuner(double assumed_fall = usual_fall) : assumed_fall_(assumed_fall), fall_(assumed_fall) {}
+
   void observe(const RoundCost& round);
 
   /// For the next round, once one has been observed.
@@ -45,10 +50,8 @@ class IntervalTuner {
   void end_spell(double objective);
   void refit();
 
-  /// At first, that half the gain is lost by T = one pass: the mean age of a round's model is then half a pass.
-  static constexpr double assumed_fall = 0.5;
-
-  double fall_ = assumed_fall;  ///< -a/b, with T in passes
+  double assumed_fall_;
+  double fall_;  ///< -a/b, with T in passes
   double pass_ = 0;
   std::deque<double> barriers_;
   double first_objective_ = 0;

@@ -22,7 +22,7 @@ struct Simulation {
   double fall;
   double noise = 0;
   double direction = -1;
-  IntervalTuner tuner{};
+  IntervalTuner tuner = IntervalTuner{};
   double now = 0;
   double objective = 100;
 
@@ -110,6 +110,12 @@ TEST_CASE("the balancer shares records by speed, and again when the speeds chang
   cluster.check_holds({5000, 1000, 5000, 5000});
   CHECK(cluster.run(30, [](int rank, int) { return rank == 3 ? 5e-5 : 1e-5; }) == 1);
   cluster.check_holds({5000, 5000, 5000, 1000});
+}
+
+TEST_CASE("the balancer leaves slack to ranks that add little, and then rests") {
+  Cluster cluster{{34'000, 34'000, 33'400}};
+  CHECK(cluster.run(60, [](int rank, int round) { return rank == 0 ? 1e-6 : round < 30 ? 1e-4 : 1.4e-4; }) == 1);
+  cluster.check_holds({100'000, 700, 700});
 }
 
 TEST_CASE("the balancer gives work to an empty rank, and none beyond a rank's room") {

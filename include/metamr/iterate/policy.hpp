@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <variant>
 
 #include "metamr/core/exchange_options.hpp"
@@ -21,6 +22,9 @@ struct Fsp {
   /// The update's totals hold the latest contribution of every record, so each counts once however fast its rank is.
   /// Otherwise they hold only what this round mapped: for a map that emits changes itself.
   bool keeps_totals = true;
+  /// What the tuner assumes until it has measured: the gain per second of mapping falls by this share of itself for
+  /// each pass in an interval. Unset: 0.5, or what the job knows of its update.
+  std::optional<double> assumed_fall{};
 };
 
 /// Under Async, an update's totals hold every rank's latest contribution, and the reduce must be a sum. A loop's first

@@ -100,7 +100,10 @@ Minimum minimise(const LevelIn<S>& level, const Job& job, Index sums, const Stat
   const MapReduceJob flat{Tiled{map, {.runs_jobs = true}}, VectorSum<double>{sums + (is_partial ? size : 0)}};
   const LbfgsStep<Objective> step{objective, scales, loop.limits().tolerance};
   Search<T> search{level, size};
-  Report report = iterate(level, flat, data, search, step, loop.for_totals(), checkpoint);
+  LoopOptions options = loop.for_totals();
+  constexpr double fall = 2;  // each round also adds to what is known of the curvature, so short ones gain more
+  if (Fsp* const fsp = std::get_if<Fsp>(&options.sync)) fsp->assumed_fall = fsp->assumed_fall.value_or(fall);
+  Report report = iterate(level, flat, data, search, step, options, checkpoint);
   return {search.anchor(level), std::move(report)};
 }
 
