@@ -39,8 +39,8 @@ void add_benchmarks() {
   add_figure("memory/regression", [] {
     mebibytes_used();
     for (const LinearSolver solver : {LinearSolver::direct, LinearSolver::gd, LinearSolver::sgd}) {
-      const LinearFit fit =
-          fit_linear(cluster(), problem<float>(rows, columns), {.solver = solver, .loop = {.rounds = 4}});
+      const LinearFit fit = fit_linear(cluster(), problem<float>(rows, columns),
+                                       {.solver = solver, .loop = {.rounds = 4, .tolerance = 0}});
       expect(fit.r2 > 0.99, "R²");
     }
     return beyond_data() - rows * sizeof(float) / mebibyte;
@@ -48,7 +48,8 @@ void add_benchmarks() {
   add_figure("memory/kmeans", [] {
     constexpr Index k = 256;
     mebibytes_used();
-    const KMeansFit fit = fit_kmeans(cluster(), blobs({rows, columns, k}), {.k = k, .loop = {.rounds = 4}});
+    const KMeansFit fit =
+        fit_kmeans(cluster(), blobs({rows, columns, k}), {.k = k, .loop = {.rounds = 4, .tolerance = 0}});
     expect(fit.inertia < 1.1 * rows * columns, "the inertia");
     return beyond_data();
   });

@@ -14,12 +14,17 @@ constexpr double least_reading_seconds = 500e-6;
 constexpr double move_seconds = 200e-6;
 constexpr double move_bytes_per_second = 2e9;
 
-/// A rank that is far slower than the fastest adds little, and its jitter would hold up all. So it gets some slack.
+/// The jitter of ranks that are far slower than the fastest would hold up all. If they add little, they get slack.
 std::vector<double> relied_on(std::vector<double> speeds) {
-  constexpr double least_share = 1.0 / 16;
   constexpr double relied_share = 0.7;
-  const double fastest = std::ranges::max(speeds);
-  for (double& speed : speeds) speed *= speed < least_share * fastest ? relied_share : 1;
+  const double minor_speed = std::ranges::max(speeds) / 16;
+  double all = 0;
+  double minor = 0;
+  for (const double speed : speeds) {
+    all += speed;
+    minor += speed < minor_speed ? speed : 0;
+  }
+  for (double& speed : speeds) speed *= speed < minor_speed && minor < all / 4 ? relied_share : 1;
   return speeds;
 }
 

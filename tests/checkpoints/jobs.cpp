@@ -318,7 +318,8 @@ TEST_CASE("a checkpoint of another job or other options is refused, and stays", 
   check_refused(linear<double>({.solver = LinearSolver::gd, .l2 = 0.1}), ": its 'l2' is 0, not 0.1");
   check_refused(linear<double>({.solver = LinearSolver::gd, .intercept = false}),
                 ": its 'intercept' is true, not false");
-  check_refused(linear<double>({.solver = LinearSolver::gd, .loop = {}}), ": its 'tolerance' is 1e-12, not 0");
+  check_refused(linear<double>({.solver = LinearSolver::gd, .loop = {.tolerance = 0}}),
+                ": its 'tolerance' is 1e-12, not 0");
   check_refused(linear<float>({.solver = LinearSolver::gd}), ": it was saved for other data, with 8 bytes in a value");
   check_refused(linear<double>({.solver = LinearSolver::gd}, 2), ": it was saved for other data");
   CHECK(folder.content() == saved);

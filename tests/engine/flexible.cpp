@@ -282,6 +282,7 @@ TEST_CASE("what Fsp and migration cannot take is an error on all ranks") {
   CHECK_THROWS_WITH(run(sum, {.migration = Migration::blocking}), test::contains("can migrate"));
   CHECK_THROWS_WITH(run(sum, {.sync = Fsp{.interval = level().rank() == 0 ? -1.0 : 1.0}}),
                     test::contains("not negative"));
+  CHECK_THROWS_WITH(run(sum, {.sync = Fsp{.assumed_fall = 0}}), test::contains("the assumed fall"));
   CHECK_THROWS_WITH(run(sum, {.slowdown = [](int rank, Index) { return rank == 0 ? 0.5 : 1; }}),
                     test::contains("at least 1"));
   if (level().ranks() > 1)

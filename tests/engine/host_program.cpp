@@ -4,6 +4,7 @@
 
 #include <iostream>
 #include <string_view>
+#include <vector>
 
 #include "metamr/core/job.hpp"
 #include "metamr/core/triggered_allreduce.hpp"
@@ -44,6 +45,19 @@ int main(int argc, char** argv) try {
   const metamr::MapReduceJob job{metamr::Identity{}, metamr::Sum<metamr::Index>{}};
   const metamr::Index sum = job.run(cluster, indices(cluster, rank % 2 == 0 ? 100 : 1000)).value();
   expect(sum == (rank % 2 == 0 ? 4950 : 499500), "each half has its own result");
+
+  // Rank 1 comes to the meeting only after rank 0, which waits there, has taken in a message too long for any buffer.
+  MPI_Comm own = MPI_COMM_NULL;
+  MPI_Comm_dup(half, &own);
+  std::vector<char> long_message(1 << 24);
+  MPI_Request incoming = MPI_REQUEST_NULL;
+  if (cluster.rank() == 0 && cluster.ranks() > 1)
+    MPI_Irecv(long_message.data(), 1 << 24, MPI_CHAR, 1, 0, own, &incoming);
+  cluster.meet();
+  if (cluster.rank() == 1) MPI_Ssend(long_message.data(), 1 << 24, MPI_CHAR, 0, 0, own);
+  expect(cluster.meet({.records = 1}).records == cluster.ranks(), "a meeting lets the program's messages move");
+  MPI_Wait(&incoming, MPI_STATUS_IGNORE);
+  MPI_Comm_free(&own);
 
   int support = 0;
   MPI_Query_thread(&support);

@@ -70,6 +70,8 @@ TEST_CASE("the tuner stays within bounds on noisy, wrong-signed and missing obje
   CHECK(better_when_longer.run(30) > 0.5);
   Simulation blind{.barrier = 0.02, .fall = 0.5, .objective = NAN};
   CHECK_THAT(blind.run(30), WithinRel(blind.best(), 0.01));
+  Simulation forewarned{.barrier = 0.02, .fall = 4, .tuner = IntervalTuner{4}, .objective = NAN};
+  CHECK_THAT(forewarned.run(30), WithinRel(forewarned.best(), 0.01));
 }
 
 struct Cluster {
@@ -116,6 +118,10 @@ TEST_CASE("the balancer leaves slack to ranks that add little, and then rests") 
   Cluster cluster{{34'000, 34'000, 33'400}};
   CHECK(cluster.run(60, [](int rank, int round) { return rank == 0 ? 1e-6 : round < 30 ? 1e-4 : 1.4e-4; }) == 1);
   cluster.check_holds({100'000, 700, 700});
+
+  Cluster many{std::vector<Index>(21, 4000)};
+  CHECK(many.run(30, [](int rank, int) { return rank == 0 ? 1e-6 : 2e-5; }) == 1);
+  CHECK(std::abs(many.held.back() - 2100) <= 3);
 }
 
 TEST_CASE("the balancer gives work to an empty rank, and none beyond a rank's room") {

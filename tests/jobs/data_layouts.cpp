@@ -44,7 +44,7 @@ TEST_CASE("regression takes any layout") {
   const auto data = laid_out(table, layout);
   const std::vector<double> expected = reference_fit(table, 0, 0, true);
   for (const LinearSolver solver : {LinearSolver::direct, LinearSolver::gd, LinearSolver::sgd}) {
-    const LinearFit fit = fit_linear(cluster(), data, {.solver = solver, .loop = {.tolerance = 1e-15}, .batch = 200});
+    const LinearFit fit = fit_linear(cluster(), data, {.solver = solver, .batch = 200, .loop = {.tolerance = 1e-15}});
     CHECK(relative_error(parameters(fit.model), expected) < 1e-6);
   }
   for (Index i = 0; i < table.rows; ++i) table.at(i, 1) = table.at(i, 0);
@@ -59,7 +59,7 @@ TEST_CASE("k-means takes any layout") {
   const auto table = blobs_of<float>(700, GENERATE(3, 40), 5, 0.9);
   const auto data = laid_out(table, layout);
   for (const KMeansInit init : {KMeansInit::parallel, KMeansInit::first}) {
-    const KMeansOptions options{.k = 6, .init = init, .loop = {.rounds = 5}};
+    const KMeansOptions options{.k = 6, .init = init, .loop = {.rounds = 5, .tolerance = 0}};
     const KMeansFit expected = clustered(table, options);
     const KMeansFit fit = fit_kmeans(cluster(), data, options);
     CHECK(fit.sizes == expected.sizes);
@@ -93,8 +93,8 @@ TEST_CASE("gd on sparse rows finds the dense answer, and predicts alike") {
   const bool intercept = GENERATE(true, false);
   const auto table = sparse_regression(targets);
   const auto data = table.spread();
-  const LinearFit fit =
-      fit_linear(cluster(), data, {.solver = LinearSolver::gd, .l2 = 0.01, .intercept = intercept, .loop = {}});
+  const LinearFit fit = fit_linear(
+      cluster(), data, {.solver = LinearSolver::gd, .l2 = 0.01, .intercept = intercept, .loop = {.tolerance = 0}});
   CHECK(fit.report.converged());
   for (Index t = 0; t < targets; ++t) {
     CHECK(relative_error(parameters(fit.model, t), reference_fit(table.dense(), t, 0.01, intercept)) < 1e-8);
@@ -113,7 +113,8 @@ TEST_CASE("gd takes sparse rows of a million columns, of which one is constant")
     table.offsets.push_back(2 * i + 2);
     table.y.push_back(static_cast<float>(7 + i % 5 * (i % 3 + 1)));
   }
-  const LinearFit fit = fit_linear(cluster(), table.spread(), {.solver = LinearSolver::gd, .loop = {.rounds = 5}});
+  const LinearFit fit =
+      fit_linear(cluster(), table.spread(), {.solver = LinearSolver::gd, .loop = {.rounds = 5, .tolerance = 0}});
   std::vector<double> expected(columns - 3);
   expected.insert(expected.end(), {3, 2, 1, 7});
   CHECK(relative_error(parameters(fit.model), expected) < 1e-5);

@@ -1,4 +1,6 @@
+#include "data/scratch.hpp"
 #include "jobs/three_groups.hpp"
+#include "metamr/data/load.hpp"
 #include "metamr/jobs/matrix_product.hpp"
 #include "metamr/jobs/split_softmax.hpp"
 #include "support/budget.hpp"
@@ -96,6 +98,18 @@ TEST_CASE("a split softmax of two classes without an intercept is a logistic reg
   const LogisticModel model = gather(grid, fit);
   CHECK(relative_error(model.coefficients, whole.model.coefficients) < 1e-5);
   CHECK(model.intercept == Numbers{0});
+}
+
+TEST_CASE("a split softmax keeps its file's columns through saving") {
+  const Scratch folder;
+  std::string path = folder.write("rows.csv", "kind,x\n0,-2\n1,0\n2,2\n");
+  broadcast(cluster(), path);
+  const RankGrid grid{cluster(), 1};
+  const auto data = grid.in_columns([&](const Level& column) { return load<double>(column, path, {.targets = {0}}); });
+  save(cluster(), gather(grid, fit_split_softmax(grid, data, {.classes = 3, .l2 = 0.01})), path + ".model");
+  const LogisticModel model = load_logistic_model(cluster(), path + ".model");
+  CHECK(model.schema.features == std::vector<std::string>{"x"});
+  CHECK(score(cluster(), model, load<double>(cluster(), path, {.like = model.schema})).accuracy == 1);
 }
 
 TEST_CASE("a softmax that is split over the grid equals the unsplit one") {

@@ -28,7 +28,7 @@ TEST_CASE("Fashion-MNIST has its known clusters", "[.large]") {
   const auto path = exists(images) ? images : public_data("fashion-mnist" / images.filename());
   if (!path) return;
   const KMeansFit fit = fit_kmeans(cluster(), load<float>(cluster(), *path, {.has_targets = false}),
-                                   {.k = 10, .init = KMeansInit::first, .loop = {.rounds = 1000}});
+                                   {.k = 10, .init = KMeansInit::first, .loop = {.rounds = 1000, .tolerance = 0}});
   CHECK_THAT(fit.inertia, WithinRel(123'980'071'799.24, 1e-8));
   CHECK(fit.sizes == Sizes{2903, 7391, 7466, 2569, 9079, 9618, 4295, 2346, 6570, 7763});
 }
@@ -92,7 +92,7 @@ TEST_CASE("a row of weight 0 is labelled, but is never a centre") {
     for (const KMeansInit init : {KMeansInit::parallel, KMeansInit::random, KMeansInit::first}) {
       for (std::uint64_t seed = 0; seed < 6; ++seed) {
         const Index rounds = seed % 2 == 0 ? 0 : 100;
-        CHECK(sorted(clustered(table, {.k = 2, .init = init, .seed = seed, .loop = {rounds}}).model.centers) ==
+        CHECK(sorted(clustered(table, {.k = 2, .init = init, .seed = seed, .loop = {rounds, 0}}).model.centers) ==
               Centers{0, 4});
       }
     }

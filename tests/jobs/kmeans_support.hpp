@@ -41,7 +41,10 @@ Table<T> blobs_of(Index rows, Index columns, Index blobs, double spread, std::ui
 /// Runs until nothing changes, or for so many rounds.
 inline metamr::KMeansOptions from_centers(Centers centers, Index columns = 1, Index rounds = 1000) {
   const Index k = std::ssize(centers) / columns;
-  return {.k = k, .init = metamr::KMeansInit::given, .centers = std::move(centers), .loop = {.rounds = rounds}};
+  return {.k = k,
+          .init = metamr::KMeansInit::given,
+          .centers = std::move(centers),
+          .loop = {.rounds = rounds, .tolerance = 0}};
 }
 
 template <class T>

@@ -74,8 +74,8 @@ TEST_CASE("every solver fits the diabetes data") {
     CHECK_THAT(fit.model.intercept[0], test::WithinRel(-334.5671385188, 1e-8));
     CHECK_THAT(fit.r2, test::WithinRel(0.5177484222, 1e-8));
   }
-  const LinearFit rough =
-      fit_linear(test::cluster(), data, {.solver = LinearSolver::sgd, .loop = {.rounds = 10}, .batch = 45});
+  const LinearFit rough = fit_linear(
+      test::cluster(), data, {.solver = LinearSolver::sgd, .batch = 45, .loop = {.rounds = 10, .tolerance = 0}});
   CHECK(rough.r2 > 0.51);
 }
 

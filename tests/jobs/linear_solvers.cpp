@@ -38,7 +38,7 @@ TEMPLATE_TEST_CASE("the solvers agree with the normal equations under every opti
       CAPTURE(setting.targets, setting.intercept, solver);
       const LinearFit fit = test::fit(
           table,
-          {.solver = solver, .l2 = setting.l2, .intercept = setting.intercept, .loop = {.tolerance = 0}, .batch = 30});
+          {.solver = solver, .l2 = setting.l2, .intercept = setting.intercept, .batch = 30, .loop = {.tolerance = 0}});
       CHECK(fit.report.converged());
       CHECK(fit.rank.has_value() == (solver == LinearSolver::direct));
       CHECK(test::same_on_all_ranks(fit.model.coefficients[0]));
@@ -107,7 +107,8 @@ TEST_CASE("values whose products underflow are an error for gd") {
 TEST_CASE("sgd repeats with its seed, and stops at the round limit") {
   const auto table = test::awkward_table<double>(300, 4, 1);
   const auto run = [&](std::uint64_t seed) {
-    return test::fit(table, {.solver = LinearSolver::sgd, .loop = {.rounds = 3}, .batch = 50, .seed = seed});
+    return test::fit(table,
+                     {.solver = LinearSolver::sgd, .batch = 50, .seed = seed, .loop = {.rounds = 3, .tolerance = 0}});
   };
   const LinearFit first = run(1);
   CHECK(first.report.reason == StopReason::round_limit);

@@ -26,7 +26,7 @@ function(add_subproject_test name)
   set(options -G ${CMAKE_GENERATOR} ${toolchain} -DMPI_CXX_COMPILER=${MPI_CXX_COMPILER} ${ARGN})
   add_test(NAME project.${name} COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR} -DWORK=${work}/${name}
     "-DOPTIONS=${options}" -P ${here}/subproject.cmake)
-  set_tests_properties(project.${name} PROPERTIES RESOURCE_LOCK subproject)
+  set_tests_properties(project.${name} PROPERTIES RESOURCE_LOCK subproject PROCESSORS 2)
 endfunction()
 
 set(ways subdirectory)

@@ -16,6 +16,6 @@ if(extras)
 endif()
 
 if("$ENV{METAMR_TEST_SUBPROJECTS}")
-  execute_process(COMMAND ${CMAKE_COMMAND} --build ${WORK} COMMAND_ERROR_IS_FATAL ANY)
+  execute_process(COMMAND ${CMAKE_COMMAND} --build ${WORK} --parallel 2 COMMAND_ERROR_IS_FATAL ANY)
   execute_process(COMMAND ${CMAKE_CTEST_COMMAND} --test-dir ${WORK} --no-tests=error COMMAND_ERROR_IS_FATAL ANY)
 endif()

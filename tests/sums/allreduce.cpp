@@ -177,6 +177,19 @@ TEST_CASE("what is held back or rounded away arrives later") {
   CHECK(relative_error(mean, expected) < 1e-14);
 }
 
+TEST_CASE("increments of several segments stay right as they thin out, and after one rank's failure") {
+  constexpr Index size = 300'000;
+  Allreduce<double> exact{cluster(), size};
+  Allreduce<double> increments{cluster(), size, {.increments = true}};
+  std::vector<double> own = values_of<double>(cluster().rank(), size, 0.9);
+  for (const Index stride : {1, 2, 1000, 100'000, 3}) {
+    for (Index i = 0; i < size; i += stride) own[i] += 1;
+    const Index given = cluster().rank() + 1 == cluster().ranks() ? size - 1 : size;
+    CHECK_THROWS_WITH(summed(increments, std::vector<double>(given, 7)), contains("values, not"));
+    CHECK(relative_error(summed(increments, own), summed(exact, own)) < 1e-14);
+  }
+}
+
 TEST_CASE("a value that is not finite arrives at once, and spoils no later round") {
   Allreduce<double> allreduce{cluster(), 3, {.wire = Wire::bf16, .filter = 0.5}};
   const std::vector<double> sums = summed(allreduce, {NAN, HUGE_VAL, 1});

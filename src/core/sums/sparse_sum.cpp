@@ -25,7 +25,7 @@ constexpr double least_share_of_peak = 1e-8;
 
 template <class T>
 SparseSum<T>::SparseSum(Index size, const ExchangeOptions& options)
-    : size_(size), options_(options), held_(options.is_lossy() ? size : 0) {}
+    : size_(size), options_(options), held_(options.is_lossy() ? size : 0), summed_bytes_(size * Index{sizeof(T)}) {}
 
 template <class T>
 Index SparseSum<T>::segment_blocks() const {
@@ -49,6 +49,7 @@ template <class T>
 void SparseSum<T>::sum(Exchange& ranks, const T* own, T* sums, bool exact) {
   const bool is_lossy = options_.is_lossy();
   exact = exact || std::isinf(largest_total_) || largest_total_ < least_share_of_peak * peak_total_;
+  const Wire wire = is_lossy ? agree_on_wire(ranks, exact) : wire_of<T>;
   if (exact && options_.increments) {
     held_.clear();
     peak_total_ = 0;
@@ -57,9 +58,8 @@ void SparseSum<T>::sum(Exchange& ranks, const T* own, T* sums, bool exact) {
   const double share = options_.filter / std::sqrt(static_cast<double>(++rounds_));
   const double largest = std::exchange(largest_owed_, 0);
   const double threshold = exact || !std::isfinite(largest) ? 0 : share * largest;
-  const Wire wire = choose_wire(ranks, largest, exact);
   const Index step = is_lossy && !exact ? thinned_segment_blocks() : segment_blocks();
-  summed_bytes_ = 0;
+  Index bytes = 0;
   for (Index first = 0; first < blocks(); first += step) {
     const Extent segment{first, std::min(step, blocks() - first)};
     packed_.begin(wire, size_, segment, cells_of(segment).count, is_lossy ? &held_ : nullptr);
@@ -70,20 +70,21 @@ void SparseSum<T>::sum(Exchange& ranks, const T* own, T* sums, bool exact) {
         for (Index block = first; block < segment.end(); ++block) packed_.append(block, own + block * block_cells);
       }
       ranks.sum_packed(packed_);
-      summed_bytes_ += packed_.bytes().size();
+      bytes += packed_.bytes().size();
       options_.increments ? unpack_totals<W>(segment, sums, own == sums) : unpack<W>(segment, sums);
     });
   }
+  summed_bytes_ = bytes;
   peak_total_ = std::max(peak_total_, largest_total_);
 }
 
-// What a narrow wire could not take in the last round is still owed.
+// What a narrow wire could not take in the last round is still owed. The ranks meet in any case, so that none changes
+// what it holds back in a round that another has failed to join.
 template <class T>
-Wire SparseSum<T>::choose_wire(Exchange& ranks, double largest, bool exact) const {
-  if (exact || options_.wire <= wire_of<T>) return wire_of<T>;
-  const bool is_out_of_range = largest > most_narrow || (largest > 0 && largest < least_narrow);
+Wire SparseSum<T>::agree_on_wire(Exchange& ranks, bool exact) const {
+  const bool is_out_of_range = largest_owed_ > most_narrow || (largest_owed_ > 0 && largest_owed_ < least_narrow);
   const Header all = ranks.all_reduce({.records = is_out_of_range ? 1 : 0}, nullptr, Space::host, ByteJoiner{0});
-  return all.records > 0 ? wire_of<T> : options_.wire;
+  return exact || options_.wire <= wire_of<T> || all.records > 0 ? wire_of<T> : options_.wire;
 }
 
 template <class T>

@@ -51,7 +51,7 @@ class SparseSum {
   void pack_owed(Extent blocks, const T* own, double threshold);
 
   /// Collective.
-  Wire choose_wire(Exchange& ranks, double largest, bool exact) const;
+  Wire agree_on_wire(Exchange& ranks, bool exact) const;
 
   template <class W>
   void unpack(Extent blocks, T* sums);
@@ -67,7 +67,7 @@ class SparseSum {
   double largest_total_ = 0;  ///< in this round; infinite if any is not finite
   double peak_total_ = 0;     ///< since they were counted afresh
   Index rounds_ = 0;
-  Index summed_bytes_ = 0;  ///< of the last round's packed sums, which all ranks have alike
+  Index summed_bytes_;  ///< of the last round's packed sums, which all ranks have alike
   SortedPairs<T> summed_;
 };
 

@@ -23,16 +23,25 @@ float greatest_distance(float score, float slacks) { return std::sqrt(score + 2 
 
 template <class T>
 BlockLabeller<T>::BlockLabeller(const HostLevel& leaf, const PackedCenters& centers, Index most_rows)
-    : centers_(centers),
-      stride_(stride_for(centers.columns())),
-      origin_(leaf, centers.columns(), Allocation::scratch),
-      framed_(leaf, most_rows * stride_, Allocation::scratch),
-      passing_bounds_(leaf, most_rows * (centers.groups() + 1), Allocation::scratch),
-      least_lower_(leaf, most_rows, Allocation::scratch),
-      scores_(leaf, centers.group_size(), Allocation::scratch),
-      rows_(leaf, most_rows, Allocation::scratch),
-      open_(leaf, most_rows, Allocation::scratch),
-      listed_(leaf, most_rows, Allocation::scratch) {
+    : centers_(centers), stride_(stride_for(centers.columns())) {
+  const auto lay_out = [&](std::byte* memory) {
+    Index bytes = 0;
+    const auto place = [&]<class U>(View<U>& array, Index count) {
+      if (memory != nullptr) array = {reinterpret_cast<U*>(memory + bytes), count};
+      bytes += detail::round_up(count * Index{sizeof(U)}, detail::cpu_tuning::cache_line);
+    };
+    place(origin_, centers.columns());
+    place(framed_, most_rows * stride_);
+    place(passing_bounds_, most_rows * (centers.groups() + 1));
+    place(least_lower_, most_rows);
+    place(scores_, centers.group_size());
+    place(rows_, most_rows);
+    place(open_, most_rows);
+    place(listed_, most_rows);
+    return bytes;
+  };
+  memory_ = {leaf, lay_out(nullptr), Allocation::scratch};
+  lay_out(memory_.data());
   std::ranges::copy(centers.frame().origin, origin_.data());
 }
 
@@ -95,14 +104,14 @@ void BlockLabeller<T>::frame_rows() {
   Index fetched = 0;
   for (Index n = 0; n < open_count_; ++n) {
     for (; fetched < std::min(open_count_, n + tuning::rows_fetched_ahead); ++fetched) {
-      prefetch_row(block_.x[open_.data()[fetched]]);
+      prefetch_row(block_.x[open_[fetched]]);
     }
-    const int i = open_.data()[n];
+    const int i = open_[n];
     if (frame_row<Bytes>(i, {framed_.data() + kept * stride_, centers_.columns()}) && tightens) {
       if (stays_after_tightening<Bytes>(i)) continue;
       lower(centers_.group_of(block_.labels[i]))[i] = 0;  // so that the screen meets the row's own centre
     }
-    open_.data()[kept++] = i;
+    open_[kept++] = i;
   }
   open_count_ = kept;
 }
@@ -116,7 +125,7 @@ bool BlockLabeller<T>::frame_row(int i, View<float> framed) {
   });
   const float square = sum_of<Bytes>(framed.size(), [=](Index c) { return framed[c] * framed[c]; });
   const bool in_range = square <= frame.widest_square;
-  rows_.data()[i] = {in_range ? framed.data() : nullptr, square - frame.slack(square), frame.slack(square), {}};
+  rows_[i] = {in_range ? framed.data() : nullptr, square - frame.slack(square), frame.slack(square), {}};
   return in_range;
 }
 
@@ -124,12 +133,12 @@ template <class T>
 template <int Bytes>
 bool BlockLabeller<T>::stays_after_tightening(int i) {
   const Label label = block_.labels[i];
-  const float* const x = rows_.data()[i].x;
+  const float* const x = rows_[i].x;
   const float* const center = centers_.rounded(label);
   const float square =
       sum_of<Bytes>(centers_.columns(), [=](Index c) { return (x[c] - center[c]) * (x[c] - center[c]); });
-  upper()[i] = greatest_distance(square, rows_.data()[i].slack + centers_.slack(centers_.slot_of(label)));
-  return upper()[i] < least_lower_.data()[i];
+  upper()[i] = greatest_distance(square, rows_[i].slack + centers_.slack(centers_.slot_of(label)));
+  return upper()[i] < least_lower_[i];
 }
 
 template <class T>
@@ -154,7 +163,7 @@ Index BlockLabeller<T>::settle_rows() {
   const float shortfall = screen_shortfall(centers_);
   Index moves = 0;
   for (const int i : View<const int>{open_.data(), open_count_}) {
-    const FramedRow& row = rows_.data()[i];
+    const FramedRow& row = rows_[i];
     const Standing& standing = row.standing;
     const float score = standing.nearest() * standing.nearest() * shortfall;
     const float reach =
@@ -177,7 +186,7 @@ Index BlockLabeller<T>::settle_rows() {
 template <class T>
 template <int Bytes>
 Label BlockLabeller<T>::recheck(int i) {
-  const FramedRow& row = rows_.data()[i];
+  const FramedRow& row = rows_[i];
   const float reach = upper()[i];
   Label best = 0;
   double least = std::numeric_limits<double>::infinity();
@@ -186,7 +195,7 @@ Label BlockLabeller<T>::recheck(int i) {
     if (row.x != nullptr) score_group(centers_, group, row, scores_.data());
     const Extent slots = centers_.slots_of(group);
     for (Index place = 0; place < slots.count; ++place) {
-      if (row.x != nullptr && scores_.data()[place] > reach * reach) continue;
+      if (row.x != nullptr && scores_[place] > reach * reach) continue;
       const Label label = centers_.label_in(slots.first + place);
       const double square = exact_square<Bytes>(block_.x[i], centers_.exact(label).data());
       if (square < least || (square == least && label < best)) {

@@ -55,14 +55,15 @@ class alignas(detail::cpu_tuning::cache_line) BlockLabeller {
   Block<T> block_{};
   bool has_bounds_ = false;
   Index stride_;
-  Buffer<T> origin_;
-  Buffer<float> framed_;
-  Buffer<float> passing_bounds_;  // for a block that keeps none
-  Buffer<float> least_lower_;
-  Buffer<float> scores_;
-  Buffer<FramedRow> rows_;  // without `x` if out of the frame's range
-  Buffer<int> open_;
-  Buffer<int> listed_;
+  View<T> origin_;
+  View<float> framed_;
+  View<float> passing_bounds_;  // for a block that keeps none
+  View<float> least_lower_;
+  View<float> scores_;
+  View<FramedRow> rows_;  // without `x` if out of the frame's range
+  View<int> open_;
+  View<int> listed_;
+  Buffer<std::byte> memory_;  // of all these
   Index open_count_ = 0;
 };
 
