@@ -19,6 +19,7 @@ namespace {
 using namespace metamr;
 
 constexpr int seeds = 5;
+constexpr double goal_margin = 1e-3;
 constexpr double never = 1e6;
 
 /// Fits with a seed's data and start, and returns the exact objective of the model.
@@ -73,6 +74,7 @@ double falling(const RoundEnd& round) { return std::abs(round.objective); }
 
 /// What Bsp does without stragglers.
 struct Reference {
+  double last;  ///< its objective in the end
   double goal;
   double halfway;  ///< its objective after half the rounds that it takes to the goal
   double round_seconds;
@@ -83,12 +85,12 @@ const Reference& reference(Fit fit, int seed) {
   static std::map<std::pair<Fit, int>, Reference> known;
   if (const auto found = known.find({fit, seed}); found != known.end()) return found->second;
   std::vector<RoundEnd> rounds;
-  const double goal =
-      1.001 *
+  const double last =
       fit(seed, {.rounds = 300, .tolerance = 1e-6, .on_round = [&](RoundEnd& round) { rounds.push_back(round); }});
+  const double goal = (1 + goal_margin) * last;
   const auto reached = std::ranges::find_if(rounds, [&](const RoundEnd& round) { return falling(round) <= goal; });
   const auto count = std::min(reached - rounds.begin(), std::ssize(rounds) - 1);
-  Reference result{goal, falling(rounds[count / 2]), rounds.back().seconds / static_cast<double>(rounds.size()),
+  Reference result{last, goal, falling(rounds[count / 2]), rounds.back().seconds / static_cast<double>(rounds.size()),
                    rounds[count].seconds};
   broadcast(cluster(), result);
   return known[{fit, seed}] = result;
@@ -104,26 +106,27 @@ struct Trial {
   double interval = 0;  ///< in rounds of the reference
 };
 
-void write_trace(const std::string& name, const std::vector<RoundEnd>& rounds, double goal) {
+void write_trace(const std::string& name, const std::vector<RoundEnd>& rounds, double last) {
   const char* const folder = std::getenv("BENCH_FILES");
   if (folder == nullptr || cluster().rank() != 0) return;
   std::ofstream file{std::string{folder} + "/traces.csv", std::ios::app};
   for (const RoundEnd& round : rounds) {
-    file << name << ',' << round.seconds << ',' << 1.001 * falling(round) / goal - 1 << ',' << round.interval << ','
+    file << name << ',' << round.seconds << ',' << falling(round) / last - 1 << ',' << round.interval << ','
          << round.share << '\n';
   }
 }
 
 /// A quarter of the ranks are five times slower: the first, or from halfway on the last.
-double time_to_goal(const Trial& trial, int seed) {
+/// The loop stops once the objective that it reports is within `margin` of Bsp's last.
+double time_to_goal(const Trial& trial, int seed, double margin = goal_margin) {
   const Reference& bsp = reference(trial.fit, seed);
   const int slow = std::max(cluster().ranks() / 4, 1);
   std::vector<RoundEnd> rounds;
   bool has_changed = false;
   LoopOptions loop{.rounds = 100'000, .tolerance = 1e-6};
   loop.on_round = [&](RoundEnd& round) {
+    round.stop = falling(round) <= (1 + margin) * bsp.last;
     rounds.push_back(round);
-    round.stop = falling(round) <= bsp.goal;
     has_changed = has_changed || (trial.stragglers == Stragglers::changing && falling(round) <= bsp.halfway);
   };
   if (trial.stragglers != Stragglers::none) {
@@ -137,7 +140,10 @@ double time_to_goal(const Trial& trial, int seed) {
     if (trial.interval > 0) loop.seconds = 3 * bsp.seconds;  // too slow to be the best
   }
   const double objective = trial.fit(seed, loop);
-  if (seed == 0 && trial.interval == 0) write_trace(trial.name, rounds, bsp.goal);
+  // After part of a pass, the reported objective is an estimate. Where it flattered, a longer run counts.
+  if (objective > bsp.goal && rounds.back().stop && margin > goal_margin / 8)
+    return time_to_goal(trial, seed, margin / 2);
+  if (seed == 0 && trial.interval == 0) write_trace(trial.name, rounds, bsp.last);
   return objective <= bsp.goal ? rounds.back().seconds : never;
 }
 
