@@ -68,6 +68,7 @@ const metamr::Dataset<T>& problem(Index rows, Index columns) {
   T* const y = values->data() + mine * columns;
   for_each(level, values->size(), FillRandomly<T>{values->data(), static_cast<std::uint64_t>(level.rank())});
   for_each(level, mine, FillTargets<T>{x, y});
+  level.fence();  // another level's stream may read it
   const auto data = std::make_shared<Dataset<T>>(borrow<T>(level, {.x = x, .y = {y, mine, 1}}, {}, values));
   kept_data() = data;
   last = data;

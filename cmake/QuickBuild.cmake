@@ -50,10 +50,10 @@ function(metamr_share_test_headers target)
   target_precompile_headers(${target} REUSE_FROM ${headers})
 endfunction()
 
-# The libraries get -O1, but for the kernels that the tests spend their time in, and the trainer, in which g++ 12 then
+# The libraries get -O1, but for the kernels that the tests spend their time in, and three files in which g++ 12 then
 # takes an empty struct for uninitialised.
 set(kernels cnn/cpu_operations.cpp kmeans/cpu/block_labeller.cpp kmeans/cpu/moves.cpp kmeans/cpu/packed_centers.cpp
-  kmeans/cpu/screen.cpp linear/design_cpu.cpp cnn/trainer_cpu.cpp)
+  kmeans/cpu/screen.cpp linear/design_cpu.cpp cnn/trainer_cpu.cpp logistic/dense_cpu.cpp logistic/sparse_cpu.cpp)
 list(TRANSFORM kernels PREPEND ${PROJECT_SOURCE_DIR}/src/jobs/)
 set_source_files_properties(${kernels} TARGET_DIRECTORY metamr_jobs PROPERTIES COMPILE_OPTIONS -O3)
 
