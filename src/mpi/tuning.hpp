@@ -10,7 +10,7 @@ namespace metamr::detail::exchange_tuning {
 inline constexpr Index meeting_bytes = Index{8} << 10;
 
 /// From this size on, device tables go straight to an MPI that takes them.
-inline constexpr Index direct_bytes = Index{2} << 20;
+inline constexpr Index direct_bytes = Index{6} << 20;
 
 /// A packed sum of up to this size is made by recursive doubling.
 inline constexpr Index doubled_bytes = Index{32} << 10;
