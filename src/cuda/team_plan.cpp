@@ -63,7 +63,8 @@ std::optional<TeamPlan> plan_blocks(const CudaContext& cuda, const TeamWork& wor
 
 /// Where its table makes a narrow team a whole warp, most lanes would hold no column. Striding gives each some.
 bool suits_lone_warps(const TeamWork& work) {
-  return work.keyed && work.records >= many_records && work.width <= narrow_width / most_idle_factor &&
+  constexpr Index fewest_records = 1 << 14;  // that pay for joining a table for each warp
+  return work.keyed && work.records >= fewest_records && work.width <= narrow_width / most_idle_factor &&
          2 * fewest_narrow_teams * work.table_bytes > shared_table_bytes &&
          work.table_bytes <= shared_table_bytes - static_shared_bytes;
 }
