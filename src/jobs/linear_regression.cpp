@@ -61,9 +61,8 @@ std::vector<Setting> linear::settings_of(const LinearOptions& options) {
 }
 
 template <class T, class Matrix>
-LinearFit fit_linear(const Level& level, const Dataset<T, Matrix>& data, const LinearOptions& given) {
-  const LinearOptions options = detail::with_limits(given);
-  return detail::dispatch(level, [&](const auto& on) {
+LinearFit fit_linear(const Level& level, const Dataset<T, Matrix>& data, const LinearOptions& options) {
+  return detail::dispatch(level, [&, options = detail::with_limits(options)](const auto& on) {
     const Meter meter{level};
     check_problem(data, options);
     check_agreement(level, linear::settings_of(options));

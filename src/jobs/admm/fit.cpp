@@ -41,9 +41,8 @@ LinearModel scores_of(const AdmmModel& model) { return {model.columns(), model.c
 
 template <class T, class Matrix>
 AdmmFit detail::fit_admm(const Level& level, const Dataset<T, Matrix>& data, const AdmmTerms& terms,
-                         const AdmmOptions& given) {
-  const AdmmOptions options = detail::with_limits(given);
-  return dispatch(level, [&]<Space S>(const LevelIn<S>& on) {
+                         const AdmmOptions& options) {
+  return dispatch(level, [&, options = detail::with_limits(options)]<Space S>(const LevelIn<S>& on) {
     const Meter meter{level};
     if (data.rows() == 0 || data.columns() == 0) fail("there is no data to fit");
     check(options);

@@ -45,9 +45,8 @@ Network network_for(const Dataset<T>& data, const CnnOptions& options) {
 }  // namespace
 
 template <class T>
-CnnFit fit_cnn(const Level& level, const Dataset<T>& data, const CnnOptions& given, const Dataset<T>* held_out) {
-  const CnnOptions options = detail::with_limits(given);
-  return level.guard([&] {
+CnnFit fit_cnn(const Level& level, const Dataset<T>& data, const CnnOptions& options, const Dataset<T>* held_out) {
+  return level.guard([&, options = detail::with_limits(options)] {
     check_options(options);
     CnnModel model{.network = network_for(data, options), .schema = data.schema()};
     const ImageShape input = model.network.input();

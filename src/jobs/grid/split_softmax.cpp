@@ -71,9 +71,8 @@ void check(const RankGrid<>& grid, const Dataset<T>& data, const SplitSoftmaxOpt
 
 // The loop's own map has nothing to do, as a round exchanges along both axes of the grid.
 template <class T>
-SplitSoftmaxFit fit_split_softmax(const RankGrid<>& grid, const Dataset<T>& data, const SplitSoftmaxOptions& given) {
-  const SplitSoftmaxOptions options = detail::with_limits(given);
-  return detail::dispatch(grid.all(), [&]<Space S>(const LevelIn<S>& level) {
+SplitSoftmaxFit fit_split_softmax(const RankGrid<>& grid, const Dataset<T>& data, const SplitSoftmaxOptions& options) {
+  return detail::dispatch(grid.all(), [&, options = detail::with_limits(options)]<Space S>(const LevelIn<S>& level) {
     const Meter meter{level};
     check(grid, data, options);
     const Rows<T>& rows = data.records(level);

@@ -23,9 +23,8 @@ void add_counts(RankReport& sum, const RankReport& more) {
 }  // namespace
 
 template <class T>
-KMeansFit fit_kmeans(const Level& level, const Dataset<T>& data, const KMeansOptions& given) {
-  const KMeansOptions options = detail::with_limits(given);
-  return detail::dispatch(level, [&](const auto& on) {
+KMeansFit fit_kmeans(const Level& level, const Dataset<T>& data, const KMeansOptions& options) {
+  return detail::dispatch(level, [&, options = detail::with_limits(options)](const auto& on) {
     const Meter meter{level};
     if (std::holds_alternative<Async>(options.loop.sync)) {
       detail::fail("k-means sums offsets from the present centres, which a late rank lacks: use Fsp, not Async");

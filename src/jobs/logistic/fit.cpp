@@ -55,9 +55,8 @@ LogisticScore judge(const LevelIn<S>& level, const Rows<T, Matrix>& rows, const 
 }  // namespace
 
 template <class T, class Matrix>
-LogisticFit fit_logistic(const Level& level, const Dataset<T, Matrix>& data, const LogisticOptions& given) {
-  const LogisticOptions options = detail::with_limits(given);
-  return detail::dispatch(level, [&]<Space S>(const LevelIn<S>& on) {
+LogisticFit fit_logistic(const Level& level, const Dataset<T, Matrix>& data, const LogisticOptions& options) {
+  return detail::dispatch(level, [&, options = detail::with_limits(options)]<Space S>(const LevelIn<S>& on) {
     const Meter meter{level};
     if (data.rows() == 0 || data.columns() == 0) fail("there is no data to fit");
     if (data.schema().classes.size() == 1) fail("all rows are of the class '", data.schema().classes[0], "'");

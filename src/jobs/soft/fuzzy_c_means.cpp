@@ -29,9 +29,8 @@ soft::Applied apply(const Level& level, const FuzzyModel& model, const Dataset<T
 }  // namespace
 
 template <class T>
-FuzzyFit fit_fuzzy(const Level& level, const Dataset<T>& data, const FuzzyOptions& given) {
-  const FuzzyOptions options = detail::with_limits(given);
-  return detail::dispatch(level, [&]<Space S>(const LevelIn<S>& on) {
+FuzzyFit fit_fuzzy(const Level& level, const Dataset<T>& data, const FuzzyOptions& options) {
+  return detail::dispatch(level, [&, options = detail::with_limits(options)]<Space S>(const LevelIn<S>& on) {
     const Meter meter{level};
     check_fuzziness(options.fuzziness);
     soft::Start<S, T> start{on, data, options, {{"job", "fcm"}, {"fuzziness", options.fuzziness}}};

@@ -108,9 +108,8 @@ void soft::derive(const MixtureShape& shape, std::vector<double>& numbers) {
 }
 
 template <class T>
-MixtureFit fit_mixture(const Level& level, const Dataset<T>& data, const MixtureOptions& given) {
-  const MixtureOptions options = detail::with_limits(given);
-  return detail::dispatch(level, [&]<Space S>(const LevelIn<S>& on) {
+MixtureFit fit_mixture(const Level& level, const Dataset<T>& data, const MixtureOptions& options) {
+  return detail::dispatch(level, [&, options = detail::with_limits(options)]<Space S>(const LevelIn<S>& on) {
     const Meter meter{level};
     const double floor = options.variance_floor.value_or(1);
     if (!std::isfinite(floor) || floor <= 0) fail("the variance floor must be finite and above 0");
