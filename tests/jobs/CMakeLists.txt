@@ -18,6 +18,9 @@ foreach(bytes IN ITEMS 16 32)
   metamr_add_rank_test(${name} cpu 1 ${MPIEXEC_NUMPROC_FLAG} 1 $<TARGET_FILE:test_kmeans_assigner>)
   set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT METAMR_VECTOR_BYTES=${bytes})
 endforeach()
+# Under the sanitizers each takes minutes.
+set_tests_properties(kmeans_assigner.cpu.1 kmeans_assigner.cpu.vectors16 kmeans_assigner.cpu.vectors32
+  PROPERTIES TIMEOUT 900)
 
 metamr_add_test(NAME kmeans SOURCES kmeans_known_answers.cpp kmeans_lloyd.cpp kmeans_model.cpp kmeans_seeding.cpp
   LEVELS ${levels})

@@ -6,6 +6,7 @@
 #include "core/part_joiner.hpp"
 #include "core/sums/array_sum.hpp"
 #include "core/sums/exchange_clock.hpp"
+#include "metamr/core/layout.hpp"
 
 namespace metamr {
 
@@ -59,9 +60,10 @@ Header Courier::carry_sparse(const Level& level, Header header, const std::byte*
   const std::uint64_t variant = random_bits(std::bit_cast<std::uint64_t>(options_.filter),
                                             2 * static_cast<unsigned>(options_.wire) + (options_.increments ? 1 : 0));
   for (std::size_t i = 0; i <= runs_.size(); ++i) {
-    const Index first = i == 0 ? 0 : runs_[i - 1].bytes.end();
+    // A gap starts after the run's padding, so that its cells are aligned in a message too.
+    const Index first = i == 0 ? 0 : detail::round_up(runs_[i - 1].bytes.end(), detail::table_alignment);
     const Extent gap{first, (i < runs_.size() ? runs_[i].bytes.first : layout.bytes) - first};
-    if (i > 0 && gap.count == 0) continue;
+    if (i > 0 && gap.count <= 0) continue;
     copy_part(level, own, table, space, gap);
     const detail::PartJoiner part{joiner, gap, variant};
     const Header joined = level.exchange()->all_reduce(i == 0 ? header : Header{}, table + first, space, part);
