@@ -77,8 +77,10 @@ TEST_CASE_METHOD(Terminal, "rows leave a slow rank, and the report shows it", "[
   CHECK(fit["intervals"].size() == fit["rounds"].get<std::size_t>());
   CHECK(shell("head -1 trace").out == "round,objective,change,seconds,interval,share\n");
 
-  const auto waited = metamr(job + "--slow 0:50@2-3,random:1:1:2", 2).json();
-  CHECK(waited["objective"] == plain["objective"]);
+  const std::string slowed = job + "--slow 0:50@2-3,random:1:1:2";
+  CHECK(metamr(slowed, 2).json()["objective"] == plain["objective"]);
+  // On a GPU that other tests share, a map's time is mostly the wait for its turn.
+  const auto waited = metamr(slowed + " --device cpu", 2).json();
   CHECK(waited["each_rank"][1]["wait_seconds"] > waited["each_rank"][1]["map_seconds"]);
 }
 
