@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Runs the benchmarks and their peers, and prints each target beside what was measured.
+# A part that fails is named at the end, and the others still run.
 #
 #   run.sh [PART...]      all that can run, by default
 #
@@ -12,7 +13,7 @@
 # BENCH_SHRINK      divides the sizes of cpu-load, sparse-sums and admm, for a quick look
 # BENCH_MIXED_ROWS  of gpu-mixed: enough for a round of 20 ms on the GPU alone
 # MPIEXEC           the launcher, by default the build's
-set -Eeuo pipefail
+set -euo pipefail
 here=$(dirname "$(realpath "$0")")
 build=${METAMR_BUILD_DIR:-build}
 results=${BENCH_RESULTS:-$build/bench}
@@ -128,7 +129,26 @@ fi
 mkdir -p "$results"
 : >"$results/results.csv"
 : >"$results/log"
-trap 'tail "$results/log" >&2' ERR
-for part in "$@"; do run_part "$part"; done
+failed=()
+for part in "$@"; do
+  kept=$(wc -c <"$results/results.csv")
+  # As the condition of an "if", a part would run on past its first error.
+  set +e
+  (
+    set -e
+    run_part "$part"
+  )
+  status=$?
+  set -e
+  if ((status != 0)); then
+    failed+=("$part")
+    tail "$results/log" >&2
+    truncate --size "$kept" "$results/results.csv"
+  fi
+done
 python3 "$here/report.py" "$results/results.csv" "$results/scaling.svg"
 python3 "$here/stragglers.py" "$results"
+if ((${#failed[@]} > 0)); then
+  echo "run.sh: these parts failed, so their figures are left out: ${failed[*]}" >&2
+  exit 1
+fi
