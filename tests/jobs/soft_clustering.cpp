@@ -105,12 +105,24 @@ TEST_CASE("a narrow component far from its start has its true variance") {
   }
 }
 
-TEST_CASE("fuzzy centres that start on rows do not stop there, however high the fuzziness") {
+TEST_CASE("fuzzy centres that start on rows do not stop while their steps still grow") {
   const auto data = blobs_of(60, 2, 3, 0.2).spread();
   FuzzyOptions options{.k = 3, .fuzziness = 30, .init = KMeansInit::first};
   const double found = fit_fuzzy(cluster(), data, options).objective;
   options.loop = {.rounds = 300, .tolerance = -1};
   CHECK_THAT(found, WithinRel(fit_fuzzy(cluster(), data, options).objective, 1e-7));
+}
+
+TEST_CASE("seeded fuzzy centres miss the local minima beside their rows") {
+  // By symmetry the best centres are the middles of the two squares. Each corner is a local minimum.
+  const Table<double> squares{8, 2, {-1, -1, -1, 1, 1, -1, 1, 1, 999, -1, 999, 1, 1001, -1, 1001, 1}};
+  for (const double fuzziness : {3.0, 30.0, 600.0}) {
+    INFO("fuzziness " << fuzziness);
+    const FuzzyModel best{.columns = 2, .fuzziness = fuzziness, .centers = {0, 0, 1000, 0}};
+    const FuzzyFit fit = fit_fuzzy(cluster(), squares.spread(), {.k = 2, .fuzziness = fuzziness});
+    CHECK(fit.report.converged());
+    CHECK_THAT(fit.objective, WithinRel(score(cluster(), best, squares.spread()).objective, 1e-5));
+  }
 }
 
 TEST_CASE("many clusters share a row as few do") {
@@ -129,6 +141,7 @@ TEST_CASE("soft clustering names what is wrong") {
   auto table = three_groups();
   const MixtureModel model = fit_mixture(cluster(), table.spread(), {.k = 2, .loop = {.rounds = 1}}).model;
   CHECK_THROWS_WITH(fit_fuzzy(cluster(), table.spread(), {.fuzziness = 1}), contains("above 1"));
+  CHECK_THROWS_WITH(fit_fuzzy(cluster(), table.spread(), {.k = 3, .fuzziness = 700}), contains("at most 419"));
   CHECK_THROWS_WITH(fit_mixture(cluster(), table.spread(), {.k = 301}), contains("cannot make 301 clusters"));
   CHECK_THROWS_WITH(fit_mixture(cluster(), table.spread(), {.variance_floor = 0}), contains("variance floor"));
   CHECK_THROWS_WITH(predict(cluster(), model, points<double>({1, 2}).spread()), contains("1 feature columns"));

@@ -26,7 +26,7 @@ struct FuzzyOptions {
 
   Index k = 8;
   double fuzziness = 2;                    ///< above 1; the nearer to 1, the more like k-means
-  KMeansInit init = KMeansInit::parallel;  ///< as for k-means
+  KMeansInit init = KMeansInit::parallel;  ///< as for k-means; above a fuzziness of 2, seeds take a round of it
   std::vector<double> centers{};
   std::uint64_t seed = 0;
   LoopOptions loop{};  ///< the tolerance is on the objective's relative change
@@ -43,7 +43,8 @@ struct FuzzyFit {
   Report report{};       ///< its times and bytes cover the whole fit
 };
 
-/// Collective. Minimises `score`, in double precision. Targets in the data are not read. Throws as `fit_kmeans` does.
+/// Collective. Minimises `score`, in double precision. Targets in the data are not read. Throws as `fit_kmeans` does,
+/// and if k to the power of the fuzziness is above 1e200.
 template <class T>
 FuzzyFit fit_fuzzy(const Level& level, const Dataset<T>& data, const FuzzyOptions& options = {});
 

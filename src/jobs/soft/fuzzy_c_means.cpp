@@ -12,6 +12,28 @@ void check_fuzziness(double fuzziness) {
   if (!std::isfinite(fuzziness) || fuzziness <= 1) detail::fail("the fuzziness must be finite and above 1");
 }
 
+/// A row between all centres weighs k to the power of minus the fuzziness, which must leave room for the data's scale.
+void check_for_underflow(const FuzzyOptions& options) {
+  constexpr double most_digits = 200;
+  const double digits = std::log10(static_cast<double>(options.k));
+  if (options.fuzziness * digits <= most_digits) return;
+  detail::fail("with ", options.k, " clusters the fuzziness may be at most ", std::floor(most_digits / digits),
+               ": beyond that the rows' weights underflow");
+}
+
+/// With a high fuzziness the objective has a local minimum beside each row, and seeded centres are rows.
+bool would_stick_to_rows(const FuzzyOptions& options) {
+  return options.fuzziness > 2 && (options.init == KMeansInit::parallel || options.init == KMeansInit::random);
+}
+
+template <class T>
+std::vector<double> means_of_nearest_rows(const Level& level, const Dataset<T>& data, std::vector<double> centers) {
+  const Index k = std::ssize(centers) / data.columns();
+  const KMeansOptions one_round{
+      .k = k, .init = KMeansInit::given, .centers = std::move(centers), .loop = {.rounds = 1}};
+  return fit_kmeans(level, data, one_round).model.centers;
+}
+
 void check(const FuzzyModel& model) {
   check_fuzziness(model.fuzziness);
   kmeans::check_centers(model.centers, model.columns);
@@ -33,8 +55,11 @@ FuzzyFit fit_fuzzy(const Level& level, const Dataset<T>& data, const FuzzyOption
   return detail::dispatch(level, [&, options = detail::with_limits(options)]<Space S>(const LevelIn<S>& on) {
     const Meter meter{level};
     check_fuzziness(options.fuzziness);
+    check_for_underflow(options);
     soft::Start<S, T> start{on, data, options, {{"job", "fcm"}, {"fuzziness", options.fuzziness}}};
     const soft::Course course = start.course();
+    if (would_stick_to_rows(options) && !course.checkpoint.resumes())
+      start.centers = Buffer<double>{on, means_of_nearest_rows(level, data, start.centers.to_vector())};
     course.checkpoint.keep("origins", start.centers);
     std::vector<double> centers = start.centers.to_vector();
     centers.push_back(0);
