@@ -6,13 +6,11 @@
 namespace metamr::cli {
 namespace {
 
-bool classifies(const AdmmCommand& command) { return command.admm.loss != AdmmLoss::squared; }
-
 void summarise_fit(const AdmmFit& fit, Summary& summary) {
   const std::vector<double>& w = fit.model.coefficients;
   const Index nonzero = std::ranges::count_if(w, [](double value) { return value != 0; });
   summary.show("objective", fit.objective, 10);
-  if (fit.model.loss != AdmmLoss::squared) summary.show("accuracy", fit.accuracy);
+  if (classifies(fit.model.loss)) summary.show("accuracy", fit.accuracy);
   summary.set("nonzero", nonzero);
   summary.say("not zero", detail::text(nonzero, " of ", w.size()));
   summary.show("primal_residual", fit.primal_residual, 3);
@@ -36,7 +34,7 @@ void train(const Level& level, const AdmmCommand& command, const TrainingData<T,
     if (input.test) {
       const AdmmScore held_out = score(level, model, *input.test);
       summary.show("test_loss", held_out.loss);
-      if (classifies(command)) summary.show("test_accuracy", held_out.accuracy);
+      if (classifies(model.loss)) summary.show("test_accuracy", held_out.accuracy);
     }
     summarise_coefficients({model.columns(), model.coefficients, {model.intercept}, model.schema}, summary);
   });
@@ -45,7 +43,7 @@ void train(const Level& level, const AdmmCommand& command, const TrainingData<T,
 }  // namespace
 
 void run(const Level& level, const AdmmCommand& command) {
-  with_training_data(level, command.job, {.one_hot = classifies(command)},
+  with_training_data(level, command.job, {.one_hot = classifies(command.admm.loss)},
                      [&](const auto& input, const JobFacts& facts) { train(level, command, input, facts); });
 }
 

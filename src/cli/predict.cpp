@@ -9,6 +9,7 @@
 #include "cli/number_text.hpp"
 #include "cli/row_lines.hpp"
 #include "metamr/core/collectives.hpp"
+#include "metamr/data/excerpt.hpp"
 #include "metamr/data/tensor_file.hpp"
 
 namespace metamr::cli {
@@ -75,7 +76,7 @@ void predict_numbers(const Level& level, const PredictCommand& command, const Mo
                      Index width) {
   OutputRows rows;
   const auto apply = [&](const auto& data) {
-    if constexpr (requires { probabilities(level, model, data); }) {
+    if constexpr (std::is_same_v<Model, LogisticModel> || std::is_same_v<Model, CnnModel>) {
       return probabilities(level, model, data);
     } else {
       return predict(level, model, data);
@@ -94,9 +95,9 @@ void predict_scores(const Level& level, const PredictCommand& command, const Adm
   if (command.shares && model.loss != AdmmLoss::logistic)
     detail::fail("--shares needs the logistic loss in a model of admm");
   const bool gives_scores =
-      model.loss == AdmmLoss::squared || (model.loss == AdmmLoss::hinge && model.schema.classes.empty());
+      !classifies(model.loss) || (model.loss != AdmmLoss::logistic && model.schema.classes.empty());
   if (gives_scores) return predict_numbers(level, command, model, model.columns(), 1);
-  // Both classifiers choose the second class at a score above 0, as logistic regression does.
+  // Every classifier chooses the second class at a score above 0, as logistic regression does.
   const LogisticModel classifier{model.columns(), model.coefficients, {model.intercept}, model.schema};
   predict_numbers(level, command, classifier, model.columns(), 2);
 }
@@ -141,9 +142,11 @@ void run(const Level& level, const PredictCommand& command) {
   } else if (kind == cnn_model_kind) {
     const CnnModel model = load_cnn_model(level, command.model);
     predict_numbers(level, command, model, model.network.input().size(), model.network.classes());
-  } else {
+  } else if (kind == linear_model_kind) {
     const LinearModel model = load_linear_model(level, command.model);
     predict_numbers(level, command, model, model.columns, model.targets());
+  } else {
+    detail::fail(command.model, ": it holds a ", detail::excerpt(kind), ", not a model that a job saves with --out");
   }
 }
 

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "metamr/core/config.hpp"
+#include "metamr/data/excerpt.hpp"
 
 // The text of single cells. Nothing here depends on the locale.
 
@@ -47,8 +48,5 @@ bool is_utf8(std::string_view text);
 
 /// UTF-8 text in lower case, for comparing names.
 std::string folded(std::string_view text);
-
-/// The text in quotes for a message: shortened, and with what a terminal would not show escaped.
-std::string excerpt(std::string_view text);
 
 }  // namespace metamr::detail

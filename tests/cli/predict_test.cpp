@@ -47,7 +47,7 @@ TEST_CASE_METHOD(Terminal, "ids come back in input order from any partition, and
     CHECK(metamr("predict model a.txt b.txt " + split, 3).out ==
           "-7,-1\n'@x,'=cmd()\n'-2+3,-1\n\"a;=1\",'=cmd()\n\"'+\"\"q\"\"\",-1\n");
   }
-  check_fails(metamr("predict model a.txt --speeds 1,2"), 1, "--speeds has 2 values for 1 rank");
+  check_fails(metamr("predict model a.txt --speeds 1,2"), 2, "--speeds has 2 values for 1 rank");
   check_fails(metamr("predict model a.txt --speeds 0"), 2, "--speeds takes");
 }
 

@@ -190,6 +190,24 @@ TEST_CASE("ADMM takes a user's loss and proximal step") {
   CHECK_THAT(median.objective, WithinRel(0.6284400420537, 1e-6));
   const AdmmFit bounded = fit_admm(level, data, SquaredLoss{}, NotNegative{});
   CHECK(relative_error(bounded.model.coefficients, Numbers{1.741129007489, 0, 0.3185097943245}) < 1e-6);
+  CHECK(bounded.model.loss == AdmmLoss::squared);
+
+  const Folder folder;
+  save(level, median.model, folder.path());
+  const AdmmModel loaded = load_admm_model(level, folder.path());
+  CHECK(loaded.loss == AdmmLoss::custom_regression);
+  CHECK_THAT(score(level, loaded, data, AbsoluteLoss{}).loss, WithinRel(0.6284400420537, 1e-6));
+  CHECK_THROWS_WITH(score(level, loaded, data), contains("a custom loss must be passed"));
+  CHECK_THROWS_WITH(probabilities(level, loaded, data), contains("only a model of the logistic loss"));
+}
+
+TEST_CASE("the logistic loss with a user's proximal step gives a logistic model") {
+  const Ranks level{MPI_COMM_WORLD, Cpu{}};
+  const Table<double> table{8, 1, {0, 0, 0, 0, 1, 1, 1, 1}, {0, 0, 0, 1, 0, 1, 1, 1}};
+  const auto data = copy_of(level, table.arrays(uneven_share(8)));
+  const AdmmModel model = fit_admm(level, data, LogisticLoss{}, NotNegative{}).model;
+  CHECK_THAT(score(level, model, data).loss, WithinRel(-0.75 * std::log(0.75) - 0.25 * std::log(0.25), 1e-9));
+  CHECK(relative_error(of_last_row(probabilities(level, model, data), 2), Numbers{0.25, 0.75}) < 1e-5);
 }
 
 TEST_CASE("ADMM says when it has not converged, and resumes under Async") {
@@ -233,6 +251,8 @@ TEST_CASE("ADMM refuses bad data and options on all ranks") {
   };
   fails_with({.loss = AdmmLoss::hinge}, "row 2 (counting from 0): the target is none of");
   fails_with({.l1 = -1}, "l1 must be finite and not negative");
+  fails_with({.loss = AdmmLoss::custom_regression}, "a custom loss must be passed");
+  fails_with({.loop = {.sync = Async{.min_ready = 99}}}, "min_ready must be from 1 to");
   fails_with({.rho = 0}, "rho must be from");
   fails_with({.relaxation = 2}, "between 0 and 2");
   fails_with({.loop = {.sync = Fsp{}}}, "neither Fsp nor migration");

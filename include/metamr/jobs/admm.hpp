@@ -16,8 +16,16 @@ namespace metamr {
 /// The `kind` of its files.
 inline constexpr const char* admm_model_kind = "admm_model";
 
-/// Of a score s and a target y: (s - y)²/2, log(1 + exp(-y·s)), or max(1 - y·s, 0). The last two classify, with y = ±1.
-enum class AdmmLoss : std::uint8_t { squared, logistic, hinge };
+/// Of a score s and a target y, which for a classifier is ±1.
+enum class AdmmLoss : std::uint8_t {
+  squared,            ///< (s - y)²/2
+  logistic,           ///< log(1 + exp(-y·s))
+  hinge,              ///< max(1 - y·s, 0)
+  custom_regression,  ///< this and the next mark a model that was fitted with a loss of your own
+  custom_classifier,
+};
+
+constexpr bool classifies(AdmmLoss loss) { return loss != AdmmLoss::squared && loss != AdmmLoss::custom_regression; }
 
 /// A row's score is the intercept plus its dot product with the coefficients. For a classifier, a score above 0 means
 /// the second class.
@@ -75,7 +83,12 @@ AdmmFit fit_admm(const Level& level, const Dataset<T, Matrix>& data, const AdmmO
 template <class T, class Matrix>
 std::vector<double> predict(const Level& level, const AdmmModel& model, const Dataset<T, Matrix>& data);
 
-/// Collective. Throws if the data's columns do not match the model's.
+/// Collective. Each class's probability for this rank's rows, rows × 2. Throws unless the loss is logistic.
+template <class T, class Matrix>
+std::vector<double> probabilities(const Level& level, const AdmmModel& model, const Dataset<T, Matrix>& data);
+
+/// Collective. Throws if the data's columns do not match the model's, or if its loss is your own: admm_terms.hpp has
+/// the call for that.
 template <class T, class Matrix>
 AdmmScore score(const Level& level, const AdmmModel& model, const Dataset<T, Matrix>& data);
 

@@ -200,18 +200,36 @@ template <class T, class Matrix>
 AdmmFit fit_admm(const Level& level, const Dataset<T, Matrix>& data, const AdmmTerms& terms,
                  const AdmmOptions& options);
 
+template <class T, class Matrix>
+AdmmScore score_admm(const Level& level, const AdmmModel& model, const Dataset<T, Matrix>& data,
+                     const AdmmTerms& terms);
+
+template <class Loss>
+constexpr AdmmLoss label_of() {
+  if (std::is_same_v<Loss, SquaredLoss>) return AdmmLoss::squared;
+  if (std::is_same_v<Loss, LogisticLoss>) return AdmmLoss::logistic;
+  if (std::is_same_v<Loss, HingeLoss>) return AdmmLoss::hinge;
+  return Loss::classifies ? AdmmLoss::custom_classifier : AdmmLoss::custom_regression;
+}
+
 }  // namespace detail
 
 /// Collective. Minimises the weighted mean of `loss` plus the sum of `penalty`, which stand for the options' loss, l1
-/// and l2. The model predicts like one of the squared loss, or if the loss classifies, of the hinge.
+/// and l2. The model's loss is one of the custom ones, unless `loss` is from this header.
 template <Space S, class T, class Matrix, class Loss, class Penalty>
 AdmmFit fit_admm(const LevelIn<S>& level, const Dataset<T, Matrix>& data, const Loss& loss, const Penalty& penalty,
                  AdmmOptions options = {}) {
   level.guard([&] {
     if (options.l1 != 0 || options.l2 != 0) detail::fail("with a penalty of your own, leave l1 and l2 at 0");
   });
-  options.loss = Loss::classifies ? AdmmLoss::hinge : AdmmLoss::squared;
+  options.loss = detail::label_of<Loss>();
   return detail::fit_admm(level, data, detail::admm_terms<S>("admm with other terms", loss, penalty), options);
+}
+
+/// Collective. Scores any model by `loss`. Throws if the data's columns do not match the model's.
+template <Space S, class T, class Matrix, class Loss>
+AdmmScore score(const LevelIn<S>& level, const AdmmModel& model, const Dataset<T, Matrix>& data, const Loss& loss) {
+  return detail::score_admm(level, model, data, detail::admm_terms<S>("", loss, ElasticNet{}));
 }
 
 }  // namespace metamr

@@ -5,6 +5,7 @@
 #include "jobs/linear/statistics.hpp"
 #include "jobs/model_support.hpp"
 #include "metamr/iterate/meter.hpp"
+#include "metamr/jobs/logistic_regression.hpp"
 
 namespace metamr {
 namespace {
@@ -32,7 +33,11 @@ void check_targets(Index targets, const Schema& schema, bool classifies) {
 }
 
 detail::AdmmTerms terms_on(const Level& level, AdmmLoss loss, ElasticNet penalty) {
-  return detail::dispatch(level, [&]<Space S>(const LevelIn<S>& /*on*/) { return admm::terms_for<S>(loss, penalty); });
+  return detail::dispatch(level, [&]<Space S>(const LevelIn<S>& /*on*/) {
+    if (loss == AdmmLoss::custom_regression || loss == AdmmLoss::custom_classifier)
+      fail("a custom loss must be passed to the call as a functor: see metamr/jobs/admm_terms.hpp");
+    return admm::terms_for<S>(loss, penalty);
+  });
 }
 
 LinearModel scores_of(const AdmmModel& model) { return {model.columns(), model.coefficients, {model.intercept}}; }
@@ -73,10 +78,18 @@ std::vector<double> predict(const Level& level, const AdmmModel& model, const Da
 }
 
 template <class T, class Matrix>
-AdmmScore score(const Level& level, const AdmmModel& model, const Dataset<T, Matrix>& data) {
-  return detail::dispatch(level, [&]<Space S>(const LevelIn<S>& on) {
-    const detail::AdmmTerms terms = admm::terms_for<S>(model.loss, {});
-    detail::check_count(data.columns(), model.columns(), "feature columns");
+std::vector<double> probabilities(const Level& level, const AdmmModel& model, const Dataset<T, Matrix>& data) {
+  level.together([&] {
+    if (model.loss != AdmmLoss::logistic) fail("only a model of the logistic loss has probabilities");
+  });
+  return probabilities(level, LogisticModel{model.columns(), model.coefficients, {model.intercept}}, data);
+}
+
+template <class T, class Matrix>
+AdmmScore detail::score_admm(const Level& level, const AdmmModel& model, const Dataset<T, Matrix>& data,
+                             const AdmmTerms& terms) {
+  return dispatch(level, [&]<Space S>(const LevelIn<S>& on) {
+    check_count(data.columns(), model.columns(), "feature columns");
     check_targets(data.targets(), data.schema(), terms.classifies);
     Buffer<double> scores{level, data.local_rows(), Allocation::uninitialised};
     linear::measure_errors(on, data.records(on).without_targets(), scores_of(model), scores.data());
@@ -84,10 +97,17 @@ AdmmScore score(const Level& level, const AdmmModel& model, const Dataset<T, Mat
   });
 }
 
-#define METAMR_ADMM(Data)                                                                                     \
-  template AdmmFit detail::fit_admm(const Level&, const Data&, const detail::AdmmTerms&, const AdmmOptions&); \
-  template AdmmFit fit_admm(const Level&, const Data&, const AdmmOptions&);                                   \
-  template std::vector<double> predict(const Level&, const AdmmModel&, const Data&);                          \
+template <class T, class Matrix>
+AdmmScore score(const Level& level, const AdmmModel& model, const Dataset<T, Matrix>& data) {
+  return detail::score_admm(level, model, data, terms_on(level, model.loss, {}));
+}
+
+#define METAMR_ADMM(Data)                                                                                       \
+  template AdmmFit detail::fit_admm(const Level&, const Data&, const detail::AdmmTerms&, const AdmmOptions&);   \
+  template AdmmFit fit_admm(const Level&, const Data&, const AdmmOptions&);                                     \
+  template std::vector<double> predict(const Level&, const AdmmModel&, const Data&);                            \
+  template std::vector<double> probabilities(const Level&, const AdmmModel&, const Data&);                      \
+  template AdmmScore detail::score_admm(const Level&, const AdmmModel&, const Data&, const detail::AdmmTerms&); \
   template AdmmScore score(const Level&, const AdmmModel&, const Data&)
 
 METAMR_ADMM(Dataset<float>);

@@ -8,13 +8,14 @@
 namespace metamr {
 namespace {
 
-constexpr std::array<std::string_view, 3> loss_names{"squared", "logistic", "hinge"};
+constexpr std::array<std::string_view, 5> loss_names{"squared", "logistic", "hinge", "custom_regression",
+                                                     "custom_classifier"};
 
 void check(const AdmmModel& model) {
   if (!detail::all_finite(model.coefficients) || !std::isfinite(model.intercept))
     detail::fail("a coefficient is not finite");
   const bool has_two_targets = !model.schema.classes.empty() || model.schema.targets.size() == 2;
-  check_schema(model.schema, model.columns(), model.loss != AdmmLoss::squared && has_two_targets ? 2 : 1);
+  check_schema(model.schema, model.columns(), classifies(model.loss) && has_two_targets ? 2 : 1);
 }
 
 }  // namespace
@@ -35,7 +36,7 @@ AdmmModel load_admm_model(const Level& level, const std::filesystem::path& path)
   return detail::load_model(level, path, admm_model_kind, "ADMM model", [](const TensorFile& file) {
     const auto name = file.metadata.find("loss");
     const auto* const loss = std::ranges::find(loss_names, name != file.metadata.end() ? name->second : "");
-    if (loss == loss_names.end()) detail::fail("it names none of the losses squared, logistic and hinge");
+    if (loss == loss_names.end()) detail::fail("it names no known loss");
     const Tensor& coefficients = detail::tensor_in(file, "coef", 2);
     const std::vector<double> intercept = detail::tensor_in(file, "intercept", 1).values<double>();
     if (coefficients.shape[0] != 1 || intercept.size() != 1) detail::fail("it must have one row and one intercept");
