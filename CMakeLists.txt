@@ -1,5 +1,11 @@
 cmake_minimum_required(VERSION 3.25)
-project(metamr VERSION 0.1.0 DESCRIPTION "Meta-iterative map-reduce over MPI, CUDA and CPU threads" LANGUAGES CXX)
+
+file(STRINGS include/metamr/core/version.hpp metamr_version REGEX "^#define")
+list(TRANSFORM metamr_version REPLACE ".* " "")
+list(JOIN metamr_version . metamr_version)
+project(metamr VERSION ${metamr_version} LANGUAGES CXX
+  DESCRIPTION "Meta-iterative map-reduce over MPI, CUDA and CPU threads")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS include/metamr/core/version.hpp)
 
 option(METAMR_BUILD_COMMAND "Build the metamr command" ${PROJECT_IS_TOP_LEVEL})
 option(METAMR_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})

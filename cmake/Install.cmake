@@ -21,7 +21,7 @@ block()
   configure_package_config_file(${CMAKE_CURRENT_LIST_DIR}/metamrConfig.cmake.in
     ${PROJECT_BINARY_DIR}/package/metamrConfig.cmake INSTALL_DESTINATION ${package_dir} NO_SET_AND_CHECK_MACRO)
   write_basic_package_version_file(${PROJECT_BINARY_DIR}/package/metamrConfigVersion.cmake
-    COMPATIBILITY SameMinorVersion)
+    COMPATIBILITY AnyNewerVersion)
   install(EXPORT metamrTargets NAMESPACE metamr:: DESTINATION ${package_dir})
   install(DIRECTORY ${PROJECT_BINARY_DIR}/package/ DESTINATION ${package_dir})
   install(FILES ${CMAKE_CURRENT_LIST_DIR}/MpiFamily.cmake DESTINATION ${package_dir})

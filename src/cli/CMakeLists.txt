@@ -10,5 +10,4 @@ target_link_libraries(metamr_cli PRIVATE metamr::metamr CLI11::CLI11 nlohmann_js
 metamr_warnings(metamr_cli)
 
 # CLI11 is slow to optimise, and parsing a command line need not be fast.
-set_source_files_properties(command_line.cpp PROPERTIES
-  COMPILE_DEFINITIONS METAMR_VERSION="${PROJECT_VERSION}" COMPILE_OPTIONS -O0)
+set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)

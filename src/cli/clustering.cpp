@@ -5,13 +5,16 @@
 #include <utility>
 
 #include "cli/console.hpp"
+#include "metamr/data/excerpt.hpp"
 #include "metamr/data/name_match.hpp"
+#include "metamr/data/tensor_file.hpp"
 
 namespace metamr::cli {
 namespace {
 
 /// Matched by name, as a file's columns are, if both have names.
-std::vector<double> centers_for(const KMeansModel& model, const Schema& schema, const std::string& path) {
+template <class Model>
+std::vector<double> centers_for(const Model& model, const Schema& schema, const std::string& path) {
   const std::vector<std::string>& names = model.schema.features;
   if (names.empty() || schema.features.empty() || names == schema.features) return model.centers;
   const auto refuse = [&](const std::string& name, auto... /*counts*/) {
@@ -27,9 +30,16 @@ std::vector<double> centers_for(const KMeansModel& model, const Schema& schema, 
   return centers;
 }
 
+std::vector<double> centers_of_model(const Level& level, const std::string& path, const Schema& schema) {
+  const std::string kind = load_tensors(level, path).kind;
+  if (kind == kmeans_model_kind) return centers_for(load_kmeans_model(level, path), schema, path);
+  if (kind == mixture_model_kind) return centers_for(load_mixture_model(level, path), schema, path);
+  if (kind == fuzzy_model_kind) return centers_for(load_fuzzy_model(level, path), schema, path);
+  detail::fail("--init ", path, " holds a ", detail::excerpt(kind), ", not a model of kmeans, gmm or fcm");
+}
+
 std::vector<double> read_centers(const Level& level, const ClusteringCommand& command, Index k, const Schema& schema) {
-  if (command.start.ends_with(".safetensors"))
-    return centers_for(load_kmeans_model(level, command.start), schema, command.start);
+  if (command.start.ends_with(".safetensors")) return centers_of_model(level, command.start, schema);
   return level.together([&] {
     if (std::error_code error; !std::filesystem::exists(command.start, error)) {
       detail::fail("--init ", command.start, " is none of parallel, random and first, and there is no such file");

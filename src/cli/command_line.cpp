@@ -3,6 +3,7 @@
 #include <set>
 
 #include "cli/command_flags.hpp"
+#include "metamr/core/version.hpp"
 
 namespace metamr::cli {
 namespace {
@@ -12,10 +13,17 @@ void add_command(CLI::App& app, const char* name, const char* help, Chosen& comm
   CLI::App& subcommand = *app.add_subcommand(name, help);
   add_options(subcommand, command);
   add_where(subcommand, line.where);
-  subcommand.callback([&] {
-    if constexpr (requires { command.job; }) settle_loop(command.job);
-    line.command = command;
-  });
+  subcommand.callback([&] { line.command = command; });
+}
+
+/// Throws if the options do not go together, or do not fit the count of ranks.
+template <class Chosen>
+void settle_options(Chosen& command, int ranks) {
+  if constexpr (requires { command.input; }) check_speeds(command.input, ranks);
+  if constexpr (requires { command.job; }) {
+    check_speeds(command.job.input, ranks);
+    settle_loop(command.job, ranks);
+  }
 }
 
 std::string signature_of(const CLI::App& command) {
@@ -35,9 +43,10 @@ std::string signature_of(const CLI::App& command) {
 
 }  // namespace
 
-CommandLine parse_command_line(int argc, const char* const* argv) {
+CommandLine parse_command_line(int argc, const char* const* argv, int ranks) {
   CLI::App app{"Iterative map-reduce on CPU threads and GPUs. Runs alone, or under mpiexec -n N.", "metamr"};
-  app.set_version_flag("--version", "metamr " METAMR_VERSION);
+  app.set_version_flag(
+      "--version", detail::text("metamr ", METAMR_VERSION_MAJOR, '.', METAMR_VERSION_MINOR, '.', METAMR_VERSION_PATCH));
   app.require_subcommand(0, 1);
   app.get_formatter()->column_width(36);
 
@@ -71,6 +80,7 @@ CommandLine parse_command_line(int argc, const char* const* argv) {
     if (app.get_subcommands().empty())
       throw CLI::ValidationError{
           "name a subcommand: linreg, logreg, admm, kmeans, gmm, fcm, cnn, predict, generate or info"};
+    std::visit([&](auto& command) { settle_options(command, ranks); }, line.command);
     line.signature = signature_of(*app.get_subcommands().front());
     return line;
   } catch (const CLI::CallForHelp&) {

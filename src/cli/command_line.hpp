@@ -18,6 +18,6 @@ struct CommandLine {
 };
 
 /// Local. It prints nothing.
-CommandLine parse_command_line(int argc, const char* const* argv);
+CommandLine parse_command_line(int argc, const char* const* argv, int ranks);
 
 }  // namespace metamr::cli

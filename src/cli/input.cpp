@@ -49,18 +49,9 @@ void tell_of_twin_classes(const Level& level, const std::vector<std::string>& cl
 }
 
 Partition partition_of(const Level& level, const InputOptions& input) {
-  if (input.speeds.empty()) {
-    if (input.split == Split::speed) return {.speed = measure_speed(level)};
-    return {.kind = input.split == Split::block ? Partition::Kind::block : Partition::Kind::round_robin};
-  }
-  return level.together([&] {
-    if (input.split == Split::round_robin) detail::fail("--speeds sets the lengths of blocks; drop --partition");
-    if (std::ssize(input.speeds) != level.ranks()) {
-      detail::fail("--speeds has ", counted(std::ssize(input.speeds), "value"), " for ", counted(level.ranks(), "rank"),
-                   "; give one for each");
-    }
-    return Partition{.speed = input.speeds[level.rank()]};
-  });
+  if (!input.speeds.empty()) return {.speed = input.speeds[level.rank()]};
+  if (input.split == Split::speed) return {.speed = measure_speed(level)};
+  return {.kind = input.split == Split::block ? Partition::Kind::block : Partition::Kind::round_robin};
 }
 
 template <class T, class Matrix>

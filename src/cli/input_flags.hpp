@@ -3,6 +3,7 @@
 #include <cmath>
 #include <map>
 
+#include "cli/console.hpp"
 #include "cli/input.hpp"
 #include "cli/option_group.hpp"
 
@@ -62,6 +63,15 @@ inline bool take_speeds(const std::string& text, std::vector<double>& speeds) {
     if (next == end) return *std::max_element(speeds.begin(), speeds.end()) > 0;
     if (*next != ',') return false;
   }
+}
+
+inline void check_speeds(const InputOptions& input, int ranks) {
+  if (input.speeds.empty()) return;
+  if (input.split == Split::round_robin)
+    throw CLI::ValidationError{"--speeds sets the lengths of blocks; drop --partition"};
+  if (std::ssize(input.speeds) == ranks) return;
+  throw CLI::ValidationError{detail::text("--speeds has ", counted(std::ssize(input.speeds), "value"), " for ",
+                                          counted(ranks, "rank"), "; give one for each")};
 }
 
 inline void add_placement(const OptionGroup& group, InputOptions& input) {

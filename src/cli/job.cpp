@@ -56,8 +56,8 @@ void check_outputs(const Level& level, const JobOptions& job) {
 
 RoundLog::RoundLog(const Level& level, const JobOptions& job)
     : level_(level), loop_(job.loop), path_(level.rank() == 0 ? job.output.log : "") {
+  loop_.slowdown = slowdown_of(job.slow, level.ranks(), job.seed);
   level.together([&] {
-    loop_.slowdown = slowdown_of(job.slow, level.ranks(), job.seed);
     // A run whose checkpoint is refused must leave the log of the run that saved it.
     if (!path_.empty() && job.checkpoint.path.empty()) file();
   });

@@ -8,20 +8,17 @@
 namespace metamr::cli {
 
 inline void add_sync(const OptionGroup& group, JobOptions& job) {
-  std::set<std::string> unlisted;
+  std::vector<std::pair<std::string, Sync>> policies{{"bsp", Bsp{}}};
   std::string help = "A round ends when all ranks have mapped their rows";
   if (job.takes_fsp) {
+    policies.emplace_back("fsp", Fsp{});
     help += job.takes_async ? ", after an interval" : ", or after an interval";
-  } else {
-    unlisted.insert("fsp");
   }
   if (job.takes_async) {
+    policies.emplace_back("async", Async{});
     help += ", or when enough have";
-  } else {
-    unlisted.insert("async");
   }
-  group.choice<Sync>("--sync", job.loop.sync, {{"bsp", Bsp{}}, {"fsp", Fsp{}}, {"async", Async{}}}, help + " (bsp)",
-                     unlisted);
+  group.choice<Sync>("--sync", job.loop.sync, policies, help + " (bsp)");
 }
 
 inline void add_loop(CLI::App& app, JobOptions& job) {
@@ -69,9 +66,19 @@ inline void add_loop(CLI::App& app, JobOptions& job) {
       });
 }
 
+inline void check_rank_numbers(const JobOptions& job, int ranks) {
+  const auto refuse = [](const auto&... parts) { throw CLI::ValidationError{detail::text(parts...)}; };
+  if (job.min_ready > ranks) refuse("--min-ready waits for ", *job.min_ready, " ranks of only ", ranks);
+  for (const SlowRanks& entry : job.slow) {
+    if (entry.rank >= ranks) refuse("--slow names rank ", *entry.rank, ", but the ranks are 0 to ", ranks - 1);
+    if (entry.count > ranks) refuse("--slow draws ", entry.count, " ranks of only ", ranks);
+  }
+}
+
 /// After parsing: fills in what follows from several options. Throws if they do not go together.
-inline void settle_loop(JobOptions& job) {
+inline void settle_loop(JobOptions& job, int ranks) {
   constexpr Index short_rounds_in_pass = 20;
+  check_rank_numbers(job, ranks);
   Fsp* const fsp = std::get_if<Fsp>(&job.loop.sync);
   if (job.interval && fsp == nullptr) throw CLI::ValidationError{"--interval needs --sync fsp"};
   if (fsp != nullptr) fsp->interval = job.interval.value_or(0);
@@ -87,9 +94,11 @@ inline void settle_loop(JobOptions& job) {
   job.loop.rounds = job.loop.rounds.value_or(job.default_limits.rounds * (has_short_rounds ? short_rounds_in_pass : 1));
   job.loop.migration =
       job.migration.value_or(has_short_rounds && fsp != nullptr ? Migration::background : Migration::off);
-  if (job.steps_in_rounds && job.loop.migration != Migration::off) {
+  if (job.loop.migration == Migration::off) return;
+  if (job.steps_in_rounds)
     throw CLI::ValidationError{"--migrate must be off here: the rows of mini-batches stay with their rank"};
-  }
+  if (!job.takes_fsp) throw CLI::ValidationError{"--migrate must be off here: each rank solves its shard whole"};
+  if (async != nullptr) throw CLI::ValidationError{"--migrate must be off under --sync async"};
 }
 
 }  // namespace metamr::cli

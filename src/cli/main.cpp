@@ -64,7 +64,7 @@ int run_command_line(int argc, const char* const* argv) {
   // The ranks must agree on their options, and report failure, without the level that those options describe.
   const Ranks world{MPI_COMM_WORLD, choose_leaf({.device = Device::cpu, .threads = 1})};
   try {
-    const CommandLine line = parse_command_line(argc, argv);
+    const CommandLine line = parse_command_line(argc, argv, world.ranks());
     if (const auto status = settle(world, line)) return *status;
     run_on_ranks(line);
     return ending_signal() == 0 ? done : signalled + ending_signal();

@@ -5,7 +5,6 @@
 #include <charconv>
 #include <functional>
 #include <limits>
-#include <set>
 #include <string>
 #include <type_traits>
 #include <utility>
@@ -53,14 +52,11 @@ class OptionGroup {
     });
   }
 
-  /// The `unlisted` words are taken but never offered, so that a later check can say why they do not work.
   template <class T, class To>
   CLI::Option* choice(const std::string& name, To& to, const std::vector<std::pair<std::string, T>>& choices,
-                      const std::string& help, const std::set<std::string>& unlisted = {}) const {
+                      const std::string& help) const {
     std::string words;
-    for (const auto& entry : choices) {
-      if (!unlisted.contains(entry.first)) words += (words.empty() ? "" : "|") + entry.first;
-    }
+    for (const auto& entry : choices) words += (words.empty() ? "" : "|") + entry.first;
     return value(name, words, help, words, [&to, choices](const std::string& text) {
       const auto found = std::find_if(choices.begin(), choices.end(), [&](auto& entry) { return entry.first == text; });
       if (found != choices.end()) to = found->second;

@@ -46,8 +46,7 @@ struct JobOptions {
   CheckpointOptions checkpoint;
   std::vector<SlowRanks> slow;
   bool steps_in_rounds = false;  ///< a round is an epoch of mini-batches
-  // What the help offers. The job itself refuses the rest, and says why.
-  bool takes_fsp = true;  ///< false also rules out migration
+  bool takes_fsp = true;         ///< false also rules out migration
   bool takes_async = true;
   // As given; parsing ends by settling `loop` from them.
   std::optional<double> interval;

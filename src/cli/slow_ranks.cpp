@@ -2,7 +2,6 @@
 
 #include <charconv>
 
-#include "metamr/core/error.hpp"
 #include "metamr/core/random.hpp"
 
 namespace metamr::cli {
@@ -43,10 +42,6 @@ std::vector<SlowRanks> slow_ranks_in(std::string_view text) {
 
 Slowdown slowdown_of(const std::vector<SlowRanks>& entries, int ranks, std::uint64_t seed) {
   if (entries.empty()) return {};
-  for (const SlowRanks& entry : entries) {
-    if (entry.rank >= ranks) detail::fail("--slow names rank ", *entry.rank, ", but the ranks are 0 to ", ranks - 1);
-    if (entry.count > ranks) detail::fail("--slow draws ", entry.count, " ranks of only ", ranks);
-  }
   return [=](int rank, Index round) {
     double factor = 1;
     for (const SlowRanks& entry : entries) {

@@ -24,7 +24,7 @@ struct SlowRanks {
 /// From entries with commas between them. Empty if the text is wrong.
 std::vector<SlowRanks> slow_ranks_in(std::string_view text);
 
-/// The factors of entries that meet multiply. Throws if one asks for ranks that there are not.
+/// The factors of entries that meet multiply.
 Slowdown slowdown_of(const std::vector<SlowRanks>& entries, int ranks, std::uint64_t seed);
 
 }  // namespace metamr::cli

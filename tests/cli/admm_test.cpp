@@ -55,10 +55,10 @@ TEST_CASE_METHOD(Terminal, "options of the exchange that do not go together are 
   write("line.csv", four_points);
   check_fails(metamr("admm line.csv --min-ready 1"), 2, "need --sync async");
   check_fails(metamr("admm line.csv --exchange master --wire f32"), 2, "--exchange master sends whole tables");
-  check_fails(metamr("admm line.csv --device cpu --sync async --min-ready 3", 2), 1,
-              "min_ready must be from 1 to the 2 ranks");
-  check_fails(metamr("admm line.csv --device cpu --sync fsp"), 1, "neither Fsp nor migration");
-  check_fails(metamr("kmeans line.csv -k 2 --device cpu --sync async"), 1, "use Fsp, not Async");
+  check_fails(metamr("admm line.csv --sync async --min-ready 3", 2), 2, "--min-ready waits for 3 ranks of only 2");
+  check_fails(metamr("admm line.csv --sync fsp"), 2, "--sync takes bsp|async, not 'fsp'");
+  check_fails(metamr("admm line.csv --migrate blocking"), 2, "--migrate must be off");
+  check_fails(metamr("kmeans line.csv -k 2 --sync async"), 2, "--sync takes bsp|fsp, not 'async'");
 }
 
 }  // namespace

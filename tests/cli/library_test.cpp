@@ -50,7 +50,20 @@ TEST_CASE_METHOD(Terminal, "gmm and fcm report their clusters, and label rows", 
   CHECK(metamr("predict model pairs.csv").out == "0\n1\n0\n1\n");
 }
 
-// The fixtures are the models of the two tests above.
+TEST_CASE_METHOD(Terminal, "--init takes the centres of any clustering model, and no other file", "[library]") {
+  write("pairs.csv", two_pairs);
+  const auto fixture = [](const std::string& name) {
+    return "'" METAMR_SOURCE_DIR "/tests/data/fixtures/" + name + "_v1.safetensors'";
+  };
+  for (const char* model : {"mixture_model", "fuzzy_model"}) {
+    const auto start = metamr("gmm pairs.csv -k 2 --max-rounds 0 --json --init " + fixture(model), 2).json();
+    check_near(start["centers"][1], {100, 8});
+  }
+  check_fails(metamr("fcm pairs.csv -k 2 --init " + fixture("admm_model"), 2), 1, "not a model of kmeans, gmm or fcm");
+  check_fails(metamr("predict " + fixture("gmm_checkpoint") + " pairs.csv", 2), 1, "a 'checkpoint', not a model");
+}
+
+// The fixtures are the models of the first two tests.
 TEST_CASE_METHOD(Terminal, "models of format version 1 still predict", "[library]") {
   const auto first_share = [&](const std::string& kind, const std::string& rows) {
     write("new.csv", rows);
@@ -89,7 +102,9 @@ TEST_CASE_METHOD(Terminal, "wrong options for stragglers are refused", "[library
   for (const char* slow : {"1", "1:0.5", "-1:2", "1:2,", "1:2@0", "1:2@5-4", "random:0:2", "1:nan"}) {
     check_fails(metamr(std::string{"kmeans pairs.csv -k 2 --slow="} + slow), 2, "--slow takes entries");
   }
-  check_fails(metamr("kmeans pairs.csv -k 2 --device cpu --slow 2:3", 2), 1, "the ranks are 0 to 1");
+  check_fails(metamr("kmeans pairs.csv -k 2 --slow 2:3", 2), 2, "the ranks are 0 to 1");
+  check_fails(metamr("kmeans pairs.csv -k 2 --slow random:2:3"), 2, "draws 2 ranks of only 1");
+  check_fails(metamr("gmm pairs.csv -k 2 --sync async --migrate blocking"), 2, "off under --sync async");
   check_fails(metamr("kmeans pairs.csv -k 2 --interval 0.1"), 2, "--interval needs --sync fsp");
   check_fails(metamr("cnn pairs.csv --migrate blocking"), 2, "--migrate must be off");
 }

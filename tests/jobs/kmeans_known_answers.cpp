@@ -114,6 +114,7 @@ TEST_CASE("shards may have fewer rows than there are clusters, but the data may 
   }
   CHECK_THROWS_WITH(clustered(points({1, 2, 3, 4}), {.k = 5}), contains("cannot make 5 clusters of 4 rows;"));
   CHECK_THROWS_WITH(clustered(points({1, 2}, {0, 1}), {.k = 2}), contains("of 1 row with a weight above 0"));
+  CHECK_THROWS_WITH(clustered(points({1, 2}), {.k = 2, .loop = {.sync = Async{}}}), contains("use Fsp, not Async"));
 }
 
 TEST_CASE("rows beyond 2^31 values are counted", "[.large]") {
