@@ -16,14 +16,14 @@
 
 namespace metamr {
 
-/// What falls to one rank of the node that it shares with others.
+/// For the library: what falls to one rank of the node that it shares with others.
 struct NodeShare {
   int gpu_rank = 0;  ///< position among the node's GPU ranks
   int gpu_ranks = 1;
   int cores = 1;
 };
 
-/// A place in a level's queue of work.
+/// For the library: a place in a level's queue of work.
 using QueuePoint = std::shared_ptr<void>;
 
 /// What a leaf level offers. Work is queued in order and may still be running when a call returns; `fence` waits.
@@ -40,9 +40,6 @@ class Backend {
 
   /// Host threads for this rank. A GPU level uses them to read files and for small dense algebra.
   virtual int threads() const = 0;
-
-  /// For the library: settles the device and thread count, where the user left them open.
-  virtual void place(const NodeShare& share) = 0;
 
   /// Uninitialised and aligned to at least 64 bytes. Throws OutOfMemory.
   virtual std::byte* allocate(Index bytes) = 0;
@@ -61,6 +58,25 @@ class Backend {
   virtual void copy(void* to, const void* from, Index bytes) = 0;
   virtual void copy_rows(MatrixView<std::byte> to, MatrixView<const std::byte> from) = 0;
   virtual void zero(void* block, Index bytes) = 0;
+
+  /// Waits for all queued work, and throws if any of it failed.
+  virtual void fence() = 0;
+
+  /// Releases the pool's idle blocks. A subclass calls it in its destructor, and when memory is short.
+  void trim_scratch() noexcept;
+
+  /// The level's one `Handle`, such as a library's, made on first use and destroyed with the level.
+  template <class Handle>
+  Handle& kept() {
+    std::shared_ptr<void>& handle = handles_[typeid(Handle)];
+    if (!handle) handle = std::make_shared<Handle>();
+    return *static_cast<Handle*>(handle.get());
+  }
+
+  // The rest is for the library.
+
+  /// Settles the device and thread count, where the user left them open.
+  virtual void place(const NodeShare& share) = 0;
 
   /// Writes `order[first + i]` to each `positions[i]`.
   virtual void permute(View<Index> positions, const Permutation& order, Index first) = 0;
@@ -82,9 +98,6 @@ class Backend {
 
   /// Adds to each count all those before it.
   virtual void add_up(View<Index> counts) = 0;
-
-  /// Waits for all queued work, and throws if any of it failed.
-  virtual void fence() = 0;
 
   /// Moves `point` to the present end of the queue. In recorded work, each replay moves it again.
   virtual void note(QueuePoint& /*point*/) {}
@@ -112,18 +125,7 @@ class Backend {
   std::byte* borrow_scratch(Index bytes);
   void return_scratch(std::byte* block) noexcept;
 
-  /// Releases the pool's idle blocks. A subclass calls it in its destructor, and when memory is short.
-  void trim_scratch() noexcept;
-
-  /// The level's one `Handle`, such as a library's, made on first use and destroyed with the level.
-  template <class Handle>
-  Handle& kept() {
-    std::shared_ptr<void>& handle = handles_[typeid(Handle)];
-    if (!handle) handle = std::make_shared<Handle>();
-    return *static_cast<Handle*>(handle.get());
-  }
-
-  /// For the library: what data sets may take of this level's memory, and what they hold. The rest streams.
+  /// What data sets may take of this level's memory, and what they hold. The rest streams.
   struct DataBudget {
     std::optional<Index> limit{};
     Index held = 0;

@@ -79,6 +79,8 @@ struct LoopOptions {
     return {rounds.value_or(otherwise.rounds), tolerance.value_or(otherwise.tolerance)};
   }
 
+  // The rest is for the library.
+
   /// Whether the loop maps its records block by block.
   bool in_blocks() const { return std::holds_alternative<Fsp>(sync) || migration != Migration::off; }
 
