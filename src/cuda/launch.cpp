@@ -1,5 +1,7 @@
 #include "metamr/cuda/launch.hpp"
 
+#include <algorithm>
+#include <array>
 #include <map>
 #include <mutex>
 #include <tuple>
@@ -9,17 +11,21 @@
 namespace metamr {
 namespace {
 
+/// The first PTX version with clusters and early starts.
+constexpr int hopper = 90;
+
 class Configuration {
  public:
-  Configuration(const CudaContext& cuda, const LaunchShape& grid) {
-    cluster_.id = cudaLaunchAttributeClusterDimension;
-    cluster_.val.clusterDim = {static_cast<unsigned>(grid.cluster), 1, 1};
+  Configuration(const CudaContext& cuda, const LaunchShape& grid, bool starts_early = false) {
     config_.gridDim = dim3{static_cast<unsigned>(grid.blocks)};
     config_.blockDim = dim3{static_cast<unsigned>(grid.threads)};
     config_.dynamicSmemBytes = static_cast<std::size_t>(grid.shared_bytes);
     config_.stream = cuda.stream;
-    config_.attrs = &cluster_;
-    config_.numAttrs = grid.cluster > 1 ? 1 : 0;
+    config_.attrs = attributes_.data();
+    if (grid.cluster > 1)
+      add(cudaLaunchAttributeClusterDimension).clusterDim = {static_cast<unsigned>(grid.cluster), 1, 1};
+    if (starts_early)
+      add(cudaLaunchAttributeProgrammaticStreamSerialization).programmaticStreamSerializationAllowed = 1;
   }
   Configuration(const Configuration&) = delete;
   Configuration& operator=(const Configuration&) = delete;
@@ -28,15 +34,36 @@ class Configuration {
   const cudaLaunchConfig_t* get() const { return &config_; }
 
  private:
-  cudaLaunchAttribute cluster_{};
+  cudaLaunchAttributeValue& add(cudaLaunchAttributeID id) {
+    cudaLaunchAttribute& attribute = attributes_.at(config_.numAttrs++);
+    attribute.id = id;
+    return attribute.val;
+  }
+
+  std::array<cudaLaunchAttribute, 2> attributes_{};
   cudaLaunchConfig_t config_{};
 };
 
-/// Always the most there is, so that one job's grid never lowers the limit for another's.
-void allow_all_shared_memory(const CudaContext& cuda, const void* kernel) {
+cudaFuncAttributes attributes_of(const void* kernel) {
   cudaFuncAttributes attributes{};
   check_cuda(cudaFuncGetAttributes(&attributes, kernel), "sizing a kernel");
-  const int bytes = cuda.shared_bytes - static_cast<int>(attributes.sharedSizeBytes);
+  return attributes;
+}
+
+/// Outside a graph the host is the slower side. A kernel that was compiled for an older GPU would not wait.
+bool may_start_early(const CudaContext& cuda, const void* kernel) {
+  constexpr int first_with_early_graph_nodes = 12030;
+  cudaStreamCaptureStatus capture{};
+  check_cuda(cudaStreamIsCapturing(cuda.stream, &capture), "launching a kernel");
+  if (capture != cudaStreamCaptureStatusActive) return false;
+  int driver = 0;
+  check_cuda(cudaDriverGetVersion(&driver), "launching a kernel");
+  return std::min(driver, CUDART_VERSION) >= first_with_early_graph_nodes && attributes_of(kernel).ptxVersion >= hopper;
+}
+
+/// Always the most there is, so that one job's grid never lowers the limit for another's.
+void allow_all_shared_memory(const CudaContext& cuda, const void* kernel) {
+  const int bytes = cuda.shared_bytes - static_cast<int>(attributes_of(kernel).sharedSizeBytes);
   check_cuda(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes), "sizing a kernel");
 }
 
@@ -49,10 +76,7 @@ int ask_resident_blocks(const CudaContext& cuda, const void* kernel, LaunchShape
                "sizing a kernel");
     return count * cuda.multiprocessors;
   }
-  constexpr int first_with_clusters = 90;
-  cudaFuncAttributes attributes{};
-  check_cuda(cudaFuncGetAttributes(&attributes, kernel), "sizing a kernel");
-  if (attributes.ptxVersion < first_with_clusters) return 0;
+  if (attributes_of(kernel).ptxVersion < hopper) return 0;
   grid.blocks = grid.cluster;
   if (cudaOccupancyMaxActiveClusters(&count, kernel, Configuration{cuda, grid}.get()) == cudaSuccess) {
     return count * grid.cluster;
@@ -65,6 +89,12 @@ int ask_resident_blocks(const CudaContext& cuda, const void* kernel, LaunchShape
 
 void detail::launch_erased(const CudaContext& cuda, const void* kernel, const LaunchShape& grid, void** arguments) {
   check_cuda(cudaLaunchKernelExC(Configuration{cuda, grid}.get(), kernel, arguments), "launching a kernel");
+}
+
+void detail::launch_erased_early(const CudaContext& cuda, const void* kernel, const LaunchShape& grid,
+                                 void** arguments) {
+  const Configuration configuration{cuda, grid, may_start_early(cuda, kernel)};
+  check_cuda(cudaLaunchKernelExC(configuration.get(), kernel, arguments), "launching a kernel");
 }
 
 int resident_blocks(const CudaContext& cuda, const void* kernel, const LaunchShape& grid) {

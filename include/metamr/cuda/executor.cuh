@@ -31,6 +31,7 @@ template <class Function>
 __global__ void __launch_bounds__(cuda_tuning::streaming_threads)
     one_team_kernel(const __grid_constant__ OneTeamArguments<Function> work) {
   using Lanes = StridingLanes<BlockGroup<false>>;
+  await_earlier_kernel();
   Team<Lanes> team{Lanes{static_cast<int>(blockDim.x)}};
   work.function(team);
   if (team.fault() != Fault::none) *work.fault = static_cast<int>(team.fault());
@@ -52,8 +53,8 @@ struct Executor<Space::device> {
   static void as_team(const DeviceLevel& level, Index length, const Function& function) {
     const CudaScope cuda{level};
     const Index threads = lesser<Index>(round_up(length / 2 + 1, cuda_tuning::warp), cuda_tuning::streaming_threads);
-    launch(cuda, one_team_kernel<Function>, {.threads = static_cast<int>(threads)},
-           OneTeamArguments<Function>{function, cuda.fault});
+    launch_early(cuda, one_team_kernel<Function>, {.threads = static_cast<int>(threads)},
+                 OneTeamArguments<Function>{function, cuda.fault});
   }
 
   template <class Map, class Op, class Records, class State, class Reduce>

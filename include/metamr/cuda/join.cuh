@@ -7,7 +7,7 @@
 
 #include "metamr/core/executor.hpp"
 #include "metamr/core/layout.hpp"
-#include "metamr/cuda/launch.hpp"
+#include "metamr/cuda/early_start.cuh"
 #include "metamr/cuda/tuning.hpp"
 
 namespace metamr::detail {
@@ -67,6 +67,7 @@ struct JoinArguments {
 
 template <class Reduce>
 __global__ void __launch_bounds__(cuda_tuning::join_threads) join_kernel(const JoinArguments<Reduce> join) {
+  await_earlier_kernel();
   if (join.out.skip != nullptr && *join.out.skip != 0) return;
   join_tables(join.layout, join.tables, join.count, join.out.table, Index{blockIdx.x} * blockDim.x + threadIdx.x,
               Index{gridDim.x} * blockDim.x);
@@ -80,8 +81,8 @@ void join_partial_tables(const CudaContext& cuda, const Layout<Reduce>& layout, 
   constexpr Index most_blocks = 1024;
   const Index lanes = layout.bytes / 4 * lesser<Index>(count, cuda_tuning::warp);
   const auto blocks = static_cast<int>(lesser(most_blocks, lanes / cuda_tuning::join_threads + 1));
-  launch(cuda, join_kernel<Reduce>, {.blocks = blocks, .threads = cuda_tuning::join_threads},
-         JoinArguments<Reduce>{layout, tables, static_cast<int>(count), out});
+  launch_early(cuda, join_kernel<Reduce>, {.blocks = blocks, .threads = cuda_tuning::join_threads},
+               JoinArguments<Reduce>{layout, tables, static_cast<int>(count), out});
 }
 
 /// True in the one block that gets here last, which then sees what all blocks wrote. All threads call it.

@@ -16,6 +16,9 @@ namespace detail {
 /// Queues a kernel whose parameters are at `arguments`.
 void launch_erased(const CudaContext& cuda, const void* kernel, const LaunchShape& grid, void** arguments);
 
+/// The same, but in a graph its blocks may start while the kernel before is ending. See early_start.cuh.
+void launch_erased_early(const CudaContext& cuda, const void* kernel, const LaunchShape& grid, void** arguments);
+
 }  // namespace detail
 
 /// Queues a kernel of one parameter. For over 44 KiB of shared memory, ask `resident_blocks` first.

@@ -127,6 +127,7 @@ __global__ void __launch_bounds__(Shape::threads, Shape::blocks_per_multiprocess
     team_kernel(const __grid_constant__ TeamArguments<Map, Records, State, Reduce> job) {
   using Lanes = typename Shape::Lanes;
   extern __shared__ uint4 shared_tables[];
+  await_earlier_kernel();
   if (job.out.skip != nullptr && *job.out.skip != 0) return;
 
   const TeamPlan& plan = job.plan;
@@ -198,9 +199,9 @@ void run_teams(const DeviceLevel& level, const Map& map, const Records& records,
                         .wide_kernel = is_rows<Records> ? reinterpret_cast<const void*>(kernels[1]) : nullptr,
                         .streaming_kernel = reinterpret_cast<const void*>(kernels[2])});
   Buffer<std::byte> partial_tables{level, plan.partial_tables * layout.bytes, Allocation::scratch};
-  launch(cuda, kernels[static_cast<int>(plan.kind)], plan.grid,
-         Arguments{map, records, state, layout, plan, records.size() / plan.teams, records.size() % plan.teams,
-                   partial_tables.data(), out, cuda.fault, cuda.ticket});
+  launch_early(cuda, kernels[static_cast<int>(plan.kind)], plan.grid,
+               Arguments{map, records, state, layout, plan, records.size() / plan.teams, records.size() % plan.teams,
+                         partial_tables.data(), out, cuda.fault, cuda.ticket});
   if (!plan.last_block_joins) join_partial_tables(cuda, layout, partial_tables.data(), plan.partial_tables, out);
 }
 
