@@ -16,7 +16,7 @@ namespace metamr::kmeans::gpu {
 namespace {
 
 constexpr int threads = 128;
-constexpr int join_threads = 256;
+constexpr int most_join_threads = 1024;
 constexpr int values_in_flight = 16;  ///< for each lane
 constexpr int wide_slab = 4 * warp_size;
 constexpr Index most_entries = Index{1} << 22;
@@ -173,8 +173,8 @@ struct JoinArguments {
 };
 
 template <class Cell>
-__global__ void __launch_bounds__(join_threads) join_kernel(const JoinArguments<Cell> job) {
-  __shared__ alignas(Cell) std::byte memory[join_threads * sizeof(Cell)];
+__global__ void __launch_bounds__(most_join_threads) join_kernel(const JoinArguments<Cell> job) {
+  extern __shared__ uint4 memory[];
   Cell* const totals = reinterpret_cast<Cell*>(memory);
   const Span span = job.spans[blockIdx.x];
   if (span.end == 0) return;
@@ -202,9 +202,14 @@ __global__ void __launch_bounds__(join_threads) join_kernel(const JoinArguments<
 
 template <class Cell>
 void join(const CudaContext& cuda, const Span* spans, const Cell* slots, Index rows_per_slot, MatrixView<Cell> table) {
-  const auto columns = static_cast<int>(std::bit_ceil<unsigned>(std::min<Index>(table.columns(), join_threads)));
+  // One cluster may have most of the slots. If blocks are few, more threads can share those out.
+  constexpr int usual_threads = 256;
+  constexpr Index few_clusters = 256;
+  const auto columns = static_cast<int>(std::bit_ceil<unsigned>(std::min<Index>(table.columns(), usual_threads)));
+  const int block = table.rows() <= few_clusters ? std::min(most_join_threads, usual_threads * columns)
+                                                 : std::min(usual_threads, warp_size * columns);
   launch(cuda, join_kernel<Cell>,
-         {.blocks = static_cast<int>(table.rows()), .threads = std::min(join_threads, warp_size * columns)},
+         {.blocks = static_cast<int>(table.rows()), .threads = block, .shared_bytes = block * int{sizeof(Cell)}},
          JoinArguments<Cell>{spans, slots, static_cast<int>(rows_per_slot), table, columns});
 }
 
