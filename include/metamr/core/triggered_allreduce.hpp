@@ -32,7 +32,8 @@ class TriggeredAllreduce {
     Turnout turnout;
   };
 
-  TriggeredAllreduce(const Level& level, Index size, const Async& trigger = {}, const ExchangeOptions& options = {});
+  TriggeredAllreduce(const Level& level, Index size, const Async& trigger = {},
+                     const ExchangeOptions& options = {.route = Route::sparse});
   TriggeredAllreduce(const TriggeredAllreduce&) = delete;
   TriggeredAllreduce& operator=(const TriggeredAllreduce&) = delete;
 
