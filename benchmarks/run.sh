@@ -94,6 +94,7 @@ run_part() {
       peer cpu load pyarrow
       rm "$results"/load_*.csv ;;
     kmeans-scaling)
+      local -x HYDRA_BINDING=core OMPI_MCA_hwloc_base_binding_policy=core:overload-allowed
       for ranks in 1 2 4 8 16; do
         if ((ranks <= cores)); then
           MPIR_CVAR_ENABLE_GPU=0 BENCH_THREADS=1 measure "weak/$ranks" "$ranks" kmeans_cpu weak
