@@ -89,11 +89,14 @@ class CudaBackend final : public Backend, public std::enable_shared_from_this<Cu
   }
 
   bool reaches(const void* address) override {
-    const CudaScope cuda{context()};
-    cudaPointerAttributes attributes{};
-    check_cuda(cudaPointerGetAttributes(&attributes, address), "looking up a pointer");
+    const cudaPointerAttributes attributes = attributes_of(address);
     return attributes.type == cudaMemoryTypeManaged ||
-           (attributes.type == cudaMemoryTypeDevice && attributes.device == cuda.device);
+           (attributes.type == cudaMemoryTypeDevice && attributes.device == context_.device);
+  }
+
+  bool is_pinned(const void* address) override {
+    const cudaPointerAttributes attributes = attributes_of(address);
+    return attributes.type == cudaMemoryTypeHost && attributes.devicePointer == address;
   }
 
   void copy(void* to, const void* from, Index bytes) override {
@@ -246,6 +249,13 @@ class CudaBackend final : public Backend, public std::enable_shared_from_this<Cu
   }
 
  private:
+  cudaPointerAttributes attributes_of(const void* address) {
+    const CudaScope cuda{context()};
+    cudaPointerAttributes attributes{};
+    check_cuda(cudaPointerGetAttributes(&attributes, address), "looking up a pointer");
+    return attributes;
+  }
+
   int choose_device(std::optional<int> gpu_rank) const {
     const int count = Cuda::device_count();
     if (options_.device) {

@@ -1,5 +1,5 @@
 metamr_add_component(data dataset.cpp partition.cpp shard_matrix.cpp
-  sparse_features.cpp streamed_blocks.cpp
+  sparse_features.cpp staged_copy.cpp streamed_blocks.cpp
   load.cpp sources.cpp column_plan.cpp class_labels.cpp formats.cpp joined_table.cpp
   files.cpp input_file.cpp gzip_reader.cpp encoding.cpp array_table.cpp array_headers.cpp elements.cpp
   text_sample.cpp lines.cpp line_index.cpp cells.cpp libsvm.cpp

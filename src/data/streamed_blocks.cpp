@@ -2,39 +2,29 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
 #include <utility>
 
 #include "core/data_memory.hpp"
+#include "data/staged_copy.hpp"
 #include "metamr/core/buffer.hpp"
-#include "metamr/core/threads.hpp"
 
 namespace metamr::detail {
 namespace {
 
-/// What a level keeps for one of a pipeline's two buffers.
-struct Lane {
-  QueuePoint point;  ///< the end of the buffer's last use: a copy into it, or work on it
-  std::shared_ptr<std::byte> pinned;
-  Index pinned_bytes = 0;
+/// For each of a pipeline's two buffers, the end of its last use: a copy into it, or work on it. A level keeps them.
+struct Lanes {
+  std::array<QueuePoint, 2> points;
 };
 
-using Lanes = std::array<Lane, 2>;
-
-void copy_on_threads(const Level& level, std::byte* to, MatrixView<const std::byte> from) {
-  const auto threads = static_cast<int>(std::clamp<Index>(from.rows() * from.columns() >> 20, 1, level.threads()));
-  on_threads(threads, [&](int thread) {
-    const Extent mine = even_share(from.rows(), thread, threads);
-    const Index run = from.stride() == from.columns() ? mine.count : 1;
-    for (Index row = mine.first; row < mine.end(); row += run) {
-      std::memcpy(to + row * from.columns(), from[row].data(), run * from.columns());
-    }
-  });
+bool needs_no_staging(const Level& level, MatrixView<const std::byte> rows) {
+  return rows.stride() == rows.columns() && level.backend().is_pinned(rows.data()) &&
+         level.backend().is_pinned(rows.data() + rows.rows() * rows.columns() - 1);
 }
 
 }  // namespace
 
-/// Copies the blocks that are not resident, two ahead of the work on them.
+/// Copies the blocks that are not resident, two ahead of the work on them. One that must be staged keeps the
+/// host busy, so it waits until the work before it has been queued.
 class StreamedBlocks::Pipeline {
  public:
   // The lanes leave the level meanwhile, so that a visit within this one gets others.
@@ -49,7 +39,7 @@ class StreamedBlocks::Pipeline {
   // After an exception, copies may still be reading the store and writing the buffers.
   ~Pipeline() {
     try {
-      for (Index i = taken_; i < started_; ++i) backend().wait_for(lanes_[i % 2].point);
+      for (Index i = taken_; i < started_; ++i) backend().wait_for(lanes_.points[i % 2]);
       backend().kept<Lanes>() = std::move(lanes_);
     } catch (...) {  // NOLINT(bugprone-empty-catch): the level has failed, as its next use will say
     }
@@ -60,30 +50,22 @@ class StreamedBlocks::Pipeline {
     for (; started_ < taken_ + 2; ++started_) {
       next_ = std::find_if(next_, end_, [](const Block& block) { return !block.resident; });
       if (next_ == end_) break;
-      start(*next_++, lanes_[started_ % 2], buffers_[started_ % 2].data());
+      const Block& block = *next_++;
+      QueuePoint& point = lanes_.points[started_ % 2];
+      backend().note(point);
+      if (block.memory) backend().copy_beside(buffers_[started_ % 2].data(), block.memory.get(), block.bytes, point);
     }
   }
 
-  const std::byte* take() {
-    backend().follow(lanes_[taken_ % 2].point);
-    return buffers_[taken_++ % 2].data();
+  const std::byte* take(const Block& block) {
+    QueuePoint& point = lanes_.points[taken_ % 2];
+    std::byte* const buffer = buffers_[taken_++ % 2].data();
+    block.memory ? backend().follow(point) : copy_staged(level_, buffer, store_.outside_.rows.slice(block.rows), point);
+    return buffer;
   }
 
  private:
   Backend& backend() const { return level_.backend(); }
-
-  void start(const Block& block, Lane& lane, std::byte* buffer) {
-    if (!block.memory) {
-      if (lane.point) backend().wait_for(lane.point);
-      if (lane.pinned_bytes < store_.largest_bytes_) {
-        lane.pinned = backend().allocate_pinned(store_.largest_bytes_);
-        lane.pinned_bytes = store_.largest_bytes_;
-      }
-      copy_on_threads(level_, lane.pinned.get(), store_.outside_.rows.slice(block.rows));
-    }
-    backend().note(lane.point);
-    backend().copy_beside(buffer, (block.memory ? block.memory : lane.pinned).get(), block.bytes, lane.point);
-  }
 
   const Level& level_;
   const StreamedBlocks& store_;
@@ -136,6 +118,9 @@ StreamedBlocks::StreamedBlocks(const Level& level, const std::vector<Size>& size
       if (from_outside) write(level, row, outside_.rows.slice(block.rows));
     } else if (!from_outside) {
       block.memory = level.backend().allocate_pinned(size.bytes);
+    } else if (needs_no_staging(level, outside_.rows.slice(block.rows))) {
+      // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): blocks from outside are only read
+      block.memory = {outside_.owner, const_cast<std::byte*>(outside_.rows[row].data())};
     }
     row += size.rows;
   }
@@ -163,11 +148,11 @@ void StreamedBlocks::visit(const Level& level, Extent rows, const Visit& visit) 
   Pipeline pipeline{level, *this, first, end};
   for (auto block = first; block != end; ++block) {
     pipeline.refill();
-    visit(block->rows, block->resident ? block->memory.get() : pipeline.take());
+    visit(block->rows, block->resident ? block->memory.get() : pipeline.take(*block));
   }
 }
 
-// The level's work reads pinned rows where they are. Those from outside go through its staging memory.
+// The level's work reads pinned rows where they are. Others from outside go through its staging memory.
 void StreamedBlocks::gather(const Level& level, MatrixView<std::byte> to, View<const Index> positions,
                             Index first) const {
   if (positions.empty()) return;

@@ -43,7 +43,7 @@ class StreamedBlocks final : public BlockStore {
     Extent rows;
     Index bytes;
     bool resident;
-    std::shared_ptr<std::byte> memory;  ///< null if it is read from outside
+    std::shared_ptr<std::byte> memory;  ///< null if it is staged from outside
   };
 
   using Blocks = std::vector<Block>;

@@ -2,11 +2,12 @@ set(suite flexible.cpp keyed.cpp loops.cpp pairs.cpp ranks.cpp record_sources.cp
   value_maps.cpp)
 
 # These have no functors, so one build serves both levels.
-add_library(test_partitions OBJECT partitions.cpp)
-target_link_libraries(test_partitions PRIVATE metamr_test_main)
-metamr_warnings(test_partitions)
+add_library(test_data_moves OBJECT partitions.cpp staged_copy.cpp)
+target_include_directories(test_data_moves PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(test_data_moves PRIVATE metamr_test_main)
+metamr_warnings(test_data_moves)
 
-metamr_add_test(NAME engine SOURCES ${suite} $<TARGET_OBJECTS:test_partitions>)
+metamr_add_test(NAME engine SOURCES ${suite} $<TARGET_OBJECTS:test_data_moves>)
 metamr_add_test(NAME host_program SOURCES host_program.cpp OWN_MAIN)
 metamr_add_test(NAME policies SOURCES policies.cpp RANKS 1)
 target_include_directories(test_policies PRIVATE ${PROJECT_SOURCE_DIR}/src)
@@ -24,7 +25,7 @@ set_property(TEST engine.cpu.nodes APPEND PROPERTY ENVIRONMENT MPIR_CVAR_NOLOCAL
 if(METAMR_WITH_CUDA)
   metamr_as_cuda(gpu_suite ${suite})
   metamr_as_cuda(gpu_host_program host_program.cpp)
-  metamr_add_test(NAME engine_gpu SOURCES ${gpu_suite} $<TARGET_OBJECTS:test_partitions> gpu_guest.cu LEVELS cuda)
+  metamr_add_test(NAME engine_gpu SOURCES ${gpu_suite} $<TARGET_OBJECTS:test_data_moves> gpu_guest.cu LEVELS cuda)
   metamr_add_test(NAME host_program_gpu SOURCES ${gpu_host_program} LEVELS cuda OWN_MAIN)
   target_compile_definitions(test_engine_gpu PRIVATE METAMR_TEST_ON_GPU)
   target_compile_definitions(test_host_program_gpu PRIVATE METAMR_TEST_ON_GPU)

@@ -1,7 +1,10 @@
 #include <thrust/device_vector.h>
 #include <thrust/iterator/counting_iterator.h>
 
+#include <numeric>
+
 #include "metamr/cpu/cpu.hpp"
+#include "metamr/data/mini_batches.hpp"
 #include "metamr/iterate/descent.hpp"
 #include "metamr/iterate/iterate.hpp"
 #include "metamr/mpi/ranks.hpp"
@@ -58,6 +61,29 @@ TEST_CASE("rounds replay on the default stream, and on the caller's device memor
   Buffer<double> w{gpu, 1};
   iterate(gpu, MapReduceJob{Pull{}, VectorSum<double>{1}}, data, w, Descent{0.01}, {.rounds = 200});
   CHECK_THAT(w.to_vector()[0], test::WithinRel(3 * (1 - std::pow(0.99, 200)), 1e-12));
+}
+
+TEST_CASE("rows that the caller has pinned stream from where they are, with gaps or without", "[gpu]") {
+  constexpr Index rows = 5000;
+  const Cuda gpu{{.memory_budget = 16000}};
+  std::vector<double> x(2 * rows);
+  std::iota(x.begin(), x.end(), 0.0);
+  CHECK_FALSE(gpu.backend().is_pinned(x.data()));
+  check_cuda(cudaHostRegister(x.data(), x.size() * sizeof(double), cudaHostRegisterDefault), "pinning");
+  CHECK(gpu.backend().is_pinned(&x.back()));
+  for (const Index columns : {1, 2}) {
+    const Dataset<double> data = borrow<double>(gpu, {.x = {x.data(), rows, columns, 2}});
+    const MapReduceJob job{Pull{}, VectorSum<double>{columns}};
+    const Buffer<double> w{gpu, columns};
+    CHECK(data.streams());
+    const auto total = job.run(gpu, data, w);
+    CHECK(total.value()[0] == -rows * (rows - 1));
+    const MiniBatches<double> batches{gpu, data.records(gpu), {.steps = 1}};
+    Buffer<double> mean{gpu, columns};
+    iterate(gpu, job, batches, mean, Descent{1}, {.rounds = 1});
+    CHECK_THAT(mean.to_vector()[0], test::WithinRel(rows - 1.0, 1e-12));
+  }
+  CHECK(cudaHostUnregister(x.data()) == cudaSuccess);
 }
 
 TEST_CASE("memory of the wrong kind is an error", "[gpu]") {

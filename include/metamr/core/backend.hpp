@@ -78,6 +78,9 @@ class Backend {
   /// Settles the device and thread count, where the user left them open.
   virtual void place(const NodeShare& share) = 0;
 
+  /// Whether the host memory at `address` is as good as that of `allocate_pinned`, and better than any other.
+  virtual bool is_pinned(const void* /*address*/) { return false; }
+
   /// Writes `order[first + i]` to each `positions[i]`.
   virtual void permute(View<Index> positions, const Permutation& order, Index first) = 0;
 
@@ -108,7 +111,7 @@ class Backend {
   /// Makes later work follow `point`.
   virtual void follow(const QueuePoint& /*point*/) {}
 
-  /// Starts a copy beside the queue once `point` is reached, and moves `point` to the copy's end.
+  /// Starts a copy beside the queue, after earlier such copies and `point`, and moves `point` to the copy's end.
   virtual void copy_beside(void* to, const void* from, Index bytes, QueuePoint& /*point*/) { copy(to, from, bytes); }
 
   /// What `work` queues or waits for follows `point`, but not what was queued after that. Later work follows both.
