@@ -63,10 +63,10 @@ void copy_staged(const Level& level, std::byte* to, MatrixView<const std::byte> 
     const Index bytes = part.rows() * part.columns();
     Piece& piece = backend.kept<Ring>().take(backend, bytes);
     copy_on_threads(level, piece.pinned.get(), part);
-    // Copies beside the queue keep their order, so only the first waits, and only the last is waited for.
+    // Copies beside the queue keep their order, so only the first waits.
     if (first == 0) std::swap(piece.sent, start);
     backend.copy_beside(to + first * rows.columns(), piece.pinned.get(), bytes, piece.sent);
-    if (first + step >= rows.rows()) backend.follow(piece.sent);
+    backend.follow(piece.sent);
   }
 }
 

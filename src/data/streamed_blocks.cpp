@@ -36,10 +36,12 @@ class StreamedBlocks::Pipeline {
   Pipeline(const Pipeline&) = delete;
   Pipeline& operator=(const Pipeline&) = delete;
 
-  // After an exception, copies may still be reading the store and writing the buffers.
+  // After an exception, copies may still be reading the store and writing the buffers. Rows from outside may go
+  // once the visit has ended, so the copies from them are always waited for.
   ~Pipeline() {
     try {
-      for (Index i = taken_; i < started_; ++i) backend().wait_for(lanes_.points[i % 2]);
+      const Index first = store_.reads_outside_late_ ? std::max<Index>(started_ - 2, 0) : taken_;
+      for (Index i = first; i < started_; ++i) backend().wait_for(lanes_.points[i % 2]);
       backend().kept<Lanes>() = std::move(lanes_);
     } catch (...) {  // NOLINT(bugprone-empty-catch): the level has failed, as its next use will say
     }
@@ -121,6 +123,7 @@ StreamedBlocks::StreamedBlocks(const Level& level, const std::vector<Size>& size
     } else if (needs_no_staging(level, outside_.rows.slice(block.rows))) {
       // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): blocks from outside are only read
       block.memory = {outside_.owner, const_cast<std::byte*>(outside_.rows[row].data())};
+      reads_outside_late_ = true;
     }
     row += size.rows;
   }

@@ -54,6 +54,7 @@ class StreamedBlocks final : public BlockStore {
   Blocks blocks_;
   Index largest_bytes_ = 0;
   Outside outside_;
+  bool reads_outside_late_ = false;  ///< queued copies read it, as it is pinned
 };
 
 }  // namespace metamr::detail

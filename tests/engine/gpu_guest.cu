@@ -83,6 +83,16 @@ TEST_CASE("rows that the caller has pinned stream from where they are, with gaps
     iterate(gpu, job, batches, mean, Descent{1}, {.rounds = 1});
     CHECK_THAT(mean.to_vector()[0], test::WithinRel(rows - 1.0, 1e-12));
   }
+
+  // A pass that is only queued has read the rows all the same, so that they may go.
+  const MapReduceJob job{Pull{}, VectorSum<double>{2}};
+  const Dataset<double> data = borrow<double>(gpu, {.x = {x.data(), rows, 2}});
+  const Buffer<double> w{gpu, 2};
+  fill_slowly<<<1, 1>>>(nullptr, 0);
+  const auto queued = job.accumulate(gpu, data, w);
+  std::fill(x.rbegin(), x.rend(), 0.0);
+  const auto total = queued.result();
+  CHECK(total.value()[0] == -rows * (rows - 1));
   CHECK(cudaHostUnregister(x.data()) == cudaSuccess);
 }
 

@@ -63,7 +63,7 @@ using SparseDataset = Dataset<T, SparseMatrixView<T>>;
 
 /// Collective. A data set on the caller's memory, which must outlive it and is never written. `owner` is kept alive
 /// while it is needed. Host memory given to a GPU level is copied to the device, and what does not fit there streams.
-/// Throws on all ranks if the arrays do not fit each other.
+/// If it is pinned, it must be one range and stay pinned. Throws on all ranks if the arrays do not fit each other.
 template <class T>
 Dataset<T> borrow(const Level& level, const Arrays<T>& shard, Schema schema = {},
                   std::shared_ptr<const void> owner = {});
