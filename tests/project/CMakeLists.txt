@@ -30,7 +30,7 @@ function(add_subproject_test name)
 endfunction()
 
 set(ways subdirectory)
-set(subdirectory -DMETAMR_CHECKOUT=${PROJECT_SOURCE_DIR})
+set(subdirectory -DMETAMR_CHECKOUT=@checkout@)
 find_package(Git QUIET)
 if(Git_FOUND AND EXISTS ${PROJECT_SOURCE_DIR}/.git)
   list(APPEND ways fetched)

@@ -4,6 +4,12 @@
 cmake_minimum_required(VERSION 3.25)
 
 file(REMOVE_RECURSE ${WORK})
+# A checkout is copied to where FetchContent puts its clone, so that a compiler cache can serve both ways.
+set(checkout ${WORK}/_deps/metamr-src)
+if(OPTIONS MATCHES "@checkout@")
+  file(COPY ${SOURCE}/CMakeLists.txt ${SOURCE}/cmake ${SOURCE}/include ${SOURCE}/src DESTINATION ${checkout})
+  string(CONFIGURE "${OPTIONS}" OPTIONS @ONLY)
+endif()
 execute_process(COMMAND ${CMAKE_COMMAND} -S ${SOURCE}/examples/consumer -B ${WORK} -DCMAKE_EXPORT_COMPILE_COMMANDS=ON
   ${OPTIONS} COMMAND_ERROR_IS_FATAL ANY)
 file(STRINGS ${WORK}/compile_commands.json own REGEX "\"command\".*histogram[.]cpp")
