@@ -39,7 +39,8 @@ class Ring {
 bool has_gaps(MatrixView<const std::byte> rows) { return rows.stride() != rows.columns(); }
 
 void copy_on_threads(const Level& level, std::byte* to, MatrixView<const std::byte> from) {
-  constexpr Index least_share = 256 << 10;
+  // Smaller shares would still lie in their cores' own caches, from where a GPU reads at under half its speed.
+  constexpr Index least_share = 1 << 20;
   const auto threads =
       static_cast<int>(std::clamp<Index>(from.rows() * from.columns() / least_share, 1, level.threads()));
   on_threads(threads, [&](int thread) {

@@ -7,9 +7,8 @@
 
 namespace metamr::detail {
 
-/// Small enough to stay in the processor's cache until the GPU reads it, and large enough to pay for waking the
-/// threads.
-inline constexpr Index staged_piece_bytes = Index{8} << 20;
+/// Small enough to stay in the processor's shared cache until the GPU reads it, and large enough for sixteen threads.
+inline constexpr Index staged_piece_bytes = Index{16} << 20;
 
 /// Copies rows of host memory that is not pinned to `to`, without their gaps, beside the level's queue. The level's
 /// threads pass them through a few pinned pieces. Nothing is written before `start`, which is used up, and later work

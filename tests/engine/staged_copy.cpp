@@ -11,10 +11,10 @@ using namespace metamr;
 using test::cluster;
 
 TEST_CASE("a staged copy brings each row, after the work before its start, in pieces of any size") {
-  constexpr Index rows = 1201;
+  constexpr Index rows = 4801;
   constexpr Index stride = 1000;
   const Index columns = GENERATE(Index{997}, Index{stride});
-  const Index piece_bytes = GENERATE(900, 100'000, 600'000, 2'000'000);
+  const Index piece_bytes = GENERATE(900, 400'000, 2'400'000, 8'000'000);
   std::vector<std::byte> source(rows * stride);
   std::vector<std::byte> expected;
   for (Index i = 0; i < rows * stride; ++i) {
