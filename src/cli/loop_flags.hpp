@@ -77,7 +77,6 @@ inline void check_rank_numbers(const JobOptions& job, int ranks) {
 
 /// After parsing: fills in what follows from several options. Throws if they do not go together.
 inline void settle_loop(JobOptions& job, int ranks) {
-  constexpr Index short_rounds_in_pass = 20;
   check_rank_numbers(job, ranks);
   Fsp* const fsp = std::get_if<Fsp>(&job.loop.sync);
   if (job.interval && fsp == nullptr) throw CLI::ValidationError{"--interval needs --sync fsp"};
@@ -90,10 +89,10 @@ inline void settle_loop(JobOptions& job, int ranks) {
   if (job.loop.exchange.route == Route::master && job.loop.exchange.is_lossy()) {
     throw CLI::ValidationError{"--exchange master sends whole tables: drop --wire, --filter and --increments"};
   }
-  const bool has_short_rounds = (fsp != nullptr || async != nullptr) && !job.steps_in_rounds;
-  job.loop.rounds = job.loop.rounds.value_or(job.default_limits.rounds * (has_short_rounds ? short_rounds_in_pass : 1));
+  job.loop.rounds = job.steps_in_rounds ? job.loop.rounds.value_or(job.default_limits.rounds)
+                                        : job.loop.limits(job.default_limits).rounds;
   job.loop.migration =
-      job.migration.value_or(has_short_rounds && fsp != nullptr ? Migration::background : Migration::off);
+      job.migration.value_or(fsp != nullptr && !job.steps_in_rounds ? Migration::background : Migration::off);
   if (job.loop.migration == Migration::off) return;
   if (job.steps_in_rounds)
     throw CLI::ValidationError{"--migrate must be off here: the rows of mini-batches stay with their rank"};

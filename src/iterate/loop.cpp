@@ -1,5 +1,7 @@
 #include "metamr/iterate/loop.hpp"
 
+#include <algorithm>
+
 #include "metamr/core/error.hpp"
 
 namespace metamr {
@@ -22,6 +24,13 @@ std::string_view to_string(StopReason reason) {
       break;
   }
   return "none";
+}
+
+LoopLimits LoopOptions::limits(const LoopLimits& otherwise) const {
+  constexpr Index short_rounds_in_pass = 20;
+  const Index factor = std::holds_alternative<Bsp>(sync) ? 1 : short_rounds_in_pass;
+  const Index most = std::numeric_limits<Index>::max() / factor;
+  return {rounds.value_or(factor * std::clamp(otherwise.rounds, -most, most)), tolerance.value_or(otherwise.tolerance)};
 }
 
 LoopOptions LoopOptions::for_totals() const {

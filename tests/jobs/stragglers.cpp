@@ -66,6 +66,20 @@ TEST_CASE("k-means ends at a fixed point under every policy, with labels in inpu
   under_each_policy(with_empty, check);
 }
 
+TEST_CASE("short rounds get 20 times the default limit, and a limit that is given stays") {
+  for (const Sync& sync : {Sync{Fsp{}}, Sync{Async{}}}) {
+    CHECK(LoopOptions{.sync = sync}.limits().rounds == 20'000);
+    CHECK(LoopOptions{.rounds = 7, .sync = sync}.limits().rounds == 7);
+    CHECK(LoopOptions{.sync = sync}.limits(CnnOptions::default_limits).rounds > Index{1} << 62);
+  }
+  const auto data = blobs_of(40, 2, 3, 0.25, 2).spread();
+  FuzzyOptions options{.k = 3, .init = KMeansInit::first, .loop = {.tolerance = -1}};
+  options.loop.on_round = [rounds = 0](RoundEnd& round) mutable { round.stop = ++rounds == 501; };
+  CHECK(fit_fuzzy(cluster(), data, options).report.rounds == 500);
+  options.loop.sync = Fsp{};
+  CHECK(fit_fuzzy(cluster(), data, options).report.rounds == 501);
+}
+
 TEST_CASE("soft clustering reaches the answer of Bsp under every policy") {
   const auto data = blobs_of(400, 2, 3, 0.25, 2).spread();
   for (const Covariance covariance : {Covariance::diagonal, Covariance::full}) {
