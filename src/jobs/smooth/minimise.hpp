@@ -101,7 +101,7 @@ Minimum minimise(const LevelIn<S>& level, const Job& job, Index sums, const Stat
   const LbfgsStep<Objective> step{objective, scales, loop.limits().tolerance};
   Search<T> search{level, size};
   LoopOptions options = loop.for_totals();
-  constexpr double fall = 2;  // each round also adds to what is known of the curvature, so short ones gain more
+  constexpr double fall = 8;  // each round also adds to what is known of the curvature, so short ones gain more
   if (Fsp* const fsp = std::get_if<Fsp>(&options.sync)) fsp->assumed_fall = fsp->assumed_fall.value_or(fall);
   Report report = iterate(level, flat, data, search, step, options, checkpoint);
   return {search.anchor(level), std::move(report)};
