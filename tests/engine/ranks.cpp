@@ -73,7 +73,7 @@ TEST_CASE("tables of any size join in rank order, on every path") {
   if (mpi_takes_device_buffers()) paths.push_back(DevicePath::direct);
   for (const DevicePath path : paths) {
     const Ranks ranks{MPI_COMM_WORLD, level().local(), {.device_path = path}};
-    for (const Index width : {0, 1, 3, 292, 293, 5001, 200003}) {
+    for (const Index width : {0, 1, 3, 584, 585, 5001, 200003}) {
       CAPTURE(ranks.describe_exchange(), width);
       CHECK(exchanges_in_order(ranks, width));
     }
