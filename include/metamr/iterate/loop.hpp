@@ -74,8 +74,8 @@ struct LoopOptions {
   Slowdown slowdown{};
   std::function<double()> clock{};  ///< the seconds that Fsp and migration go by, in place of the wall's
 
-  /// The rounds and tolerance, or where they are unset, those of `otherwise`. Under Fsp and Async a round maps only some
-  /// of the records, so the loop then gets 20 times as many.
+  /// The rounds and tolerance, or where they are unset, those of `otherwise`. Under Fsp and Async a round maps only
+  /// some of the records, so the loop then gets 20 times as many.
   LoopLimits limits(const LoopLimits& otherwise = {}) const;
 
   // The rest is for the library.
