@@ -41,6 +41,9 @@ class Dataset {
   Index targets() const { return shard_.y.columns(); }
   const Schema& schema() const { return *schema_; }
 
+  /// How many targets a row stands for: with class numbers, as many as their one-hot form has.
+  Index outputs() const { return schema_->class_numbers ? static_cast<Index>(schema_->classes.size()) : targets(); }
+
   /// The global indices of this rank's rows.
   Holding holding() const { return shard_.holding(); }
 

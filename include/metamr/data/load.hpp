@@ -59,6 +59,8 @@ struct LoadOptions {
   Partition partition{};
   FileMapping map = FileMapping::automatic;
   std::optional<Index> host_memory{};  ///< the most bytes to count as available on a node
+  /// Reads labels as `one_hot` does, but keeps one target column: each row's place in Schema::classes.
+  bool class_numbers = false;
 };
 
 /// The id of each of a rank's rows. It is empty unless the files are id records.

@@ -20,9 +20,10 @@ struct LibsvmLayout {
 struct Schema {
   std::vector<std::string> features{};
   std::vector<std::string> targets{};
-  std::vector<std::string> classes{};    ///< for one-hot targets: the label that each target column stands for
+  std::vector<std::string> classes{};    ///< the label that each one-hot column or class number stands for
   std::vector<Index> roles{};            ///< of each source column, named or not: a target's number, or see load.hpp
   std::optional<LibsvmLayout> libsvm{};  ///< takes the place of `features` and `roles`
+  bool class_numbers = false;            ///< the one target column holds places in `classes`. Files do not store this
 };
 
 }  // namespace metamr
