@@ -30,9 +30,11 @@ class Checkpoint::State final : public detail::LoopKeeper {
 
   const CheckpointOptions& options() const override { return options_; }
   bool saves() const { return !options_.path.empty(); }
-  bool resumes() const {
-    return !has_begun_ && saved_names_.find('\0' + prefix_ + "rounds" + '\0') != std::string::npos;
+  bool holds(const std::string& name) const {
+    return saved_names_.find('\0' + prefix_ + name + '\0') != std::string::npos;
   }
+  bool resumes() const { return !has_begun_ && holds("rounds"); }
+  void allow_absence(const std::string& name) { optional_names_.insert(prefix_ + name); }
 
   void stage(const std::string& name) {
     if (name.empty() || !stages_.insert(name).second) fail("a stage needs a name of its own, not '", name, "'");
@@ -68,6 +70,7 @@ class Checkpoint::State final : public detail::LoopKeeper {
 
     level_.together([&] {
       for (const Kept& kept : kept_) {
+        if (!holds(kept.name) && optional_names_.contains(prefix_ + kept.name)) continue;
         kept.shard_restored != nullptr ? restore_shards(kept) : kept.holding ? restore_records(kept) : restore(kept);
       }
       detail::check_setting(options_.path, "tolerance", detail::exact_text(tolerance_), detail::exact_text(tolerance));
@@ -239,6 +242,7 @@ class Checkpoint::State final : public detail::LoopKeeper {
   CheckpointOptions options_;
   TensorFile file_;
   std::string saved_names_{'\0'};  ///< of the tensors that the file had at first, each between two zeros
+  std::set<std::string> optional_names_;
   std::set<std::string> stages_;
   std::string prefix_;
   std::vector<Kept> kept_;
@@ -264,6 +268,8 @@ Checkpoint::~Checkpoint() = default;
 
 bool Checkpoint::saves() const { return state_->saves(); }
 bool Checkpoint::resumes() const { return state_->resumes(); }
+bool Checkpoint::holds(const std::string& name) const { return state_->holds(name); }
+void Checkpoint::allow_absence(const std::string& name) { state_->allow_absence(name); }
 bool Checkpoint::interrupted() const { return state_->interrupted(); }
 void Checkpoint::stage(const std::string& name) { state_->stage(name); }
 void Checkpoint::hook(CheckpointHooks hooks) { state_->hook(std::move(hooks)); }

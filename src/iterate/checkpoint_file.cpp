@@ -71,7 +71,8 @@ TensorFile open_checkpoint(const Level& leaf, const CheckpointOptions& options, 
 
   TensorFile saved = load_tensors(leaf, path, kind);
   for (const Setting& setting : settings) {
-    check_setting(path, setting.name, entry(saved.metadata, key_of(setting)), setting.text);
+    const auto found = saved.metadata.emplace(key_of(setting), setting.text_if_absent).first;
+    check_setting(path, setting.name, found->second, setting.text);
   }
   for (const auto& [key, value] : saved.metadata) {
     if (!key.starts_with(setting_prefix)) continue;

@@ -79,6 +79,9 @@ class Checkpoint {
   /// Whether the next loop will be restored, so that its start need not be computed.
   bool resumes() const;
 
+  /// Whether the file that is resumed has this name for the next loop.
+  bool holds(const std::string& name) const;
+
   /// Whether this rank's interrupt flag is set: for an update that is too long to wait for. See Progress::unfinished.
   bool interrupted() const;
 
@@ -108,6 +111,13 @@ class Checkpoint {
     auto kept = detail::kept_as<T>(std::move(name), [&values] { return View<T>{values.data(), std::ssize(values)}; });
     kept.resize = [&values](Index bytes) { values.resize(static_cast<std::size_t>(bytes) / sizeof(T)); };
     add(std::move(kept));
+  }
+
+  /// As `keep`, but a file that lacks the name leaves the values as they are.
+  template <class Values>
+  void keep_if_saved(const std::string& name, Values&& values) {
+    keep(name, std::forward<Values>(values));
+    allow_absence(name);
   }
 
   /// `width` values for each record that this rank holds, in its order. They come back to whichever rank then holds
@@ -140,6 +150,8 @@ class Checkpoint {
 
  private:
   class State;
+
+  void allow_absence(const std::string& name);
 
   std::unique_ptr<State> state_;
 };

@@ -26,8 +26,17 @@ struct Setting {
   template <class Value>
   Setting(std::string option, const Value& value) : name(std::move(option)), text(text_of(value)) {}
 
+  /// The same setting, which a checkpoint that was saved without it is taken to have at `value`.
+  template <class Value>
+  Setting if_absent(const Value& value) const {
+    Setting setting = *this;
+    setting.text_if_absent = text_of(value);
+    return setting;
+  }
+
   std::string name;
   std::string text;
+  std::string text_if_absent = "unset";
 
  private:
   template <class Value>
