@@ -71,6 +71,8 @@ struct AdmmFit {
   double rho = 0;          ///< at the end
   Index inner_rounds = 0;  ///< over all ranks, in this run
   Report report{};         ///< its times and bytes cover the whole fit
+  /// The classes can be separated, so the logistic loss has no optimum without a penalty. The fit has stalled.
+  bool separable = false;
 };
 
 /// Collective. Minimises the weighted mean loss plus l1·‖w‖₁ + (l2/2)·‖w‖², with a free intercept. The rows are dense

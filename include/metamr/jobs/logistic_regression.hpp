@@ -45,6 +45,8 @@ struct LogisticFit {
   double objective = 0;
   double accuracy = 0;  ///< on the training data
   Report report{};      ///< its times and bytes cover the whole fit
+  /// The classes can be separated, wholly or in part, so without a penalty there is no optimum. The fit has stalled.
+  bool separable = false;
 };
 
 /// Collective. Minimises the weighted mean cross-entropy plus (l2/2)·‖w‖² by L-BFGS, with one pass a round. The

@@ -33,9 +33,16 @@ struct Moments {
   }
 };
 
-/// Two passes. Throws, naming row and column, on a value that is not finite or a negative weight.
+/// The `classes` that the passes below take: how many the data's one target column numbers, or 0 for other targets.
+template <class Data>
+Index numbered_classes(const Data& data) {
+  return data.schema().class_numbers ? data.outputs() : 0;
+}
+
+/// Two passes, and a third for class numbers, which get the moments of their one-hot form. Throws, naming row and
+/// column, on a value that is not finite, a negative weight, or a number that is no class.
 template <Space S, class T, class Matrix>
-Moments measure_moments(const LevelIn<S>& level, const Rows<T, Matrix>& rows);
+Moments measure_moments(const LevelIn<S>& level, const Rows<T, Matrix>& rows, Index classes = 0);
 
 /// The unweighted means of a few rows from all over each shard.
 template <Space S, class T>
@@ -45,11 +52,15 @@ std::vector<double> estimate_means(const LevelIn<S>& level, const Rows<T>& rows)
 struct Errors {
   std::vector<double> squared;  ///< for each target
   double hits = 0;              ///< rows whose largest prediction is at their largest target
+  double misses = 0;
+
+  double accuracy() const { return hits / (hits + misses); }
 };
 
 /// Also writes this rank's predictions to `out`, in the level's memory, unless that is null.
 template <Space S, class T, class Matrix>
-Errors measure_errors(const LevelIn<S>& level, const Rows<T, Matrix>& rows, const LinearModel& model, double* out);
+Errors measure_errors(const LevelIn<S>& level, const Rows<T, Matrix>& rows, const LinearModel& model, double* out,
+                      Index classes = 0);
 
 /// Averaged over the targets, which are the last columns of `moments`.
 double r_squared(const Moments& moments, const std::vector<double>& squared_errors, double rounding);

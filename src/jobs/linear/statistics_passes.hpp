@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <numeric>
 #include <vector>
 
 #include "jobs/bad_values.hpp"
@@ -100,8 +101,41 @@ Moments moments_about(const LevelIn<S>& level, const SparseRows<T>& rows, const 
   return moments;
 }
 
+/// Into each class's weight, and the least index of a row whose number is no class.
+struct WeighClasses {
+  static constexpr Index none = std::numeric_limits<Index>::max();
+
+  double classes;
+
+  METAMR_HD void operator()(auto& team, const auto& row) const {
+    if (row.y >= 0 && row.y < classes && std::floor(row.y) == row.y) {
+      team.emit(part<0>, static_cast<Index>(row.y), double{row.weight});
+    } else {
+      team.emit(part<1>, row.index);
+    }
+  }
+};
+
+/// Replaces the moments of the class numbers by those of their one-hot form.
 template <Space S, class T, class Matrix>
-Moments measure_moments(const LevelIn<S>& level, const Rows<T, Matrix>& rows) {
+void expand_classes(const LevelIn<S>& level, const Rows<T, Matrix>& rows, Index classes, Moments& moments) {
+  if (rows.y.columns() != 1) detail::fail("class numbers take one target column, not ", rows.y.columns());
+  const MapReduceJob job{WeighClasses{static_cast<double>(classes)}, Several{KeyedSum<double>{classes}, Min<Index>{}}};
+  const auto sums = job.run(level, rows);
+  if (sums[part<1>] != WeighClasses::none)
+    detail::fail("row ", sums[part<1>], " (counting from 0): the target is no class from 0 to ", classes - 1);
+  const double* const weights = sums[part<0>].data();
+  const double total = std::accumulate(weights, weights + classes, 0.0);
+  moments.mean.pop_back();
+  moments.variance.pop_back();
+  for (Index j = 0; j < classes; ++j) {
+    moments.mean.push_back(weights[j] / total);
+    moments.variance.push_back(moments.mean.back() * (1 - moments.mean.back()));
+  }
+}
+
+template <Space S, class T, class Matrix>
+Moments measure_moments(const LevelIn<S>& level, const Rows<T, Matrix>& rows, Index classes) {
   const auto size = static_cast<std::size_t>(rows.x.columns() + rows.y.columns());
   const Moments rough = moments_about(level, rows, std::vector<double>(size));
   if (rough.weight == 0) throw Error{"there are no rows with a weight above 0"};
@@ -109,6 +143,7 @@ Moments measure_moments(const LevelIn<S>& level, const Rows<T, Matrix>& rows) {
   for (std::size_t j = 0; j < size; ++j) {
     if (!std::isfinite(moments.mean_square(static_cast<Index>(j), false))) detail::explain_bad_sum(level, rows);
   }
+  if (classes > 0) expand_classes(level, rows, classes, moments);
   return moments;
 }
 
@@ -131,12 +166,13 @@ struct Predictor {
   MatrixView<const double> coefficients;
   View<const double> intercept;
   double* out;
+  bool takes_class_numbers;
 };
 
 struct Evaluate {
   METAMR_HD void operator()(auto& team, const auto& row, const Predictor& model) const {
     const Index targets = model.intercept.size();
-    const bool labelled = row.targets.size() == targets;
+    const bool labelled = model.takes_class_numbers || row.targets.size() == targets;
     const ArgMax<double> largest;
     Indexed<double> predicted = largest.identity();
     Indexed<double> actual = largest.identity();
@@ -144,31 +180,34 @@ struct Evaluate {
       const double value = team.sum(cast<double>(row.x) * model.coefficients[t]) + model.intercept[t];
       if (model.out != nullptr) team.once([&] { model.out[row.position * targets + t] = value; });
       if (!labelled) continue;
-      const double error = value - row.targets[t];
+      const double target = model.takes_class_numbers ? row.y == static_cast<double>(t) : row.targets[t];
+      const double error = value - target;
       team.emit(part<0>, t, row.weight * error * error);
       predicted = largest(predicted, {value, t});
-      actual = largest(actual, {row.targets[t], t});
+      actual = largest(actual, {target, t});
     }
-    if (labelled && predicted.index == actual.index) team.emit(part<1>, row.weight);
+    if (labelled) predicted.index == actual.index ? team.emit(part<1>, row.weight) : team.emit(part<2>, row.weight);
   }
 };
 
 template <Space S, class T, class Matrix>
-Errors measure_errors(const LevelIn<S>& level, const Rows<T, Matrix>& rows, const LinearModel& model, double* out) {
+Errors measure_errors(const LevelIn<S>& level, const Rows<T, Matrix>& rows, const LinearModel& model, double* out,
+                      Index classes) {
   const Buffer<double> coefficients{level, model.coefficients};
   const Buffer<double> intercept{level, model.intercept};
-  const MapReduceJob job{Evaluate{}, Several{KeyedSum<double>{model.targets()}, Sum<double>{}}};
+  const MapReduceJob job{Evaluate{}, Several{KeyedSum<double>{model.targets()}, Sum<double>{}, Sum<double>{}}};
   const auto sums =
-      job.run(level, rows, Predictor{{coefficients.data(), model.targets(), model.columns}, intercept.view(), out});
+      job.run(level, rows,
+              Predictor{{coefficients.data(), model.targets(), model.columns}, intercept.view(), out, classes > 0});
   const double* const squared = sums[part<0>].data();
-  return {{squared, squared + model.targets()}, sums[part<1>]};
+  return {{squared, squared + model.targets()}, sums[part<1>], sums[part<2>]};
 }
 
-#define METAMR_LINEAR_STATISTICS(S, T)                                                            \
-  template Moments measure_moments(const LevelIn<S>&, const Rows<T>&);                            \
-  template Moments measure_moments(const LevelIn<S>&, const SparseRows<T>&);                      \
-  template std::vector<double> estimate_means(const LevelIn<S>&, const Rows<T>&);                 \
-  template Errors measure_errors(const LevelIn<S>&, const Rows<T>&, const LinearModel&, double*); \
-  template Errors measure_errors(const LevelIn<S>&, const SparseRows<T>&, const LinearModel&, double*)
+#define METAMR_LINEAR_STATISTICS(S, T)                                                                   \
+  template Moments measure_moments(const LevelIn<S>&, const Rows<T>&, Index);                            \
+  template Moments measure_moments(const LevelIn<S>&, const SparseRows<T>&, Index);                      \
+  template std::vector<double> estimate_means(const LevelIn<S>&, const Rows<T>&);                        \
+  template Errors measure_errors(const LevelIn<S>&, const Rows<T>&, const LinearModel&, double*, Index); \
+  template Errors measure_errors(const LevelIn<S>&, const SparseRows<T>&, const LinearModel&, double*, Index)
 
 }  // namespace metamr::linear
