@@ -60,7 +60,7 @@ set_source_files_properties(${kernels} TARGET_DIRECTORY metamr_jobs PROPERTIES C
 # The other jobs' maps are compiled for one vector width. The engine's suite tries all three.
 set(maps admm/solver_cpu.cpp cnn/trainer_cpu.cpp grid/softmax_cpu.cpp kmeans/lloyd_cpu.cpp kmeans/seeding_cpu.cpp
   linear/descent_cpu.cpp linear/direct_cpu.cpp linear/statistics_cpu.cpp logistic/dense_cpu.cpp logistic/sparse_cpu.cpp
-  soft/passes_cpu.cpp)
+  smooth/survey_cpu.cpp soft/passes_cpu.cpp)
 list(TRANSFORM maps PREPEND ${PROJECT_SOURCE_DIR}/src/jobs/)
 set_source_files_properties(${maps} TARGET_DIRECTORY metamr_jobs PROPERTIES COMPILE_DEFINITIONS METAMR_BASELINE_VECTORS)
 

@@ -7,6 +7,12 @@ if(METAMR_WITH_CUDA)
   metamr_add_rank_test(linear.mixed.3 mixed 3 ${MPIEXEC_NUMPROC_FLAG} 3 $<TARGET_FILE:test_linear>)
 endif()
 
+metamr_add_test(NAME convergence SOURCES convergence.cpp LEVELS ${levels})
+target_compile_options(test_convergence PRIVATE -O0)
+if(METAMR_WITH_CUDA)
+  metamr_add_rank_test(convergence.mixed.3 mixed 3 ${MPIEXEC_NUMPROC_FLAG} 3 $<TARGET_FILE:test_convergence>)
+endif()
+
 metamr_add_test(NAME data_layouts SOURCES data_layouts.cpp LEVELS ${levels})
 target_compile_definitions(test_data_layouts PRIVATE $<$<BOOL:${METAMR_WITH_CUDNN}>:METAMR_WITH_CUDNN>)
 

@@ -128,8 +128,13 @@ TEST_CASE("sparse rows that gd cannot fit are refused") {
   CHECK_THROWS_WITH(
       fit_linear(cluster(), table.spread(), gd),
       contains(detail::text("row 5 (counting from 0): feature column ", table.indices[table.offsets[5] + 1])));
-  const SparseTable<float> offset{1, {0, 1, 2, 3}, {0, 0, 0}, {1000, 1001, 1002}, {1, 2, 3}};
-  CHECK_THROWS_WITH(fit_linear(cluster(), offset.spread(), gd), contains("varies too little about its mean"));
+}
+
+TEST_CASE("a sparse column far from 0 keeps its digits in f32") {
+  const SparseTable<float> offset{1, {0, 1, 2, 3}, {0, 0, 0}, {100000, 100001, 100002}, {1, 2, 3}};
+  const LinearFit fit = fit_linear(cluster(), offset.spread(), {.solver = LinearSolver::gd});
+  CHECK(fit.report.converged());
+  CHECK(relative_error(parameters(fit.model), std::vector<double>{1, -99999}) < 1e-6);
 }
 
 }  // namespace

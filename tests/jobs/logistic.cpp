@@ -89,7 +89,7 @@ TEST_CASE("logistic regression gives the known answers on public data") {
 TEST_CASE("separable classes end with a finite model, and bad targets with an error") {
   Table<double> table{4, 1, {-2, -1, 1, 2}, {0, 0, 1, 1}};
   const LogisticFit fit = fit_logistic(cluster(), table.spread());
-  CHECK(fit.report.converged());
+  CHECK(fit.separable);
   CHECK(fit.objective < 1e-12);
   CHECK(fit.accuracy == 1);
   table.y[2] = 2;

@@ -84,7 +84,7 @@ SplitSoftmaxFit fit_split_softmax(const RankGrid<>& grid, const Dataset<T>& data
     const Buffer<double> centre{level, frame.centre};
     const Index size = std::ssize(frame.preconditioner);
     const smooth::LbfgsStep<logistic::PenalisedLoss> step{{classes.count * data.columns(), moments.weight, options.l2},
-                                                          {{frame.preconditioner.data(), size},
+                                                          {{{frame.preconditioner.data(), size}},
                                                            std::log(static_cast<double>(options.classes + 1)),
                                                            linear::rounding_of<double>},
                                                           options.loop.limits().tolerance};

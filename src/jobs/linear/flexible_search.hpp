@@ -3,18 +3,20 @@
 #include <vector>
 
 #include "jobs/linear/search.hpp"
-#include "jobs/linear/solvers.hpp"
+#include "jobs/smooth/converge.hpp"
 #include "jobs/smooth/minimise.hpp"
 
-// gd and sgd in rounds that are not exact. Their own steps need the true gradient at one point, so here they take those
-// of L-BFGS.
+// gd and sgd after a restart, and in rounds that are not exact. Their own steps need a diagonal scaling and the true
+// gradient at one point, so here they take those of L-BFGS.
 
 namespace metamr::linear {
 
-/// A quadratic's value follows from its gradients at the point and at 0.
+/// A quadratic's value follows from that at the search's start, and from the gradients at both.
 struct QuadraticObjective {
   Quadratic f;
-  View<double> gradient_at_zero;
+  View<double> first_gradient;
+  View<const double> start{};  ///< empty for 0
+  const double* at_start = nullptr;
 
   template <class AnyTeam>
   METAMR_HD double operator()(AnyTeam& team, View<const double> sums, View<double> w, View<double> gradient,
@@ -24,30 +26,35 @@ struct QuadraticObjective {
       const Extent row{t * features, features};
       team.assign(gradient.slice(row), f.gradient(team, t, sums.slice(row), w.slice(row)));
     }
-    if (round.number == 1) team.assign(gradient_at_zero, gradient);
-    const double value = f.at_zero + team.sum((gradient_at_zero + gradient) * w) / 2;
+    if (round.number == 1) team.assign(first_gradient, gradient);
+    const double value = start.empty() ? f.at_zero + team.sum((first_gradient + gradient) * w) / 2
+                                       : *at_start + team.sum((first_gradient + gradient) * (w - start)) / 2;
     return value < 0 ? 0 : value;
   }
 };
 
+/// From 0, unless there is a restart.
 template <Space S, class T, class Matrix, class Map, class Reduce>
-void search_flexibly(const LevelIn<S>& level, const MapReduceJob<Map, Reduce>& job, const Dataset<T, Matrix>& data,
-                     const Problem<T>& problem, const LoopOptions& loop, Checkpoint& checkpoint, Solution& solution) {
+smooth::Minimum search_flexibly(const LevelIn<S>& level, const MapReduceJob<Map, Reduce>& job,
+                                const Dataset<T, Matrix>& data, const Problem<T>& problem,
+                                const smooth::Restart* restart, const LoopOptions& loop, Checkpoint& checkpoint) {
   const Quadratic f = problem.quadratic();
   const Index size = problem.targets() * problem.features();
-  Buffer<double> preconditioner{level, size};
-  for (Index done = 0; done < size; done += problem.features()) {
-    level.backend().copy(preconditioner.data() + done, f.preconditioner.data(),
-                         problem.features() * Index{sizeof(double)});
+  Buffer<double> first_gradient{level, size};
+  checkpoint.keep("gradient_at_zero", first_gradient);
+  QuadraticObjective objective{f, first_gradient.view()};
+  Buffer<double> room{level, size};
+  smooth::Scales scales{{room.view()}, f.at_zero, f.rounding};
+  if (restart != nullptr) {
+    objective.start = restart->start.view().slice({0, size});
+    objective.at_start = restart->objective.data();
+    scales.preconditioner = restart->preconditioner(room.view());
+  } else {
+    for (Index done = 0; done < size; done += problem.features())
+      level.backend().copy(room.data() + done, f.preconditioner.data(), problem.features() * Index{sizeof(double)});
   }
-  Buffer<double> gradient_at_zero{level, size};
-  checkpoint.keep("gradient_at_zero", gradient_at_zero);
-  const QuadraticObjective objective{f, gradient_at_zero.view()};
-  const smooth::Scales scales{preconditioner.view(), f.at_zero, f.rounding};
   const auto state_at = [&](View<const T> trial) { return state_for<Map>(problem, trial.data(), nullptr); };
-  smooth::Minimum minimum = smooth::minimise<T>(level, job, size, state_at, data, objective, scales, loop, checkpoint);
-  solution.coefficients = std::move(minimum.point);
-  solution.report = std::move(minimum.report);
+  return smooth::minimise<T>(level, job, size, state_at, data, objective, scales, objective.start, loop, checkpoint);
 }
 
 }  // namespace metamr::linear

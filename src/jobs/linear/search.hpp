@@ -15,7 +15,7 @@
 
 namespace metamr::linear {
 
-/// The objective as an update sees it. The map centres by means that are rounded to T, or sparse features by 0;
+/// The objective as an update sees it. The map centres by means that are rounded to T, or most sparse features by 0;
 /// `gradient` undoes that.
 struct Quadratic {
   View<const double> scale;           ///< of each feature, with the penalty
@@ -70,8 +70,7 @@ struct SearchView {
 template <class T>
 class Problem {
  public:
-  Problem(const Level& level, const Moments& moments, Index features, const LinearOptions& options,
-          bool centres_features)
+  Problem(const Level& level, const Moments& moments, Index features, const LinearOptions& options)
       : features_(features),
         targets_(static_cast<Index>(moments.mean.size()) - features),
         l2_(options.l2),
@@ -83,16 +82,21 @@ class Problem {
     for (Index j = 0; j < features_ + targets_; ++j) {
       const double mean = options.intercept ? moments.mean[static_cast<std::size_t>(j)] : 0;
       const double square = moments.mean_square(j, options.intercept) + (j < features_ ? l2_ : 0);
-      centre.push_back(centres_features || j >= features_ ? static_cast<T>(mean) : T{});
+      centre.push_back(moments.wants_centre(j) ? static_cast<T>(mean) : T{});
       slip.push_back(mean - centre.back());
       scale.push_back(std::sqrt(square));
       preconditioner.push_back(moments.is_flat(j, options.intercept, rounding_of<T>) ? 0 : 1 / square);
-      if (!centres_features && j < features_) allow_for_offset(j, mean * mean * preconditioner.back());
+      // A feature that is not centred adds its rounding at the size of its mean.
+      if (!moments.wants_centre(j))
+        rounding_ = std::max(rounding_, rounding_of<T> * (1 + mean * mean * preconditioner.back()));
       if (j >= features_) at_zero_ += square / 2;
     }
     check_range(scale);
     first_target_centre_ = centre[static_cast<std::size_t>(features_)];
     centre_ = {level, centre};
+    centred_features_ = features_;
+    while (!moments.has_gaps.empty() && centred_features_ > 0 && centre[centred_features_ - 1] == 0)
+      --centred_features_;
     slip_ = {level, slip};
     scale_ = {level, scale};
     preconditioner_ = {level, preconditioner};
@@ -106,20 +110,12 @@ class Problem {
             rounding_};
   }
 
-  View<const T> x_centre() const { return of_x(centre_); }
+  /// As `smooth::offsets` takes it.
+  View<const T> x_centre() const { return centre_.view().slice({0, centred_features_}); }
   View<const T> y_centre() const { return of_y(centre_); }
   T first_target_centre() const { return first_target_centre_; }
 
  private:
-  /// A feature that is not centred adds its rounding at the size of its mean, and `ratio` is that over its variance.
-  void allow_for_offset(Index feature, double ratio) {
-    constexpr double coarsest = 1e-4;
-    rounding_ = std::max(rounding_, rounding_of<T> * (1 + ratio));
-    if (rounding_ <= coarsest) return;
-    detail::fail("feature column ", feature, " varies too little about its mean for sparse rows in this type: ",
-                 "subtract its mean, leave it out, or use f64 or dense rows");
-  }
-
   /// The map multiplies features by errors in T, and an underflow there would pass for a gradient of 0.
   void check_range(const std::vector<double>& scale) const {
     const auto least = [](auto first, auto last) {
@@ -144,6 +140,7 @@ class Problem {
 
   Index features_;
   Index targets_;
+  Index centred_features_ = 0;
   double l2_;
   double weight_;
   double at_zero_ = 0;

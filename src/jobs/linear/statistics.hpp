@@ -20,6 +20,15 @@ struct Moments {
   double weight = 0;  ///< of all rows
   std::vector<double> mean;
   std::vector<double> variance;
+  std::vector<bool> has_gaps{};  ///< for each sparse feature: some row with a weight does not store it
+
+  /// Whether a map can subtract a centre from the column, without filling in any rows.
+  bool can_centre(Index column) const { return column >= std::ssize(has_gaps) || !has_gaps[column]; }
+
+  /// Sparse rows pay for centring, so they get it only where the mean would cost digits.
+  bool wants_centre(Index column) const {
+    return column >= std::ssize(has_gaps) || (!has_gaps[column] && mean[column] * mean[column] > variance[column]);
+  }
 
   /// About the mean if `centred`, otherwise about 0.
   double mean_square(Index column, bool centred) const {

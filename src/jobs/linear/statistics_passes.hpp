@@ -92,8 +92,8 @@ Moments moments_about(const LevelIn<S>& level, const SparseRows<T>& rows, const 
   Moments moments{others[2 * t], origin, origin};
   for (Index j = 0; j < d; ++j) {
     // The difference of two equal weights would be rounding, which a constant column must not show.
-    const double zeros =
-        stored[Map::counts][j] == others[2 * t + 1] ? 0 : std::max(moments.weight - stored[Map::weights][j], 0.0);
+    moments.has_gaps.push_back(stored[Map::counts][j] != others[2 * t + 1]);
+    const double zeros = moments.has_gaps.back() ? std::max(moments.weight - stored[Map::weights][j], 0.0) : 0;
     const double mean = origin[static_cast<std::size_t>(j)];
     move_to_mean(moments, j, stored[Map::offsets][j] - zeros * mean, stored[Map::squares][j] + zeros * mean * mean);
   }

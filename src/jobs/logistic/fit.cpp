@@ -6,6 +6,7 @@
 #include "jobs/logistic/stages.hpp"
 #include "jobs/model_support.hpp"
 #include "jobs/smooth/room.hpp"
+#include "jobs/smooth/survey.hpp"
 #include "metamr/core/softmax.hpp"
 #include "metamr/data/schema_file.hpp"
 #include "metamr/iterate/meter.hpp"
@@ -35,21 +36,25 @@ void check_with_schema(const LogisticModel& model) {
 
 LinearModel scores_of(const LogisticModel& model) { return {model.columns, model.coefficients, model.intercept}; }
 
+smooth::Point point_of(const LogisticModel& model) {
+  smooth::Point point{std::vector<double>(model.columns), model.coefficients};
+  point.values.insert(point.values.end(), model.intercept.begin(), model.intercept.end());
+  return point;
+}
+
 template <Space S, class T, class Matrix>
-linear::Moments checked_moments(const LevelIn<S>& level, const Rows<T, Matrix>& rows, Index classes) {
-  if (rows.y.columns() == 0) fail("a classifier needs a target column");
-  linear::Moments moments = linear::measure_moments(level, rows);
-  logistic::Stages<S, T, Matrix>::check_targets(level, rows, classes);
+linear::Moments checked_moments(const LevelIn<S>& level, const Dataset<T, Matrix>& data, Index classes) {
+  if (data.targets() == 0) fail("a classifier needs a target column");
+  linear::Moments moments = linear::measure_moments(level, data.records(level));
+  logistic::Stages<S, T, Matrix>::check_targets(level, data.records(level), classes, !data.schema().class_numbers);
   return moments;
 }
 
 template <Space S, class T, class Matrix>
-LogisticScore judge(const LevelIn<S>& level, const Rows<T, Matrix>& rows, const LogisticModel& model, double weight) {
-  const Index width = std::ssize(model.intercept);
-  Buffer<double> scores{level, rows.size() * width, Allocation::uninitialised};
-  linear::measure_errors(level, rows.without_targets(), scores_of(model), scores.data());
-  const LogisticScore sums = logistic::Stages<S, T, Matrix>::judge(level, rows, {scores.data(), rows.size(), width});
-  return {sums.loss / weight, sums.accuracy / weight};
+LogisticScore judge(const LevelIn<S>& level, const Rows<T, Matrix>& rows, const LogisticModel& model) {
+  const smooth::Survey sums =
+      smooth::survey(level, rows, point_of(model), {.takes_class_numbers = rows.y.columns() == 1});
+  return {sums.loss / sums.weight(), sums.hits / sums.weight()};
 }
 
 }  // namespace
@@ -63,14 +68,14 @@ LogisticFit fit_logistic(const Level& level, const Dataset<T, Matrix>& data, con
     if (!std::isfinite(options.l2) || options.l2 < 0) fail("the l2 penalty must be finite and not negative");
     const std::vector<Setting> settings{{"job", "logreg"}, {"l2", options.l2}, {"intercept", options.intercept}};
     check_agreement(level, settings);
-    smooth::require_room(level, data.columns() * (data.targets() > 2 ? data.targets() : 1));
-    const linear::Moments moments = checked_moments(on, data.records(on), std::max<Index>(data.targets(), 2));
+    smooth::require_room(level, data.columns() * (data.outputs() > 2 ? data.outputs() : 1));
+    const linear::Moments moments = checked_moments(on, data, std::max<Index>(data.outputs(), 2));
     LogisticFit fit = logistic::Stages<S, T, Matrix>::solve(on, data, moments, options, settings);
     fit.model.schema = data.schema();
-    const LogisticScore training = judge(on, data.records(on), fit.model, moments.weight);
+    const LogisticScore training = judge(on, data.records(on), fit.model);
     const std::vector<double>& w = fit.model.coefficients;
     fit.report.objective = fit.objective =
-        training.loss + options.l2 * std::inner_product(w.begin(), w.end(), w.begin(), 0.0) / 2;
+        training.loss + (options.l2 > 0 ? options.l2 * std::inner_product(w.begin(), w.end(), w.begin(), 0.0) / 2 : 0);
     fit.accuracy = training.accuracy;
     meter.cover(fit.report);
     return fit;
@@ -94,7 +99,13 @@ std::vector<double> probabilities(const Level& level, const LogisticModel& model
 
 template <class T, class Matrix>
 std::vector<std::int32_t> predict(const Level& level, const LogisticModel& model, const Dataset<T, Matrix>& data) {
-  return detail::likeliest(probabilities(level, model, data), model.classes());
+  return detail::dispatch(level, [&](const auto& on) {
+    check(model);
+    detail::check_count(data.columns(), model.columns, "feature columns");
+    Buffer<std::int32_t> labels{on, data.local_rows(), Allocation::uninitialised};
+    smooth::survey(on, data.records(on), point_of(model), {.labels = labels.data()});
+    return labels.to_vector();
+  });
 }
 
 template <class T, class Matrix>
@@ -103,8 +114,9 @@ LogisticScore score(const Level& level, const LogisticModel& model, const Datase
     check(model);
     detail::check_count(data.columns(), model.columns, "feature columns");
     if (data.targets() != 1 || !data.schema().classes.empty())
-      detail::check_count(data.targets(), model.classes(), "classes");
-    return judge(on, data.records(on), model, checked_moments(on, data.records(on), model.classes()).weight);
+      detail::check_count(data.outputs(), model.classes(), "classes");
+    checked_moments(on, data, model.classes());
+    return judge(on, data.records(on), model);
   });
 }
 

@@ -2,9 +2,9 @@
 
 #include <cmath>
 
+#include "jobs/smooth/offsets.hpp"
 #include "metamr/core/reduce.hpp"
 #include "metamr/core/softmax.hpp"
-#include "metamr/core/sparse.hpp"
 
 // Team maps into the loss, its gradient for the coefficients, and that for the intercepts.
 
@@ -14,16 +14,7 @@ template <class T>
 struct Parameters {
   MatrixView<const T> w;
   View<const T> intercept;
-  View<const T> centre;  ///< of dense features; sparse ones would fill in
-
-  template <class Features>
-  METAMR_INLINE auto centred(const Features& x) const {
-    if constexpr (SparseExpression<Features>) {
-      return x;
-    } else {
-      return x - centre;
-    }
-  }
+  View<const T> centre;
 };
 
 /// How much of a row of two classes is of the second.
@@ -34,7 +25,7 @@ METAMR_INLINE auto second_share(const auto& row) {
 struct BinaryGradient {
   template <class T>
   METAMR_HD void operator()(auto& team, const auto& row, const Parameters<T>& model) const {
-    const auto x = model.centred(row.x);
+    const auto x = smooth::offsets(row.x, model.centre);
     const T odds = team.sum(x * model.w[0]) + model.intercept[0];
     const T unlikely = odds >= 0 ? 1 - second_share(row) : second_share(row);  // the share that the odds are against
     const T power = std::exp(-std::fabs(odds));
@@ -48,16 +39,19 @@ struct BinaryGradient {
 struct SoftmaxGradient {
   template <class T>
   METAMR_HD void operator()(auto& team, const auto& row, const Parameters<T>& model) const {
-    const auto x = model.centred(row.x);
+    const auto x = smooth::offsets(row.x, model.centre);
+    const auto target = [&](Index j) -> T {
+      return row.targets.size() > 1 ? row.targets[j] : row.y == static_cast<T>(j) ? 1 : 0;
+    };
     T own_score = 0;
     Index scored = 0;
     const auto score = [&](Index j) {
       const T value = team.sum(x * model.w[j]) + model.intercept[j];
-      if (scored++ == j) own_score += row.targets[j] * value;
+      if (scored++ == j) own_score += target(j) * value;
       return value;
     };
     const auto scores = softmax(model.w.rows(), score, [&](Index j, T share) {
-      const T error = row.weight * (share - row.targets[j]);
+      const T error = row.weight * (share - target(j));
       team.emit(Part<1>{}, j, error * x);
       team.emit(Part<2>{}, j, error);
     });

@@ -12,14 +12,11 @@ namespace metamr::logistic {
 template <Space S, class T, class Matrix>
 struct Stages {
   /// Throws, naming the row, on targets that are no class.
-  static void check_targets(const LevelIn<S>& level, const Rows<T, Matrix>& rows, Index classes);
+  static void check_targets(const LevelIn<S>& level, const Rows<T, Matrix>& rows, Index classes, bool takes_minus_one);
 
   /// The model has no schema, and the objective and accuracy are left out.
   static LogisticFit solve(const LevelIn<S>& level, const Dataset<T, Matrix>& data, const linear::Moments& moments,
                            const LogisticOptions& options, const std::vector<Setting>& settings);
-
-  /// Weighted sums, not means, from each row's scores in the level's memory.
-  static LogisticScore judge(const LevelIn<S>& level, const Rows<T, Matrix>& rows, MatrixView<const double> scores);
 };
 
 }  // namespace metamr::logistic

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "jobs/smooth/preconditioner.hpp"
 #include "metamr/core/expression.hpp"
 #include "metamr/core/operations.hpp"
 #include "metamr/iterate/loop.hpp"
@@ -38,9 +39,9 @@ struct SearchView {
 
 /// What a search knows of its objective beforehand.
 struct Scales {
-  View<const double> preconditioner;  ///< a guess of the inverse curvature; 0 holds a coordinate at 0
-  double at_zero;                     ///< about the objective's size there
-  double rounding;                    ///< of the map, relatively
+  Preconditioner preconditioner;
+  double at_zero;   ///< about the objective's size there
+  double rounding;  ///< of the map, relatively
 };
 
 /// One round of L-BFGS with a backtracking line search. `objective(team, sums, point, gradient, round)` writes the
@@ -125,11 +126,11 @@ struct LbfgsStep {
     team.assign(q, s.anchor_gradient);
     for (Index pair = last; pair >= first; --pair) {
       const Index i = pair % most_pairs;
-      if (pair == last) scale = m.curvatures[i] / team.sum(scales.preconditioner * square(s.bends[i]));
+      if (pair == last) scale = m.curvatures[i] / scales.preconditioner.squared_length(team, s.bends[i]);
       alphas[i] = team.sum(s.steps[i] * q) / m.curvatures[i];
       team.assign(q, q - alphas[i] * s.bends[i]);
     }
-    team.assign(q, scale * scales.preconditioner * q);
+    scales.preconditioner.multiply(team, scale, q);
     for (Index pair = first; pair <= last; ++pair) {
       const Index i = pair % most_pairs;
       team.assign(q, q + (alphas[i] - team.sum(s.bends[i] * q) / m.curvatures[i]) * s.steps[i]);

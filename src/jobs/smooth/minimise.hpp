@@ -33,6 +33,16 @@ class Search {
   Buffer<double>& storage() { return storage_; }
   const Buffer<double>& storage() const { return storage_; }
 
+  void start_at(const Level& level, View<const double> start) {
+    std::vector<double> values(size_);
+    level.backend().copy(values.data(), start.data(), size_ * Index{sizeof(double)});
+    level.fence();
+    storage_.assign(values, anchor_row * size_);
+    const std::vector<T> trial(values.begin(), values.end());
+    level.backend().copy(storage_.data(), trial.data(), size_ * Index{sizeof(T)});
+    level.fence();
+  }
+
   std::vector<double> anchor(const Level& level) const {
     std::vector<double> values(size_);
     level.backend().copy(values.data(), storage_.data() + anchor_row * size_, size_ * Index{sizeof(double)});
@@ -90,16 +100,19 @@ struct Minimum {
   Report report;
 };
 
-/// Collective. Starts at 0. `state_at(trial)` is the job's state at a point of T, and `sums` counts the job's cells.
+/// Collective. `state_at(trial)` is the job's state at a point of T, and `sums` counts the job's cells. `start` is in
+/// the level's memory, or empty for 0.
 template <class T, Space S, class Job, class StateAt, class Objective, class Data>
 Minimum minimise(const LevelIn<S>& level, const Job& job, Index sums, const StateAt& state_at, const Data& data,
-                 const Objective& objective, const Scales& scales, const LoopOptions& loop, Checkpoint& checkpoint) {
-  const Index size = scales.preconditioner.size();
+                 const Objective& objective, const Scales& scales, View<const double> start, const LoopOptions& loop,
+                 Checkpoint& checkpoint) {
+  const Index size = scales.preconditioner.diagonal.size();
   const bool is_partial = !std::holds_alternative<Bsp>(loop.sync);
   const SumsAndPoint<Job, StateAt> map{job, state_at};
   const MapReduceJob flat{Tiled{map, {.runs_jobs = true}}, VectorSum<double>{sums + (is_partial ? size : 0)}};
   const LbfgsStep<Objective> step{objective, scales, loop.limits().tolerance};
   Search<T> search{level, size};
+  if (!start.empty()) search.start_at(level, start);
   LoopOptions options = loop.for_totals();
   constexpr double fall = 8;  // each round also adds to what is known of the curvature, so short ones gain more
   if (Fsp* const fsp = std::get_if<Fsp>(&options.sync)) fsp->assumed_fall = fsp->assumed_fall.value_or(fall);

@@ -4,9 +4,10 @@
 
 namespace metamr::smooth {
 
-/// Collective. Sparse rows may be far smaller than a search's 25 dense vectors, and the sums and scales beside them.
+/// Collective. Sparse rows may be far smaller than a search's 25 dense vectors, and the sums, scales and surveys beside
+/// them.
 inline void require_room(const Level& level, Index coefficients) {
-  detail::require_doubles(level, 35 * static_cast<double>(coefficients), "the search's state",
+  detail::require_doubles(level, 50 * static_cast<double>(coefficients), "the search's state",
                           "number the features without gaps, or use fewer ranks on a node");
 }
 

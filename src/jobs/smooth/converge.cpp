@@ -1,0 +1,117 @@
+#include "jobs/smooth/converge.hpp"
+
+#include <cmath>
+#include <limits>
+
+#include "jobs/smooth/inspector.hpp"
+#include "jobs/smooth/loop_series.hpp"
+#include "metamr/core/collectives.hpp"
+
+namespace metamr::smooth {
+namespace {
+
+class Searches {
+ public:
+  Searches(const Level& level, const Solver& solver, Point zero, const LoopOptions& loop, Checkpoint& checkpoint)
+      : level_(level),
+        solver_(solver),
+        checkpoint_(checkpoint),
+        series_(loop),
+        inspector_(level, solver, loop.limits().tolerance),
+        outcome_{std::move(zero)},
+        is_checked_(loop.limits().tolerance >= 0) {
+    // Whole factors speed up any slow search. A diagonal only mends one, and each adds to a checkpoint's size.
+    const bool has_factors = detail_for(outcome_.point, solver.objective.loss) == Detail::sketch;
+    restarts_left_ = !is_checked_ || !solver.search_again ? 0 : has_factors ? 15 : 3;
+    if (has_factors) rounds_in_search_ = LoopOptions{.sync = loop.sync}.limits({.rounds = 50}).rounds;
+  }
+
+  Outcome run() {
+    series_.add(solver_.search(next_loop(), outcome_.point));
+    for (StopReason reason = StopReason::none;;) {
+      checkpoint_.stage(detail::text("restart", starts_.size() + 1));
+      if (checkpoint_.resumes()) {
+        search_again({.newton = {Scaling::for_point(outcome_.point, solver_.objective.loss)}});
+      } else if ((reason = judge()) != StopReason::none) {
+        outcome_.report = series_.report();
+        outcome_.report.reason = reason;
+        return std::move(outcome_);
+      }
+    }
+  }
+
+ private:
+  LoopOptions next_loop() {
+    return series_.next(restarts_left_ > 0 ? rounds_in_search_ : std::numeric_limits<Index>::max());
+  }
+
+  /// How the fit ends, or none once another search has run.
+  StopReason judge() {
+    const Report& report = series_.report();
+    const bool has_ended = report.converged() || report.reason == StopReason::stalled;
+    const bool may_be_separable = solver_.objective.loss == Loss::logistic && solver_.objective.l2 == 0;
+    const bool is_cut_short =
+        report.reason != StopReason::round_limit || (series_.rounds_left() == 0 && !may_be_separable);
+    if (!is_checked_ || report.rounds == 0 || (!has_ended && is_cut_short)) return report.reason;
+
+    broadcast(level_, outcome_.point.values);
+    Finding finding = inspector_.inspect(outcome_.point, std::fmax(report.objective, 1e-300));
+    const double negligible = inspector_.negligible(finding.objective);
+    const bool is_idle = starts_.size() >= 2 && starts_[starts_.size() - 2] - finding.objective <= negligible;
+    const bool is_last = has_ended && (is_idle || restarts_left_ <= 0);
+    outcome_.separable = finding.separable;
+    if (finding.separated) return StopReason::stalled;
+    if (has_ended && finding.newton.fall <= (is_last ? inspector_.acceptable(finding.objective) : negligible))
+      return finding.separable ? StopReason::stalled : StopReason::converged;
+    if (is_last || !std::isfinite(finding.newton.fall)) return StopReason::stalled;
+    if (series_.rounds_left() == 0) return StopReason::round_limit;
+    outcome_.separable = false;
+    inspector_.nudge(outcome_.point, finding);
+    search_again(finding);
+    return StopReason::none;
+  }
+
+  void search_again(const Finding& finding) {
+    const Scaling& scaling = finding.newton.scaling;
+    Restart restart{
+        {level_, outcome_.point.centre}, {level_, outcome_.point.values}, {level_, std::vector{finding.objective}},
+        {level_, scaling.diagonal},      {level_, scaling.means},         {level_, scaling.factors}};
+    checkpoint_.keep("centre", restart.centre);
+    checkpoint_.keep("start", restart.start);
+    checkpoint_.keep("start_objective", restart.objective);
+    checkpoint_.keep("diagonal", restart.diagonal);
+    checkpoint_.keep("means", restart.means);
+    checkpoint_.keep("factors", restart.factors);
+    --restarts_left_;
+    series_.add(solver_.search_again(next_loop(), restart, outcome_.point));
+    starts_.push_back(restart.objective.to_vector()[0]);
+  }
+
+  const Level& level_;
+  const Solver& solver_;
+  Checkpoint& checkpoint_;
+  LoopSeries series_;
+  Inspector inspector_;
+  Outcome outcome_;
+  bool is_checked_;
+  int restarts_left_ = 0;
+  Index rounds_in_search_ = std::numeric_limits<Index>::max();
+  std::vector<double> starts_;  ///< the objective at each restart
+};
+
+}  // namespace
+
+Preconditioner Restart::preconditioner(View<double> product) const {
+  const Index d = centre.size();
+  return {diagonal.view().slice({0, product.size()}),
+          {means.data(), product.size() > means.size() ? means.size() / d : 0, d},
+          {factors.data(), factors.size() / d, d},
+          product};
+}
+
+Outcome converge(const Level& level, const Solver& solver, Point zero, const LoopOptions& loop,
+                 Checkpoint& checkpoint) {
+  return Searches{level, solver, std::move(zero), loop, checkpoint}.run();
+}
+
+}  // namespace metamr::smooth

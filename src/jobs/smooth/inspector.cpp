@@ -1,0 +1,116 @@
+#include "jobs/smooth/inspector.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <numeric>
+
+#include "jobs/algebra/dense.hpp"
+#include "metamr/core/collectives.hpp"
+
+namespace metamr::smooth {
+
+double Inspector::allowance(double objective, double factor) const {
+  const double unresolved = std::max(std::pow(4 * solver_.objective.rounding, 2), 1e-24) * solver_.at_zero;
+  return std::max(10 * tolerance_, factor * 1e-10) * objective + factor * unresolved;
+}
+
+double Inspector::objective_of(const Point& point, const Survey& sums) const {
+  const auto w = point.values.begin();
+  const double l2 = solver_.objective.l2;
+  const double penalty = l2 > 0 ? l2 * std::inner_product(w, w + point.scores() * point.columns(), w, 0.0) / 2 : 0;
+  double objective = sums.loss / sums.weight() + penalty;
+  broadcast(level_, objective);
+  return objective;
+}
+
+// Rank 0 decides for all, as processors may round the algebra differently.
+NewtonStep Inspector::step_from(const Point& point, const Probe& probe, const Survey& sums) const {
+  NewtonStep newton;
+  level_.together([&] {
+    const algebra::BlasThreads threads{1};
+    if (level_.rank() == 0) newton = newton_step(solver_.objective, point, probe, sums);
+  });
+  for (auto* values :
+       {&newton.scaling.diagonal, &newton.scaling.means, &newton.scaling.factors, &newton.variances, &newton.step}) {
+    broadcast(level_, *values);
+  }
+  broadcast(level_, newton.fall);
+  broadcast(level_, newton.rank);
+  return newton;
+}
+
+// The scores share a centre, so it serves the one whose rows lie closest together.
+bool Inspector::recentre(Point& point, const NewtonStep& newton) const {
+  constexpr double far = 100;  // standard deviations
+  const Index d = point.columns();
+  const Index scores = point.scores();
+  const auto looseness = [&](Index i) { return newton.variances[i] > 0 ? newton.variances[i] : 1e300; };
+  bool has_moved = false;
+  for (Index j = 0; solver_.centre_near && j < d; ++j) {
+    Index tightest = j;
+    for (Index i = j; i < scores * d; i += d) tightest = looseness(i) < looseness(tightest) ? i : tightest;
+    const double mean = newton.scaling.means[tightest];
+    if (std::abs(mean) <= far * std::sqrt(newton.variances[tightest])) continue;
+    const double centre = solver_.centre_near(j, point.centre[j] + mean);
+    for (Index t = 0; t < scores; ++t)
+      point.values[scores * d + t] += point.values[t * d + j] * (centre - point.centre[j]);
+    has_moved = has_moved || centre != point.centre[j];
+    point.centre[j] = centre;
+  }
+  return has_moved;
+}
+
+Finding Inspector::inspect(Point& point, double objective) const {
+  const Objective& f = solver_.objective;
+  Probe probe{f.loss, f.takes_class_numbers, detail_for(point, f.loss)};
+  if (f.loss == Loss::logistic) {
+    // A search stops once a row's whole loss is within its tolerance, so such a row must count as settled.
+    const double share = negligible(objective) / objective;
+    probe.settled_below =
+        objective * std::min(share * static_cast<double>(solver_.rows), std::max(1e-3, std::sqrt(share)));
+  }
+  constexpr int most_centrings = 4;  // each gains 16 digits
+  Survey sums;
+  Finding finding;
+  for (int centrings = 0;; ++centrings) {
+    sums = solver_.survey(point, probe, {});
+    finding.newton = step_from(point, probe, sums);
+    if (centrings == most_centrings || !recentre(point, finding.newton)) break;
+  }
+  finding.objective = objective_of(point, sums);
+  if (f.loss == Loss::squared) return finding;
+
+  if (f.l2 == 0) {
+    finding.separable = finding.separated = sums.misses == 0 && finding.objective < 0.999 * std::numbers::ln2;
+    if (finding.separated) return finding;
+    if (finding.newton.rank < point.scores() * (point.columns() + (f.intercept ? 1 : 0))) {
+      const Point zero{point.centre, std::vector<double>(point.values.size())};
+      const Probe all_rows{f.loss, f.takes_class_numbers, probe.detail};
+      finding.separable = finding.newton.rank < step_from(zero, all_rows, solver_.survey(zero, all_rows, {})).rank;
+    }
+  }
+
+  // So far each settled row has counted by its tangent, which is safe but asks too much where one holds a coefficient
+  // back. The step without them tells which do.
+  probe.relaxes = true;
+  for (int pass = 0; pass < 2 && finding.newton.fall > negligible(finding.objective); ++pass) {
+    const std::vector<double> step = pass == 0 ? std::vector<double>{} : std::move(finding.newton.step);
+    finding.newton = step_from(point, probe, solver_.survey(point, probe, step));
+  }
+  return finding;
+}
+
+void Inspector::nudge(Point& point, Finding& finding) const {
+  const Objective& f = solver_.objective;
+  if (f.loss == Loss::squared) return;
+  Point moved = point;
+  for (std::size_t i = 0; i < moved.values.size(); ++i) moved.values[i] += 1e-3 * finding.newton.step[i];
+  broadcast(level_, moved.values);
+  const double objective = objective_of(moved, solver_.survey(moved, {f.loss, f.takes_class_numbers}, {}));
+  if (!(objective <= finding.objective)) return;
+  point = std::move(moved);
+  finding.objective = objective;
+}
+
+}  // namespace metamr::smooth

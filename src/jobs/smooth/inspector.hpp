@@ -1,0 +1,44 @@
+#pragma once
+
+#include "jobs/smooth/converge.hpp"
+
+namespace metamr::smooth {
+
+/// What surveys find about a point. It is the same on all ranks.
+struct Finding {
+  double objective = 0;
+  NewtonStep newton{};
+  bool separable = false;  ///< in some direction the loss only fades, so there is no optimum
+  bool separated = false;  ///< and the point classifies every row already
+};
+
+/// Judges the points that searches end at. All calls are collective.
+class Inspector {
+ public:
+  Inspector(const Level& level, const Solver& solver, double tolerance)
+      : level_(level), solver_(solver), tolerance_(tolerance) {}
+
+  /// `objective` is about the point's. The point gets new centres where it needs them, and stays the same model.
+  Finding inspect(Point& point, double objective) const;
+
+  /// Takes a little of the step, unless that is worse. Rows that had settled then no longer rule the gradient.
+  void nudge(Point& point, Finding& finding) const;
+
+  /// The fall of the objective that is not worth another search.
+  double negligible(double objective) const { return allowance(objective, 1); }
+
+  /// The fall that may remain in a converged fit, if no search can get it.
+  double acceptable(double objective) const { return allowance(objective, 1e4); }
+
+ private:
+  double allowance(double objective, double factor) const;
+  double objective_of(const Point& point, const Survey& sums) const;
+  NewtonStep step_from(const Point& point, const Probe& probe, const Survey& sums) const;
+  bool recentre(Point& point, const NewtonStep& newton) const;
+
+  const Level& level_;
+  const Solver& solver_;
+  double tolerance_;
+};
+
+}  // namespace metamr::smooth

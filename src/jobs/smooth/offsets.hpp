@@ -1,0 +1,44 @@
+#pragma once
+
+#include <vector>
+
+#include "metamr/core/buffer.hpp"
+#include "metamr/core/sparse.hpp"
+
+namespace metamr::smooth {
+
+/// A row whose first elements are given and whose others are 0, so that a short one costs no reads.
+template <class T>
+struct ZeroPadded {
+  using value_type = T;
+  static constexpr bool is_row_expression = true;
+  static constexpr bool spans_record = false;
+
+  View<const T> first;
+  Index length;
+
+  METAMR_INLINE Index size() const { return length; }
+  METAMR_INLINE bool has_length(Index wanted) const { return wanted == length; }
+  METAMR_INLINE ZeroPadded copy() const { return {first.copy(), length}; }
+  METAMR_INLINE T operator[](Index i) const { return i < first.size() ? first[i] : T{}; }
+};
+
+/// Features less a centre. For sparse ones it must be 0 in each column that some row lacks, and may end early.
+template <class Features, class T>
+METAMR_INLINE auto offsets(const Features& x, View<const T> centre) {
+  if constexpr (SparseExpression<Features>) {
+    return each_stored(detail::Subtract{}, x, ZeroPadded<T>{centre, x.size()});
+  } else {
+    return x - centre;
+  }
+}
+
+/// The centre as `offsets` takes it, in the level's memory.
+template <class T>
+Buffer<T> centre_for_map(const Level& level, const std::vector<double>& centre, bool is_sparse) {
+  std::vector<T> values(centre.begin(), centre.end());
+  while (is_sparse && !values.empty() && values.back() == 0) values.pop_back();
+  return {level, values};
+}
+
+}  // namespace metamr::smooth

@@ -1,0 +1,151 @@
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <vector>
+
+#include "jobs/smooth/offsets.hpp"
+#include "jobs/smooth/survey.hpp"
+#include "metamr/core/job.hpp"
+#include "metamr/core/random.hpp"
+
+namespace metamr::smooth {
+
+struct SurveyState {
+  View<const double> centre;
+  MatrixView<const double> w;
+  View<const double> intercepts;
+  MatrixView<const double> step;
+  View<const double> intercept_step;
+};
+
+struct SurveyRow {
+  Probe probe;
+
+  METAMR_HD void operator()(auto& team, const auto& row, const SurveyState& model) const {
+    const auto x = offsets(cast<double>(row.x), model.centre);
+    const Index scores = model.w.rows();
+    const bool is_binary = probe.loss == Loss::logistic && scores == 1;
+
+    // The first of two classes has the score 0, and the place -1.
+    Scores all{.best = -1, .top = is_binary ? 0 : detail::lowest<double>};
+    double loss = 0;
+    for (Index j = 0; probe.loss == Loss::logistic && j < scores; ++j)
+      all.add(j, team.sum(x * model.w[j]) + model.intercepts[j]);
+    const Index label = is_binary ? all.best + 1 : all.best;
+    if (probe.labels != nullptr)
+      return team.once([&] { probe.labels[row.position] = static_cast<std::int32_t>(label); });
+
+    double hit = 0;
+    for (Index j = 0; j < scores; ++j) {
+      const double target = target_of(row, j, is_binary);
+      if (probe.detail == Detail::none && probe.loss == Loss::logistic && target == 0 && !is_binary) continue;
+      const double dot = team.sum(x * model.w[j]);
+      Slope slope{dot + (model.intercepts[j] - target), j == 0 ? 1.0 : 0.0};
+      if (probe.loss == Loss::logistic) {
+        slope = all.slope(j, dot + model.intercepts[j], target);
+        loss += target * (all.top - (dot + model.intercepts[j])) + (is_binary ? (1 - target) * all.top : 0);
+        hit += j == all.best ? target : is_binary ? 1 - target : 0;
+      } else {
+        loss += slope.error * slope.error / 2;
+      }
+      if (probe.detail == Detail::none) continue;
+      if (std::fabs(slope.error) < probe.settled_below && slope.curvature < probe.settled_below) {
+        const double rise = model.step.rows() > 0 ? team.sum(x * model.step[j]) + model.intercept_step[j] : 0;
+        const bool holds_back = std::fabs(slope.error) > out_of_reach && slope.error * rise > 0;
+        slope = {probe.relaxes ? 0 : slope.error, holds_back ? probe.settled_below : 0};
+      }
+      add(team, x, row.index, j, row.weight * slope.error, row.weight * slope.curvature);
+    }
+    team.emit(part<0>, row.weight * (loss + std::log1p(all.rest)));
+    team.emit(part<1>, row.weight * hit);
+    team.emit(part<2>, row.weight * (hit < 1 ? 1 - hit : 0));
+  }
+
+ private:
+  static constexpr double out_of_reach = 1e-20;
+
+  /// Of the loss, by a score.
+  struct Slope {
+    double error;
+    double curvature;
+  };
+
+  /// A softmax that knows how far its largest share is from 1, however close that is.
+  struct Scores {
+    Index best;
+    double top;
+    double rest = 0;  ///< the others' exponentials, over that of the top
+
+    METAMR_INLINE void add(Index j, double score) {
+      const double power = std::exp(-std::fabs(score - top));
+      rest = score > top ? (rest + 1) * power : rest + power;
+      best = score > top ? j : best;
+      top = score > top ? score : top;
+    }
+
+    METAMR_INLINE Slope slope(Index j, double score, double target) const {
+      const double small = (j == best ? rest : std::exp(std::fmin(score - top, 0.0))) / (1 + rest);
+      return {j == best ? (1 - target) - small : small - target, small * (1 - small)};
+    }
+  };
+
+  METAMR_INLINE double target_of(const auto& row, Index j, bool is_binary) const {
+    if (is_binary) return row.targets.size() > 1 ? row.targets[1] : row.y > 0 ? row.y : 0;
+    if (probe.takes_class_numbers) return row.y == static_cast<double>(j) ? 1 : 0;
+    return row.targets[j];
+  }
+
+  /// A sketch takes each row twice, with random signs, so that two rows that matter alone cannot hide each other.
+  METAMR_INLINE void add(auto& team, const auto& x, Index index, Index j, double error, double curvature) const {
+    const Index first = probe.first_row(j, x.size());
+    const auto half = static_cast<std::uint64_t>(probe.block_rows(x.size()) / 2);
+    for (int term = 0; term < (curvature > 0 ? 3 : 1); ++term) {
+      Index key = term;
+      double factor = term == 0 ? error : curvature;
+      if (term > 0 && probe.detail == Detail::sketch) {
+        const std::uint64_t bits = random_bits(term, static_cast<std::uint64_t>(index));
+        key = static_cast<Index>(2 * (bits / 2 % half)) + term;
+        factor = (bits % 2 == 0 ? 1 : -1) * std::sqrt(curvature / 2);
+      }
+      if (term == 2 && probe.detail == Detail::diagonal) {
+        team.emit(part<3>, first + key, factor * square(x));
+      } else {
+        team.emit(part<3>, first + key, factor * x);
+      }
+      team.emit(part<4>, first + key, factor);
+    }
+  }
+};
+
+template <Space S, class T, class Matrix>
+Survey survey(const LevelIn<S>& level, const Rows<T, Matrix>& rows, const Point& point, const Probe& probe,
+              const std::vector<double>& step) {
+  const Index d = point.columns();
+  const Index scores = point.scores();
+  const Index keys = probe.first_row(scores, d);
+  const Buffer<double> centre{level, point.centre};
+  const Buffer<double> values{level, point.values};
+  const Buffer<double> steps{level, step};
+  const Index stepped = step.empty() ? 0 : scores;
+  const SurveyState state{centre.view(),
+                          {values.data(), scores, d},
+                          values.view().slice({scores * d, scores}),
+                          {steps.data(), stepped, d},
+                          steps.view().slice({stepped * d, stepped})};
+  const Index held = keys > 0 ? keys : 1;
+  const MapReduceJob job{SurveyRow{probe}, Several{Sum<double>{}, Sum<double>{}, Sum<double>{},
+                                                   KeyedSum<double>{held, keys > 0 ? d : 1}, KeyedSum<double>{held}}};
+  const auto sums = job.run(level, rows, state);
+  const double* const features = sums[part<3>].data();
+  const double* const intercepts = sums[part<4>].data();
+  return {
+      sums[part<0>], sums[part<1>], sums[part<2>], {features, features + keys * d}, {intercepts, intercepts + keys}};
+}
+
+#define METAMR_SURVEY(S, T)                                                                                          \
+  template Survey survey(const LevelIn<S>&, const Rows<T>&, const Point&, const Probe&, const std::vector<double>&); \
+  template Survey survey(const LevelIn<S>&, const SparseRows<T>&, const Point&, const Probe&,                        \
+                         const std::vector<double>&)
+
+}  // namespace metamr::smooth
