@@ -66,7 +66,7 @@ class Searches {
     if (is_last || !std::isfinite(finding.newton.fall)) return StopReason::stalled;
     if (series_.rounds_left() == 0) return StopReason::round_limit;
     outcome_.separable = false;
-    inspector_.nudge(outcome_.point, finding);
+    inspector_.advance(outcome_.point, finding);
     search_again(finding);
     return StopReason::none;
   }

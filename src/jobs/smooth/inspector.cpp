@@ -92,25 +92,41 @@ Finding Inspector::inspect(Point& point, double objective) const {
   }
 
   // So far each settled row has counted by its tangent, which is safe but asks too much where one holds a coefficient
-  // back. The step without them tells which do.
+  // back. The step without them tells which do, and the step with those tells which still do.
+  constexpr int most_passes = 6;
+  const double small = negligible(finding.objective);
   probe.relaxes = true;
-  for (int pass = 0; pass < 2 && finding.newton.fall > negligible(finding.objective); ++pass) {
+  for (int pass = 0; pass < most_passes && (pass > 1 || finding.newton.fall > small); ++pass) {
+    const double before = finding.newton.fall;
     const std::vector<double> step = pass == 0 ? std::vector<double>{} : std::move(finding.newton.step);
     finding.newton = step_from(point, probe, solver_.survey(point, probe, step));
+    if (pass > 0 && std::abs(finding.newton.fall - before) <= small + before / 1000) break;
   }
   return finding;
 }
 
-void Inspector::nudge(Point& point, Finding& finding) const {
+bool Inspector::try_step(Point& point, Finding& finding, double share) const {
   const Objective& f = solver_.objective;
-  if (f.loss == Loss::squared) return;
   Point moved = point;
-  for (std::size_t i = 0; i < moved.values.size(); ++i) moved.values[i] += 1e-3 * finding.newton.step[i];
+  for (std::size_t i = 0; i < moved.values.size(); ++i) moved.values[i] += share * finding.newton.step[i];
   broadcast(level_, moved.values);
   const double objective = objective_of(moved, solver_.survey(moved, {f.loss, f.takes_class_numbers}, {}));
-  if (!(objective <= finding.objective)) return;
+  if (!(objective <= finding.objective * (1 + 1e-13))) return false;
   point = std::move(moved);
   finding.objective = objective;
+  return true;
+}
+
+void Inspector::advance(Point& point, Finding& finding) const {
+  const Objective& f = solver_.objective;
+  if (f.loss == Loss::squared) return;
+  constexpr int most_rows = 8;
+  for (int rows = 0; rows < most_rows; ++rows) {
+    const double reach = solver_.survey(point, {f.loss, f.takes_class_numbers}, finding.newton.step).reach;
+    if (reach >= 1 || !try_step(point, finding, reach)) break;
+    finding = inspect(point, finding.objective);
+  }
+  try_step(point, finding, 1e-3);
 }
 
 }  // namespace metamr::smooth

@@ -21,8 +21,9 @@ class Inspector {
   /// `objective` is about the point's. The point gets new centres where it needs them, and stays the same model.
   Finding inspect(Point& point, double objective) const;
 
-  /// Takes a little of the step, unless that is worse. Rows that had settled then no longer rule the gradient.
-  void nudge(Point& point, Finding& finding) const;
+  /// Prepares the point for a search. It goes along the step up to the rows that will hold a coefficient back, which a
+  /// search would find only slowly. Then it goes a little further, so that rows that settle no longer rule the gradient.
+  void advance(Point& point, Finding& finding) const;
 
   /// The fall of the objective that is not worth another search.
   double negligible(double objective) const { return allowance(objective, 1); }
@@ -34,6 +35,7 @@ class Inspector {
   double allowance(double objective, double factor) const;
   double objective_of(const Point& point, const Survey& sums) const;
   NewtonStep step_from(const Point& point, const Probe& probe, const Survey& sums) const;
+  bool try_step(Point& point, Finding& finding, double share) const;
   bool recentre(Point& point, const NewtonStep& newton) const;
 
   const Level& level_;

@@ -60,6 +60,7 @@ struct Survey {
   double misses = 0;
   std::vector<double> features{};    ///< the blocks' rows
   std::vector<double> intercepts{};  ///< for each of them, the same for a column of ones
+  double reach = 1;  ///< below 1, the share of the step up to a row that is far from the boundary and would cross it
 
   double weight() const { return hits + misses; }
 };

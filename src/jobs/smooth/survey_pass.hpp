@@ -36,23 +36,30 @@ struct SurveyRow {
     if (probe.labels != nullptr)
       return team.once([&] { probe.labels[row.position] = static_cast<std::int32_t>(label); });
 
+    const bool has_step = model.step.rows() > 0;
+    const auto rise_of = [&](Index j) { return has_step && j >= 0 ? team.sum(x * model.step[j]) + model.intercept_step[j] : 0; };
+    const double best_rise = rise_of(all.best);
     double hit = 0;
     for (Index j = 0; j < scores; ++j) {
       const double target = target_of(row, j, is_binary);
-      if (probe.detail == Detail::none && probe.loss == Loss::logistic && target == 0 && !is_binary) continue;
+      if (probe.detail == Detail::none && !has_step && probe.loss == Loss::logistic && target == 0 && !is_binary) continue;
       const double dot = team.sum(x * model.w[j]);
+      const double score = dot + model.intercepts[j];
+      const double rise = rise_of(j);
       Slope slope{dot + (model.intercepts[j] - target), j == 0 ? 1.0 : 0.0};
       if (probe.loss == Loss::logistic) {
-        slope = all.slope(j, dot + model.intercepts[j], target);
-        loss += target * (all.top - (dot + model.intercepts[j])) + (is_binary ? (1 - target) * all.top : 0);
+        slope = all.slope(j, score, target);
+        loss += target * (all.top - score) + (is_binary ? (1 - target) * all.top : 0);
         hit += j == all.best ? target : is_binary ? 1 - target : 0;
+        const double margin = is_binary ? std::fabs(score) : all.top - score;
+        const double closing = is_binary && j == all.best ? -rise : rise - best_rise;
+        if (margin > far && closing > margin && row.weight > 0) team.emit(part<5>, (margin - near) / closing);
       } else {
         loss += slope.error * slope.error / 2;
       }
       if (probe.detail == Detail::none) continue;
       if (std::fabs(slope.error) < probe.settled_below && slope.curvature < probe.settled_below) {
-        const double rise = model.step.rows() > 0 ? team.sum(x * model.step[j]) + model.intercept_step[j] : 0;
-        const bool holds_back = std::fabs(slope.error) > out_of_reach && slope.error * rise > 0;
+        const bool holds_back = std::fabs(slope.error) > std::exp(-far) && slope.error * rise > 0;
         slope = {probe.relaxes ? 0 : slope.error, holds_back ? probe.settled_below : 0};
       }
       add(team, x, row.index, j, row.weight * slope.error, row.weight * slope.curvature);
@@ -63,7 +70,9 @@ struct SurveyRow {
   }
 
  private:
-  static constexpr double out_of_reach = 1e-20;
+  // Margins between two scores. Beyond the first, a row holds no step back; at the second it does, at no loss.
+  static constexpr double far = 46;
+  static constexpr double near = 36;
 
   /// Of the loss, by a score.
   struct Slope {
@@ -135,12 +144,12 @@ Survey survey(const LevelIn<S>& level, const Rows<T, Matrix>& rows, const Point&
                           steps.view().slice({stepped * d, stepped})};
   const Index held = keys > 0 ? keys : 1;
   const MapReduceJob job{SurveyRow{probe}, Several{Sum<double>{}, Sum<double>{}, Sum<double>{},
-                                                   KeyedSum<double>{held, keys > 0 ? d : 1}, KeyedSum<double>{held}}};
+                                                   KeyedSum<double>{held, keys > 0 ? d : 1}, KeyedSum<double>{held}, Min<double>{}}};
   const auto sums = job.run(level, rows, state);
   const double* const features = sums[part<3>].data();
   const double* const intercepts = sums[part<4>].data();
   return {
-      sums[part<0>], sums[part<1>], sums[part<2>], {features, features + keys * d}, {intercepts, intercepts + keys}};
+      sums[part<0>], sums[part<1>], sums[part<2>], {features, features + keys * d}, {intercepts, intercepts + keys}, sums[part<5>]};
 }
 
 #define METAMR_SURVEY(S, T)                                                                                          \
