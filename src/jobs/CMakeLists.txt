@@ -1,7 +1,8 @@
 metamr_add_component(jobs
   admm/fit.cpp admm/model_file.cpp admm/pacing.cpp admm/scales.cpp admm/solver_cpu.cpp
-  algebra/dense.cpp device_choice.cpp linear_model.cpp linear_model_file.cpp linear_regression.cpp
+  algebra/dense.cpp algebra/least_norm.cpp device_choice.cpp linear_model.cpp linear_model_file.cpp linear_regression.cpp
   linear/descent_cpu.cpp linear/design_cpu.cpp linear/direct_cpu.cpp linear/finish_gram.cpp linear/finish_qr.cpp
+  linear/direct_room.cpp linear/direct_wide.cpp linear/finish_wide.cpp
   linear/statistics_cpu.cpp logistic/dense_cpu.cpp logistic/fit.cpp logistic/sparse_cpu.cpp
   grid/matrix_product.cpp grid/softmax_cpu.cpp grid/split_softmax.cpp
   soft/fuzzy_c_means.cpp soft/gaussian_mixture.cpp soft/passes_cpu.cpp)

@@ -17,6 +17,13 @@ void check_fit(const LinearModel& model, const Dataset<T, Matrix>& data) {
   detail::check_count(data.columns(), model.columns, "feature columns");
 }
 
+/// Beside so many doubles, a pass on the CPU takes a copy of the coefficients.
+void require_room(const Level& level, const LinearModel& model, double doubles) {
+  if (level.space() == Space::host) doubles += static_cast<double>(model.coefficients.size());
+  detail::require_bytes(level, doubles * sizeof(double), "the predictions",
+                        "take fewer rows at a time, or use more nodes");
+}
+
 }  // namespace
 
 double linear::r_squared(const Moments& moments, const std::vector<double>& squared_errors, double rounding) {
@@ -38,8 +45,18 @@ template <class T, class Matrix>
 std::vector<double> predict(const Level& level, const LinearModel& model, const Dataset<T, Matrix>& data) {
   return detail::dispatch(level, [&](const auto& on) {
     check_fit(model, data);
-    Buffer<double> predictions{on, data.local_rows() * model.targets(), Allocation::uninitialised};
-    linear::measure_errors(on, data.records(on).without_targets(), model, predictions.data());
+    require_room(level, model, static_cast<double>(data.local_rows()) * static_cast<double>(model.targets()));
+    const Index count = data.local_rows() * model.targets();
+    const auto write_to = [&](double* out) {
+      linear::measure_errors(on, data.records(on).without_targets(), model, out);
+    };
+    if (level.space() == Space::host) {
+      std::vector<double> predictions(count);
+      write_to(predictions.data());
+      return predictions;
+    }
+    Buffer<double> predictions{on, count, Allocation::uninitialised};
+    write_to(predictions.data());
     return predictions.to_vector();
   });
 }
@@ -48,13 +65,16 @@ template <class T, class Matrix>
 LinearScore score(const Level& level, const LinearModel& model, const Dataset<T, Matrix>& data) {
   return detail::dispatch(level, [&](const auto& on) {
     check_fit(model, data);
-    detail::check_count(data.targets(), model.targets(), "targets");
-    const linear::Moments moments = linear::measure_moments(on, data.records(on));
-    const linear::Errors errors = linear::measure_errors(on, data.records(on), model, nullptr);
+    detail::check_count(data.outputs(), model.targets(), "targets");
+    const double moment_vectors = 12.0 + 4 * level.threads();
+    require_room(level, model, moment_vectors * static_cast<double>(model.columns + model.targets()));
+    const Index classes = linear::numbered_classes(data);
+    const linear::Moments moments = linear::measure_moments(on, data.records(on), classes);
+    const linear::Errors errors = linear::measure_errors(on, data.records(on), model, nullptr, classes);
     const double squared = std::accumulate(errors.squared.begin(), errors.squared.end(), 0.0);
     return LinearScore{.r2 = linear::r_squared(moments, errors.squared, linear::rounding_of<T>),
                        .mean_squared_error = squared / moments.weight / static_cast<double>(model.targets()),
-                       .accuracy = errors.hits / moments.weight};
+                       .accuracy = errors.accuracy()};
   });
 }
 

@@ -68,15 +68,13 @@ LinearFit fit_linear(const Level& level, const Dataset<T, Matrix>& data, const L
     check_agreement(level, linear::settings_of(options));
     const bool direct = options.solver == LinearSolver::direct;
     if (direct) {
-      const auto side = static_cast<double>(data.columns() + data.targets());
-      detail::require_doubles(level, 2 * side * side, "the direct solver's matrices", "use the gd solver");
       const Checkpoint refuses_any_file{level, options.checkpoint, linear::settings_of(options), {}};
     }
-    if (!direct && !options.loop.is_exact()) smooth::require_room(level, data.columns() * data.targets());
-    if (!direct && level.space() == Space::host) {  // sparse rows may be far smaller than these
-      const double vectors = 12 * static_cast<double>(1 + data.targets());
-      detail::require_doubles(level, vectors * static_cast<double>(data.columns()), "gd's state",
-                              "number the features without gaps, or use fewer ranks on a node");
+    if (!direct && !options.loop.is_exact()) smooth::require_room(level, data.columns() * data.outputs());
+    if (!direct) {  // sparse rows may be far smaller than these
+      const double vectors = level.space() == Space::host ? 12 * static_cast<double>(1 + data.outputs()) : 0;
+      detail::require_bytes(level, vectors * static_cast<double>(data.columns()) * sizeof(double), "gd's state",
+                            "number the features without gaps, or use fewer ranks on a node");
     }
     linear::Solution solution = solve(on, data, options);
 
@@ -84,7 +82,7 @@ LinearFit fit_linear(const Level& level, const Dataset<T, Matrix>& data, const L
     std::vector<double>& errors = solution.squared_errors;
     constexpr double close_fit = 1 - 1e-6;  // its errors cancel out of a solver's sums
     if (errors.empty() || linear::r_squared(solution.moments, errors, linear::rounding_of<T>) > close_fit)
-      errors = linear::measure_errors(on, data.records(on), fit.model, nullptr).squared;
+      errors = linear::measure_errors(on, data.records(on), fit.model, nullptr, linear::numbered_classes(data)).squared;
     const std::vector<double>& w = fit.model.coefficients;
     const double penalty = options.l2 > 0 ? options.l2 * std::inner_product(w.begin(), w.end(), w.begin(), 0.0) : 0;
     fit.objective = (std::accumulate(errors.begin(), errors.end(), 0.0) / solution.moments.weight + penalty) / 2;

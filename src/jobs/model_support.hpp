@@ -36,6 +36,14 @@ inline void require_doubles(const Level& level, double count, const char* what, 
   if (const auto lack = lack_of_memory(level, count * sizeof(double))) fail("with ", what, ", ", *lack, "; ", remedy);
 }
 
+/// Collective. The same where the ranks need different amounts.
+inline void require_bytes(const Level& level, double own_bytes, const char* what, const char* remedy) {
+  constexpr Index few_mebibytes = 256;
+  const auto mebibytes = static_cast<Index>(std::min(own_bytes / 0x1p20, double{few_mebibytes}));
+  if (level.meet({.records = mebibytes}).records < few_mebibytes) return;
+  if (const auto lack = lack_of_memory(level, own_bytes)) fail("with ", what, ", ", *lack, "; ", remedy);
+}
+
 /// A job's options, with its own limits where the loop's are unset.
 template <class Options>
 Options with_limits(Options options) {

@@ -1,6 +1,8 @@
 #include <cmath>
 
 #include "linear_support.hpp"
+#include "numbered_table.hpp"
+#include "support/budget.hpp"
 
 using namespace metamr;
 
@@ -8,6 +10,29 @@ namespace {
 
 double error_against(const LinearFit& fit, const std::vector<double>& expected) {
   return test::relative_error(test::parameters(fit.model), expected);
+}
+
+/// Weights that combine the centred rows, with targets to match: no other exact fit is as short.
+template <class T>
+std::vector<double> plant_shortest_fit(test::Table<T>& table, bool intercept) {
+  std::vector<double> w(table.columns);
+  for (Index j = 0; j < table.columns; ++j) w[j] = 2.0 * table.at(0, j) - table.at(1, j) - table.at(table.rows - 1, j);
+  const double b = intercept ? 3 : 0;
+  for (Index i = 0; i < table.rows; ++i) {
+    double y = b;
+    for (Index j = 0; j < table.columns; ++j) y += w[j] * table.at(i, j);
+    table.y[i] = static_cast<T>(y);
+  }
+  w.push_back(b);
+  return w;
+}
+
+/// Small whole numbers, whose products and sums are exact.
+template <class T>
+test::Table<T> whole_numbers(Index rows, Index columns) {
+  auto table = test::Table<T>::random(rows, columns);
+  for (T& value : table.x) value = std::round(4 * value);
+  return table;
 }
 
 }  // namespace
@@ -26,6 +51,18 @@ TEST_CASE("the least norm is that of the weights as given, not of scaled ones") 
   CHECK_THAT(fit.model.coefficients[0], test::WithinRel(1.0, 1e-8));
   CHECK_THAT(fit.model.coefficients[1], test::WithinRel(2.0, 1e-8));
   CHECK_THAT(fit.model.coefficients[2], test::WithinRel(1e9, 1e-8));
+}
+
+TEST_CASE("twins of very unlike scales each share their weight") {
+  const std::vector<double> scales{1e9, 1, 1e-9};
+  auto table = whole_numbers<double>(40, 6);
+  for (Index i = 0; i < table.rows; ++i) {
+    table.y[i] = 2 * (table.at(i, 0) + table.at(i, 1) + table.at(i, 2));
+    for (Index j = 0; j < 3; ++j) table.at(i, j + 3) = table.at(i, j) *= scales[j];
+  }
+  const LinearFit fit = test::fit(table);
+  CHECK(fit.rank == 3);
+  for (Index j = 0; j < 6; ++j) CHECK_THAT(fit.model.coefficients[j], test::WithinRel(1 / scales[j % 3], 1e-9));
 }
 
 TEST_CASE("a constant column gets no weight") {
@@ -108,8 +145,143 @@ TEMPLATE_TEST_CASE("the direct solver is right at every width, on both routes", 
 }
 
 TEST_CASE("a matrix beyond the memory is refused with a remedy") {
-  const auto wide = test::Table<float>{1, 4'000'000, std::vector<float>(4'000'000), {1}}.spread();
-  CHECK_THROWS_WITH(fit_linear(test::cluster(), wide), test::contains("use the gd solver"));
+  const test::Table<float> one_row{1, 1'000'000, std::vector<float>(1'000'000), std::vector<float>(1'000'000)};
+  CHECK_THROWS_WITH(test::fit(one_row), test::contains("use the gd solver"));
+
+  constexpr Index many = 1'000'000;
+  const LinearModel model{1, std::vector<double>(many), std::vector<double>(many)};
+  CHECK_THROWS_WITH(predict(test::cluster(), model, test::Table<float>{many, 1, one_row.x, one_row.y}.spread()),
+                    test::contains("take fewer rows at a time"));
+}
+
+TEMPLATE_TEST_CASE("twenty rows of 100,000 columns give the shortest exact fit", "", float, double) {
+  auto table = whole_numbers<TestType>(20, 100'000);
+  const std::vector<double> expected = plant_shortest_fit(table, true);
+  const LinearFit fit = test::fit(table);
+  CHECK(error_against(fit, expected) < 1e-9);
+  CHECK(fit.rank == 19);
+  CHECK(test::same_on_all_ranks(fit.model.coefficients.back()));
+}
+
+TEST_CASE("the shortest fit is found with a few more or fewer rows than columns") {
+  for (const Index rows : {68, 69, 70, 71, 72}) {
+    for (const bool intercept : {true, false}) {
+      CAPTURE(rows, intercept);
+      auto table = whole_numbers<double>(rows, 70);
+      const std::vector<double> expected = plant_shortest_fit(table, intercept);
+      const LinearFit fit = test::fit(table, {.intercept = intercept});
+      CHECK(error_against(fit, expected) < 1e-9);
+      CHECK(fit.rank == std::min<Index>(intercept ? rows - 1 : rows, 70));
+    }
+  }
+}
+
+TEMPLATE_TEST_CASE("a wide table has the fit of its rows repeated into a tall one", "", float, double) {
+  auto wide = test::awkward_table<TestType>(12, 30, 2);
+  for (Index i = 0; i < wide.rows; ++i) {
+    wide.weights.push_back(static_cast<TestType>(i % 4));
+    wide.at(i, 3) = 7;
+    wide.at(i, 4) = wide.at(i, 5);
+    wide.at(i, 6) += 1000;
+  }
+  std::copy_n(&wide.at(1, 0), wide.columns, &wide.at(2, 0));  // with other targets
+  auto tall = wide;
+  for (int copy = 0; copy < 2; ++copy) {
+    tall.rows += wide.rows;
+    tall.x.insert(tall.x.end(), wide.x.begin(), wide.x.end());
+    tall.y.insert(tall.y.end(), wide.y.begin(), wide.y.end());
+    tall.weights.insert(tall.weights.end(), wide.weights.begin(), wide.weights.end());
+  }
+  const test::Budget streams{2 * wide.columns * Index{sizeof(TestType)}};
+  for (const double l2 : {0.0, 0.3}) {
+    for (const bool intercept : {true, false}) {
+      CAPTURE(l2, intercept);
+      const LinearFit fit = test::fit(wide, {.l2 = l2, .intercept = intercept});
+      const LinearFit expected = test::fit(tall, {.l2 = l2, .intercept = intercept});
+      CHECK(test::relative_error(fit.model.coefficients, expected.model.coefficients) < 1e-9);
+      CHECK(test::relative_error(fit.model.intercept, expected.model.intercept) < 1e-9);
+      CHECK_THAT(fit.objective, test::WithinRel(expected.objective, 1e-9));
+      CHECK(fit.rank == (intercept ? 7 : 8));
+      if (intercept) CHECK(fit.model.coefficients[3] == 0);
+      if (l2 > 0) CHECK(error_against(fit, test::reference_fit(wide, 0, l2, intercept)) < 1e-9);
+    }
+  }
+}
+
+TEST_CASE("in a wide table, the rounding of large twins does not stand in for a tiny column") {
+  constexpr double start = 1.7e9;
+  const LinearFit fit = test::fit<double>(
+      {3,
+       4,
+       {start + 1e7, start + 1e7, 1e-9, 0, start + 2e7, start + 2e7, 0, 0, start + 4e7, start + 4e7, 0, 0},
+       {7, 4, 8}});
+  CHECK(fit.rank == 2);
+  CHECK_THAT(fit.model.coefficients[0], test::WithinRel(1e-7, 1e-9));
+  CHECK_THAT(fit.model.coefficients[1], test::WithinRel(1e-7, 1e-9));
+  CHECK_THAT(fit.model.coefficients[2], test::WithinRel(5e9, 1e-9));
+}
+
+TEMPLATE_TEST_CASE("a sentinel that columns share does not hide their other rows", "", float, double) {
+  for (const Index missing : {1, 100}) {
+    auto table = whole_numbers<TestType>(200, 3);
+    for (Index i = 0; i < table.rows; ++i) {
+      if (i < missing) table.at(i, 0) = table.at(i, 1) = static_cast<TestType>(999'999'999);
+      table.y[i] = 2 * (table.at(i, 0) - table.at(i, 1)) + 3 * table.at(i, 2) + 1;
+    }
+    const LinearFit fit = test::fit(table);
+    CHECK(fit.rank == 3);
+    CHECK(error_against(fit, {2, -2, 3, 1}) < 1e-6);
+  }
+  auto wide = whole_numbers<TestType>(6, 9);
+  std::fill_n(wide.x.begin(), wide.columns, static_cast<TestType>(999'999'999));
+  CHECK(test::fit(wide).r2 > 1 - 1e-9);
+}
+
+TEST_CASE("an f32 column that varies in its last bit counts if the target follows it") {
+  auto table = test::Table<float>::random(200, 2);
+  for (Index i = 0; i < table.rows; ++i) table.at(i, 0) = 1e7F + static_cast<float>(i % 2);
+  CHECK(test::fit(table).model.coefficients[0] == 0);
+  for (Index i = 0; i < table.rows; ++i) table.y[i] = static_cast<float>(2 * (i % 2)) + table.at(i, 1);
+  const LinearFit fit = test::fit(table);
+  CHECK(fit.rank == 2);
+  CHECK(error_against(fit, {2, 1, -2e7}) < 1e-6);
+  CHECK_THAT(fit.model.coefficients[1], test::WithinRel(1.0, 1e-6));
+}
+
+TEST_CASE("class numbers give the fit and score of their one-hot form, on every route") {
+  struct Case {
+    Index rows;
+    Index columns;
+    Index classes;
+    bool has_twins;
+  };
+  for (const Case& shape :
+       {Case{90, 4, 3, false}, {90, 4, 3, true}, {6, 9, 3, false}, {2100, 3, 300, false}, {400, 3, 300, true}}) {
+    CAPTURE(shape.rows, shape.classes, shape.has_twins);
+    auto table = test::Table<double>::random(shape.rows, shape.columns);
+    table.y.assign(shape.rows * shape.classes, 0);
+    for (Index i = 0; i < table.rows; ++i) {
+      table.y[i * shape.classes + i * 7 % shape.classes] = 1;
+      table.weights.push_back(0.1 * static_cast<double>(1 + i % 7));
+      if (shape.has_twins) table.at(i, 1) = table.at(i, 0);
+    }
+    auto numbered = test::with_class_numbers(table);
+    const Dataset<double> data = test::spread_classes(numbered, shape.classes);
+    const LinearFit fit = fit_linear(test::cluster(), data, {.l2 = 0.1});
+    const LinearFit one_hot = test::fit(table, {.l2 = 0.1});
+    const Index last = shape.classes - 1;
+    CHECK(test::relative_error(test::parameters(fit.model, last), test::reference_fit(table, last, 0.1, true)) < 1e-10);
+    CHECK(test::relative_error(fit.model.coefficients, one_hot.model.coefficients) < 1e-10);
+    CHECK_THAT(fit.r2, test::WithinRel(one_hot.r2, 1e-9));
+    const LinearScore scored = score(test::cluster(), fit.model, data);
+    CHECK_THAT(scored.r2, test::WithinRel(fit.r2, 1e-9));
+    CHECK(scored.accuracy == score(test::cluster(), fit.model, table.spread()).accuracy);
+    if (shape.rows < shape.columns) CHECK(score(test::cluster(), test::fit(table).model, data).accuracy == 1);
+
+    numbered.y[5] = 0.5;
+    CHECK_THROWS_WITH(fit_linear(test::cluster(), test::spread_classes(numbered, shape.classes)),
+                      test::contains("row 5 (counting from 0): the target is no class"));
+  }
 }
 
 TEST_CASE("a far outlier without weight changes nothing") {

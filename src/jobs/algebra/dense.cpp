@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <limits>
 #include <type_traits>
+#include <utility>
 
 #include "metamr/core/error.hpp"
 
@@ -24,6 +25,9 @@ void dpotrf_(Text, Int, double*, Int, int*, size_t);
 void dpotrs_(Text, Int, Int, const double*, Int, double*, Int, int*, size_t);
 void dtrtrs_(Text, Text, Text, Int, Int, const double*, Int, double*, Int, int*, size_t, size_t, size_t);
 void dgels_(Text, Int, Int, Int, double*, Int, double*, Int, double*, Int, int*, size_t);
+void dgeqp3_(Int, Int, double*, Int, int*, double*, double*, Int, int*);
+void dormqr_(Text, Text, Int, Int, Int, double*, Int, const double*, double*, Int, double*, Int, int*, size_t, size_t);
+double dnrm2_(Int, const double*, Int);
 void dgesdd_(Text, Int, Int, double*, Int, double*, double*, Int, double*, Int, double*, Int, int*, int*, size_t);
 }
 // NOLINTEND(readability-identifier-naming)
@@ -145,6 +149,49 @@ Matrix least_squares(Matrix a, Matrix b) {
   Matrix x{n, sides};
   for (Index side = 0; side < sides; ++side) std::copy_n(&b(0, side), n, &x(0, side));
   return x;
+}
+
+void solve_wide(Matrix& a, Index rows, Matrix& b) {
+  const int m = narrow(rows);
+  const int n = narrow(a.columns());
+  const int stride = narrow(a.rows());
+  const int sides = narrow(b.columns());
+  int info = 0;
+  with_workspace([&](double* work, Int size) {
+    dgels_("N", &m, &n, &sides, a.data(), &stride, b.data(), &n, work, size, &info, 1);
+  });
+  check(info, "dgels");
+}
+
+double norm(const double* values, Index count) {
+  const int n = narrow(count);
+  const int step = 1;
+  return dnrm2_(&n, values, &step);
+}
+
+PivotedQr pivoted_qr(Matrix a) {
+  const int m = narrow(a.rows());
+  const int n = narrow(a.columns());
+  PivotedQr qr{std::move(a), std::vector<double>(std::min(m, n)), std::vector<int>(n)};
+  int info = 0;
+  with_workspace([&](double* work, Int size) {
+    dgeqp3_(&m, &n, qr.factors.data(), &m, qr.order.data(), qr.scales.data(), work, size, &info);
+  });
+  check(info, "dgeqp3");
+  for (int& source : qr.order) --source;
+  return qr;
+}
+
+void reflect(PivotedQr& qr, Index reflectors, double* c, Index stride, Index columns) {
+  const int m = narrow(qr.factors.rows());
+  const int n = narrow(columns);
+  const int k = narrow(reflectors);
+  const int leading = narrow(stride);
+  int info = 0;
+  with_workspace([&](double* work, Int size) {
+    dormqr_("L", "T", &m, &n, &k, qr.factors.data(), &m, qr.scales.data(), c, &leading, work, size, &info, 1, 1);
+  });
+  check(info, "dormqr");
 }
 
 Svd svd(Matrix a) {

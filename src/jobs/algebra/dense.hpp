@@ -68,6 +68,24 @@ void triangular_solve(const Matrix& r, Matrix& b);
 /// Minimises ‖a·x - b‖ for a tall matrix of full rank.
 Matrix least_squares(Matrix a, Matrix b);
 
+/// For the first `rows` of a, which are independent and are overwritten. Replaces the first `rows` of b, which has a
+/// row for each column of a, with the shortest x for which a·x is those.
+void solve_wide(Matrix& a, Index rows, Matrix& b);
+
+/// Without overflow or underflow of the squares.
+double norm(const double* values, Index count);
+
+struct PivotedQr {
+  Matrix factors;              ///< R, above the reflectors
+  std::vector<double> scales;  ///< of the reflectors
+  std::vector<int> order;      ///< the source of each column
+};
+
+PivotedQr pivoted_qr(Matrix a);
+
+/// Applies the first reflectors, as the factorisation did, to `columns` of c that are `stride` apart.
+void reflect(PivotedQr& qr, Index reflectors, double* c, Index stride, Index columns);
+
 struct Svd {
   Matrix u;
   std::vector<double> values;  ///< falling

@@ -11,6 +11,9 @@
 
 namespace metamr::linear {
 
+/// Converted to double at a time by a CPU thread: deep enough for BLAS, small enough for the cache.
+inline constexpr Index chunk_rows = 256;
+
 /// The matrix [x - shift | y - shift | 1], in double, with each row scaled by the root of its weight.
 template <class T>
 struct Design {

@@ -7,8 +7,6 @@
 namespace metamr::linear {
 namespace {
 
-constexpr Index chunk_rows = 256;  // converted to double at a time: deep enough for BLAS, small enough for the cache
-
 /// Calls `use(chunk, rows)` with the design's rows, a few at a time. `place(row, column, rows)` says where a value
 /// goes.
 template <class T, class Place, class Use>
@@ -39,7 +37,7 @@ class HostFactoriser final : public Factoriser {
   bool factor(const std::vector<double>& offset, const std::vector<double>& scale, double ridge) override {
     const Correlations correlations{gram_, offset.data(), scale.data(), ridge};
     const auto size = static_cast<Index>(scale.size());
-    factor_ = {size, size};
+    if (factor_.rows() == 0) factor_ = {size, size};
     for (Index j = 0; j < size; ++j) {
       for (Index i = 0; i <= j; ++i) factor_(i, j) = correlations(j, i);
     }

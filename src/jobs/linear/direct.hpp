@@ -1,112 +1,96 @@
 #pragma once
 
-#include <algorithm>
-#include <optional>
+#include <cmath>
 #include <type_traits>
 #include <utility>
 
-#include "jobs/linear/finish.hpp"
-#include "metamr/core/collectives.hpp"
-#include "metamr/core/job.hpp"
-#include "metamr/cpu/cpu.hpp"
+#include "jobs/linear/direct_balance.hpp"
+#include "jobs/linear/direct_tall.hpp"
+#include "jobs/linear/direct_wide.hpp"
 
 namespace metamr::linear {
 
-/// Up to this size, each CPU thread keeps a matrix of its own, and a GPU leaves the factorisation to the host.
-inline constexpr Index small_matrix = 384;
-
-/// Joins two R factors into that of their stack: a tall-skinny QR.
-struct StackedFactors {
-  using value_type = double;
-  static constexpr Traits traits{.commutes = true};  // up to the signs of rows
-
-  Index size;
-
-  Shape shape() const { return {size, size}; }
-  void identity(MatrixView<double> r) const { std::fill_n(r.data(), size * size, 0.0); }
-
-  void join(MatrixView<double> left, MatrixView<const double> right) const {
-    std::vector<double> block(right.data(), right.data() + size * size);
-    algebra::stack_qr(left.data(), size, block.data(), size, size);
-  }
-};
-
-/// Reduces the shifted design with `add(leaf, design, table)`.
-template <Space S, class T, class Reduce, class Add>
-auto reduce_design(const LevelIn<S>& level, const Rows<T>& rows, const std::vector<double>& shift, const Reduce& reduce,
-                   const Add& add) {
-  Buffer<double> on_level{level, static_cast<Index>(shift.size()), Allocation::scratch};
-  on_level.assign(shift);
-  const auto map = [&](const auto& tile) {
-    add(tile.level(), Design<T>{tile.records(), on_level.data()}, tile.totals().matrix().data());
-  };
-  const bool per_thread = on_level.size() < small_matrix;
-  const algebra::BlasThreads blas{per_thread ? 1 : level.threads()};
-  return MapReduceJob{Tiled{map, {.per_thread = per_thread}}, reduce}.accumulate(level, rows);
-}
-
-template <Space S>
-std::optional<Solution> finish_gram(const LevelIn<S>& leaf, const DirectProblem& problem,
-                                    MatrixView<const double> gram) {
-  constexpr Index cell = sizeof(double);
-  const Index size = gram.rows();
-  Backend& backend = leaf.backend();
-  if (S == Space::device && size <= small_matrix) {
-    auto* const on_host = reinterpret_cast<double*>(backend.staging(size * size * cell));
-    backend.copy(on_host, gram.data(), size * size * cell);
-    backend.fence();
-    return finish_gram<Space::host>(Cpu{{.threads = 1}}, problem, {on_host, size, size});
-  }
-  GramEdges edges{std::vector<double>(static_cast<std::size_t>(size)),
-                  std::vector<double>(static_cast<std::size_t>((problem.targets + 1) * size))};
-  backend.copy_rows({reinterpret_cast<std::byte*>(edges.diagonal.data()), size, cell},
-                    {reinterpret_cast<const std::byte*>(gram.data()), size, cell, (size + 1) * cell});
-  backend.copy(edges.last_rows.data(), gram[problem.features].data(), (problem.targets + 1) * size * cell);
-  backend.fence();
-  const algebra::BlasThreads blas{size <= small_matrix ? 1 : leaf.threads()};
-  return solve_from_gram(problem, edges, *factoriser(leaf, gram));
-}
-
-// Rank 0 alone finishes, so that ranks on unlike processors cannot choose different routes.
+/// Collective. For `count` rows in all, by the route that their shape makes cheaper. All ranks get the same bits.
 template <Space S, class T>
-Solution solve_directly(const LevelIn<S>& level, const Dataset<T>& data, const LinearOptions& options) {
-  const Rows<T>& rows = data.records(level);
-  const Index size = data.columns() + data.targets() + 1;
-  const std::vector<double> no_shift(static_cast<std::size_t>(size - 1));
-  DirectProblem problem{data.columns(), data.targets(), options.intercept,
-                        options.l2,     rounding_of<T>, options.intercept ? estimate_means(level, rows) : no_shift};
-
-  std::optional<Solution> solution;
-  {
-    const auto gram =
-        reduce_design(level, rows, problem.shift, KeyedSum<double>{size, size},
-                      [](const auto& leaf, const Design<T>& design, double* sums) { add_gram(leaf, design, sums); });
-    if (level.rank() == 0) solution = finish_gram(level.local(), problem, gram.totals().matrix());
+DirectSolution solve_rows(const LevelIn<S>& level, const Rows<T>& rows, Index count, const DirectProblem& problem) {
+  DirectSolution solution;
+  if (count > problem.features) {
+    solution = solve_tall(level, rows, problem);
+  } else {
+    require_room_for_rows(level, problem, count, sizeof(T));
+    solution = solve_wide(level, rows, count, problem, measure_moments(level, rows, problem.classes));
   }
-  bool solved = solution.has_value();
-  broadcast(level, solved);
-  if (!solved) {
-    const Moments moments = measure_moments(level, rows);
-    problem.shift = options.intercept ? moments.mean : no_shift;
-    const auto stack = [&](const auto& leaf, const Design<T>& design, double* r) {
-      stack_qr(leaf, design, options.intercept, r);
-    };
-    const auto r = reduce_design(level, rows, problem.shift, StackedFactors{size}, stack).result();
-    const algebra::BlasThreads blas{size <= small_matrix ? 1 : level.threads()};
-    if (level.rank() == 0) solution = solve_from_qr(problem, moments, r.value().data());
-  }
-
-  Solution shared = std::move(solution).value_or(Solution{});
-  Index rank = shared.rank.value_or(0);
-  broadcast(level, rank);
-  broadcast(level, shared.moments.weight);
-  for (auto* values : {&shared.moments.mean, &shared.moments.variance, &shared.coefficients, &shared.squared_errors}) {
+  Ranking ranking{solution.rank.value_or(0), solution.rank_in_double};
+  broadcast(level, ranking);
+  broadcast(level, solution.moments.weight);
+  for (auto* values :
+       {&solution.moments.mean, &solution.moments.variance, &solution.coefficients, &solution.squared_errors}) {
     broadcast(level, *values);
   }
-  shared.rank = rank;
-  shared.report.reason = StopReason::converged;
-  shared.report.rounds = 1;
-  return shared;
+  solution.rank = ranking.rank;
+  solution.rank_in_double = ranking.rank_in_double;
+  return solution;
+}
+
+/// Whether some feature counted as constant, though it varies in its last bit.
+inline bool drops_a_varying_feature(const DirectProblem& problem, const Moments& moments) {
+  for (Index j = 0; j < problem.features; ++j) {
+    const auto is_flat = [&](double rounding) { return moments.is_flat(j, problem.intercept, rounding); };
+    if (is_flat(problem.rounding) && !is_flat(rounding_of<double>)) return true;
+  }
+  return false;
+}
+
+/// Whether `finer` fits some target better than its added directions would by chance, at odds of about a million.
+inline bool fits_clearly_better(const DirectProblem& problem, Index rows, const Solution& finer,
+                                const Solution& coarse) {
+  const auto freedom = static_cast<double>(rows - *finer.rank - (problem.intercept ? 1 : 0));
+  const double chance =
+      28 + 2 * static_cast<double>(*finer.rank - *coarse.rank) + 2 * std::log(static_cast<double>(problem.targets));
+  for (Index t = 0; t < problem.targets; ++t) {
+    const double error = coarse.squared_errors[t];
+    const double size = coarse.moments.weight * coarse.moments.mean_square(problem.features + t, false);
+    const bool is_rounding = error <= 16 * problem.rounding * problem.rounding * size;
+    if (!is_rounding && freedom > 0 && freedom * std::log(error / finer.squared_errors[t]) > chance) return true;
+  }
+  return false;
+}
+
+/// Collective. What was put down to the rounding of f32 may be data: the ordinary rows of columns that share a huge
+/// sentinel, or a column such as 10⁷ + {0, 1}. On evidence of either, the values count as exact.
+template <Space S, class T>
+void recover_dropped(const LevelIn<S>& level, const Dataset<T>& data, const DirectProblem& problem,
+                     DirectSolution& solution) {
+  const Rows<T>& rows = data.records(level);
+  const auto solve = [&](const Rows<T>& some, double rounding) {
+    DirectProblem changed = problem;
+    changed.rounding = rounding;
+    return solve_rows(level, some, data.rows(), changed);
+  };
+  bool is_hidden_by_huge_cells = false;
+  if (solution.rank_in_double > *solution.rank) {
+    constexpr double margin = 8;  // other weights alone must not lift rounding over the bound
+    const Buffer<T> weights = balancing_weights(level, rows);
+    Rows<T> balanced = rows;
+    balanced.weights = weights.data();
+    is_hidden_by_huge_cells = *solve(balanced, margin * problem.rounding).rank > *solution.rank;
+  }
+  if (!is_hidden_by_huge_cells && !drops_a_varying_feature(problem, solution.moments)) return;
+  DirectSolution exact = solve(rows, rounding_of<double>);
+  bool is_better = is_hidden_by_huge_cells || fits_clearly_better(problem, data.rows(), exact, solution);
+  broadcast(level, is_better);  // logarithms differ between processors
+  if (is_better) solution = std::move(exact);
+}
+
+template <Space S, class T>
+Solution solve_directly(const LevelIn<S>& level, const Dataset<T>& data, const LinearOptions& options) {
+  const DirectProblem problem{data.columns(), data.outputs(), options.intercept,
+                              options.l2,     rounding_of<T>, numbered_classes(data)};
+  DirectSolution solution = solve_rows(level, data.records(level), data.rows(), problem);
+  if constexpr (std::is_same_v<T, float>) recover_dropped(level, data, problem, solution);
+  solution.report.reason = StopReason::converged;
+  solution.report.rounds = 1;
+  return std::move(static_cast<Solution&>(solution));
 }
 
 #define METAMR_LINEAR_DIRECT(S, T) \

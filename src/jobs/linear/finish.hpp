@@ -15,9 +15,23 @@ struct DirectProblem {
   Index targets;
   bool intercept;
   double l2;
-  double rounding;            ///< of the data's type
-  std::vector<double> shift;  ///< of the Design
+  double rounding;              ///< of the data's type
+  Index classes;                ///< that the one target column numbers, or 0
+  std::vector<double> shift{};  ///< of the Design
 };
+
+struct DirectSolution : Solution {
+  Index rank_in_double = 0;  ///< above `rank` if the type's rounding alone ruled out some combination of features
+};
+
+/// How many singular values stand above the factorisation's rounding and the data's, and above the former alone.
+struct Ranking {
+  Index rank = 0;
+  Index rank_in_double = 0;
+};
+
+/// The factorisation's error grows with the count of values, or with `least_growth` if that is more.
+Ranking ranking_of(const std::vector<double>& singular_values, double rounding, double least_growth = 0);
 
 /// The parts of a Gram matrix that are needed on the host.
 struct GramEdges {
@@ -29,6 +43,16 @@ struct GramEdges {
 std::optional<Solution> solve_from_gram(const DirectProblem& problem, const GramEdges& edges, Factoriser& factoriser);
 
 /// `r` is column-major, with the ones first if there is an intercept. The design was shifted by the means in `moments`.
-Solution solve_from_qr(const DirectProblem& problem, Moments moments, const double* r);
+DirectSolution solve_from_qr(const DirectProblem& problem, Moments moments, const double* r);
+
+/// All rows as they are stored. Under a penalty, `x` ends in a square of zeros.
+struct WideTable {
+  algebra::Matrix x;
+  algebra::Matrix y;
+  std::vector<double> weights;
+};
+
+/// In time proportional to rows² × features.
+DirectSolution solve_from_rows(const DirectProblem& problem, Moments moments, WideTable table);
 
 }  // namespace metamr::linear

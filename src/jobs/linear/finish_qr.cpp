@@ -3,6 +3,7 @@
 #include <limits>
 #include <utility>
 
+#include "jobs/algebra/least_norm.hpp"
 #include "jobs/linear/finish.hpp"
 
 namespace metamr::linear {
@@ -56,13 +57,6 @@ algebra::Svd scaled_svd(const System& system) {
   return algebra::svd(std::move(scaled));
 }
 
-/// Counts the directions that stand above the rounding of the data and of the factorisation.
-Index numerical_rank(const algebra::Svd& svd, double rounding) {
-  const double noise =
-      rounding + 16 * epsilon * std::max(static_cast<double>(svd.values.size()), 16.0) * svd.values.front();
-  return std::count_if(svd.values.begin(), svd.values.end(), [&](double value) { return value > noise; });
-}
-
 Matrix solve_ridge(const System& system, double ridge) {
   const Index n = system.r.rows();
   Matrix a{2 * n, n};
@@ -108,21 +102,18 @@ Matrix solve_least_norm(const System& system, const algebra::Svd& svd, Index ran
 
   // Noise in a null vector would be magnified where it falls on a feature of small scale.
   const double blur = std::max(values[rank], 4 * epsilon * values[0]);
-  const double noise = std::min(4 * blur / values[rank - 1], 1e-3 / std::sqrt(static_cast<double>(n)));
-  Matrix null_space{n, n - rank};
-  for (Index k = rank; k < n; ++k) {
-    for (Index j = 0; j < n; ++j) {
-      if (std::abs(svd.v_transposed(k, j)) > noise) null_space(j, k - rank) = svd.v_transposed(k, j) / norms[j];
-    }
+  const double noise = std::min(4 * std::sqrt(static_cast<double>(n - rank)) * blur / values[rank - 1],
+                                1e-3 / std::sqrt(static_cast<double>(n)));
+  Matrix null_space{n - rank, n};
+  std::vector<double> noises;
+  for (Index j = 0; j < n; ++j) {
+    for (Index k = rank; k < n; ++k) null_space(k - rank, j) = svd.v_transposed(k, j) / norms[j];
+    noises.push_back(noise / norms[j]);
   }
-  const Matrix excess = algebra::least_squares(null_space, w);
+  Matrix excess = algebra::project_on_rows(std::move(null_space), w, std::move(noises));
   for (Index t = 0; t < w.columns(); ++t) {
-    std::vector<double> move(static_cast<std::size_t>(n));
-    for (Index k = 0; k < n - rank; ++k) {
-      for (Index j = 0; j < n; ++j) move[static_cast<std::size_t>(j)] += null_space(j, k) * excess(k, t);
-    }
-    if (!keeps_fit(system, {&w(0, t), n}, {move.data(), n}, blur)) continue;
-    for (Index j = 0; j < n; ++j) w(j, t) -= move[static_cast<std::size_t>(j)];
+    if (!keeps_fit(system, {&w(0, t), n}, {&excess(0, t), n}, blur)) continue;
+    for (Index j = 0; j < n; ++j) w(j, t) -= excess(j, t);
   }
   return w;
 }
@@ -139,7 +130,16 @@ double squared_error(const Matrix& full, View<const double> w, Index target_colu
 
 }  // namespace
 
-Solution solve_from_qr(const DirectProblem& problem, Moments moments, const double* r) {
+Ranking ranking_of(const std::vector<double>& singular_values, double rounding, double least_growth) {
+  const double growth = std::max({static_cast<double>(singular_values.size()), least_growth, 16.0});
+  const double noise = 16 * epsilon * growth * singular_values.front();
+  const auto count_above = [&](double bound) {
+    return std::ranges::count_if(singular_values, [&](double value) { return value > bound; });
+  };
+  return {count_above(noise + rounding), count_above(noise + rounding_of<double>)};
+}
+
+DirectSolution solve_from_qr(const DirectProblem& problem, Moments moments, const double* r) {
   const Index d = problem.features;
   const Index size = d + problem.targets;
   const Index skip = problem.intercept ? 1 : 0;  // past the ones, the factor is that of the centred data
@@ -148,21 +148,21 @@ Solution solve_from_qr(const DirectProblem& problem, Moments moments, const doub
 
   const System system = without_flat_features(problem, moments, full);
   Matrix w = system.b;
-  Index rank = 0;
+  Ranking ranking;
   if (!system.features.empty()) {
     const algebra::Svd svd = scaled_svd(system);
-    rank = numerical_rank(svd, problem.rounding);
+    ranking = ranking_of(svd.values, problem.rounding);
     if (problem.l2 > 0) {
       w = solve_ridge(system, problem.l2 * moments.weight);
-    } else if (rank < system.r.rows()) {
-      w = solve_least_norm(system, svd, rank);
+    } else if (ranking.rank < system.r.rows()) {
+      w = solve_least_norm(system, svd, ranking.rank);
     } else {
       algebra::triangular_solve(system.r, w);
     }
   }
 
-  Solution solution{
-      std::move(moments), std::vector<double>(static_cast<std::size_t>(problem.targets * d)), {}, rank, {}};
+  DirectSolution solution{{std::move(moments), std::vector<double>(problem.targets * d), {}, ranking.rank, {}},
+                          ranking.rank_in_double};
   const MatrixView<double> coefficients{solution.coefficients.data(), problem.targets, d};
   for (Index t = 0; t < problem.targets; ++t) {
     for (Index k = 0; k < w.rows(); ++k) coefficients[t][system.features[static_cast<std::size_t>(k)]] = w(k, t);

@@ -1,0 +1,181 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "jobs/linear/direct_room.hpp"
+#include "metamr/core/collectives.hpp"
+#include "metamr/core/job.hpp"
+#include "metamr/cpu/cpu.hpp"
+
+// The direct solver for more rows than features: it reduces a square table of the features and some targets.
+
+namespace metamr::linear {
+
+/// Joins two R factors into that of their stack: a tall-skinny QR.
+struct StackedFactors {
+  using value_type = double;
+  static constexpr Traits traits{.commutes = true};  // up to the signs of rows
+
+  Index size;
+
+  Shape shape() const { return {size, size}; }
+  void identity(MatrixView<double> r) const { std::fill_n(r.data(), size * size, 0.0); }
+
+  void join(MatrixView<double> left, MatrixView<const double> right) const {
+    std::vector<double> block(right.data(), right.data() + size * size);
+    algebra::stack_qr(left.data(), size, block.data(), size, size);
+  }
+};
+
+/// For each cell of some columns of the one-hot form. A number that is no class gives NaN, as any bad value does.
+template <class T>
+struct ExpandClasses {
+  MatrixView<const T> numbers;
+  Index classes;
+  Extent columns;
+  T* cells;
+
+  METAMR_INLINE void operator()(Index i) const {
+    const double number = numbers[i / columns.count][0];
+    const bool is_class = number >= 0 && number < static_cast<double>(classes) && std::floor(number) == number;
+    const bool is_own = number == static_cast<double>(columns.first + i % columns.count);
+    cells[i] = !is_class ? static_cast<T>(NAN) : is_own ? T{1} : T{0};
+  }
+};
+
+/// Calls `use(block)` on runs of the rows, with these targets alone, and in one-hot form if there are `classes`.
+template <Space S, class T, class Use>
+void with_targets(const LevelIn<S>& leaf, Rows<T> rows, Index classes, Extent targets, const Use& use) {
+  if (classes == 0) {
+    rows.y = {rows.y.data() + targets.first, rows.size(), targets.count, rows.y.stride()};
+    return use(rows);
+  }
+  constexpr Index block_cells = Index{1} << (S == Space::host ? 18 : 24);
+  const Index most = std::min(detail::round_up(block_cells / targets.count + 1, 8 * chunk_rows), rows.size());
+  Buffer<T> one_hot{leaf, most * targets.count, Allocation::scratch};
+  for (Index first = 0; first < rows.size(); first += most) {
+    Rows<T> block = rows.slice({first, std::min(most, rows.size() - first)});
+    for_each(leaf, block.size() * targets.count, ExpandClasses<T>{block.y, classes, targets, one_hot.data()});
+    block.y = {one_hot.data(), block.size(), targets.count};
+    use(block);
+  }
+}
+
+/// Reduces the shifted design, with the problem's targets from `first_target` on, by `add(leaf, design, table)`.
+template <Space S, class T, class Reduce, class Add>
+auto reduce_design(const LevelIn<S>& level, const Rows<T>& rows, const DirectProblem& problem, Index first_target,
+                   const Reduce& reduce, const Add& add) {
+  Buffer<double> shift{level, std::ssize(problem.shift), Allocation::scratch};
+  shift.assign(problem.shift);
+  const auto map = [&](const auto& tile) {
+    double* const table = tile.totals().matrix().data();
+    const LevelIn<S>& leaf = tile.level();
+    const auto add_block = [&](const Rows<T>& block) { add(leaf, Design<T>{block, shift.data()}, table); };
+    with_targets(leaf, tile.records(), problem.classes, {first_target, problem.targets}, add_block);
+  };
+  const bool per_thread = shift.size() < small_matrix;
+  const algebra::BlasThreads blas{per_thread ? 1 : level.threads()};
+  return MapReduceJob{Tiled{map, {.per_thread = per_thread}}, reduce}.accumulate(level, rows);
+}
+
+template <Space S>
+std::optional<Solution> finish_gram(const LevelIn<S>& leaf, const DirectProblem& problem,
+                                    MatrixView<const double> gram) {
+  constexpr Index cell = sizeof(double);
+  const Index size = gram.rows();
+  Backend& backend = leaf.backend();
+  if (S == Space::device && size <= small_matrix) {
+    auto* const on_host = reinterpret_cast<double*>(backend.staging(size * size * cell));
+    backend.copy(on_host, gram.data(), size * size * cell);
+    backend.fence();
+    return finish_gram<Space::host>(Cpu{{.threads = 1}}, problem, {on_host, size, size});
+  }
+  GramEdges edges{std::vector<double>(static_cast<std::size_t>(size)),
+                  std::vector<double>(static_cast<std::size_t>((problem.targets + 1) * size))};
+  backend.copy_rows({reinterpret_cast<std::byte*>(edges.diagonal.data()), size, cell},
+                    {reinterpret_cast<const std::byte*>(gram.data()), size, cell, (size + 1) * cell});
+  backend.copy(edges.last_rows.data(), gram[problem.features].data(), (problem.targets + 1) * size * cell);
+  backend.fence();
+  const algebra::BlasThreads blas{size <= small_matrix ? 1 : leaf.threads()};
+  return solve_from_gram(problem, edges, *factoriser(leaf, gram));
+}
+
+/// Of values for each feature and then each target, those of the features and of these targets.
+inline std::vector<double> with_features(const std::vector<double>& all, Index features, Extent targets) {
+  std::vector<double> some(all.begin(), all.begin() + features);
+  some.insert(some.end(), all.begin() + features + targets.first, all.begin() + features + targets.end());
+  return some;
+}
+
+/// For some of the targets. `moments` are those of the whole problem, and are measured when first needed.
+template <Space S, class T>
+DirectSolution solve_group(const LevelIn<S>& level, const Rows<T>& rows, const DirectProblem& whole, Extent targets,
+                           std::optional<Moments>& moments) {
+  const Index d = whole.features;
+  const Index size = d + targets.count + 1;
+  DirectProblem problem = whole;
+  problem.targets = targets.count;
+  problem.shift = with_features(whole.shift, d, targets);
+
+  std::optional<Solution> solution;
+  {
+    const auto gram =
+        reduce_design(level, rows, problem, targets.first, KeyedSum<double>{size, size},
+                      [](const auto& leaf, const Design<T>& design, double* sums) { add_gram(leaf, design, sums); });
+    if (level.rank() == 0) solution = finish_gram(level.local(), problem, gram.totals().matrix());
+  }
+  bool solved = solution.has_value();
+  broadcast(level, solved);
+  if (solved) return {std::move(solution).value_or(Solution{})};
+
+  if (!moments) {
+    moments = measure_moments(level, rows, whole.classes);
+    if (S == Space::host && size > small_matrix) level.backend().trim_scratch();  // or the check counts it twice
+    require_room_for_qr(level, whole, targets.count);
+  }
+  Moments own{moments->weight, with_features(moments->mean, d, targets), with_features(moments->variance, d, targets)};
+  if (problem.intercept) problem.shift = own.mean;
+  const auto stack = [&](const auto& leaf, const Design<T>& design, double* r) {
+    stack_qr(leaf, design, problem.intercept, r);
+  };
+  const auto factor = reduce_design(level, rows, problem, targets.first, StackedFactors{size}, stack);
+  if (level.rank() != 0) return {};
+  const auto r = factor.result();
+  const algebra::BlasThreads blas{size <= small_matrix ? 1 : level.threads()};
+  return solve_from_qr(problem, std::move(own), r.value().data());
+}
+
+/// Collective. Only rank 0 gets the solution: it finishes alone, so that ranks on unlike processors cannot choose
+/// different routes. Many targets go a group at a time, as a table of them all would grow with their square.
+template <Space S, class T>
+DirectSolution solve_tall(const LevelIn<S>& level, const Rows<T>& rows, DirectProblem problem) {
+  const Index d = problem.features;
+  const Index group = std::min(problem.targets, std::max<Index>(d, 256));
+  require_room_for_gram(level, problem, group);
+  if (problem.intercept) problem.shift = estimate_means(level, rows);
+  if (problem.classes > 0) problem.shift.resize(d);  // one-hot columns need no shift
+  problem.shift.resize(d + problem.targets);
+
+  std::optional<Moments> moments;
+  DirectSolution all = solve_group(level, rows, problem, {0, group}, moments);
+  const auto append = [](std::vector<double>& to, const std::vector<double>& from, Index skipped) {
+    to.insert(to.end(), from.begin() + skipped, from.end());
+  };
+  if (level.rank() == 0) all.coefficients.reserve(problem.targets * d);
+  for (Index first = group; first < problem.targets; first += group) {
+    const DirectSolution more =
+        solve_group(level, rows, problem, {first, std::min(group, problem.targets - first)}, moments);
+    if (level.rank() != 0) continue;
+    append(all.moments.mean, more.moments.mean, d);
+    append(all.moments.variance, more.moments.variance, d);
+    append(all.coefficients, more.coefficients, 0);
+    append(all.squared_errors, more.squared_errors, 0);
+  }
+  return all;
+}
+
+}  // namespace metamr::linear
