@@ -1,5 +1,6 @@
 #include "data/scratch.hpp"
 #include "jobs/cnn_support.hpp"
+#include "jobs/numbered_table.hpp"
 #include "metamr/cpu/cpu.hpp"
 #include "metamr/jobs/cnn.hpp"
 
@@ -164,6 +165,67 @@ TEST_CASE("bad data, layers that do not fit and divergence are errors on every r
   table.at(59, 7) = NAN;
   CHECK_THROWS_WITH(fit_cnn(cluster(), table.spread(), small_network(1)),
                     contains("row 59 (counting from 0): feature"));
+}
+
+TEST_CASE("class numbers train and score as their one-hot form, and a number that is no class is refused",
+          "[training]") {
+  const auto table = striped_images<double>(60, small, 3);
+  auto numbered = with_class_numbers(table);
+  const Dataset<double> one_hot = table.spread();
+  const Dataset<double> data = spread_classes(numbered, 3);
+  const CnnFit expected = fit_cnn(cluster(), one_hot, small_network(2, 25), &data);
+  const CnnFit fit = fit_cnn(cluster(), data, small_network(2, 25), &one_hot);
+  CHECK(fit.model.parameters == expected.model.parameters);
+  CHECK(fit.epochs.back().held_out->loss == expected.epochs.back().held_out->loss);
+  CHECK(score(cluster(), fit.model, data).accuracy == score(cluster(), fit.model, one_hot).accuracy);
+  CHECK(gradient_at(fit.model, numbered) == gradient_at(fit.model, table));
+
+  for (const double number : {3.0, -1.0, 0.5}) {
+    numbered.y[59] = number;
+    const Dataset<double> bad = spread_classes(numbered, 3);
+    const auto names_it = contains("row 59 (counting from 0): the target is no class from 0 to 2");
+    CHECK_THROWS_WITH(fit_cnn(cluster(), bad, small_network(1)), names_it);
+    CHECK_THROWS_WITH(fit_cnn(cluster(), data, small_network(1), &bad), names_it);
+    CHECK_THROWS_WITH(score(cluster(), fit.model, bad), names_it);
+    CHECK_THROWS_WITH(gradient_at(fit.model, numbered), names_it);
+  }
+}
+
+TEST_CASE("a loss that has stopped moving is not convergence", "[training]") {
+  CnnOptions options{.layers = parse_layers("dense"), .rate = 0};
+  options.loop.tolerance = 1e-6;
+  const CnnFit fit = fit_cnn(cluster(), striped_images<double>(20, small, 3).spread(), options);
+  CHECK(fit.report.reason == StopReason::stalled);
+  CHECK(fit.report.rounds == 2);
+}
+
+TEST_CASE("huge values do not flatten the other images, and the model keeps their clipping", "[training]") {
+  auto table = striped_images<float>(600, small, 3);
+  table.at(5, 7) = -3e38F;
+  for (Index i = 0; i < table.rows; i += 50) table.at(i, 20) = 1e9F;
+  const Dataset<float> data = table.spread();
+  const Scratch folder;
+  CnnOptions options = small_network(3);
+  options.checkpoint.path = folder / "checkpoint";
+  const CnnFit fit = fit_cnn(cluster(), data, options);
+  const CnnScore scored = score(cluster(), fit.model, data);
+  CHECK(scored.accuracy > 0.93);
+  save(cluster(), fit.model, folder / "model");
+  CHECK(score(cluster(), load_cnn_model(cluster(), folder / "model"), data).loss == scored.loss);
+  options.checkpoint.resume = true;
+  CHECK(score(cluster(), fit_cnn(cluster(), data, options).model, data).loss == scored.loss);
+}
+
+TEST_CASE("a network or predictions beyond the memory are refused", "[training]") {
+  std::string layers;
+  for (int i = 0; i < 1000; ++i) layers += "dense 30000, ";
+  CHECK_THROWS_WITH(
+      fit_cnn(cluster(), striped_images<float>(9, small, 3).spread(), {.layers = parse_layers(layers + "dense")}),
+      contains("use smaller layers"));
+  constexpr Index many = 1'000'000;
+  const CnnModel model{{{1, 1, 1}, parse_layers("dense"), many}, Values(2 * many)};
+  CHECK_THROWS_WITH(probabilities(cluster(), model, Table<float>::random(many, 1).spread()),
+                    contains("take fewer rows at a time"));
 }
 
 /// What the fixture holds.

@@ -46,6 +46,7 @@ struct CnnOptions {
   /// Runs on each rank that has one.
   std::function<void(const Epoch&)> on_epoch{};
   /// Can stop sooner. A round is an epoch, and the objective its training loss. The time limit can cut an epoch short.
+  /// A loss that changes by no more than the tolerance ends the fit as stalled, never as converged.
   /// Under Fsp the interval is a step's, and a slow rank gives each batch fewer rows. Rows cannot migrate.
   LoopOptions loop{};
   /// An interrupt or the time limit saves in mid-epoch. A run resumed with other `epochs` follows the new schedule.
@@ -58,7 +59,7 @@ struct CnnFit {
   Report report{};
 };
 
-/// Collective. Trains a classifier on data with a target column for each class, as `one_hot` loads it. Each rank
+/// Collective. Trains a classifier on data with a target column for each class, or with class numbers. Each rank
 /// shuffles its own rows, and gives each batch its share. All ranks get the same model.
 /// Throws if the layers do not fit, on a value that is not finite, and if the loss stops being finite.
 template <class T>

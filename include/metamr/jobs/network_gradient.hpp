@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <limits>
 #include <memory>
 #include <vector>
 
@@ -27,6 +28,8 @@ struct NetworkState {
   const std::uint64_t* dropout_seed = nullptr;  ///< with a row's index, picks what is dropped; null drops nothing
   T shift = 0;                                  ///< the network sees (x - shift) × scale
   T scale = 1;
+  T limit = std::numeric_limits<T>::infinity();  ///< what it sees is clipped to ± this
+  bool checks_class_numbers = true;  ///< which waits for the level, so a pass that is to be recorded must not
 };
 
 /// What a pass writes, in the level's memory. It leaves out what is null.
@@ -36,11 +39,12 @@ struct NetworkOutputs {
   View<T> gradient{};           ///< is added to
   View<T> probabilities{};      ///< rows × classes
   std::function<void(Index)> on_early_run{};
+  View<std::int32_t> labels{};  ///< each row's likeliest class
 };
 
-/// A tile map on rows whose features are an image, and whose targets are each class's share, usually one-hot.
-/// It adds their weighted loss and its gradient. Copies share their working memory. It grows with the tiles, and
-/// then a pass that was recorded before must not be replayed.
+/// A tile map on rows whose features are an image, and whose targets are each class's share, usually one-hot, or in
+/// one column the class's number. It adds their weighted loss and its gradient. Copies share their working memory. It
+/// grows with the tiles, and then a pass that was recorded before must not be replayed.
 template <class T>
 class NetworkGradient {
  public:
@@ -51,7 +55,7 @@ class NetworkGradient {
   /// The parameters whose gradients the backward pass finishes first.
   std::vector<Extent> early_runs() const;
 
-  /// Local. Queues a pass over rows in the leaf's memory. They need no targets if only probabilities are wanted.
+  /// Local. Queues a pass over rows in the leaf's memory. They need no targets if no loss is wanted.
   void pass(const Level& leaf, const Rows<T>& rows, const NetworkState<T>& state, const NetworkOutputs<T>& to) const;
 
   template <class AnyTile>

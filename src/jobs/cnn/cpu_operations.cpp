@@ -162,6 +162,29 @@ std::unique_ptr<ConvolutionPass<T>> CpuPasses<T>::of(const Level& leaf, const Co
   return std::make_unique<ConvolutionPassWith<CpuOperations<T>>>(leaf, convolution, precision);
 }
 
+template <class T>
+double CpuPasses<T>::bytes_of(const Plan& plan, Index rows, bool goes_backward) {
+  Index widest = 0;
+  for (const Stage& stage : plan.stages)
+    widest = std::max({widest, stage.input.size(), stage.tail.output.size(), stage.tail.raw.size()});
+  const Index images = std::min(rows, CpuOperations<T>::images_in_pass(widest));
+  auto values = static_cast<double>(images * (plan.stages.front().input.size() + (goes_backward ? 3 : 1) * widest));
+  for (const Stage& stage : plan.stages) {
+    const double winner = stage.tail.pooling == Pooling::max ? double{sizeof(Winner)} / sizeof(T) : 0;
+    values += static_cast<double>(images * stage.tail.output.size()) * (1 + winner);
+    if (!stage.has_product()) continue;
+    const Convolution& convolution = stage.convolution;
+    const bool is_aligned = stage.parameters.first * sizeof(T) % 16 == 0;
+    if (!is_aligned) values += static_cast<double>(convolution.weights());
+    if (is_pointwise(convolution)) continue;
+    const Index pixels =
+        std::min(images, CpuOperations<T>::images_in_product(convolution)) * convolution.output().pixels();
+    values += static_cast<double>(pixels) * static_cast<double>(convolution.filter_size());
+  }
+  constexpr double blas_buffer = 0x1p22;
+  return values * sizeof(T) + blas_buffer;
+}
+
 template struct CpuPasses<float>;
 template struct CpuPasses<double>;
 

@@ -1,6 +1,7 @@
 #include <map>
 #include <mutex>
 
+#include "jobs/cnn/class_numbers.hpp"
 #include "jobs/cnn/dispatch.hpp"
 #include "jobs/cnn/passes.hpp"
 
@@ -97,7 +98,10 @@ void NetworkGradient<T>::pass(const Level& leaf, const Rows<T>& rows, const Netw
   const Network& network = shared_->network;
   check_length(rows.x.columns(), network.input().size(), "features");
   check_length(state.parameters.size(), network.parameters(), "parameters");
-  if (to.loss != nullptr) check_length(rows.y.columns(), network.classes(), "targets");
+  if (to.loss != nullptr && !cnn::has_class_numbers(rows, network.classes()))
+    check_length(rows.y.columns(), network.classes(), "targets");
+  if (to.loss != nullptr && state.checks_class_numbers) cnn::check_class_numbers(leaf, rows, network.classes());
+  if (!to.labels.empty()) check_length(to.labels.size(), rows.size(), "labels");
   if (!to.probabilities.empty())
     check_length(to.probabilities.size(), rows.size() * network.classes(), "probabilities");
   if (!to.gradient.empty()) {

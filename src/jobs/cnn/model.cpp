@@ -3,6 +3,7 @@
 #include <string>
 
 #include "jobs/cnn/dispatch.hpp"
+#include "jobs/cnn/passes.hpp"
 #include "jobs/cnn/training.hpp"
 #include "jobs/model_support.hpp"
 #include "metamr/data/schema_file.hpp"
@@ -19,18 +20,34 @@ void check_model(const CnnModel& model) {
   if (!detail::all_finite(model.parameters) || !detail::all_finite({model.shift, model.scale})) {
     fail("a parameter is not finite");
   }
+  if (model.limit <= 0 || std::isnan(model.limit)) fail("the limit of the inputs must be above 0");
   check_schema(model.schema, model.network.input().size(), model.network.classes());
 }
 
+/// For an evaluation, and for results that take `row_bytes` of host memory for each row.
 template <class T>
-CnnScore evaluate(const Level& level, const CnnModel& model, const Rows<T>& rows, T* probabilities) {
+void require_room(const Level& level, const CnnModel& model, const Dataset<T>& data, Index row_bytes) {
+  const bool on_host = level.space() == Space::host;
+  double bytes = static_cast<double>(data.local_rows()) * static_cast<double>(row_bytes) +
+                 static_cast<double>(model.parameters.size() * sizeof(T) * (on_host ? 2 : 1));
+  if (const Index workers = std::min<Index>(data.local_rows(), level.threads()); on_host && workers > 0) {
+    const Index rows = std::min(detail::divide_up(data.local_rows(), workers), cnn::evaluated_rows);
+    bytes += static_cast<double>(workers) * cnn::CpuPasses<T>::bytes_of(cnn::plan_of(model.network), rows, false);
+  }
+  detail::require_bytes(level, bytes, "the network's predictions and working memory",
+                        "take fewer rows at a time, or use fewer threads or ranks on a node");
+}
+
+template <class T>
+CnnScore evaluate(const Level& level, const CnnModel& model, const Rows<T>& rows,
+                  const cnn::Predictions<T>& predictions) {
   check_model(model);
   detail::check_count(rows.x.columns(), model.network.input().size(), "feature columns");
   const Buffer<T> parameters{level, std::vector<T>(model.parameters.begin(), model.parameters.end())};
-  const NetworkState<T> state{parameters.view(), nullptr, static_cast<T>(model.shift), static_cast<T>(model.scale)};
+  const NetworkState<T> state = cnn::state_of(model, parameters.view());
   return cnn::on_typed(level, [&]<Space S>(const LevelIn<S>& on) {
-    cnn::Training<S, T>::check_values(on, rows);
-    return cnn::Training<S, T>::evaluate(on, NetworkGradient<T>{model.network}, rows, state, probabilities);
+    cnn::Training<S, T>::check_values(on, rows, model.network.classes());
+    return cnn::Training<S, T>::evaluate(on, NetworkGradient<T>{model.network}, rows, state, predictions);
   });
 }
 
@@ -63,6 +80,11 @@ CnnModel model_in(const TensorFile& file) {
                  .shift = scaling[0],
                  .scale = scaling[1],
                  .schema = stored_schema(file)};
+  if (file.tensors.contains("limit")) {
+    const auto limit = detail::tensor_in(file, "limit", 1).values<double>();
+    if (limit.size() != 1) fail("'limit' needs 1 value");
+    model.limit = limit.front();
+  }
   for_each_tensor(model.network, [&](const std::string& name, const std::vector<Index>& sides, Extent /*run*/) {
     const Tensor& tensor = detail::tensor_in(file, name.c_str(), sides.size());
     if (tensor.shape != sides) fail("the shape of '", name, "' does not fit its layer");
@@ -78,8 +100,10 @@ CnnModel model_in(const TensorFile& file) {
 template <class T>
 std::vector<double> probabilities(const Level& level, const CnnModel& model, const Dataset<T>& data) {
   return level.together([&] {
+    require_room(level, model, data, model.network.classes() * Index{sizeof(T) + sizeof(double)});
     Buffer<T> shares{level, data.local_rows() * model.network.classes()};
-    evaluate(level, model, data.records(level).without_targets(), shares.data());
+    evaluate(level, model, data.records(level).without_targets(), cnn::Predictions<T>{shares.data()});
+    if (level.space() == Space::host) return std::vector<double>(shares.data(), shares.data() + shares.size());
     const std::vector<T> values = shares.to_vector();
     return std::vector<double>(values.begin(), values.end());
   });
@@ -87,14 +111,20 @@ std::vector<double> probabilities(const Level& level, const CnnModel& model, con
 
 template <class T>
 std::vector<std::int32_t> predict(const Level& level, const CnnModel& model, const Dataset<T>& data) {
-  return detail::likeliest(probabilities(level, model, data), model.network.classes());
+  return level.together([&] {
+    require_room(level, model, data, 2 * sizeof(std::int32_t));
+    Buffer<std::int32_t> labels{level, data.local_rows()};
+    evaluate(level, model, data.records(level).without_targets(), cnn::Predictions<T>{.labels = labels.data()});
+    return labels.to_vector();
+  });
 }
 
 template <class T>
 CnnScore score(const Level& level, const CnnModel& model, const Dataset<T>& data) {
   return level.guard([&] {
-    detail::check_count(data.targets(), model.network.classes(), "target columns");
-    const CnnScore result = evaluate<T>(level, model, data.records(level), nullptr);
+    detail::check_count(data.outputs(), model.network.classes(), "target columns");
+    require_room(level, model, data, 0);
+    const CnnScore result = evaluate<T>(level, model, data.records(level), {});
     if (!std::isfinite(result.loss)) fail("the loss is not finite: the values are too large for this model");
     return result;
   });
@@ -109,6 +139,7 @@ void save(const Level& level, const CnnModel& model, const std::filesystem::path
     store_schema(model.schema, file);
     file.tensors["shape"] = Tensor::of<Index>({input.height, input.width, input.channels, network.classes()}, {4});
     file.tensors["scaling"] = Tensor::of<double>({model.shift, model.scale}, {2});
+    if (std::isfinite(model.limit)) file.tensors["limit"] = Tensor::of<double>({model.limit}, {1});
     const bool fits_f32 = std::ranges::all_of(model.parameters, [](double p) { return static_cast<float>(p) == p; });
     for_each_tensor(network, [&](const std::string& name, const std::vector<Index>& sides, Extent run) {
       const auto first = model.parameters.begin() + run.first;

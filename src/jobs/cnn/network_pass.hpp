@@ -48,7 +48,7 @@ class NetworkPassWith final : public NetworkPass<T> {
     const Index most = Operations::images_in_pass(widest_);
     for (Index first = 0; first < rows.size(); first += most) {
       rows_ = rows.slice({first, std::min(most, rows.size() - first)});
-      const Stored* values = as_stored(operations_, rows_.x, input_, state.shift, state.scale);
+      const Stored* values = as_stored(operations_, rows_.x, input_, Scaling<T>{state.shift, state.scale, state.limit});
       for (Step& step : steps_) {
         step.input_values = values;
         values = step.result = forward(step, values);
@@ -57,8 +57,9 @@ class NetworkPassWith final : public NetworkPass<T> {
       NetworkLoss* const losses = to.loss != nullptr ? losses_.reserve(leaf(), images()) : nullptr;
       Stored* const slopes = !to.gradient.empty() ? gradients_[0].reserve(leaf(), images() * widest_) : nullptr;
       T* const probabilities = to.probabilities.empty() ? nullptr : &to.probabilities[first * classes];
-      operations_.each(images(),
-                       SoftmaxLoss<T, Stored>{rows_, {values, images(), classes}, losses, slopes, probabilities});
+      std::int32_t* const labels = to.labels.empty() ? nullptr : &to.labels[first];
+      operations_.each(
+          images(), SoftmaxLoss<T, Stored>{rows_, {values, images(), classes}, losses, slopes, probabilities, labels});
       if (losses != nullptr) operations_.add_rows(PlainCells<NetworkLoss>{losses}, images(), 1, to.loss);
       if (slopes != nullptr) backward(to, first + most >= rows.size());
     }

@@ -29,6 +29,9 @@ template <class T>
 struct CpuPasses {
   static std::unique_ptr<NetworkPass<T>> of(const Level& leaf, const Plan& plan, Precision precision);
   static std::unique_ptr<ConvolutionPass<T>> of(const Level& leaf, const Convolution& convolution, Precision precision);
+
+  /// What one thread's pass keeps, once it has seen a tile of so many rows.
+  static double bytes_of(const Plan& plan, Index rows, bool goes_backward);
 };
 
 /// Only in a build with cuDNN.

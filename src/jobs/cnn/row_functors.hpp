@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstdint>
 
+#include "jobs/cnn/class_numbers.hpp"
 #include "metamr/core/random.hpp"
 #include "metamr/jobs/network_gradient.hpp"
 
@@ -10,18 +11,32 @@
 
 namespace metamr::cnn {
 
+/// Turns a feature into what the network sees.
+template <class T>
+struct Scaling {
+  T shift = 0;
+  T scale = 1;
+  T limit = static_cast<T>(HUGE_VAL);
+
+  bool is_identity() const { return shift == 0 && scale == 1 && std::isinf(limit); }
+
+  METAMR_INLINE T operator()(T value) const {
+    const T scaled = (value - shift) * scale;
+    return scaled > limit ? limit : (scaled < -limit ? -limit : scaled);
+  }
+};
+
 /// For each value.
 template <class T, class From, class To>
 struct Convert {
   MatrixView<const From> from;
   MatrixView<To> to;
-  T shift = 0;
-  T scale = 1;
+  Scaling<T> scaling{};
 
   METAMR_INLINE void operator()(Index value) const {
     const unsigned row = static_cast<unsigned>(value) / static_cast<unsigned>(from.columns());
     const Index column = value - row * from.columns();
-    to[row][column] = static_cast<To>((static_cast<T>(from[row][column]) - shift) * scale);
+    to[row][column] = static_cast<To>(scaling(static_cast<T>(from[row][column])));
   }
 };
 
@@ -44,7 +59,7 @@ struct Drop {
   }
 };
 
-/// For each row. It writes to those of the last three that are not null.
+/// For each row. It writes to those of the last four that are not null.
 template <class T, class Stored>
 struct SoftmaxLoss {
   Rows<T> rows;
@@ -52,12 +67,14 @@ struct SoftmaxLoss {
   NetworkLoss* losses;
   Stored* gradient;
   T* probabilities;
+  std::int32_t* labels;
 
   METAMR_INLINE void operator()(Index i) const {
     const Index classes = scores.columns();
     const auto score = [&](Index c) { return static_cast<T>(scores[i][c]); };
     Index best = 0;
     for (Index c = 1; c < classes; ++c) best = score(c) > score(best) ? c : best;
+    if (labels != nullptr) labels[i] = static_cast<std::int32_t>(best);
     T sum = 0;
     for (Index c = 0; c < classes; ++c) sum += std::exp(score(c) - score(best));
     const auto log_probability = [&, log_sum = std::log(sum)](Index c) { return score(c) - score(best) - log_sum; };
@@ -67,15 +84,19 @@ struct SoftmaxLoss {
     if (losses == nullptr) return;
 
     const Row<T> row = rows[i];
+    const bool is_numbered = has_class_numbers(rows, classes);
+    const auto target = [&](Index c) {
+      return !is_numbered ? row.targets[c] : (row.y == static_cast<T>(c) ? T{1} : T{0});
+    };
     T loss = 0;
     T all_targets = 0;
     for (Index c = 0; c < classes; ++c) {
-      loss -= row.targets[c] * log_probability(c);
-      all_targets += row.targets[c];
+      loss -= target(c) * log_probability(c);
+      all_targets += target(c);
     }
-    losses[i] = {row.weight != 0 ? row.weight * loss : 0, row.weight * row.targets[best], row.weight};
+    losses[i] = {row.weight != 0 ? row.weight * loss : 0, row.weight * target(best), row.weight};
     for (Index c = 0; gradient != nullptr && c < classes; ++c) {
-      const T slope = all_targets * std::exp(log_probability(c)) - row.targets[c];
+      const T slope = all_targets * std::exp(log_probability(c)) - target(c);
       gradient[i * classes + c] = static_cast<Stored>(row.weight * slope);
     }
   }

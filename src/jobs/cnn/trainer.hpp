@@ -22,6 +22,11 @@ struct Idle {
   void operator()(const auto& /*tile*/, const auto& /*state*/) const {}
 };
 
+inline CnnScore score_of(const NetworkLoss& sums) {
+  if (sums.weight == 0) return {};
+  return {sums.loss / sums.weight, std::min(sums.correct / sums.weight, 1.0)};
+}
+
 template <Space S, class T>
 class Trainer {
   using Job = decltype(network_gradient_job<T>(std::declval<Network>()));
@@ -65,6 +70,8 @@ class Trainer {
     };
     fit_.report = iterate(level_, MapReduceJob{Tiled{Idle{}, {.runs_jobs = true}}, Sum<int>{}}, data_, numbers_,
                           OnHost{epoch}, loop, checkpoint);
+    // A steady loss is no evidence of an optimum: dead or saturated units, or a rate of 0, give one too.
+    if (fit_.report.converged()) fit_.report.reason = StopReason::stalled;
     if (cut_short_ == StopReason::time_limit) report_partial_epoch(held_out, loop);
     fit_.report.intervals = intervals;
     const std::vector<Index> lags = all_gather(level_, pace_.stride().lag);
@@ -114,6 +121,8 @@ class Trainer {
     checkpoint.keep("epoch_sums", View<double>{&state_.data()->epoch.loss, 3});
     checkpoint.keep("shift", fit_.model.shift);
     checkpoint.keep("scale", fit_.model.scale);
+    if (checkpoint.resumes()) fit_.model.limit = HUGE_VAL;  // unless the file has one
+    checkpoint.keep_if_saved("limit", fit_.model.limit);
     checkpoint.keep("epochs", epoch_table_);
     checkpoint.hook({.before_save = [this] { epoch_table_ = table_of(fit_.epochs); },
                      .after_restore = [this] { fit_.epochs = epochs_in(epoch_table_); }});
@@ -147,11 +156,10 @@ class Trainer {
   }
 
   Progress close_epoch(const Round& round, const Dataset<T>* held_out) {
-    NetworkLoss sums = epoch_loss();
+    const NetworkLoss sums = epoch_loss();
     if (!std::isfinite(sums.loss)) diverged(round.number);
-    sums.weight = sums.weight > 0 ? sums.weight : 1;
 
-    Epoch& epoch = fit_.epochs.emplace_back(Epoch{round.number, {sums.loss / sums.weight, sums.correct / sums.weight}});
+    Epoch& epoch = fit_.epochs.emplace_back(Epoch{round.number, score_of(sums)});
     if (held_out != nullptr) {
       const CnnScore score = evaluate(held_out->records(level_));
       if (!std::isfinite(score.loss)) {
@@ -167,12 +175,14 @@ class Trainer {
   }
 
   CnnScore evaluate(const Rows<T>& rows) const {
-    return Training<S, T>::evaluate(level_, judge_, rows, {parameter_view(), nullptr, shift(), scale()}, nullptr);
+    return Training<S, T>::evaluate(level_, judge_, rows, state_of(fit_.model, parameter_view()), {});
   }
 
   NetworkLoss epoch_loss() const { return state_.to_vector().front().epoch; }
-  T shift() const { return static_cast<T>(fit_.model.shift); }
-  T scale() const { return static_cast<T>(fit_.model.scale); }
+
+  Scaling<T> scaling() const {
+    return {static_cast<T>(fit_.model.shift), static_cast<T>(fit_.model.scale), static_cast<T>(fit_.model.limit)};
+  }
 
   // The first step runs as it is, so that the libraries choose their kernels and memory before any recording.
   void run_step(Index epoch, Index share, StopReason wish) {
@@ -202,14 +212,16 @@ class Trainer {
     const Batch<T> batch{{positions_.data(), rows}, x_.data(), y_.data(), weights_.data()};
     for_each(level_, std::max<Index>(rows, 1), BeginStep<T>{course_, data_, batch, state_.data(), pace_.stride()});
     if (data_.streams()) gather_features(level_, data_, batch.positions, x_.data());
-    for_each(level_, rows * (data_.x.columns() + data_.y.columns()), GatherBatch<T>{data_, batch, shift(), scale()});
+    for_each(level_, rows * (data_.x.columns() + data_.y.columns()), GatherBatch<T>{data_, batch, scaling()});
     const Rows<T> records{.x = {x_.data(), rows, data_.x.columns()},
                           .y = {y_.data(), rows, data_.y.columns()},
                           .weights = weights_.data(),
                           .shard_index = data_.shard_index,
                           .positions = positions_.data(),
                           .index_step = data_.index_step};
-    job_.fold(level_, records, NetworkState<T>{parameter_view(), &state_.data()->dropout_seed}, total_);
+    const NetworkState<T> state{
+        .parameters = parameter_view(), .dropout_seed = &state_.data()->dropout_seed, .checks_class_numbers = false};
+    job_.fold(level_, records, state, total_);
   }
 
   void queue_update() {
@@ -254,20 +266,18 @@ CnnFit Training<S, T>::train(const LevelIn<S>& level, const Dataset<T>& data, co
 
 template <Space S, class T>
 CnnScore Training<S, T>::evaluate(const LevelIn<S>& level, const NetworkGradient<T>& network, const Rows<T>& rows,
-                                  const NetworkState<T>& state, T* probabilities) {
-  constexpr Index tile_rows = 1024;
+                                  const NetworkState<T>& state, const Predictions<T>& predictions) {
   const Index classes = network.network().classes();
   const auto forward = [&](const auto& tile) {
     const Rows<T>& part = tile.records();
     NetworkOutputs<T> to{.loss = part.y.columns() > 0 ? tile.totals().matrix().data() : nullptr};
-    if (probabilities != nullptr)
-      to.probabilities = {probabilities + part.first_position * classes, part.size() * classes};
+    if (predictions.probabilities != nullptr)
+      to.probabilities = {predictions.probabilities + part.first_position * classes, part.size() * classes};
+    if (predictions.labels != nullptr) to.labels = {predictions.labels + part.first_position, part.size()};
     network.pass(tile.level(), part, state, to);
   };
-  const MapReduceJob job{Tiled{forward, {.rows = tile_rows, .per_thread = true}}, Sum<NetworkLoss>{}};
-  const NetworkLoss sums = job.run(level, rows).value();
-  if (sums.weight == 0) return {};
-  return {sums.loss / sums.weight, sums.correct / sums.weight};
+  const MapReduceJob job{Tiled{forward, {.rows = evaluated_rows, .per_thread = true}}, Sum<NetworkLoss>{}};
+  return score_of(job.run(level, rows).value());
 }
 
 }  // namespace metamr::cnn
