@@ -4,7 +4,7 @@ metamr_add_component(jobs
   linear/descent_cpu.cpp linear/design_cpu.cpp linear/direct_cpu.cpp linear/finish_gram.cpp linear/finish_qr.cpp
   linear/direct_room.cpp linear/direct_wide.cpp linear/finish_wide.cpp
   linear/statistics_cpu.cpp logistic/dense_cpu.cpp logistic/fit.cpp logistic/sparse_cpu.cpp
-  grid/matrix_product.cpp grid/softmax_cpu.cpp grid/split_softmax.cpp
+  grid/matrix_product.cpp grid/softmax_check.cpp grid/softmax_cpu.cpp grid/split_softmax.cpp
   soft/fuzzy_c_means.cpp soft/gaussian_mixture.cpp soft/passes_cpu.cpp)
 target_link_libraries(metamr_jobs PUBLIC metamr::core metamr::data
   PRIVATE LAPACK::LAPACK OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})

@@ -1,4 +1,5 @@
 #include "data/scratch.hpp"
+#include "jobs/numbered_table.hpp"
 #include "jobs/three_groups.hpp"
 #include "metamr/data/load.hpp"
 #include "metamr/jobs/matrix_product.hpp"
@@ -144,6 +145,82 @@ TEST_CASE("a softmax that is split over the grid equals the unsplit one") {
     CHECK_THAT(found.loss, WithinRel(score(cluster(), whole.model, one_hot.spread()).loss, 1e-5));
     CHECK_THROWS_WITH(fit_split_softmax(grid, data, {.classes = 6}), contains("the target is no class from 0 to 5"));
   });
+}
+
+/// Three overlapping classes that depend on each of three features.
+Table<double> noisy_classes() {
+  auto table = Table<double>::random(150, 3);
+  for (Index i = 0; i < table.rows; ++i) {
+    const double score = table.at(i, 0) - table.at(i, 1) + table.at(i, 2) + 2 * table.y[i];
+    table.y[i] = score < -0.5 ? 0 : score < 0.5 ? 1 : 2;
+  }
+  return table;
+}
+
+SplitSoftmaxFit split_fit(const RankGrid<>& grid, const Table<double>& numbered,
+                          const SplitSoftmaxOptions& options = {}) {
+  return fit_split_softmax(
+      grid, grid.in_columns([&](const Level& column) { return spread_classes(numbered, 3, column); }), options);
+}
+
+RankGrid<> widest_grid() { return {cluster(), cluster().ranks() == 4 ? 2 : cluster().ranks() == 3 ? 3 : 1}; }
+
+TEST_CASE("a split softmax takes its classes from class numbers or one-hot targets") {
+  const RankGrid<> grid = widest_grid();
+  const Table<double> numbered = noisy_classes();
+  Table<double> one_hot = numbered;
+  one_hot.y.assign(3 * numbered.rows, 0);
+  for (Index i = 0; i < numbered.rows; ++i) one_hot.y[3 * i + static_cast<Index>(numbered.y[i])] = 1;
+  const auto fit_one_hot = [&] {
+    const auto data = grid.in_columns([&](const Level& column) {
+      return copy_of(column, one_hot.arrays(uneven_share(one_hot.rows, column.rank(), column.ranks())));
+    });
+    return fit_split_softmax(grid, data, {});
+  };
+  CHECK(split_fit(grid, numbered).coefficients == fit_one_hot().coefficients);
+  CHECK_THROWS_WITH(split_fit(grid, numbered, {.classes = 4}), contains("the data has 3 classes, not 4"));
+  one_hot.y[7] = 0.5;
+  CHECK_THROWS_WITH(fit_one_hot(), contains("row 2 (counting from 0): the target is no class"));
+}
+
+TEST_CASE("a split softmax reaches its optimum with shifted, scaled, huge and nearly equal values") {
+  const RankGrid<> grid = widest_grid();
+  const auto check_against = [&](const Table<double>& table, double optimum) {
+    const SplitSoftmaxFit fit = split_fit(grid, table);
+    CHECK(fit.report.converged());
+    CHECK_THAT(fit.objective, WithinRel(optimum, 1e-6));
+  };
+  const Table<double> plain = noisy_classes();
+  const double optimum = split_fit(grid, plain).objective;
+  Table<double> moved = plain;
+  Table<double> close = plain;
+  for (Index i = 0; i < plain.rows; ++i) {
+    moved.at(i, 0) += 1e8;
+    moved.at(i, 1) *= 1e-9;
+    close.at(i, 1) = close.at(i, 0) + 1e-6 * close.at(i, 1);
+  }
+  check_against(moved, optimum);
+  check_against(close, optimum);
+
+  // A row that the best model of the others classifies with certainty adds nothing to their loss.
+  for (const double huge : {999'999'999.0, 1e20}) {
+    CAPTURE(huge);
+    Table<double> table = plain;
+    table.x.insert(table.x.end(), {huge, 0, 0});
+    table.y.push_back(2);
+    ++table.rows;
+    check_against(table, optimum * 150 / 151);
+  }
+}
+
+TEST_CASE("a split softmax of separable classes has not converged, and one beyond the memory is refused") {
+  const RankGrid<> grid = widest_grid();
+  const Table<double> table{3, 1, {-2, 0, 2}, {0, 1, 2}};
+  CHECK(split_fit(grid, table).report.reason == StopReason::stalled);
+  const auto data = grid.in_columns([&](const Level& column) {
+    return copy_of(column, table.arrays(uneven_share(table.rows, column.rank(), column.ranks())));
+  });
+  CHECK_THROWS_WITH(fit_split_softmax(grid, data, {.classes = Index{1} << 40}), contains("give the grid more columns"));
 }
 
 }  // namespace

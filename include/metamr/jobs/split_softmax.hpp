@@ -10,7 +10,7 @@ namespace metamr {
 struct SplitSoftmaxOptions {
   static constexpr LoopLimits default_limits{.rounds = 1000, .tolerance = 1e-12};
 
-  Index classes = 0;
+  Index classes = 0;  ///< 0 takes them from data that is one-hot, or was loaded with class numbers
   double l2 = 0;
   bool intercept = true;
   /// Bsp with the dense exchange. The tolerance is as for `fit_logistic`.
@@ -28,8 +28,8 @@ struct SplitSoftmaxFit {
 };
 
 /// Collective. The softmax classifier of `fit_logistic`, for more classes than one rank can hold: each column of the
-/// grid has an even share of them. `data` is made in `grid.in_columns`, alike in each, and its one target is the
-/// class's number from 0. Throws on other targets, a value that is not finite, or a negative weight.
+/// grid has an even share of them. `data` is made in `grid.in_columns`, alike in each, and its target is the
+/// class's number from 0, or one-hot. Throws on other targets, a value that is not finite, or a negative weight.
 template <class T>
 SplitSoftmaxFit fit_split_softmax(const RankGrid<>& grid, const Dataset<T>& data, const SplitSoftmaxOptions& options);
 

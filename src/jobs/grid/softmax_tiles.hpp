@@ -48,6 +48,18 @@ struct SumOwnScores {
   }
 };
 
+/// -1 unless the targets are one-hot.
+template <class T>
+METAMR_INLINE double place_of_one(View<const T> targets) {
+  Index place = -1;
+  for (Index c = 0; c < targets.size(); ++c) {
+    if (targets[c] == 0) continue;
+    if (targets[c] != 1 || place >= 0) return -1;
+    place = c;
+  }
+  return static_cast<double>(place);
+}
+
 /// Into a Sum and a Min: the loss of the rows of this rank's classes, and the index of a row that is of no class.
 /// It replaces the scores with the loss's slopes.
 struct TakeSlopes {
@@ -61,17 +73,61 @@ struct TakeSlopes {
   METAMR_HD Tuple<double, Index> operator()(const Row<T>& row) const {
     const View<double> own = scores[row.position - first_position];
     const double log_sum = log_sums[row.position - first_position];
-    const bool is_class = row.y >= 0 && row.y < static_cast<double>(all_classes) && std::floor(row.y) == row.y;
-    const Index label = is_class ? static_cast<Index>(row.y) - classes.first : -1;
+    const double number = row.targets.size() == 1 ? row.y : place_of_one(row.targets);
+    const bool is_class = number >= 0 && number < static_cast<double>(all_classes) && std::floor(number) == number;
+    const Index label = is_class ? static_cast<Index>(number) - classes.first : -1;
     const double loss = label >= 0 && label < own.size() ? row.weight * (log_sum - own[label]) : 0;
     for (Index j = 0; j < own.size(); ++j) own[j] = row.weight * (std::exp(own[j] - log_sum) - (j == label ? 1 : 0));
     return Tuple<double, Index>{loss, is_class ? Min<Index>{}.identity() : row.index};
   }
 };
 
+/// For each row: its weight times its squared errors, from slopes that are weighted already.
+template <class T>
+struct SquareErrors {
+  MatrixView<double> slopes;
+  const T* weights;
+  double* squares;
+
+  METAMR_HD void operator()(Index row) const {
+    const double weight = weights != nullptr ? weights[row] : 1;
+    double sum = 0;
+    for (const double slope : slopes[row]) sum += weight > 0 ? slope / weight * slope : 0;
+    squares[row] = sum;
+  }
+};
+
+/// Writes some columns of x and its last, with each row scaled by the root of its square.
+struct ScaleByErrors {
+  MatrixView<double> x;
+  Extent some;
+  const double* squares;
+  double* to;
+
+  METAMR_INLINE void operator()(Index i) const {
+    const Index row = i / (some.count + 1);
+    const Index column = i % (some.count + 1);
+    to[i] = std::sqrt(squares[row]) * (column < some.count ? x[row][some.first + column] : 1);
+  }
+};
+
+/// Collective over a row of the grid. Adds a tile's outer products of some features and a 1, weighted by its errors.
+template <Space S, class T>
+void add_error_products(const LevelIn<S>& row, MatrixView<double> x, MatrixView<double> slopes, const T* weights,
+                        Extent some, double* products) {
+  const LevelIn<S> leaf = row.local();
+  const Index size = some.count + 1;
+  Accumulator errors{row, VectorSum<double>{x.rows()}};
+  const SquareErrors<T> square_own{slopes, weights, errors.totals().value().data()};
+  for_each(leaf, x.rows(), square_own);
+  errors.all_reduce();
+  Buffer<double> scaled{leaf, x.rows() * size, Allocation::scratch};
+  for_each(leaf, scaled.size(), ScaleByErrors{x, some, square_own.squares, scaled.data()});
+  algebra::multiply<double>(leaf, {scaled.data(), true}, {scaled.data()}, x.rows(), 1, {products, size, size});
+}
+
 template <Space S, class T>
 std::vector<double> softmax_sums(const LevelIn<S>& row, const Rows<T>& rows, const SoftmaxPart& part) {
-  constexpr Index tile_cells = Index{1} << 22;
   const LevelIn<S> leaf = row.local();
   const Index d = rows.x.columns();
   const Index k = part.classes.count;
@@ -80,10 +136,11 @@ std::vector<double> softmax_sums(const LevelIn<S>& row, const Rows<T>& rows, con
   for (Index i = 0; i < part.point.size(); ++i) numbers[place_of(i)] = part.point[i];
   Buffer<double> w{leaf, k * (d + 1), Allocation::scratch};
   w.assign(numbers);
-  Buffer<double> gradient{leaf, w.size(), Allocation::scratch};
-  leaf.backend().zero(gradient.data(), gradient.bytes());
+  const Index checked = part.checked.count;
+  Buffer<double> totals{leaf, checked > 0 ? (checked + 1) * (checked + 1) : w.size(), Allocation::scratch};
+  leaf.backend().zero(totals.data(), totals.bytes());
 
-  std::vector<double> sums(1 + w.size());
+  double loss = 0;
   const Index most_rows = tile_cells / (part.all_classes / row.ranks() + d + 2) + 1;  // alike along the row
   for (Index first = 0; first < rows.size(); first += most_rows) {
     const Rows<T> tile = rows.slice({first, std::min(most_rows, rows.size() - first)});
@@ -106,10 +163,17 @@ std::vector<double> softmax_sums(const LevelIn<S>& row, const Rows<T>& rows, con
       detail::fail("row ", found[Part<1>{}], " (counting from 0): the target is no class from 0 to ",
                    part.all_classes - 1);
     }
-    sums[0] += found[Part<0>{}];
-    algebra::multiply<double>(leaf, {cells.data(), true}, {x.data()}, n, 1, {gradient.data(), k, d + 1});
+    loss += found[Part<0>{}];
+    if (checked > 0) {
+      add_error_products(row, MatrixView<double>{x.data(), n, d + 1}, scores, tile.weights, part.checked,
+                         totals.data());
+    } else {
+      algebra::multiply<double>(leaf, {cells.data(), true}, {x.data()}, n, 1, {totals.data(), k, d + 1});
+    }
   }
-  numbers = gradient.to_vector();
+  numbers = totals.to_vector();
+  if (checked > 0) return numbers;
+  std::vector<double> sums(1 + w.size(), loss);
   for (Index i = 0; i < part.point.size(); ++i) sums[1 + i] = numbers[place_of(i)];
   return sums;
 }

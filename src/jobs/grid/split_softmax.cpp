@@ -1,10 +1,13 @@
 #include "metamr/jobs/split_softmax.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <numeric>
 
 #include "jobs/algebra/dense.hpp"
 #include "jobs/dispatch.hpp"
+#include "jobs/grid/softmax_centre.hpp"
+#include "jobs/grid/softmax_check.hpp"
 #include "jobs/grid/softmax_pass.hpp"
 #include "jobs/logistic/parameters.hpp"
 #include "jobs/model_support.hpp"
@@ -50,7 +53,9 @@ class SplitTeam : public Team<detail::CpuLanes<16>> {
 template <class T>
 void check(const RankGrid<>& grid, const Dataset<T>& data, const SplitSoftmaxOptions& options) {
   if (data.rows() == 0 || data.columns() == 0) fail("there is no data to fit");
-  if (data.targets() != 1) fail("the one target must be the class's number");
+  if (data.targets() == 0) fail("the targets must be the class's number, or one-hot");
+  if (data.outputs() > 1 && data.outputs() != options.classes)
+    fail("the data has ", data.outputs(), " classes, not ", options.classes);
   if (options.classes < std::max(grid.columns(), 2))
     fail("there must be two classes, and one for each column of the grid");
   if (!std::isfinite(options.l2) || options.l2 < 0) fail("the l2 penalty must be finite and not negative");
@@ -67,20 +72,52 @@ void check(const RankGrid<>& grid, const Dataset<T>& data, const SplitSoftmaxOpt
   });
 }
 
+/// For a rank's share of the classes.
+void require_room(const Level& level, Index classes, Index features) {
+  constexpr double vectors = 32;  // the search's 25, its scales, and the copies that a round makes
+  const auto width = static_cast<double>(features + 1);
+  const double side = std::min(width, double{grid::checked_features + 1});
+  const double tiles = level.space() == Space::host ? 2.0 * grid::tile_cells : 0;
+  const double doubles = vectors * static_cast<double>(classes) * width + 4 * side * side + tiles;
+  detail::require_bytes(level, doubles * sizeof(double), "the search's state",
+                        "give the grid more columns, on more nodes");
+}
+
+/// The options with the classes that the data tells, where they are not given.
+template <class T>
+SplitSoftmaxOptions settled(SplitSoftmaxOptions options, const Dataset<T>& data) {
+  if (options.classes == 0) options.classes = data.outputs();
+  return detail::with_limits(std::move(options));
+}
+
+/// Collective. A square matrix from each shard's sums over its rows.
+algebra::Matrix mean_over_shards(const RankGrid<>& grid, std::vector<double> sums, Index side, double weight) {
+  grid.in_columns([&](const Level& column) {
+    Allreduce<double>{column, std::ssize(sums), ExchangeOptions{}}.sum({sums.data(), std::ssize(sums)});
+  });
+  algebra::Matrix mean{side, side};
+  std::ranges::transform(sums, mean.data(), [&](double sum) { return sum / weight; });
+  return mean;
+}
+
 }  // namespace
 
 // The loop's own map has nothing to do, as a round exchanges along both axes of the grid.
 template <class T>
 SplitSoftmaxFit fit_split_softmax(const RankGrid<>& grid, const Dataset<T>& data, const SplitSoftmaxOptions& options) {
-  return detail::dispatch(grid.all(), [&, options = detail::with_limits(options)]<Space S>(const LevelIn<S>& level) {
+  return detail::dispatch(grid.all(), [&, options = settled(options, data)]<Space S>(const LevelIn<S>& level) {
     const Meter meter{level};
     check(grid, data, options);
     const Rows<T>& rows = data.records(level);
-    const linear::Moments moments =
-        grid.in_columns([&](const Level& column) { return linear::measure_moments(LevelIn<S>{column}, rows); });
     const Extent classes = even_share(options.classes, grid.own_column(), grid.columns());
-    const auto frame = logistic::Frame::of<T>(moments, data.columns(), classes.count, options.l2, options.intercept,
-                                              options.intercept);
+    require_room(level, classes.count, data.columns());
+    const linear::Moments moments = grid.in_columns([&](const Level& column) {
+      linear::Moments measured = linear::measure_moments(LevelIn<S>{column}, rows);
+      if (options.intercept) grid::centre_on_usual_values(column, rows, data.rows(), measured);
+      return measured;
+    });
+    auto frame = logistic::Frame::of<T>(moments, data.columns(), classes.count, options.l2, options.intercept,
+                                        options.intercept);
     const Buffer<double> centre{level, frame.centre};
     const Index size = std::ssize(frame.preconditioner);
     const smooth::LbfgsStep<logistic::PenalisedLoss> step{{classes.count * data.columns(), moments.weight, options.l2},
@@ -94,15 +131,46 @@ SplitSoftmaxFit fit_split_softmax(const RankGrid<>& grid, const Dataset<T>& data
     const auto allreduce = grid.in_columns(
         [&](const Level& column) { return std::make_shared<Allreduce<double>>(column, 1 + size, ExchangeOptions{}); });
     const algebra::BlasThreads threads{level.threads()};
-    const auto round = [&](const auto& /*nothing*/, Buffer<int>& /*state*/, const Round& now) {
-      const grid::SoftmaxPart part{classes, options.classes, centre.view(), std::as_const(search).view()};
-      grid::Sums sums{grid.in_rows([&](const Level& row) { return grid::softmax_sums(LevelIn<S>{row}, rows, part); })};
+    const auto sums_at = [&](View<const double> point, Extent checked) {
+      const grid::SoftmaxPart part{classes, options.classes, centre.view(), point, checked};
+      return grid.in_rows([&](const Level& row) { return grid::softmax_sums(LevelIn<S>{row}, rows, part); });
+    };
+    const auto search_round = [&](const Round& now) {
+      grid::Sums sums{sums_at(std::as_const(search).view(), {})};
       grid.in_columns([&](const Level& /*column*/) { allreduce->sum({sums.all.data(), 1 + size}); });
       return grid.in_rows([&](const Level& row) {
         SplitTeam team{row};
         sums.all[0] = team.total(sums.all[0]);
         return step(team, sums, search.view(), now);
       });
+    };
+    // It also rescales the search, and points it at the fall.
+    const auto fall_left = [&] {
+      const smooth::SearchView<double> at = search.view();
+      std::ranges::copy(at.anchor, at.trial.begin());
+      at.memory->rejections = at.memory->small_steps = 0;
+      const grid::SoftmaxCheck check{
+          data.columns(), options.l2, linear::rounding_of<T>, at.anchor_gradient, {frame.preconditioner.data(), size},
+          at.trial};
+      double fall = 0;
+      for (Index first = 0; first < data.columns(); first += grid::checked_features) {
+        const Extent some{first, std::min(grid::checked_features, data.columns() - first)};
+        fall +=
+            check.fall_along(some, mean_over_shards(grid, sums_at(at.anchor, some), some.count + 1, moments.weight));
+      }
+      fall = grid.in_rows([&](const Level& row) { return SplitTeam{row}.total(fall); });
+      broadcast(level, fall);  // processors may round the algebra differently
+      return fall;
+    };
+    int checks_left = 20;
+    const auto round = [&](const auto& /*nothing*/, Buffer<int>& /*state*/, const Round& now) {
+      const Progress progress = search_round(now);
+      const double tolerance = options.loop.limits().tolerance;
+      if (tolerance < 0 || (progress.change > tolerance && !progress.stalled)) return progress;
+      const bool is_separated = options.l2 == 0 && progress.objective < 1e-10;  // there is no optimum
+      if (!is_separated && fall_left() <= std::max(10 * tolerance, 1e-8) * progress.objective)
+        return Progress{.change = std::min(progress.change, tolerance), .objective = progress.objective};
+      return Progress{.objective = progress.objective, .stalled = is_separated || --checks_left == 0};
     };
     Buffer<int> no_state;
     const MapReduceJob idle{Tiled{[](const auto& /*tile*/, const auto& /*state*/) {}}, Sum<int>{}};
@@ -120,6 +188,13 @@ SplitSoftmaxFit fit_split_softmax(const RankGrid<>& grid, const Dataset<T>& data
 }
 
 LogisticModel gather(const RankGrid<>& grid, const SplitSoftmaxFit& fit) {
+  const Index all_values = grid.in_rows([&](const Level& row) {
+    return place_in_order(row, std::ssize(fit.coefficients) + std::ssize(fit.intercept)).total;
+  });
+  grid.all().together([&] {
+    detail::require_bytes(grid.all(), static_cast<double>(all_values) * sizeof(double), "the whole model on every rank",
+                          "use its parts where they are");
+  });
   return grid.in_rows([&](const Level& row) {
     const auto joined = [&](const std::vector<double>& own) {
       const Placement place = place_in_order(row, std::ssize(own));
