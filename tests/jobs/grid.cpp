@@ -213,6 +213,19 @@ TEST_CASE("a split softmax reaches its optimum with shifted, scaled, huge and ne
   }
 }
 
+TEST_CASE("a split softmax claims no optimum that a shared sentinel hides from it") {
+  const RankGrid<> grid = widest_grid();
+  for (const Index missing : {15, 90}) {
+    Table<double> table = noisy_classes();
+    for (Index i = 0; i < missing; ++i) table.at(i, 0) = table.at(i, 1) = 1e12;
+    const SplitSoftmaxFit fit = split_fit(grid, table, {.loop = {.rounds = 150}});
+    for (Index i = 0; i < table.rows; ++i) table.at(i, 1) -= table.at(i, 0);
+    const SplitSoftmaxFit parted = split_fit(grid, table);
+    CHECK(parted.report.converged());
+    CHECK((!fit.report.converged() || fit.objective <= parted.objective * (1 + 1e-6)));
+  }
+}
+
 TEST_CASE("a split softmax of separable classes has not converged, and one beyond the memory is refused") {
   const RankGrid<> grid = widest_grid();
   const Table<double> table{3, 1, {-2, 0, 2}, {0, 1, 2}};

@@ -31,29 +31,35 @@ std::vector<T> sample_of(const Level& level, const Rows<T>& rows, Index all_rows
   return sample;
 }
 
-/// Collective. Where a few huge values drag a feature's mean far from the others, which would lose their digits to it,
-/// the moments become those about its median.
+/// Of the distinct values, so that a sentinel counts once however often it occurs. Leaves only those.
+inline double distinct_median(std::vector<double>& values) {
+  std::ranges::sort(values);
+  values.erase(std::unique(values.begin(), values.end()), values.end());
+  return values.empty() ? 0 : values[(values.size() - 1) / 2];
+}
+
+/// Collective. Returns whether huge values drag some feature's mean far from its others. Those would lose their digits
+/// to such a centre, so unless they are the minority, the feature's moments become those about their median.
 template <class T>
-void centre_on_usual_values(const Level& level, const Rows<T>& rows, Index all_rows, linear::Moments& moments) {
-  constexpr double far = 100;  // times the usual distance of the values that differ from the median
-  const auto median_of = [](std::vector<double>& values) {
-    std::ranges::nth_element(values, values.begin() + std::ssize(values) / 2);
-    return values[values.size() / 2];
-  };
+bool centre_on_usual_values(const Level& level, const Rows<T>& rows, Index all_rows, linear::Moments& moments) {
+  constexpr double far = 100;  // times the usual distance from the median
   const std::vector<T> sample = sample_of(level, rows, all_rows);
   const Index d = rows.x.columns();
+  bool has_huge_values = false;
   for (Index j = 0; j < d; ++j) {
     std::vector<double> values;
     for (Index i = j; i < std::ssize(sample); i += d) values.push_back(sample[i]);
-    const double median = median_of(values);
+    const double median = distinct_median(values);
     for (double& value : values) value = std::abs(value - median);
     std::erase(values, 0.0);
     const double offset = moments.mean[j] - median;
-    const bool is_near = offset * offset <= moments.variance[j];  // as the true median is, whatever the weights
-    if (!is_near || std::abs(offset) <= (values.empty() ? 0 : far * median_of(values))) continue;
+    if (values.empty() || std::abs(offset) <= far * distinct_median(values)) continue;
+    has_huge_values = true;
+    if (offset * offset > moments.variance[j]) continue;
     moments.mean[j] = median;
     moments.variance[j] += offset * offset;
   }
+  return has_huge_values;
 }
 
 }  // namespace metamr::grid

@@ -18,9 +18,12 @@ double SoftmaxCheck::fall_along(Extent some, algebra::Matrix products) const {
     scales[j] = 1 / std::sqrt(curvature);
     for (Index c = 0; c < classes; ++c) preconditioner[place_of(c, j)] = 1 / curvature;
   }
+  constexpr double least_factored = 1e-12;  // curvature
+  constexpr double least_sloping = 1e-20;   // that shows in a gradient
+  const double damping = has_huge_values ? least_factored : std::max(rounding, least_factored);
   for (Index j = 0; j < size; ++j) {
     for (Index i = 0; i < j; ++i) products(i, j) = products(i, j) * scales[i] * scales[j];
-    products(j, j) = 1 + std::max(rounding, 1e-12);  // dependence within rounding offers no step
+    products(j, j) = 1 + damping;  // dependence within rounding offers no step
   }
   if (!algebra::cholesky(products)) return HUGE_VAL;
 
@@ -33,6 +36,8 @@ double SoftmaxCheck::fall_along(Extent some, algebra::Matrix products) const {
   for (Index c = 0; c < classes; ++c) {
     for (Index j = 0; j < size; ++j) {
       fall += steps(j, c) * scales[j] * gradient[place_of(c, j)] / 2;
+      const double unbent_slope = damping * steps(j, c);
+      if (has_huge_values) fall += unbent_slope * unbent_slope / least_sloping;
       trial[place_of(c, j)] -= steps(j, c) * scales[j];
     }
   }

@@ -18,7 +18,8 @@ inline constexpr Index checked_features = 1024;
 struct SoftmaxCheck {
   Index features;
   double l2;
-  double rounding;  ///< of the data's type
+  double rounding;       ///< of the data's type
+  bool has_huge_values;  ///< beside which all others may be as small as rounding, so that no slope is put down to it
   View<const double> gradient;
   View<double> preconditioner;  ///< 0 for a coordinate that is held
   View<double> trial;

@@ -111,10 +111,12 @@ SplitSoftmaxFit fit_split_softmax(const RankGrid<>& grid, const Dataset<T>& data
     const Rows<T>& rows = data.records(level);
     const Extent classes = even_share(options.classes, grid.own_column(), grid.columns());
     require_room(level, classes.count, data.columns());
+    bool has_huge_values = false;
     const linear::Moments moments = grid.in_columns([&](const Level& column) {
       linear::Moments measured = linear::measure_moments(LevelIn<S>{column}, rows);
-      if (options.intercept) grid::centre_on_usual_values(column, rows, data.rows(), measured);
-      return measured;
+      linear::Moments usual = measured;
+      has_huge_values = grid::centre_on_usual_values(column, rows, data.rows(), usual);
+      return options.intercept ? usual : measured;
     });
     auto frame = logistic::Frame::of<T>(moments, data.columns(), classes.count, options.l2, options.intercept,
                                         options.intercept);
@@ -149,9 +151,9 @@ SplitSoftmaxFit fit_split_softmax(const RankGrid<>& grid, const Dataset<T>& data
       const smooth::SearchView<double> at = search.view();
       std::ranges::copy(at.anchor, at.trial.begin());
       at.memory->rejections = at.memory->small_steps = 0;
-      const grid::SoftmaxCheck check{
-          data.columns(), options.l2, linear::rounding_of<T>, at.anchor_gradient, {frame.preconditioner.data(), size},
-          at.trial};
+      const grid::SoftmaxCheck check{data.columns(),  options.l2,         linear::rounding_of<T>,
+                                     has_huge_values, at.anchor_gradient, {frame.preconditioner.data(), size},
+                                     at.trial};
       double fall = 0;
       for (Index first = 0; first < data.columns(); first += grid::checked_features) {
         const Extent some{first, std::min(grid::checked_features, data.columns() - first)};
