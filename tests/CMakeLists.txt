@@ -9,7 +9,7 @@ target_link_libraries(metamr_test_main PUBLIC metamr::metamr Catch2::Catch2)
 set_source_files_properties(support/main.cpp PROPERTIES COMPILE_OPTIONS -O0)
 metamr_warnings(metamr_test_main)
 
-foreach(folder IN ITEMS engine sums data jobs checkpoints cli project)
+foreach(folder IN ITEMS engine sums data jobs checkpoints cli release project)
   add_subdirectory(${folder})
 endforeach()
 if(METAMR_BUILD_EXAMPLES)
