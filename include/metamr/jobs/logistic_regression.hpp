@@ -29,7 +29,8 @@ struct LogisticOptions {
 
   double l2 = 0;
   bool intercept = true;
-  /// The tolerance is on the fall of the objective that is still expected, relative to it.
+  /// The tolerance is on the fall of the objective that is still expected, relative to it. Meeting it
+  /// triggers a check of the gradient and the curvature, and the fit has converged only if that agrees.
   LoopOptions loop{};
   CheckpointOptions checkpoint{};
 };
@@ -50,8 +51,9 @@ struct LogisticFit {
 };
 
 /// Collective. Minimises the weighted mean cross-entropy plus (l2/2)·‖w‖² by L-BFGS, with one pass a round. The
-/// intercept is not penalised. The rows are dense or sparse. Their targets are one column of 0 or -1 against 1, or each
-/// class's share, as `one_hot` loads them. Throws on other targets, a value that is not finite, or a negative weight.
+/// intercept is not penalised. The rows are dense or sparse. Their targets are class numbers, one column of 0 or -1
+/// against 1, or each class's share, as `one_hot` loads them. Throws on other targets, a value that is not finite, or a
+/// negative weight.
 template <class T, class Matrix>
 LogisticFit fit_logistic(const Level& level, const Dataset<T, Matrix>& data, const LogisticOptions& options = {});
 
