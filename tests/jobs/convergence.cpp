@@ -105,33 +105,6 @@ TEST_CASE("huge cells on either side of the boundary leave a fit at its optimum"
   }
 }
 
-TEST_CASE("EXPLORE", "[.]") {
-  int n = 0, stalls = 0, wrong = 0;
-  Index rounds = 0;
-  for (std::uint64_t seed = 0; seed < 160; ++seed) {
-    const Index classes = 2 + seed % 3;
-    Table<double> table = counts_table(seed, classes, 3, 100);
-    const double huges[] = {1e5, 9999999, 999999999, 1e12, 1e15};
-    const double huge = huges[seed / 3 % 5];
-    const int cells = 1 + seed / 15 % 4;
-    for (int c = 0; c < cells; ++c) table.at(random_bits(seed, 2 * c) % 100, random_bits(seed, 2 * c + 1) % 3) = huge;
-    const double optimum = NewtonReference{table}.optimum(60);
-    auto wide = sparse_form(table);
-    wide.columns = 300;
-    Table<float> single{table.rows, table.columns, {table.x.begin(), table.x.end()}, {table.y.begin(), table.y.end()}};
-    int form = 0;
-    for (const auto& fit : {fit_logistic(cluster(), table.spread()), fit_logistic(cluster(), wide.spread()), fit_logistic(cluster(), single.spread())}) {
-      const double gap = fit.objective / optimum - 1;
-      ++n; rounds += fit.report.rounds;
-      stalls += !fit.report.converged();
-      wrong += fit.report.converged() && gap > 1e-6;
-      if (!fit.report.converged() || gap > 1e-6) printf("seed %d k %ld huge %g cells %d form %d: %s sep %d r %ld gap %g\n", (int)seed, classes, huge, cells, form, to_string(fit.report.reason).data(), fit.separable, fit.report.rounds, gap);
-      ++form;
-    }
-  }
-  printf("%d fits %d stalls %d wrong %ld rounds\n", n, stalls, wrong, rounds / n);
-}
-
 TEST_CASE("a fit finds what lies in the small difference of two columns") {
   for (const Index classes : {1, 2, 3}) {
     CAPTURE(classes);

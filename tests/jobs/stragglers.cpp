@@ -140,7 +140,7 @@ TEST_CASE("a slow rank gives a network's batches fewer rows, and its shard still
   CHECK((fit.report.ranks.back().records < 20 * last_rows) == (cluster().ranks() > 1));
   options.loop.tolerance = 0.5;
   const Report early = fit_cnn(cluster(), data, options).report;
-  CHECK(early.converged());
+  CHECK(early.reason == StopReason::stalled);
   CHECK(early.ranks.back().records > last_rows * 3 / 2);
   const CnnOptions lossy{.layers = options.layers,
                          .batch = 240,

@@ -57,11 +57,13 @@ class Searches {
     broadcast(level_, outcome_.point.values);
     Finding finding = inspector_.inspect(outcome_.point, std::fmax(report.objective, 1e-300));
     const double negligible = inspector_.negligible(finding.objective);
-    const bool is_idle = starts_.size() >= 2 && starts_[starts_.size() - 2] - finding.objective <= negligible;
-    const bool is_last = has_ended && (is_idle || restarts_left_ <= 0);
+    const bool is_idle = (has_ended || series_.rounds_left() > 0) && starts_.size() >= 2 &&
+                         starts_[starts_.size() - 2] - finding.objective <= negligible;
+    const bool is_last = is_idle || (has_ended && restarts_left_ <= 0);
     outcome_.separable = finding.separable;
     if (finding.separated) return StopReason::stalled;
-    if (has_ended && finding.newton.fall <= (is_last ? inspector_.acceptable(finding.objective) : negligible))
+    if ((has_ended || is_last) &&
+        finding.newton.fall <= (is_last ? inspector_.acceptable(finding.objective) : negligible))
       return finding.separable ? StopReason::stalled : StopReason::converged;
     if (is_last || !std::isfinite(finding.newton.fall)) return StopReason::stalled;
     if (series_.rounds_left() == 0) return StopReason::round_limit;

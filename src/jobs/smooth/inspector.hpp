@@ -22,7 +22,8 @@ class Inspector {
   Finding inspect(Point& point, double objective) const;
 
   /// Prepares the point for a search. It goes along the step up to the rows that will hold a coefficient back, which a
-  /// search would find only slowly. Then it goes a little further, so that rows that settle no longer rule the gradient.
+  /// search would find only slowly. Then it goes a little further, so that rows that settle no longer rule the
+  /// gradient.
   void advance(Point& point, Finding& finding) const;
 
   /// The fall of the objective that is not worth another search.

@@ -43,7 +43,7 @@ struct Probe {
   std::int32_t* labels = nullptr;  ///< in the level's memory: gets the place of each row's largest score
 
   METAMR_HD Index block_rows(Index columns) const {
-    return detail == Detail::none ? 0 : detail == Detail::diagonal ? 3 : 1 + 6 * (columns + 8);
+    return detail == Detail::none ? 0 : detail == Detail::diagonal ? 3 : 1 + 8 * (columns + 8);
   }
 
   /// All scores have the same squared loss, so only the first has more than a gradient.

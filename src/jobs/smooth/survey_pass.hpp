@@ -37,12 +37,15 @@ struct SurveyRow {
       return team.once([&] { probe.labels[row.position] = static_cast<std::int32_t>(label); });
 
     const bool has_step = model.step.rows() > 0;
-    const auto rise_of = [&](Index j) { return has_step && j >= 0 ? team.sum(x * model.step[j]) + model.intercept_step[j] : 0; };
+    const auto rise_of = [&](Index j) {
+      return has_step && j >= 0 ? team.sum(x * model.step[j]) + model.intercept_step[j] : 0;
+    };
     const double best_rise = rise_of(all.best);
     double hit = 0;
     for (Index j = 0; j < scores; ++j) {
       const double target = target_of(row, j, is_binary);
-      if (probe.detail == Detail::none && !has_step && probe.loss == Loss::logistic && target == 0 && !is_binary) continue;
+      if (probe.detail == Detail::none && !has_step && probe.loss == Loss::logistic && target == 0 && !is_binary)
+        continue;
       const double dot = team.sum(x * model.w[j]);
       const double score = dot + model.intercepts[j];
       const double rise = rise_of(j);
@@ -58,11 +61,12 @@ struct SurveyRow {
         loss += slope.error * slope.error / 2;
       }
       if (probe.detail == Detail::none) continue;
-      if (std::fabs(slope.error) < probe.settled_below && slope.curvature < probe.settled_below) {
+      const bool is_settled = std::fabs(slope.error) < probe.settled_below && slope.curvature < probe.settled_below;
+      if (is_settled) {
         const bool holds_back = std::fabs(slope.error) > std::exp(-far) && slope.error * rise > 0;
         slope = {probe.relaxes ? 0 : slope.error, holds_back ? probe.settled_below : 0};
       }
-      add(team, x, row.index, j, row.weight * slope.error, row.weight * slope.curvature);
+      add(team, x, row.index, j, row.weight * slope.error, row.weight * slope.curvature, is_settled);
     }
     team.emit(part<0>, row.weight * (loss + std::log1p(all.rest)));
     team.emit(part<1>, row.weight * hit);
@@ -106,15 +110,17 @@ struct SurveyRow {
   }
 
   /// A sketch takes each row twice, with random signs, so that two rows that matter alone cannot hide each other.
-  METAMR_INLINE void add(auto& team, const auto& x, Index index, Index j, double error, double curvature) const {
+  /// Settled rows have a quarter of it to themselves: the others' noise would hide which way a step presses on them.
+  METAMR_INLINE void add(auto& team, const auto& x, Index index, Index j, double error, double curvature,
+                         bool is_settled) const {
     const Index first = probe.first_row(j, x.size());
-    const auto half = static_cast<std::uint64_t>(probe.block_rows(x.size()) / 2);
+    const auto eighth = static_cast<std::uint64_t>(probe.block_rows(x.size()) / 8);
     for (int term = 0; term < (curvature > 0 ? 3 : 1); ++term) {
       Index key = term;
       double factor = term == 0 ? error : curvature;
       if (term > 0 && probe.detail == Detail::sketch) {
         const std::uint64_t bits = random_bits(term, static_cast<std::uint64_t>(index));
-        key = static_cast<Index>(2 * (bits / 2 % half)) + term;
+        key = static_cast<Index>(2 * (is_settled ? bits / 2 % eighth : eighth + bits / 2 % (3 * eighth))) + term;
         factor = (bits % 2 == 0 ? 1 : -1) * std::sqrt(curvature / 2);
       }
       if (term == 2 && probe.detail == Detail::diagonal) {
@@ -143,13 +149,14 @@ Survey survey(const LevelIn<S>& level, const Rows<T, Matrix>& rows, const Point&
                           {steps.data(), stepped, d},
                           steps.view().slice({stepped * d, stepped})};
   const Index held = keys > 0 ? keys : 1;
-  const MapReduceJob job{SurveyRow{probe}, Several{Sum<double>{}, Sum<double>{}, Sum<double>{},
-                                                   KeyedSum<double>{held, keys > 0 ? d : 1}, KeyedSum<double>{held}, Min<double>{}}};
+  const MapReduceJob job{SurveyRow{probe},
+                         Several{Sum<double>{}, Sum<double>{}, Sum<double>{}, KeyedSum<double>{held, keys > 0 ? d : 1},
+                                 KeyedSum<double>{held}, Min<double>{}}};
   const auto sums = job.run(level, rows, state);
   const double* const features = sums[part<3>].data();
   const double* const intercepts = sums[part<4>].data();
-  return {
-      sums[part<0>], sums[part<1>], sums[part<2>], {features, features + keys * d}, {intercepts, intercepts + keys}, sums[part<5>]};
+  return {sums[part<0>], sums[part<1>], sums[part<2>], {features, features + keys * d}, {intercepts, intercepts + keys},
+          sums[part<5>]};
 }
 
 #define METAMR_SURVEY(S, T)                                                                                          \
