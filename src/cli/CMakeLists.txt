@@ -1,7 +1,8 @@
 find_package(CLI11 2.1 REQUIRED)
 
-add_executable(metamr_cli main.cpp command_line.cpp console.cpp input.cpp job.cpp recovery.cpp row_lines.cpp summary.cpp
-  clustering.cpp model_summary.cpp slow_ranks.cpp
+add_executable(metamr_cli main.cpp command_line.cpp console.cpp input.cpp job.cpp recovery.cpp results.cpp round_log.cpp
+  signal_watch.cpp summary.cpp clustering.cpp model_summary.cpp slow_ranks.cpp
+  earlier_rows.cpp npy.cpp output_check.cpp output_format.cpp row_output.cpp
   admm.cpp cnn.cpp generate.cpp info.cpp kmeans.cpp linreg.cpp logreg.cpp picture.cpp predict.cpp soft_clustering.cpp
   synthetic.cpp)
 set_target_properties(metamr_cli PROPERTIES OUTPUT_NAME metamr)

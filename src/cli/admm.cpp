@@ -21,7 +21,7 @@ void summarise_fit(const AdmmFit& fit, Summary& summary) {
 
 template <class T, class Matrix>
 void train(const Level& level, const AdmmCommand& command, const TrainingData<T, Matrix>& input,
-           const JobFacts& facts) {
+           JobFacts facts) {
   const JobOptions& job = command.job;
   RoundLog log{level, job};
   AdmmOptions options = command.admm;
@@ -29,15 +29,18 @@ void train(const Level& level, const AdmmCommand& command, const TrainingData<T,
   options.checkpoint = begin_recovery(level, job);
   const AdmmFit fit = fit_admm(level, input.training, options);
   const AdmmModel& model = fit.model;
-  save_and_report(level, job, facts, fit, log, [&](Summary& summary) {
+  facts.separable = fit.separable;
+  facts.if_stalled = improve_conditioning;
+  const auto summarise = [&](Summary& summary) {
     summarise_fit(fit, summary);
-    if (input.test) {
-      const AdmmScore held_out = score(level, model, *input.test);
-      summary.show("test_loss", held_out.loss);
-      if (classifies(model.loss)) summary.show("test_accuracy", held_out.accuracy);
-    }
     summarise_coefficients({model.columns(), model.coefficients, {model.intercept}, model.schema}, summary);
-  });
+  };
+  const auto test = [&](Summary& summary) {
+    const AdmmScore held_out = score(level, model, *input.test);
+    summary.show("test_loss", held_out.loss);
+    if (classifies(model.loss)) summary.show("test_accuracy", held_out.accuracy);
+  };
+  save_and_report(level, job, facts, fit, log, {summarise, test});
 }
 
 }  // namespace

@@ -64,6 +64,13 @@ std::vector<double> read_centers(const Level& level, const ClusteringCommand& co
 
 }  // namespace
 
+RowFile check_outputs(const Level& level, const ClusteringCommand& command, Index k, const std::string& picture) {
+  const JobOptions& job = command.job;
+  check_outputs(level, job, {command.labels_out, picture}, {command.start});
+  check_replacement(level, picture, OutputKind::picture, job.output.force);
+  return check_row_file(level, {command.labels_out, {.labels = k}}, job.input, job.output.force);
+}
+
 template <class T>
 ClusteringInput<T> load_for_clustering(const Level& level, const ClusteringCommand& command, Index k) {
   const JobOptions& job = command.job;

@@ -3,8 +3,8 @@
 #include <optional>
 #include <vector>
 
-#include "cli/options.hpp"
-#include "cli/row_lines.hpp"
+#include "cli/output_check.hpp"
+#include "cli/results.hpp"
 
 namespace metamr::cli {
 
@@ -16,6 +16,9 @@ struct ClusteringInput {
   std::optional<Dataset<T>> test{};
   std::vector<double> centers{};  ///< of the --init file, matched to the data's features
 };
+
+/// Collective. Checks every output, and returns where the labels go.
+RowFile check_outputs(const Level& level, const ClusteringCommand& command, Index k, const std::string& picture = {});
 
 /// Collective. Reads all before the fit, so that a fault in any of it costs none.
 template <class T>

@@ -1,4 +1,3 @@
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -16,7 +15,7 @@ std::string progress_line(const Epoch& epoch, Index epochs) {
                       rounded(epoch.seconds, 3), " s");
 }
 
-void summarise_fit(const CnnFit& fit, const std::optional<CnnScore>& test, Summary& summary) {
+void summarise_fit(const CnnFit& fit, Summary& summary) {
   const Network& network = fit.model.network;
   const ImageShape input = network.input();
   summary.set("layers", to_string(network.layers()));
@@ -35,9 +34,6 @@ void summarise_fit(const CnnFit& fit, const std::optional<CnnScore>& test, Summa
     summary.set(key + "accuracy", epoch.training.accuracy);
     if (epoch.held_out) summary.set(key + "test_accuracy", epoch.held_out->accuracy);
   }
-  if (!test) return;
-  summary.set("test_loss", test->loss);
-  summary.show("test_accuracy", test->accuracy);
 }
 
 template <class T>
@@ -60,12 +56,13 @@ void train(const Level& level, const CnnCommand& command) {
     tell_progress(level, options.checkpoint, progress_line(epoch, job.loop.limits().rounds));
   };
   const CnnFit fit = fit_cnn(level, data.training, options, data.test ? &*data.test : nullptr);
-  save_and_report(level, job, facts, fit, log, [&](Summary& summary) {
-    std::optional<CnnScore> test;
+  const auto test = [&](Summary& summary) {
     const bool ran_an_epoch = fit.report.rounds > fit.report.resumed_rounds;
-    if (data.test) test = ran_an_epoch ? fit.epochs.back().held_out : score(level, fit.model, *data.test);
-    summarise_fit(fit, test, summary);
-  });
+    const CnnScore held_out = ran_an_epoch ? *fit.epochs.back().held_out : score(level, fit.model, *data.test);
+    summary.set("test_loss", held_out.loss);
+    summary.show("test_accuracy", held_out.accuracy);
+  };
+  save_and_report(level, job, facts, fit, log, {[&](Summary& summary) { summarise_fit(fit, summary); }, test});
 }
 
 }  // namespace

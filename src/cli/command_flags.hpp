@@ -65,7 +65,7 @@ void add_clustering(CLI::App& app, ClusteringCommand& command, Options& options)
               });
   command.job.default_limits = Options::default_limits;
   add_job(app, command.job, "Target columns, which are left out");
-  OptionGroup{app, "Output"}.path("--labels-out", command.labels_out, "Write each row's cluster, a line for each");
+  OptionGroup{app, "Output"}.path("--labels-out", command.labels_out, "Write each row's cluster, as CSV, .tsv or .npy");
 }
 
 inline void add_options(CLI::App& app, GmmCommand& command) {
@@ -152,7 +152,8 @@ inline void add_options(CLI::App& app, PredictCommand& command) {
   const OptionGroup group{app, "Options"};
   group.path("MODEL", command.model, "A model saved with --out")->type_name("")->required();
   add_files(app, command.input, "The rows, with or without their target");
-  group.path("--out", command.out, "Write here instead of to standard output");
+  group.path("--out", command.out, "Write here, as CSV, .tsv or .npy, instead of to standard output");
+  add_force(group, command.force);
   group.flag("--shares", command.shares, true, "Write the share of each class or cluster, not the largest one's name");
   add_input(app, command.input, "Target columns, which are left out", "A column of weights, which is left out");
 }

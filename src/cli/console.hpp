@@ -2,7 +2,6 @@
 
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "metamr/core/level.hpp"
 
@@ -15,10 +14,6 @@ void print(const Level& level, std::string_view text);
 
 /// Local. A line on standard error.
 void notice(const Level& level, const std::string& message);
-
-/// Collective. Throws if an output cannot be written, or is one of the inputs or another output.
-/// Empty paths are passed over.
-void check_outputs(const Level& level, const std::vector<std::string>& outputs, std::vector<std::string> inputs);
 
 /// Collective. "cpu", "cuda" or "mixed".
 std::string device_name(const Level& level);

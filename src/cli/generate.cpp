@@ -1,11 +1,10 @@
 #include <algorithm>
-#include <bit>
-#include <cctype>
-#include <filesystem>
 #include <optional>
 
 #include "cli/console.hpp"
+#include "cli/npy.hpp"
 #include "cli/number_text.hpp"
+#include "cli/output_format.hpp"
 #include "cli/summary.hpp"
 #include "cli/synthetic.hpp"
 #include "metamr/core/collectives.hpp"
@@ -15,8 +14,6 @@
 namespace metamr::cli {
 namespace {
 
-static_assert(std::endian::native == std::endian::little, "the .npy header declares little-endian values");
-
 /// What each rank makes between two writes.
 constexpr Index cells_per_turn = Index{1} << 20;
 
@@ -24,25 +21,6 @@ struct Format {
   bool npy;
   Dtype dtype;
 };
-
-Format format_of(const GenerateCommand& command) {
-  std::string extension = std::filesystem::path{command.out}.extension();
-  std::transform(extension.begin(), extension.end(), extension.begin(),
-                 [](unsigned char c) { return std::tolower(c); });
-  for (const char* other : {".gz", ".npz", ".zip", ".tsv", ".idx", ".parquet", ".xlsx"}) {
-    if (extension == other) detail::fail("cannot write ", command.out, ": only .csv and .npy can be generated");
-  }
-  return {extension == ".npy", command.dtype.value_or(Dtype::f64)};
-}
-
-std::string npy_header(Index rows, Index columns, Dtype dtype) {
-  constexpr std::string_view magic_and_version{"\x93NUMPY\x01\x00", 8};
-  constexpr std::size_t length = 128 - magic_and_version.size() - 2;  // any shape fits, and the data is aligned
-  std::string dictionary = detail::text("{'descr': '<f", dtype == Dtype::f32 ? 4 : 8,
-                                        "', 'fortran_order': False, 'shape': (", rows, ", ", columns, "), }");
-  dictionary.resize(length - 1, ' ');
-  return detail::text(magic_and_version, static_cast<char>(length), '\0', dictionary, '\n');
-}
 
 std::string csv_header(const std::vector<std::string>& names) {
   std::string line;
@@ -60,7 +38,7 @@ std::string encode(const Synthetic& table, Extent rows, bool npy) {
     for (const double cell : cells) {
       const auto value = static_cast<T>(cell);
       if (npy) {
-        bytes.append(reinterpret_cast<const char*>(&value), sizeof value);
+        append_bytes(bytes, value);
       } else {
         append_number(bytes, value);
         bytes += ',';
@@ -99,12 +77,13 @@ void summarise(const Level& level, const GenerateCommand& command, const Synthet
 }  // namespace
 
 void run(const Level& level, const GenerateCommand& command) {
-  const Format format = format_of(command);
+  check_extension(command.out, OutputKind::generated);
+  const Format format{table_format(command.out).npy, command.dtype.value_or(Dtype::f64)};
   const Synthetic table{command};
   std::optional<OutputFile> out;
   if (level.rank() == 0) {
     out = command.out.empty() ? OutputFile::standard_output() : OutputFile{command.out};
-    if (format.npy) out->write(npy_header(command.rows, table.width(), format.dtype));
+    if (format.npy) out->write(npy_header(format.dtype == Dtype::f32 ? "<f4" : "<f8", {command.rows, table.width()}));
     if (!format.npy && command.header != HeaderLine::absent) out->write(csv_header(table.names()));
   }
 

@@ -1,10 +1,8 @@
 #include "cli/job.hpp"
 
 #include <algorithm>
-#include <limits>
 
 #include "cli/console.hpp"
-#include "cli/number_text.hpp"
 
 namespace metamr::cli {
 namespace {
@@ -47,50 +45,32 @@ void summarise_missed_rounds(const Report& report, Summary& summary) {
   summary.say("missed rounds", listed(texts));
 }
 
+bool ended_as_planned(const JobFacts& facts, const Report& report) {
+  return facts.rounds_are_planned && report.reason == StopReason::round_limit;
+}
+
+/// Why the fit has not converged, and what helps against that.
+std::string advice_for(const JobFacts& facts, const Report& report) {
+  if (facts.separable) {
+    return "not converged: the classes are separable, wholly or in part, so larger coefficients always fit better. "
+           "The model classifies them, and --l2 gives an optimum";
+  }
+  if (ended_as_planned(facts, report)) return "stopped at the round limit; raise --epochs to train for longer";
+  const std::string rounds = counted(report.rounds, "round");
+  if (report.reason == StopReason::time_limit) {
+    return "not converged: stopped at the time limit after " + rounds + "; raise --max-seconds";
+  }
+  if (report.reason != StopReason::stalled) {
+    return detail::text("not converged: stopped at the round limit after ", rounds, "; raise --max-rounds",
+                        facts.if_slow.empty() ? "" : ", or ", facts.if_slow);
+  }
+  std::string remedies = facts.if_stalled;
+  if (facts.dtype == Dtype::f32) remedies += remedies.empty() ? "use --dtype f64" : ", or use --dtype f64";
+  return detail::text("not converged: the solver has stalled after ", rounds, ", and more would not help",
+                      remedies.empty() ? "" : "; ", remedies);
+}
+
 }  // namespace
-
-void check_outputs(const Level& level, const JobOptions& job) {
-  check_outputs(level, {job.output.model, job.output.log, job.checkpoint.path},
-                input_paths(job.input, {job.input.labels, job.output.test, job.output.test_labels}));
-}
-
-RoundLog::RoundLog(const Level& level, const JobOptions& job)
-    : level_(level), loop_(job.loop), path_(level.rank() == 0 ? job.output.log : "") {
-  loop_.slowdown = slowdown_of(job.slow, level.ranks(), job.seed);
-  level.together([&] {
-    // A run whose checkpoint is refused must leave the log of the run that saved it.
-    if (!path_.empty() && job.checkpoint.path.empty()) file();
-  });
-}
-
-OutputFile& RoundLog::file() {
-  if (file_) return *file_;
-  file_.emplace(path_, OutputFile::Mode::in_place).write("round,objective,change,seconds");
-  file_->write(std::holds_alternative<Fsp>(loop_.sync) ? ",interval,share\n" : "\n");
-  return *file_;
-}
-
-LoopOptions RoundLog::loop() {
-  LoopOptions options = loop_;
-  if (path_.empty()) return options;
-  options.on_round = [this](const RoundEnd& round) {
-    std::string line = std::to_string(round.number);
-    std::vector<double> values{round.objective, round.change, round.seconds};
-    if (std::holds_alternative<Fsp>(loop_.sync)) values.insert(values.end(), {round.interval, round.share});
-    for (const double value : values) {
-      line += ',';
-      append_number(line, value == unsettled ? std::numeric_limits<double>::infinity() : value);
-    }
-    file().write(line + '\n');
-  };
-  return options;
-}
-
-void RoundLog::close() {
-  level_.together([&] {
-    if (!path_.empty()) file().commit();
-  });
-}
 
 void summarise_job(const Level& level, const JobOptions& job, const JobFacts& facts, const Report& report,
                    Summary& summary) {
@@ -111,24 +91,14 @@ void summarise_job(const Level& level, const JobOptions& job, const JobFacts& fa
 
   summary.say("data", detail::text(counted(facts.rows, "row"), " of ", counted(facts.columns, "feature"), " in ", dtype,
                                    ", loaded in ", rounded(facts.load_seconds, 3), " s"));
-  const bool as_planned = facts.rounds_are_planned && report.reason == StopReason::round_limit;
-  const char* const ending = as_planned ? "ended" : "not converged";
+  const char* const ending = ended_as_planned(facts, report) ? "ended" : "not converged";
   summary.say("fit",
               detail::text(report.converged() ? "converged" : ending, " after ", counted(report.rounds, "round"), ", ",
                            rounded(report.seconds, 3), " s on ", counted(level.ranks(), "rank"), " (", device, ")"));
   if (report.resumed_rounds > 0) summary.say("resumed", "after " + counted(report.resumed_rounds, "round"));
   summarise_ranks(report, summary);
   if (std::holds_alternative<Async>(job.loop.sync)) summarise_missed_rounds(report, summary);
-  if (report.converged()) return;
-  if (as_planned) return notice(level, "stopped at the round limit; raise --epochs to train for longer");
-  if (report.reason == StopReason::stalled) {
-    return notice(level, "not converged: the problem is too ill-conditioned for this solver in " + std::string{dtype} +
-                             "; try --dtype f64, or linreg's direct solver");
-  }
-  const bool timed_out = report.reason == StopReason::time_limit;
-  notice(level, detail::text("not converged: stopped at the ", timed_out ? "time" : "round", " limit after ",
-                             counted(report.rounds, "round"), "; raise ", timed_out ? "--max-seconds" : "--max-rounds",
-                             " or --tol"));
+  if (!report.converged()) notice(level, advice_for(facts, report));
 }
 
 }  // namespace metamr::cli

@@ -42,12 +42,17 @@ inline void add_where(CLI::App& app, WhereOptions& where) {
       "Whether GPU memory goes to MPI directly, or through the host (auto)");
 }
 
+inline void add_force(const OptionGroup& group, bool& force) {
+  group.flag("--force", force, true, "Let an output replace any file but an input");
+}
+
 inline void add_output(CLI::App& app, OutputOptions& output) {
   const OptionGroup group{app, "Output"};
   group.path("--out", output.model, "Save the model, as safetensors");
   group.path("--test", output.test, "Score the model on this data");
   group.path("--log", output.log, "Write a CSV line for each round");
   group.flag("--json", output.json, true, "Print one JSON object instead of a summary");
+  add_force(group, output.force);
 }
 
 inline void add_recovery(CLI::App& app, CheckpointOptions& checkpoint) {

@@ -30,7 +30,7 @@ void summarise_test(const LinearScore& test, bool classifies, Summary& summary) 
 
 template <class T, class Matrix>
 void train(const Level& level, const LinregCommand& command, const TrainingData<T, Matrix>& input,
-           const JobFacts& facts) {
+           JobFacts facts) {
   const JobOptions& job = command.job;
   RoundLog log{level, job};
   LinearOptions options = command.linear;
@@ -38,6 +38,7 @@ void train(const Level& level, const LinregCommand& command, const TrainingData<
   options.seed = job.seed;
   const bool has_rounds = options.solver != LinearSolver::direct;
   options.checkpoint = has_rounds ? begin_recovery(level, job) : job.checkpoint;
+  if (!has_rounds && !job.checkpoint.resume) options.checkpoint = {};  // it would refuse a file that --force allows
   if (!has_rounds && !job.checkpoint.path.empty())
     notice(level, "the direct solver has no rounds: no checkpoint is saved");
   if (!has_rounds &&
@@ -49,11 +50,17 @@ void train(const Level& level, const LinregCommand& command, const TrainingData<
     notice(level, "under fsp, async or a lossy exchange, sgd takes the same L-BFGS steps as gd, and no mini-batches");
   }
   const LinearFit fit = fit_linear(level, input.training, options);
-  save_and_report(level, job, facts, fit, log, [&](Summary& summary) {
+  constexpr Index widest_direct = 20'000;  // beyond it, the direct solver's matrices take many gigabytes
+  const bool suits_direct = facts.columns <= widest_direct;
+  facts.if_slow = facts.if_stalled = has_rounds && suits_direct ? "use --solver direct" : improve_conditioning;
+  const auto summarise = [&](Summary& summary) {
     summarise_fit(level, fit, summary);
-    if (input.test) summarise_test(score(level, fit.model, *input.test), command.one_hot, summary);
     summarise_coefficients(fit.model, summary);
-  });
+  };
+  const auto test = [&](Summary& summary) {
+    summarise_test(score(level, fit.model, *input.test), command.one_hot, summary);
+  };
+  save_and_report(level, job, facts, fit, log, {summarise, test});
 }
 
 }  // namespace

@@ -6,7 +6,7 @@ namespace {
 
 template <class T, class Matrix>
 void train(const Level& level, const LogregCommand& command, const TrainingData<T, Matrix>& input,
-           const JobFacts& facts) {
+           JobFacts facts) {
   const JobOptions& job = command.job;
   const auto& data = input.training;
   constexpr Index few_classes = 20;
@@ -21,16 +21,19 @@ void train(const Level& level, const LogregCommand& command, const TrainingData<
   options.checkpoint = begin_recovery(level, job);
   const LogisticFit fit = fit_logistic(level, data, options);
   const LogisticModel& model = fit.model;
-  save_and_report(level, job, facts, fit, log, [&](Summary& summary) {
+  facts.separable = fit.separable;
+  facts.if_stalled = improve_conditioning;
+  const auto summarise = [&](Summary& summary) {
     summary.show("objective", fit.objective, 10);
     summary.show("accuracy", fit.accuracy);
-    if (input.test) {
-      const LogisticScore held_out = score(level, model, *input.test);
-      summary.show("test_loss", held_out.loss);
-      summary.show("test_accuracy", held_out.accuracy);
-    }
     summarise_coefficients({model.columns, model.coefficients, model.intercept, model.schema}, summary);
-  });
+  };
+  const auto test = [&](Summary& summary) {
+    const LogisticScore held_out = score(level, model, *input.test);
+    summary.show("test_loss", held_out.loss);
+    summary.show("test_accuracy", held_out.accuracy);
+  };
+  save_and_report(level, job, facts, fit, log, {summarise, test});
 }
 
 }  // namespace

@@ -7,13 +7,14 @@
 #include "cli/command_line.hpp"
 #include "cli/console.hpp"
 #include "cli/recovery.hpp"
+#include "cli/signal_watch.hpp"
 #include "metamr/core/collectives.hpp"
 #include "metamr/mpi/environment.hpp"
 
 namespace metamr::cli {
 namespace {
 
-enum ExitStatus : int { done = 0, failed = 1, wrong_usage = 2, signalled = 128 };
+enum ExitStatus : int { done = 0, failed = 1, wrong_usage = 2 };
 
 /// Collective. The exit status, if the ranks' command lines leave nothing to run.
 std::optional<ExitStatus> settle(const Level& world, const CommandLine& line) {
@@ -67,7 +68,7 @@ int run_command_line(int argc, const char* const* argv) {
     const CommandLine line = parse_command_line(argc, argv, world.ranks());
     if (const auto status = settle(world, line)) return *status;
     run_on_ranks(line);
-    return ending_signal() == 0 ? done : signalled + ending_signal();
+    return exit_status(world);
   } catch (const RankError& error) {
     notice(world, detail::text("error: ", error.cause()));
     if (world.ranks() > 1) notice(world, detail::text("first seen on rank ", error.rank(), " of ", world.ranks()));
@@ -83,7 +84,9 @@ int main(int argc, char** argv) try {
   // A closed pipe and a file size limit become write errors, which all ranks hear of.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
+  metamr::cli::catch_stop_signals();
   const metamr::MpiEnvironment mpi;
+  const metamr::cli::SignalWatch watch;
   int rank = 0;
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   try {

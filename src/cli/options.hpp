@@ -34,6 +34,7 @@ struct OutputOptions {
   std::string test_labels;
   std::string log;
   bool json = false;
+  bool force = false;
 };
 
 /// What every job takes.
@@ -101,6 +102,7 @@ struct PredictCommand {
   InputOptions input;
   std::string out;
   bool shares = false;
+  bool force = false;
 };
 
 enum class DataKind : std::uint8_t { linear, blobs, classes };

@@ -17,6 +17,9 @@ constexpr char gap_grey = 96;
 constexpr Index least_across = 10;
 constexpr Index most_pixels = Index{1} << 30;  // one chunk holds them, however badly they pack
 
+const std::string png_signature = "\x89PNG\r\n\x1a\n";
+const std::string eight_bit_grey{8, 0, 0, 0, 0};
+
 std::string big_endian(std::uint64_t value) {
   return {static_cast<char>(value >> 24U), static_cast<char>(value >> 16U), static_cast<char>(value >> 8U),
           static_cast<char>(value)};
@@ -37,8 +40,7 @@ std::string grey_png(const std::string& lines, ImageSize size) {
     detail::fail("there is no memory to compress the picture");
   }
   packed.resize(length);
-  const std::string eight_bit_grey{8, 0, 0, 0, 0};
-  return "\x89PNG\r\n\x1a\n" + chunk("IHDR", big_endian(size.width) + big_endian(size.height) + eight_bit_grey) +
+  return png_signature + chunk("IHDR", big_endian(size.width) + big_endian(size.height) + eight_bit_grey) +
          chunk("IDAT", packed) + chunk("IEND", "");
 }
 
@@ -51,6 +53,11 @@ ImageSize image_size(Index columns, std::optional<Index> width) {
                  "; give a --picture-width that divides them");
   }
   return {side, columns / side};
+}
+
+bool starts_grey_png(std::string_view start) {
+  constexpr std::size_t depth_at = 24;
+  return start.starts_with(png_signature) && start.size() > depth_at && start.substr(depth_at).starts_with(eight_bit_grey);
 }
 
 std::string contact_sheet(const std::vector<double>& values, ImageSize image) {

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "metamr/core/config.hpp"
@@ -17,6 +18,9 @@ struct ImageSize {
 
 /// Of a row with this many columns: a square, unless a width is given. Throws if the columns do not fill it.
 ImageSize image_size(Index columns, std::optional<Index> width);
+
+/// Whether a file that starts with these bytes is a PNG file of grey bytes, as a contact sheet is.
+bool starts_grey_png(std::string_view start);
 
 /// A PNG file's bytes: the images side by side in a grid, from black for the least value to white for the greatest.
 std::string contact_sheet(const std::vector<double>& values, ImageSize image);

@@ -1,19 +1,21 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <span>
 #include <utility>
 
 #include "cli/console.hpp"
-#include "cli/job.hpp"
-#include "cli/number_text.hpp"
-#include "cli/row_lines.hpp"
+#include "cli/output_check.hpp"
+#include "metamr/core/blocks.hpp"
 #include "metamr/core/collectives.hpp"
 #include "metamr/data/excerpt.hpp"
 #include "metamr/data/tensor_file.hpp"
 
 namespace metamr::cli {
 namespace {
+
+RowFile row_file(const Level& level, const PredictCommand& command, RowForm form) {
+  return check_row_file(level, {command.out, std::move(form)}, command.input, command.force);
+}
 
 /// `targets` counts the columns that the model's targets take in a file.
 LoadOptions features_only(const Level& level, const PredictCommand& command, const Schema& schema, Index features,
@@ -50,45 +52,72 @@ auto predictions_of(const Level& level, const PredictCommand& command, const Mod
   return predictions;
 }
 
-void append_prediction(std::string& text, std::span<const double> row, const std::vector<std::string>& classes) {
-  if (!classes.empty()) return append_cell(text, classes[std::max_element(row.begin(), row.end()) - row.begin()]);
-  for (const double value : row) {
-    append_number(text, value);
-    text += ',';
-  }
-  text.pop_back();
-}
-
-/// Collective.
-void refuse_overflow(const Level& level, const PredictCommand& command, const std::vector<double>& predictions,
-                     Index width, Holding rows) {
+/// Collective. `misfit` is the position of this rank's first row whose prediction is not finite, or past its rows.
+void refuse_overflow(const Level& level, const PredictCommand& command, Holding rows, Index misfit) {
   constexpr Index none = std::numeric_limits<Index>::max();
-  const auto misfit = std::find_if(predictions.begin(), predictions.end(), [](double p) { return !std::isfinite(p); });
-  const Index mine = misfit == predictions.end() ? none : rows.index_of((misfit - predictions.begin()) / width);
+  const Index mine = misfit < rows.count ? rows.index_of(misfit) : none;
   const Index first = std::ranges::min(all_gather(level, mine));
   if (first == none || first != mine) return;
   detail::fail(command.input.name(), ", row ", first + 1, ": the prediction overflows; check the row's values");
+}
+
+/// The count of rows of `width` numbers before the first that is not finite.
+Index finite_rows(const std::vector<double>& numbers, Index width) {
+  return (std::ranges::find_if(numbers, [](double number) { return !std::isfinite(number); }) - numbers.begin()) / width;
+}
+
+/// Local. The place of the largest of each row's `width` scores, up to the first row where one is not finite.
+/// `scores_of(leaf, data)` gets a block of rows at a time, so that no scores of all rows are held.
+template <class T, class Matrix, class Scores>
+std::vector<std::int32_t> likeliest(const Level& leaf, const Dataset<T, Matrix>& data, Index width,
+                                    const Scores& scores_of) {
+  constexpr Index least_scores = Index{1} << 21;
+  // Each block costs a copy of the model, which its scores should outweigh.
+  const Index step = detail::round_up(std::max(least_scores / width, data.columns()), Index{256});
+  std::vector<std::int32_t> labels;
+  bool overflows = false;
+  for_each_block(leaf, data.records(leaf), [&](const Rows<T, Matrix>& rows) {
+    for (Index first = 0; first < rows.size() && !overflows; first += step) {
+      const Extent run{first, std::min(step, rows.size() - first)};
+      const Dataset<T, Matrix> block{leaf, {.x = rows.x.slice(run), .y = {}}, nullptr};
+      const std::vector<double> scores = scores_of(leaf, block);
+      const Index finite = finite_rows(scores, width);
+      for (auto row = scores.begin(); row != scores.begin() + finite * width; row += width) {
+        labels.push_back(static_cast<std::int32_t>(std::max_element(row, row + width) - row));
+      }
+      overflows = finite < run.count;
+    }
+  });
+  return labels;
 }
 
 /// For a model that gives each row `width` numbers: its targets, or a score for each class.
 template <class Model>
 void predict_numbers(const Level& level, const PredictCommand& command, const Model& model, Index features,
                      Index width) {
-  OutputRows rows;
-  const auto apply = [&](const auto& data) {
-    if constexpr (std::is_same_v<Model, LogisticModel> || std::is_same_v<Model, CnnModel>) {
-      return probabilities(level, model, data);
+  constexpr bool has_shares = std::is_same_v<Model, LogisticModel> || std::is_same_v<Model, CnnModel>;
+  const auto numbers_of = [&](const Level& on, const auto& data) {
+    if constexpr (has_shares) {
+      return probabilities(on, model, data);
     } else {
-      return predict(level, model, data);
+      return predict(on, model, data);
     }
   };
-  const std::vector<double> predictions =
-      predictions_of(level, command, model, features, model.schema.classes.empty() ? width : 1, rows, apply);
-  const std::vector<std::string> names = command.shares ? std::vector<std::string>{} : model.schema.classes;
-  refuse_overflow(level, command, predictions, width, rows.holding);
-  write_lines(level, command.out, rows, [&](std::string& text, Index row) {
-    append_prediction(text, std::span{predictions}.subspan(row * width, width), names);
-  });
+  const std::vector<std::string>& classes = model.schema.classes;
+  const Index targets = classes.empty() ? width : 1;
+  OutputRows rows;
+  if (classes.empty() || command.shares) {
+    const RowFile file = row_file(level, command, {.width = width, .shares = has_shares});
+    const auto apply = [&](const auto& data) { return numbers_of(level, data); };
+    const std::vector<double> numbers = predictions_of(level, command, model, features, targets, rows, apply);
+    refuse_overflow(level, command, rows.holding, finite_rows(numbers, width));
+    return write_numbers(level, file, rows, numbers);
+  }
+  const RowFile file = row_file(level, command, {.labels = width, .names = classes});
+  const auto apply = [&](const auto& data) { return likeliest(level.local(), data, width, numbers_of); };
+  const std::vector<std::int32_t> labels = predictions_of(level, command, model, features, targets, rows, apply);
+  refuse_overflow(level, command, rows.holding, std::ssize(labels));
+  write_labels(level, file, rows, labels);
 }
 
 void predict_scores(const Level& level, const PredictCommand& command, const AdmmModel& model) {
@@ -107,22 +136,22 @@ void predict_clusters(const Level& level, const PredictCommand& command, const M
   OutputRows rows;
   if constexpr (!std::is_same_v<Model, KMeansModel>) {
     if (command.shares) {
+      const RowFile file = row_file(level, command, {.width = model.k(), .shares = true});
       const auto share_out = [&](const auto& data) { return memberships(level, model, data); };
       const std::vector<double> shares = predictions_of(level, command, model, model.columns, 0, rows, share_out);
-      return write_lines(level, command.out, rows, [&](std::string& text, Index row) {
-        append_prediction(text, std::span{shares}.subspan(row * model.k(), model.k()), {});
-      });
+      return write_numbers(level, file, rows, shares);
     }
   }
+  const RowFile file = row_file(level, command, {.labels = model.k()});
   const auto label = [&](const auto& data) { return predict(level, model, data); };
   const std::vector<std::int32_t> labels = predictions_of(level, command, model, model.columns, 0, rows, label);
-  write_labels(level, command.out, rows, labels);
+  write_labels(level, file, rows, labels);
 }
 
 }  // namespace
 
 void run(const Level& level, const PredictCommand& command) {
-  check_outputs(level, {command.out}, input_paths(command.input, {command.model}));
+  check_paths(level, {command.out}, input_paths(command.input, {command.model}));
   const std::string kind = load_tensors(level, command.model).kind;
   const bool has_shares = kind == mixture_model_kind || kind == fuzzy_model_kind || kind == logistic_model_kind ||
                           kind == cnn_model_kind || kind == admm_model_kind;

@@ -4,17 +4,19 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <csignal>
 #include <filesystem>
 
 #include "cli/console.hpp"
+#include "cli/signal_watch.hpp"
 #include "metamr/core/collectives.hpp"
+#include "metamr/data/output_file.hpp"
 #include "metamr/iterate/stop_signals.hpp"
 
 namespace metamr::cli {
 namespace {
 
 int agreed_signal = 0;
+bool reached_all_ranks = false;
 
 /// They last until the process ends, so that a late signal cannot cut off the results.
 const StopSignals& stop_signals() {
@@ -28,6 +30,10 @@ CheckpointOptions begin_recovery(const Level& level, const JobOptions& job) {
   CheckpointOptions options = job.checkpoint;
   if (options.path.empty()) return options;
   options.interrupt = stop_signals().flag();
+  level.together([&] {
+    const bool starts_over = level.rank() == 0 && job.output.force && !options.resume;
+    if (starts_over && OutputFile::replaces_content(options.path)) OutputFile{options.path}.commit();
+  });
   if (std::error_code error; options.resume && !std::filesystem::exists(options.path, error)) {
     notice(level, "there is no checkpoint " + options.path + " yet: starting from the beginning");
   }
@@ -45,12 +51,17 @@ void tell_progress(const Level& level, const CheckpointOptions& checkpoint, cons
 
 bool ended_by_signal(const Level& level, const JobOptions& job, const Report& report) {
   if (report.reason != StopReason::interrupted) return false;
-  agreed_signal = std::ranges::max(all_gather(level, stop_signals().received()));
-  notice(level, detail::text("stopped by ", agreed_signal == SIGINT ? "SIGINT" : "SIGTERM", " and saved in ",
-                             job.checkpoint.path, "; run again with --resume to go on"));
+  const auto [least, greatest] = std::ranges::minmax(all_gather(level, stop_signals().received()));
+  agreed_signal = greatest;
+  reached_all_ranks = least != 0;
+  notice(level, stopped_by(agreed_signal) + " and saved in " + job.checkpoint.path + "; run again with --resume to go on");
   return true;
 }
 
-int ending_signal() { return agreed_signal; }
+int exit_status(const Level& world) {
+  if (agreed_signal == 0) return 0;
+  if (reached_all_ranks && world.ranks() > 1 && world.rank() == 0) abort_ranks(agreed_signal);
+  return status_after(agreed_signal);
+}
 
 }  // namespace metamr::cli

@@ -6,7 +6,11 @@
 
 namespace metamr::cli {
 
-/// Local. The job's checkpoint options. If they have a path, SIGINT and SIGTERM save first from now on.
+/// The `kind` of its files.
+inline constexpr const char* checkpoint_kind = "checkpoint";
+
+/// Collective. The job's checkpoint options. If they have a path, SIGINT and SIGTERM save first from now on, and
+/// --force without --resume empties the file.
 CheckpointOptions begin_recovery(const Level& level, const JobOptions& job);
 
 /// Local. A notice from within a fit. If nobody reads it, a signal ends the wait: Open MPI's launcher stops reading
@@ -16,7 +20,8 @@ void tell_progress(const Level& level, const CheckpointOptions& checkpoint, cons
 /// Collective. Whether a signal ended the fit, which then has no result to give. Says so.
 bool ended_by_signal(const Level& level, const JobOptions& job, const Report& report);
 
-/// The signal that `ended_by_signal` found, alike on all ranks, or 0.
-int ending_signal();
+/// Local. That of a run without an error: 0, unless `ended_by_signal` found one. If the launcher may have sent it, rank
+/// 0 aborts instead of returning.
+int exit_status(const Level& world);
 
 }  // namespace metamr::cli

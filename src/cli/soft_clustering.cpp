@@ -1,6 +1,5 @@
 #include "cli/clustering.hpp"
 #include "cli/console.hpp"
-#include "cli/job.hpp"
 #include "cli/model_summary.hpp"
 #include "metamr/core/stopwatch.hpp"
 
@@ -23,7 +22,7 @@ void summarise_rest(const MixtureModel& model, Summary& summary) {
 void summarise_rest(const FuzzyModel& model, Summary& summary) { summary.show("fuzziness", model.fuzziness); }
 
 template <class T, class Options, class Fit>
-void train(const Level& level, const ClusteringCommand& command, Options options, const Fit& fit_to) {
+void train(const Level& level, const ClusteringCommand& command, Options options, const RowFile& labels, const Fit& fit_to) {
   const JobOptions& job = command.job;
   const Stopwatch loading;
   const ClusteringInput<T> input = load_for_clustering<T>(level, command, options.k);
@@ -35,41 +34,30 @@ void train(const Level& level, const ClusteringCommand& command, Options options
   options.seed = job.seed;
   options.checkpoint = begin_recovery(level, job);
   const auto fit = fit_to(level, input.data, options);
-  if (ended_by_signal(level, job, fit.report)) return log.close();
-  if (!job.output.model.empty()) save(level, fit.model, job.output.model);
-  if (!command.labels_out.empty())
-    write_labels(level, command.labels_out, input.rows, predict(level, fit.model, input.data));
-  log.close();
-
-  Summary summary;
-  summarise_job(level, job, facts, fit.report, summary);
-  summary.show("objective", fit.objective, 10);
-  if (input.test) summary.show("test_objective", score(level, fit.model, *input.test).objective, 10);
-  summarise_rest(fit.model, summary);
-  summarise_centers(fit.model.centers, fit.model.columns, fit.model.schema, summary);
-  if (!job.output.model.empty()) summary.say("model", job.output.model);
-  if (!command.labels_out.empty()) summary.say("labels", command.labels_out);
-  summary.print(level, job.output.json);
-}
-
-void check_outputs(const Level& level, const ClusteringCommand& command) {
-  const JobOptions& job = command.job;
-  cli::check_outputs(level, {job.output.model, job.output.log, command.labels_out, job.checkpoint.path},
-                     input_paths(job.input, {job.output.test, command.start}));
+  const auto summarise = [&](Summary& summary) {
+    summary.show("objective", fit.objective, 10);
+    summarise_rest(fit.model, summary);
+    summarise_centers(fit.model.centers, fit.model.columns, fit.model.schema, summary);
+  };
+  const auto test = [&](Summary& summary) {
+    summary.show("test_objective", score(level, fit.model, *input.test).objective, 10);
+  };
+  const auto label = [&] { write_labels(level, labels, input.rows, predict(level, fit.model, input.data)); };
+  save_and_report(level, job, facts, fit, log, {summarise, test, {{"labels", labels.path, label}}});
 }
 
 }  // namespace
 
 void run(const Level& level, const GmmCommand& command) {
-  check_outputs(level, command);
+  const RowFile labels = check_outputs(level, command, command.mixture.k);
   with_dtype(level, command.job.input,
-             [&]<class T>(T /*zero*/) { train<T>(level, command, command.mixture, fit_mixture<T>); });
+             [&]<class T>(T /*zero*/) { train<T>(level, command, command.mixture, labels, fit_mixture<T>); });
 }
 
 void run(const Level& level, const FcmCommand& command) {
-  check_outputs(level, command);
+  const RowFile labels = check_outputs(level, command, command.fuzzy.k);
   with_dtype(level, command.job.input,
-             [&]<class T>(T /*zero*/) { train<T>(level, command, command.fuzzy, fit_fuzzy<T>); });
+             [&]<class T>(T /*zero*/) { train<T>(level, command, command.fuzzy, labels, fit_fuzzy<T>); });
 }
 
 }  // namespace metamr::cli

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "cli/job.hpp"
+#include "cli/output_check.hpp"
+#include "cli/results.hpp"
 #include "metamr/core/stopwatch.hpp"
 
 // The frame of the commands that fit a model to targets.
@@ -23,22 +24,6 @@ void with_training_data(const Level& level, const JobOptions& job, DataWanted wa
     sparse ? use(load_with_targets<T, SparseMatrixView<T>>(level, job, wanted.one_hot))
            : use(load_with_targets<T>(level, job, wanted.one_hot));
   });
-}
-
-/// Collective. Closes the log. Unless a signal ended the fit, saves its model and prints the summary, to which
-/// `summarise(summary)` adds the job's own part.
-template <class Fit, class Summarise>
-void save_and_report(const Level& level, const JobOptions& job, const JobFacts& facts, const Fit& fit, RoundLog& log,
-                     const Summarise& summarise) {
-  if (ended_by_signal(level, job, fit.report)) return log.close();
-  if (!job.output.model.empty()) save(level, fit.model, job.output.model);
-  log.close();
-
-  Summary summary;
-  summarise_job(level, job, facts, fit.report, summary);
-  summarise(summary);
-  if (!job.output.model.empty()) summary.say("model", job.output.model);
-  summary.print(level, job.output.json);
 }
 
 }  // namespace metamr::cli

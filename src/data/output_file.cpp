@@ -62,8 +62,9 @@ class OutputFile::State {
     const auto old = existing(path);
     if (old && stream_on(*old) >= 0) {
       adopt(::fcntl(stream_on(*old), F_DUPFD_CLOEXEC, 0));
-    } else if (mode == Mode::in_place || (old && !S_ISREG(old->st_mode))) {
-      adopt(::open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, default_permissions));
+    } else if (mode != Mode::atomic || (old && !S_ISREG(old->st_mode))) {
+      const int start = mode == Mode::append ? O_APPEND : O_TRUNC;
+      adopt(::open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | start, default_permissions));
     } else {
       destination_ = follow_links(path);
       const mode_t permissions = old ? old->st_mode & 0777U : default_permissions;
@@ -125,6 +126,19 @@ void OutputFile::check(const fs::path& path) {
   const auto old = existing(path);
   if (old && !S_ISREG(old->st_mode)) return;  // opening and closing a pipe would end its reader
   const State trial{path, Mode::atomic};
+}
+
+bool OutputFile::replaces_content(const fs::path& path) {
+  const auto old = existing(path);
+  return old && S_ISREG(old->st_mode) && old->st_size > 0 && stream_on(*old) < 0;
+}
+
+fs::path OutputFile::destination(const fs::path& path) {
+  std::error_code error;
+  const bool is_circle = fs::status(path, error).type() == fs::file_type::none;
+  const fs::path reached = fs::absolute(is_circle ? path : follow_links(path));
+  const fs::path resolved = fs::weakly_canonical(reached, error);
+  return error ? reached : resolved;
 }
 
 void OutputFile::write(std::string_view bytes) { state_->write(bytes); }

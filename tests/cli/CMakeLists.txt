@@ -6,7 +6,7 @@ find_package(ZLIB REQUIRED)
 
 # This program starts mpiexec itself, so it does not run under it.
 add_executable(test_command admm_test.cpp cnn_test.cpp command.cpp generate_test.cpp kmeans_test.cpp library_test.cpp
-  linreg_test.cpp predict_test.cpp recovery_test.cpp usage_test.cpp)
+  linreg_test.cpp outputs_test.cpp predict_test.cpp recovery_test.cpp usage_test.cpp)
 add_dependencies(test_command metamr_cli)
 target_link_libraries(test_command PRIVATE metamr_test_main nlohmann_json::nlohmann_json ZLIB::ZLIB)
 target_compile_options(test_command PRIVATE -O0)
@@ -15,7 +15,7 @@ set_source_files_properties(command.cpp PROPERTIES COMPILE_DEFINITIONS
   "METAMR_COMMAND=\"$<TARGET_FILE:metamr_cli>\";METAMR_MPIEXEC=\"${MPIEXEC_EXECUTABLE} ${preflags}\"")
 metamr_warnings(test_command)
 
-foreach(part IN ITEMS admm cnn generate kmeans library linreg predict recovery usage)
+foreach(part IN ITEMS admm cnn generate kmeans library linreg outputs predict recovery usage)
   add_test(NAME command.${part} COMMAND test_command [${part}])
   set_tests_properties(command.${part} PROPERTIES TIMEOUT 300 PROCESSORS 5 LABELS cpu
     ENVIRONMENT "${METAMR_TEST_ENVIRONMENT}")

@@ -41,6 +41,9 @@ class Recovery : public Terminal {
 
   long logged_rounds() const { return std::max<long>(std::ranges::count(content_of(*this / "log"), '\n') - 1, 0); }
 
+  /// The log's column of round numbers.
+  std::string logged_numbers() const { return shell("sed 1d log | cut -d, -f1 | xargs").out; }
+
   long temporary_files() const {
     const auto is_temporary = [](const fs::directory_entry& entry) { return entry.path().extension() == ".tmp"; };
     return std::count_if(fs::directory_iterator{path()}, {}, is_temporary);
@@ -61,26 +64,61 @@ TEST_CASE_METHOD(Recovery, "a restart script starts, goes on and ends with one c
   const std::string restart = job + " --checkpoint saved --resume";
   const std::string unbroken = model_of(job, 1);
   const long rounds = logged_rounds();
-  CHECK_THAT(metamr(restart + " --max-rounds 2").err, contains("no checkpoint saved yet: starting from the beginning"));
+  CHECK_THAT(metamr(restart + " --max-rounds 2 --log log").err, contains("no checkpoint saved yet: starting from the beginning"));
   fs::copy(*this / "saved", *this / "copy");
 
   CHECK(model_of(restart, 1) == unbroken);
-  CHECK(logged_rounds() == rounds - 2);
-  CHECK_THAT(content_of(*this / "log"), contains("seconds\n3,"));
+  CHECK(logged_rounds() == rounds);
+  const std::string log = content_of(*this / "log");
 
   check_fails(metamr(job + " --checkpoint saved --log log", 2), 1, "the checkpoint saved exists already");
   check_fails(metamr(restart + " --l2 1 --log log", 2), 1, "cannot resume from saved: its 'l2' is 0, not 1");
   check_fails(metamr(restart + " --out saved"), 1, "writing saved would overwrite saved");
   check_fails(metamr("kmeans data.csv -k 2 --checkpoint data.csv"), 1, "writing data.csv would overwrite data.csv");
-  CHECK(logged_rounds() == rounds - 2);
+  CHECK(content_of(*this / "log") == log);
   CHECK(model_of(restart, 1) == unbroken);
-  CHECK(content_of(*this / "log") == "round,objective,change,seconds\n");
+  CHECK(content_of(*this / "log") == log);
 
   const auto elsewhere = metamr(job + " --checkpoint copy --resume --device cpu --json", 3).json();
   CHECK(elsewhere.at("resumed_rounds") == 2);
   const Outcome direct = metamr("linreg data.csv --checkpoint none --json");
   check_near(elsewhere.at("coef"), direct.json().at("coef"));
   CHECK_THAT(direct.err, contains("no checkpoint is saved"));
+}
+
+TEST_CASE_METHOD(Recovery, "a resumed run's log has each round once", "[recovery]") {
+  const std::string job = network + " --checkpoint saved --resume --log log --epochs ";
+  REQUIRE(metamr(job + "3").status == 0);
+  const std::string first = content_of(*this / "log");
+  write("log", first + "4,1,1,1\n5,1,1,1\n6,0.");  // as a kill leaves it
+  REQUIRE(metamr(job + "6").status == 0);
+  CHECK(logged_numbers() == "1 2 3 4 5 6\n");
+  CHECK(content_of(*this / "log").starts_with(first));
+  CHECK_THAT(content_of(*this / "log"), !contains(",1,1,1"));
+
+  const std::string restarts = "kmeans data.csv -k 6 --restarts 3 --init random --tol 0 --log log";
+  const auto objectives = [&](const std::string& options) {
+    REQUIRE(metamr(restarts + options).status == 0);
+    return shell("cut -d, -f1,2 log").out;
+  };
+  const std::string unbroken = objectives("");
+  CHECK(objectives(" --checkpoint starts --resume --max-rounds 2") != unbroken);
+  CHECK(objectives(" --checkpoint starts --resume") == unbroken);
+}
+
+TEST_CASE_METHOD(Recovery, "without a checkpoint, a signal says that nothing was saved", "[recovery]") {
+  const std::string job = "\"$METAMR\" " + network + " --epochs 100000000 --out model --log log";
+  for (const std::string launcher : {"exec ", "exec $MPIEXEC -n 2 "}) {
+    fs::remove(*this / "log");
+    const pid_t process = start(launcher + job);
+    REQUIRE(wait_until(process, [&] { return logged_rounds() >= 1; }));
+    kill(process, SIGTERM);
+    const Outcome stopped = finish(process);
+    CHECK(stopped.status != 0);
+    CHECK_FALSE(fs::exists(*this / "model"));
+    const bool drops_messages = launcher != "exec " && shell("$MPIEXEC --version").out.find("HYDRA") == std::string::npos;
+    if (!drops_messages) CHECK_THAT(stopped.err, contains("stopped by SIGTERM; nothing was saved"));
+  }
 }
 
 TEST_CASE_METHOD(Recovery, "SIGINT and SIGTERM save first, sent to one rank or to the launcher", "[recovery]") {
@@ -95,14 +133,16 @@ TEST_CASE_METHOD(Recovery, "SIGINT and SIGTERM save first, sent to one rank or t
     const Outcome stopped = finish(launcher);
     CHECK(stopped.out.find("loss") == std::string::npos);
     CHECK_FALSE(fs::exists(*this / "model"));
+    CHECK(stopped.status != 0);
     if (target != launcher_itself) {  // a launcher that is signalled has its own status, and may drop what ranks print
       CHECK(stopped.status == 128 + number);
       CHECK_THAT(stopped.err,
                  contains(number == SIGINT ? "stopped by SIGINT" : "stopped by SIGTERM and saved in saved"));
     }
-    const std::string longer = job + std::to_string(logged_rounds() + 2);
+    const long epochs = logged_rounds() + 2;
+    const std::string longer = job + std::to_string(epochs);
     const std::string resumed = model_of(longer + " --checkpoint saved --resume", ranks);
-    CHECK(logged_rounds() == 2);
+    CHECK(logged_rounds() == epochs);
     CHECK(resumed == model_of(longer, ranks));
   }
 }
@@ -170,9 +210,11 @@ TEST_CASE_METHOD(Recovery, "a rank that is killed at any moment costs at most a 
     within_writes += temporary_files() > 0 ? 1 : 0;
 
     const long before = logged_rounds();
+    const std::string lines = content_of(*this / "log");
     CHECK((model_of(job + " --checkpoint saved --resume", ranks) == model));
-    CHECK(before + logged_rounds() >= rounds);
-    CHECK(before + logged_rounds() <= rounds + 1);
+    CHECK(logged_rounds() == rounds);
+    const std::string all = content_of(*this / "log");
+    CHECK(std::count(lines.begin(), std::ranges::mismatch(lines, all).in1, '\n') >= before);  // the header counts
     CHECK(temporary_files() == 0);
   }
   std::cout << kills << " kills, " << within_writes << " of them within a write\n";

@@ -72,6 +72,25 @@ TEST_CASE("a file written in place can be read as it grows") {
   CHECK(content_of(scratch / "log") == "first");
 }
 
+TEST_CASE("an appended file keeps its content") {
+  const Scratch scratch;
+  OutputFile{scratch.write("log", "old"), OutputFile::Mode::append}.write(", new");
+  CHECK(content_of(scratch / "log") == "old, new");
+}
+
+TEST_CASE("a path tells which file a write would reach, and whether that has content") {
+  const Scratch scratch;
+  fs::create_symlink("file", scratch / "link");
+  fs::create_symlink("circle", scratch / "circle");
+  CHECK(OutputFile::destination(scratch / "link") == fs::canonical(scratch.path()) / "file");
+  CHECK(OutputFile::destination(scratch / "circle").filename() == "circle");
+  CHECK_FALSE(OutputFile::replaces_content(scratch / "link"));
+  CHECK_FALSE(OutputFile::replaces_content(scratch.write("file", "")));
+  scratch.write("file", "old");
+  CHECK(OutputFile::replaces_content(scratch / "link"));
+  CHECK_FALSE(OutputFile::replaces_content("/dev/null"));
+}
+
 TEST_CASE("checking a path changes nothing") {
   const Scratch scratch;
   OutputFile::check(scratch.write("file", "old"));

@@ -13,6 +13,7 @@ class OutputFile {
   enum class Mode : std::uint8_t {
     atomic,    ///< the path keeps its old content, even in a crash, until `commit` swaps in the whole new one
     in_place,  ///< others can read it as it grows
+    append,    ///< in place, after what the file holds
   };
 
   /// A symbolic link is followed. A device or a pipe is always written in place.
@@ -21,6 +22,12 @@ class OutputFile {
 
   /// Throws if the path cannot be written, so that long work need not find out at its end. It changes nothing.
   static void check(const std::filesystem::path& path);
+
+  /// Whether a write would replace content: the path is a regular file, not empty, and no standard stream's.
+  static bool replaces_content(const std::filesystem::path& path);
+
+  /// The absolute path of the file that a write reaches through any links, which need not exist yet.
+  static std::filesystem::path destination(const std::filesystem::path& path);
 
   OutputFile(OutputFile&& other) noexcept;
   OutputFile& operator=(OutputFile&& other) noexcept;

@@ -1,0 +1,105 @@
+#include "cli/output_check.hpp"
+
+#include <filesystem>
+#include <functional>
+#include <utility>
+
+#include "cli/earlier_rows.hpp"
+#include "cli/existing_file.hpp"
+#include "cli/picture.hpp"
+#include "cli/recovery.hpp"
+#include "cli/round_log.hpp"
+#include "metamr/data/output_file.hpp"
+#include "metamr/data/tensor_file.hpp"
+
+namespace metamr::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Whether writing `output` would destroy `other`, through any spelling or link. Either may not exist yet.
+bool overwrites(const fs::path& output, const fs::path& other) {
+  std::error_code error;
+  if (fs::exists(output, error)) return fs::is_regular_file(output, error) && fs::equivalent(output, other, error);
+  return OutputFile::destination(output) == OutputFile::destination(other);
+}
+
+bool holds_model(const Level& leaf, const std::string& path) {
+  try {
+    return load_tensors(leaf, path).kind != checkpoint_kind;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+/// `check_content` runs on rank 0, for a file that the output would replace.
+void check_output(const Level& level, const std::string& path, OutputKind kind, bool force,
+                  const std::function<void()>& check_content) {
+  level.together([&] {
+    if (level.rank() != 0 || path.empty()) return;
+    if (OutputFile::replaces_content(path)) {
+      if (force) return;
+      check_content();
+    }
+    check_extension(path, kind);
+  });
+}
+
+void check_checkpoint(const Level& level, const CheckpointOptions& checkpoint, bool force) {
+  const std::string& path = checkpoint.path;
+  check_output(level, path, OutputKind::checkpoint, force && !checkpoint.resume, [&] {
+    if (!checkpoint.resume) {
+      detail::fail("the checkpoint ", path, " exists already; add --resume to go on from it, name another, ",
+                   "or add --force to replace it");
+    }
+    load_tensors(level.local(), path, checkpoint_kind);
+  });
+}
+
+}  // namespace
+
+void check_paths(const Level& level, const std::vector<std::string>& outputs, std::vector<std::string> inputs) {
+  level.together([&] {
+    for (const std::string& output : outputs) {
+      if (level.rank() != 0 || output.empty()) continue;
+      for (const std::string& other : inputs) {
+        if (other.empty() || !overwrites(output, other)) continue;
+        detail::fail("writing ", output, " would overwrite ", other, ", which this run also uses; choose another path");
+      }
+      OutputFile::check(output);
+      inputs.push_back(output);
+    }
+  });
+}
+
+void check_replacement(const Level& level, const std::string& path, OutputKind kind, bool force) {
+  check_output(level, path, kind, force, [&] {
+    const std::string start = ExistingFile{path}.read(256);
+    if (kind == OutputKind::model && !holds_model(level.local(), path)) refuse_to_replace(path, "is no model of metamr");
+    if (kind == OutputKind::log && !starts_log(start)) refuse_to_replace(path, "is no log of rounds");
+    if (kind == OutputKind::picture && !starts_grey_png(start)) refuse_to_replace(path, "is no grey PNG picture");
+  });
+}
+
+RowFile check_row_file(const Level& level, RowFile file, const InputOptions& input, bool force) {
+  check_output(level, file.path, OutputKind::rows, force, [&] {
+    const ExistingRows existing = judge_existing_rows(file, input_paths(input, {}));
+    if (existing == ExistingRows::data) refuse_to_replace(file.path, "holds no predictions or labels of metamr");
+    file.must_match = existing == ExistingRows::either;
+  });
+  return file;
+}
+
+void check_outputs(const Level& level, const JobOptions& job, const std::vector<std::string>& more_outputs,
+                   std::vector<std::string> more_inputs) {
+  const OutputOptions& output = job.output;
+  std::vector<std::string> outputs{output.model, output.log, job.checkpoint.path};
+  outputs.insert(outputs.end(), more_outputs.begin(), more_outputs.end());
+  more_inputs.insert(more_inputs.end(), {job.input.labels, output.test, output.test_labels});
+  check_paths(level, outputs, input_paths(job.input, std::move(more_inputs)));
+  check_replacement(level, output.model, OutputKind::model, output.force);
+  check_replacement(level, output.log, OutputKind::log, output.force);
+  check_checkpoint(level, job.checkpoint, output.force);
+}
+
+}  // namespace metamr::cli

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <thread>
+
+#include "metamr/core/level.hpp"
+
+// What SIGINT and SIGTERM do while no checkpoint takes them: say what is lost, and end all ranks.
+
+namespace metamr::cli {
+
+/// Local. From now on a signal waits for a SignalWatch. One that the process was told to ignore stays ignored.
+void catch_stop_signals();
+
+/// Acts on a caught signal, from a thread of its own. A process has one, which lives while MPI runs.
+class SignalWatch {
+ public:
+  SignalWatch();
+  SignalWatch(const SignalWatch&) = delete;
+  SignalWatch& operator=(const SignalWatch&) = delete;
+  ~SignalWatch();
+
+ private:
+  std::thread thread_;
+};
+
+/// Collective. A signal waits for `save`, and afterwards says that the model is saved, unless that has thrown.
+void save_despite_signals(const Level& level, const std::function<void()>& save);
+
+/// Local. Ends all ranks with `status_after(signal)`. Once MPICH's launcher has passed on a signal, it may report 0 for
+/// ranks that end in any other way.
+void abort_ranks(int signal);
+
+constexpr int status_after(int signal) { return 128 + signal; }
+
+/// Such as "stopped by SIGINT".
+std::string stopped_by(int signal);
+
+}  // namespace metamr::cli
