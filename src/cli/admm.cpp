@@ -20,8 +20,7 @@ void summarise_fit(const AdmmFit& fit, Summary& summary) {
 }
 
 template <class T, class Matrix>
-void train(const Level& level, const AdmmCommand& command, const TrainingData<T, Matrix>& input,
-           JobFacts facts) {
+void train(const Level& level, const AdmmCommand& command, const TrainingData<T, Matrix>& input, JobFacts facts) {
   const JobOptions& job = command.job;
   RoundLog log{level, job};
   AdmmOptions options = command.admm;

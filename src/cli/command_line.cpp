@@ -72,7 +72,8 @@ CommandLine parse_command_line(int argc, const char* const* argv, int ranks) {
   add_command(app, "generate", "Write seeded synthetic data", generate, line);
   add_command(app, "info", "Show the devices, the MPI library, and what each rank would use", info, line);
   app.footer(
-      "metamr SUBCOMMAND --help lists its options.\nExit status: 0 done, 1 failed, 2 wrong usage, 130 or 143 stopped by "
+      "metamr SUBCOMMAND --help lists its options.\nExit status: 0 done, 1 failed, 2 wrong usage, 130 or 143 stopped "
+      "by "
       "SIGINT or SIGTERM.");
 
   try {

@@ -25,9 +25,8 @@ struct Sample {
   template <class Fits>
   bool all(bool may_have_ids, const Fits& fits) const {
     const auto all_after = [&](std::size_t ids) {
-      return std::ranges::all_of(lines, [&](Cells line) {
-        return line.size() == width() && line.size() > ids && fits(line.subspan(ids));
-      });
+      return std::ranges::all_of(
+          lines, [&](Cells line) { return line.size() == width() && line.size() > ids && fits(line.subspan(ids)); });
     };
     return !lines.empty() && (all_after(0) || (may_have_ids && all_after(1)));
   }
@@ -86,18 +85,23 @@ bool has_form(const Sample& sample, const RowForm& form, bool may_have_ids) {
 
 /// Whether a run with another model could have: a number, shares or a word on each line.
 bool has_any_form(const Sample& sample, bool may_have_ids) {
-  if (sample.all(may_have_ids, [](Cells cells) { return cells.size() == 1 ? is_number(cells[0]) : are_shares(cells); })) {
+  if (sample.all(may_have_ids,
+                 [](Cells cells) { return cells.size() == 1 ? is_number(cells[0]) : are_shares(cells); })) {
     return true;
   }
-  const auto is_word = [](Cells cells) { return cells.size() == 1 && cells[0].find_first_of(" ;|\r") == std::string::npos; };
+  const auto is_word = [](Cells cells) {
+    return cells.size() == 1 && cells[0].find_first_of(" ;|\r") == std::string::npos;
+  };
   const auto ends_like_first = [&](Cells line) { return line.back() == sample.lines.front().back(); };
-  return sample.all(may_have_ids, is_word) && std::ranges::count_if(sample.lines, ends_like_first) > 1;  // no header recurs
+  return sample.all(may_have_ids, is_word) &&
+         std::ranges::count_if(sample.lines, ends_like_first) > 1;  // no header recurs
 }
 
 }  // namespace
 
 ExistingRows judge_existing_rows(const RowFile& file, const std::vector<std::string>& input_parts) {
-  if (has_padded_npy_header(ExistingFile{file.path}.read(row_header_bytes), row_header_bytes)) return ExistingRows::output;
+  if (has_padded_npy_header(ExistingFile{file.path}.read(row_header_bytes), row_header_bytes))
+    return ExistingRows::output;
 
   const auto has_content = [](const std::string& part) {
     std::error_code error;

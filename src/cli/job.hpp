@@ -16,8 +16,8 @@ struct JobFacts {
   Dtype dtype = Dtype::f64;
   double load_seconds = 0;
   bool rounds_are_planned = false;  ///< so the round limit is the usual end
-  bool separable = false;  ///< the classes are, so the fit has no optimum
-  std::string if_slow{};  ///< the job's own advice at the round limit
+  bool separable = false;           ///< the classes are, so the fit has no optimum
+  std::string if_slow{};            ///< the job's own advice at the round limit
   std::string if_stalled{};
 };
 

@@ -29,8 +29,7 @@ void summarise_test(const LinearScore& test, bool classifies, Summary& summary) 
 }
 
 template <class T, class Matrix>
-void train(const Level& level, const LinregCommand& command, const TrainingData<T, Matrix>& input,
-           JobFacts facts) {
+void train(const Level& level, const LinregCommand& command, const TrainingData<T, Matrix>& input, JobFacts facts) {
   const JobOptions& job = command.job;
   RoundLog log{level, job};
   LinearOptions options = command.linear;

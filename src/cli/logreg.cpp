@@ -5,8 +5,7 @@ namespace metamr::cli {
 namespace {
 
 template <class T, class Matrix>
-void train(const Level& level, const LogregCommand& command, const TrainingData<T, Matrix>& input,
-           JobFacts facts) {
+void train(const Level& level, const LogregCommand& command, const TrainingData<T, Matrix>& input, JobFacts facts) {
   const JobOptions& job = command.job;
   const auto& data = input.training;
   constexpr Index few_classes = 20;

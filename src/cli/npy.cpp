@@ -55,7 +55,9 @@ bool has_padded_npy_header(std::string_view start, std::size_t bytes) {
 
 NpyLabels npy_labels(const std::vector<std::string>& labels) {
   const auto is_whole = [](const std::string& label) { return number_in<std::int64_t>(label).has_value(); };
-  const auto is_exact = [](const std::string& label) { return std::abs(number_in<double>(label).value_or(NAN)) < 0x1p53; };
+  const auto is_exact = [](const std::string& label) {
+    return std::abs(number_in<double>(label).value_or(NAN)) < 0x1p53;
+  };
   if (std::ranges::all_of(labels, is_whole)) return numbers<std::int64_t>("<i8", labels);
   return std::ranges::all_of(labels, is_exact) ? numbers<double>("<f8", labels) : strings(labels);
 }

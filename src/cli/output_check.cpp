@@ -75,7 +75,8 @@ void check_paths(const Level& level, const std::vector<std::string>& outputs, st
 void check_replacement(const Level& level, const std::string& path, OutputKind kind, bool force) {
   check_output(level, path, kind, force, [&] {
     const std::string start = ExistingFile{path}.read(256);
-    if (kind == OutputKind::model && !holds_model(level.local(), path)) refuse_to_replace(path, "is no model of metamr");
+    if (kind == OutputKind::model && !holds_model(level.local(), path))
+      refuse_to_replace(path, "is no model of metamr");
     if (kind == OutputKind::log && !starts_log(start)) refuse_to_replace(path, "is no log of rounds");
     if (kind == OutputKind::picture && !starts_grey_png(start)) refuse_to_replace(path, "is no grey PNG picture");
   });

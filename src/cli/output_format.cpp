@@ -64,7 +64,8 @@ void check_extension(const std::string& path, OutputKind kind) {
 
 TableFormat table_format(const std::string& path) {
   const std::string extension = extension_within_gzip(path);
-  return {.npy = extension == ".npy", .delimiter = extension == ".tsv" ? '\t' : ',', .gzip = extension_of(path) == ".gz"};
+  return {
+      .npy = extension == ".npy", .delimiter = extension == ".tsv" ? '\t' : ',', .gzip = extension_of(path) == ".gz"};
 }
 
 }  // namespace metamr::cli

@@ -57,7 +57,8 @@ ImageSize image_size(Index columns, std::optional<Index> width) {
 
 bool starts_grey_png(std::string_view start) {
   constexpr std::size_t depth_at = 24;
-  return start.starts_with(png_signature) && start.size() > depth_at && start.substr(depth_at).starts_with(eight_bit_grey);
+  return start.starts_with(png_signature) && start.size() > depth_at &&
+         start.substr(depth_at).starts_with(eight_bit_grey);
 }
 
 std::string contact_sheet(const std::vector<double>& values, ImageSize image) {

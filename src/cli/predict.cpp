@@ -63,7 +63,8 @@ void refuse_overflow(const Level& level, const PredictCommand& command, Holding 
 
 /// The count of rows of `width` numbers before the first that is not finite.
 Index finite_rows(const std::vector<double>& numbers, Index width) {
-  return (std::ranges::find_if(numbers, [](double number) { return !std::isfinite(number); }) - numbers.begin()) / width;
+  return (std::ranges::find_if(numbers, [](double number) { return !std::isfinite(number); }) - numbers.begin()) /
+         width;
 }
 
 /// Local. The place of the largest of each row's `width` scores, up to the first row where one is not finite.

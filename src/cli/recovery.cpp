@@ -54,13 +54,14 @@ bool ended_by_signal(const Level& level, const JobOptions& job, const Report& re
   const auto [least, greatest] = std::ranges::minmax(all_gather(level, stop_signals().received()));
   agreed_signal = greatest;
   reached_all_ranks = least != 0;
-  notice(level, stopped_by(agreed_signal) + " and saved in " + job.checkpoint.path + "; run again with --resume to go on");
+  notice(level,
+         stopped_by(agreed_signal) + " and saved in " + job.checkpoint.path + "; run again with --resume to go on");
   return true;
 }
 
 int exit_status(const Level& world) {
   if (agreed_signal == 0) return 0;
-  if (reached_all_ranks && world.ranks() > 1 && world.rank() == 0) abort_ranks(agreed_signal);
+  if (reached_all_ranks && world.rank() == 0) fail_launcher(agreed_signal, world.ranks());
   return status_after(agreed_signal);
 }
 

@@ -21,7 +21,7 @@ void tell_progress(const Level& level, const CheckpointOptions& checkpoint, cons
 bool ended_by_signal(const Level& level, const JobOptions& job, const Report& report);
 
 /// Local. That of a run without an error: 0, unless `ended_by_signal` found one. If the launcher may have sent it, rank
-/// 0 aborts instead of returning.
+/// 0 of several aborts instead of returning.
 int exit_status(const Level& world);
 
 }  // namespace metamr::cli

@@ -21,7 +21,8 @@ constexpr Index plain_delimiters = 3;
 
 std::string with_delimiter(std::string_view text, char delimiter) {
   std::string changed{text};
-  std::ranges::replace_if(changed, [](char c) { return c == ',' || c == '\t'; }, delimiter);
+  std::ranges::replace_if(
+      changed, [](char c) { return c == ',' || c == '\t'; }, delimiter);
   return changed;
 }
 
@@ -66,7 +67,9 @@ RoundLog::RoundLog(const Level& level, const JobOptions& job)
   });
 }
 
-std::string RoundLog::header() const { return with_delimiter(has_intervals_ ? interval_header : plain_header, delimiter_); }
+std::string RoundLog::header() const {
+  return with_delimiter(has_intervals_ ? interval_header : plain_header, delimiter_);
+}
 
 /// The log's whole lines of these loops' rounds, loop by loop. A line is of the first loop that has such a round and
 /// has no line for it yet, so those that ran ahead of the checkpoint are left out.

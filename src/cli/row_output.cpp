@@ -50,7 +50,8 @@ std::string bytes_in_order(const Level& level, Holding holding, const Append& ap
 }
 
 /// Collective. `append(bytes, position)` adds a row's bytes, on any thread.
-void write_rows(const Level& level, const RowFile& file, Holding holding, std::string_view header, const Append& append) {
+void write_rows(const Level& level, const RowFile& file, Holding holding, std::string_view header,
+                const Append& append) {
   const std::string bytes =
       holding.step == 1 ? bytes_of(level, holding.count, append) : bytes_in_order(level, holding, append);
   std::optional<RowSink> sink;
@@ -94,7 +95,8 @@ std::string cell_of(std::string_view text) {
   return cell;
 }
 
-void write_numbers(const Level& level, const RowFile& file, const OutputRows& rows, const std::vector<double>& numbers) {
+void write_numbers(const Level& level, const RowFile& file, const OutputRows& rows,
+                   const std::vector<double>& numbers) {
   const Index width = file.form.width;
   const TableFormat format = table_format(file.path);
   if (format.npy) {

@@ -25,7 +25,8 @@ class RowSink {
     out_ = path_.empty() ? OutputFile::standard_output() : OutputFile{path_};
     if (!table_format(path_).gzip) return;
     constexpr int gzip_window = MAX_WBITS + 16;
-    if (deflateInit2(&stream_, Z_DEFAULT_COMPRESSION, Z_DEFLATED, gzip_window, MAX_MEM_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK) {
+    if (deflateInit2(&stream_, Z_DEFAULT_COMPRESSION, Z_DEFLATED, gzip_window, MAX_MEM_LEVEL, Z_DEFAULT_STRATEGY) !=
+        Z_OK) {
       detail::fail("there is no memory to compress ", path_);
     }
     gzip_.reset(&stream_);

@@ -2,11 +2,13 @@
 
 #include <mpi.h>
 #include <semaphore.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <atomic>
 #include <chrono>
 #include <csignal>
+#include <cstdlib>
 #include <iostream>
 #include <mutex>
 
@@ -17,6 +19,9 @@ using namespace std::chrono_literals;
 
 /// After a signal, SIGALRM ends a process that hangs this long.
 constexpr unsigned patience_seconds = 10;
+
+/// For a launcher to read what has been written.
+constexpr auto launcher_delay = 100ms;
 
 sem_t wake;
 std::atomic<int> caught = 0;
@@ -29,15 +34,26 @@ void note_signal(int number) {
   ::sem_post(&wake);
 }
 
-void watch(int rank, bool can_abort) {
+/// MPICH does not tell its launcher of a lone rank's abort. The launcher does note the status of a rank that has ended
+/// while output still comes, so this leaves a child to write an empty line just after this process has gone.
+void outlive_by_a_line() {
+  const pid_t parent = ::getpid();
+  if (::syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0) != 0) return;  // `fork` would wait for the threads of BLAS
+  while (::getppid() == parent) std::this_thread::sleep_for(1ms);
+  if (::write(STDERR_FILENO, "\n", 1) == 1) std::this_thread::sleep_for(launcher_delay);
+  ::_exit(0);
+}
+
+void watch(int rank, int ranks, bool may_call_mpi) {
   while (::sem_wait(&wake) != 0) {
   }
   if (caught == 0) return;
   const std::lock_guard no_save_begins{saving};
   if (rank != 0) std::this_thread::sleep_for(1s);  // if rank 0 has the signal too, it speaks for all
   std::cerr << "metamr: " + stopped_by(caught) +
-                   (model_is_saved ? "; the model is saved, but other outputs may be missing\n" : "; nothing was saved\n");
-  if (can_abort) abort_ranks(caught);
+                   (model_is_saved ? "; the model is saved, but other outputs may be missing\n"
+                                   : "; nothing was saved\n");
+  if (may_call_mpi) fail_launcher(caught, ranks);
   std::signal(caught, SIG_DFL);  // a shell leaves its loop only for a process that the signal has ended
   std::raise(caught);
 }
@@ -58,7 +74,7 @@ SignalWatch::SignalWatch() {
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   MPI_Comm_size(MPI_COMM_WORLD, &ranks);
   MPI_Query_thread(&threading);
-  thread_ = std::thread{watch, rank, ranks > 1 && threading == MPI_THREAD_MULTIPLE};
+  thread_ = std::thread{watch, rank, ranks, threading == MPI_THREAD_MULTIPLE};
 }
 
 SignalWatch::~SignalWatch() {
@@ -73,9 +89,13 @@ void save_despite_signals(const Level& level, const std::function<void()>& save)
   model_is_saved = true;
 }
 
-void abort_ranks(int signal) {
-  std::this_thread::sleep_for(100ms);  // a launcher drops what it has not yet read of standard error
-  MPI_Abort(MPI_COMM_WORLD, status_after(signal));
+void fail_launcher(int signal, int ranks) {
+  if (ranks > 1) {
+    std::this_thread::sleep_for(launcher_delay);
+    MPI_Abort(MPI_COMM_WORLD, status_after(signal));
+  } else if (std::getenv("PMI_RANK") != nullptr) {
+    outlive_by_a_line();
+  }
 }
 
 std::string stopped_by(int signal) { return signal == SIGINT ? "stopped by SIGINT" : "stopped by SIGTERM"; }

@@ -28,9 +28,9 @@ class SignalWatch {
 /// Collective. A signal waits for `save`, and afterwards says that the model is saved, unless that has thrown.
 void save_despite_signals(const Level& level, const std::function<void()>& save);
 
-/// Local. Ends all ranks with `status_after(signal)`. Once MPICH's launcher has passed on a signal, it may report 0 for
-/// ranks that end in any other way.
-void abort_ranks(int signal);
+/// Local. Sees to it that the launcher, if any, reports a failure: once MPICH's has passed on a signal, it may report 0
+/// whatever the ranks exit with. Several ranks end here, with `status_after(signal)`; a lone one must end next.
+void fail_launcher(int signal, int ranks);
 
 constexpr int status_after(int signal) { return 128 + signal; }
 

@@ -22,7 +22,8 @@ void summarise_rest(const MixtureModel& model, Summary& summary) {
 void summarise_rest(const FuzzyModel& model, Summary& summary) { summary.show("fuzziness", model.fuzziness); }
 
 template <class T, class Options, class Fit>
-void train(const Level& level, const ClusteringCommand& command, Options options, const RowFile& labels, const Fit& fit_to) {
+void train(const Level& level, const ClusteringCommand& command, Options options, const RowFile& labels,
+           const Fit& fit_to) {
   const JobOptions& job = command.job;
   const Stopwatch loading;
   const ClusteringInput<T> input = load_for_clustering<T>(level, command, options.k);

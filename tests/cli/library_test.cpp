@@ -30,6 +30,18 @@ TEST_CASE_METHOD(Terminal, "logreg fits text labels, and predicts them or their 
   check_fails(metamr("logreg line.csv"), 1, "holds no class labels");
 }
 
+TEST_CASE_METHOD(Terminal, "separable classes get a model, and the advice to add a penalty", "[library]") {
+  write("apart.csv", "x,y\n1,0\n2,0\n3,1\n4,1\n");
+  for (const std::string job : {"logreg", "admm --loss logistic"}) {
+    INFO(job);
+    const Outcome outcome = metamr(job + " apart.csv --json --out model");
+    CHECK(outcome.json()["converged"] == false);
+    CHECK_THAT(outcome.err, contains("separable") && contains("--l2 gives an optimum") && !contains("--max-rounds"));
+    CHECK(metamr("predict model apart.csv").out == "0\n0\n1\n1\n");
+    CHECK(metamr(job + " apart.csv --json --l2 0.1").json()["converged"] == true);
+  }
+}
+
 TEST_CASE_METHOD(Terminal, "gmm and fcm report their clusters, and label rows", "[library]") {
   write("pairs.csv", two_pairs);
   const auto mixture = metamr("gmm pairs.csv -k 2 --init first --json --out model --labels-out labels", 3).json();

@@ -67,8 +67,18 @@ TEST_CASE_METHOD(Terminal, "iterative solvers log each round, and a limit is no 
   const Outcome cut = metamr("linreg plane.csv --solver gd --max-rounds 1 --tol 0 --json");
   CHECK(cut.json().at("converged") == false);
   CHECK(cut.json().at("rounds") == 1);
-  CHECK_THAT(cut.err, contains("raise --max-rounds"));
+  CHECK_THAT(cut.err, contains("raise --max-rounds, or use --solver direct\n"));
   CHECK_THAT(metamr("linreg plane.csv --solver sgd --max-seconds 0").err, contains("raise --max-seconds"));
+}
+
+TEST_CASE_METHOD(Terminal, "gd fits a polynomial, or advises the direct solver", "[linreg]") {
+  const Outcome outcome = metamr("linreg '" METAMR_SOURCE_DIR "/tests/data/cases/polynomial.csv' --solver gd --json");
+  const auto fit = outcome.json();
+  if (fit.at("converged") == true) {
+    CHECK_THAT(fit.at("objective").get<double>(), WithinRel(0.00062698, 1e-4));
+  } else {
+    CHECK_THAT(outcome.err, contains("use --solver direct") && !contains("--dtype") && !contains("--tol"));
+  }
 }
 
 TEST_CASE_METHOD(Terminal, "test data is matched by name and scored", "[linreg]") {

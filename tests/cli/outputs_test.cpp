@@ -89,7 +89,8 @@ TEST_CASE_METHOD(Outputs, "rows replace earlier rows, and no data", "[outputs]")
   check_runs("predict model line.csv --out out.csv");
   check_runs("kmeans line.csv -k 2 --labels-out out.csv");
   check_runs("predict model line.csv --force --out header.csv");
-  CHECK(shell("echo kept >all; \"$METAMR\" predict model line.csv --out /dev/stdout >>all; cat all").lines().size() == 5);
+  CHECK(shell("echo kept >all; \"$METAMR\" predict model line.csv --out /dev/stdout >>all; cat all").lines().size() ==
+        5);
 
   // A column of numbers may be either.
   write("part1.csv", "0.5\n1.5\n");
@@ -107,7 +108,8 @@ TEST_CASE_METHOD(Outputs, "an extension decides the format", "[outputs]") {
   }
 
   write("ids.txt", "p\t0:0\nq\t90:90\nr\t1:1\ns\t91:91\n");
-  CHECK_THAT(metamr("gmm ids.txt -k 2 --init first --out mixture --labels-out l.NPY").err, contains("no room for the ids"));
+  CHECK_THAT(metamr("gmm ids.txt -k 2 --init first --out mixture --labels-out l.NPY").err,
+             contains("no room for the ids"));
   CHECK(array_in<std::int64_t>("l.NPY", "<i8", "(4,)") == std::vector<std::int64_t>{0, 1, 0, 1});
   check_runs("predict mixture ids.txt --shares --out p.npy");
   check_near(array_in<double>("p.npy", "<f8", "(4, 2)"), {1, 0, 0, 1, 1, 0, 0, 1});

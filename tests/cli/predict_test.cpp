@@ -37,6 +37,20 @@ TEST_CASE_METHOD(Terminal, "a classifier predicts labels, and several targets sh
   check_near(nlohmann::json::parse("[" + metamr("predict model x.csv").lines().at(0) + "]"), {21, -10});
 }
 
+TEST_CASE_METHOD(Terminal, "labels of many classes are predicted block by block", "[predict]") {
+  // Class j has the rows of feature j alone. A block holds about 2^21 scores.
+  constexpr int classes = 500;
+  std::string rows;
+  std::string labels;
+  for (int i = 0; i < 10 * classes; ++i) {
+    rows += std::to_string(i % classes) + " " + std::to_string(i % classes + 1) + ":1\n";
+    labels += std::to_string(i % classes) + "\n";
+  }
+  write("rows.svm", rows);
+  REQUIRE(metamr("linreg rows.svm --one-hot --solver gd --max-rounds 2 --out model").status == 0);
+  CHECK((metamr("predict model rows.svm").out == labels));
+}
+
 TEST_CASE_METHOD(Terminal, "ids come back in input order from any partition, and stay text in a spreadsheet",
                  "[predict]") {
   write("train.csv", "0,0,-1\n0,1,-1\n9,0,=cmd()\n9,1,=cmd()\n");

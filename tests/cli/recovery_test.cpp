@@ -64,7 +64,8 @@ TEST_CASE_METHOD(Recovery, "a restart script starts, goes on and ends with one c
   const std::string restart = job + " --checkpoint saved --resume";
   const std::string unbroken = model_of(job, 1);
   const long rounds = logged_rounds();
-  CHECK_THAT(metamr(restart + " --max-rounds 2 --log log").err, contains("no checkpoint saved yet: starting from the beginning"));
+  CHECK_THAT(metamr(restart + " --max-rounds 2 --log log").err,
+             contains("no checkpoint saved yet: starting from the beginning"));
   fs::copy(*this / "saved", *this / "copy");
 
   CHECK(model_of(restart, 1) == unbroken);
@@ -108,7 +109,7 @@ TEST_CASE_METHOD(Recovery, "a resumed run's log has each round once", "[recovery
 
 TEST_CASE_METHOD(Recovery, "without a checkpoint, a signal says that nothing was saved", "[recovery]") {
   const std::string job = "\"$METAMR\" " + network + " --epochs 100000000 --out model --log log";
-  for (const std::string launcher : {"exec ", "exec $MPIEXEC -n 2 "}) {
+  for (const std::string launcher : {"exec ", "exec $MPIEXEC -n 1 ", "exec $MPIEXEC -n 2 "}) {
     fs::remove(*this / "log");
     const pid_t process = start(launcher + job);
     REQUIRE(wait_until(process, [&] { return logged_rounds() >= 1; }));
@@ -116,7 +117,8 @@ TEST_CASE_METHOD(Recovery, "without a checkpoint, a signal says that nothing was
     const Outcome stopped = finish(process);
     CHECK(stopped.status != 0);
     CHECK_FALSE(fs::exists(*this / "model"));
-    const bool drops_messages = launcher != "exec " && shell("$MPIEXEC --version").out.find("HYDRA") == std::string::npos;
+    const bool drops_messages =
+        launcher != "exec " && shell("$MPIEXEC --version").out.find("HYDRA") == std::string::npos;
     if (!drops_messages) CHECK_THAT(stopped.err, contains("stopped by SIGTERM; nothing was saved"));
   }
 }
