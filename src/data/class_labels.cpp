@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <set>
+#include <functional>
 #include <tuple>
 
 #include "data/cells.hpp"
@@ -31,19 +31,40 @@ void check_label(const std::string& label, Index column) {
   }
 }
 
-struct ClassOrder {
-  static auto key(const std::string& name) {
-    const auto number = parse_number(name);
-    return std::tuple<bool, double, const std::string&>{!number, number.value_or(0), name};
-  }
+bool is_fraction(const std::string& label) {
+  const double number = parse_number(label).value_or(0);
+  return number != std::trunc(number);
+}
 
-  bool operator()(const std::string& a, const std::string& b) const { return key(a) < key(b); }
-};
+std::size_t count_decimals(const std::string& label) { return label.size() - label.find('.'); }
+
+void keep_if_early(std::set<std::string, ClassOrder>& first, const std::string& name) {
+  constexpr std::size_t most = 10;
+  first.insert(name);
+  if (first.size() > most) first.erase(std::prev(first.end()));
+}
+
+/// Collective. Visits the lines of all ranks, each of which has its line end.
+void for_all_lines(const Level& level, const std::string& mine, const std::function<void(const std::string&)>& visit) {
+  for (const std::string& theirs : all_gather(level, mine)) {
+    for (std::string_view rest = theirs; !rest.empty(); rest.remove_prefix(rest.find('\n') + 1)) {
+      visit(std::string{rest.substr(0, rest.find('\n'))});
+    }
+  }
+}
 
 }  // namespace
 
-ClassLabels::ClassLabels(Index rows, int threads, const std::vector<std::string>& given)
-    : given_(given), ids_(rows), spellings_(threads) {
+bool ClassOrder::operator()(const std::string& a, const std::string& b) const {
+  const auto key = [](const std::string& name) {
+    const auto number = parse_number(name);
+    return std::tuple<bool, double, const std::string&>{!number, number.value_or(0), name};
+  };
+  return key(a) < key(b);
+}
+
+ClassLabels::ClassLabels(Index rows, int threads, const std::vector<std::string>& given, bool keeps_unknown)
+    : classes_(given), are_given_(!given.empty()), keeps_unknown_(keeps_unknown), ids_(rows), spellings_(threads) {
   if (std::ssize(given) > most_classes) fail("there may be at most ", most_classes, " classes, not ", given.size());
   for (const std::string& label : given) {
     if (!names_.emplace(class_name(label), static_cast<Id>(names_.size())).second) {
@@ -63,45 +84,92 @@ void ClassLabels::note(int thread, Index position, std::string_view text, double
     return;
   }
   check_label(label, column);
-  ids_[position] = id_of(class_name(label), column);
+  ids_[position] = id_of(label, column);
   if (std::ssize(known) < most_classes) known.emplace(label, ids_[position]);
 }
 
-ClassLabels::Id ClassLabels::id_of(const std::string& name, Index column) {
+ClassLabels::Id ClassLabels::id_of(const std::string& label, Index column) {
+  const std::string name = class_name(label);
   const std::lock_guard lock{mutex_};
-  if (const auto found = names_.find(name); found != names_.end()) return found->second;
-  if (!given_.empty()) {
-    throw CellError{column, text("the label ", excerpt(name), " is none of the ", given_.size(),
-                                 " known classes; correct it, or train on data that has this class")};
+  if (!names_.contains(name) && are_given_) {
+    if (!keeps_unknown_) {
+      throw CellError{column, text("the label ", excerpt(name), " is none of the ", classes_.size(),
+                                   " known classes; correct it, or train on data that has this class")};
+    }
+    keep_if_early(first_unknown_, name);
+    return unknown_id;
   }
   // Too many classes are reported only by `agree`, so that the first error does not depend on the rank count.
   if (std::ssize(names_) > most_classes) return 0;
+  note_decimals(label);
   return names_.emplace(name, static_cast<Id>(names_.size())).first->second;
 }
 
-std::vector<std::string> ClassLabels::agree(const Level& level, const std::string& file) {
-  class_of_id_.resize(names_.size());
-  if (!given_.empty()) {
-    for (const auto& [name, id] : names_) class_of_id_[id] = id;
-    return given_;
-  }
+void ClassLabels::note_decimals(const std::string& label) {
+  if (!is_fraction(label) || label.find_first_of("eE") != std::string::npos) return;
+  const auto has_fewer = [](const std::string& a, const std::string& b) {
+    return std::pair{count_decimals(a), a} < std::pair{count_decimals(b), b};
+  };
+  Decimals& seen = fractions_.emplace(*parse_number(label), Decimals{label, label}).first->second;
+  seen = {std::min(seen.fewest, label, has_fewer), std::max(seen.most, label, has_fewer)};
+}
+
+/// As versions or codes, `1.1` and `1.10` differ.
+void ClassLabels::refuse_twin_fractions(const Level& level, const std::string& file) {
   std::string mine;
-  for (const auto& [name, id] : names_) mine += name + '\n';
-  std::set<std::string, ClassOrder> all;
-  for (const std::string& theirs : all_gather(level, mine)) {
-    for (std::string_view rest = theirs; !rest.empty(); rest.remove_prefix(rest.find('\n') + 1)) {
-      all.emplace(rest.substr(0, rest.find('\n')));
-    }
-    if (std::ssize(all) > most_classes) {
+  for (const auto& [value, seen] : fractions_) mine += seen.fewest + '\n' + seen.most + '\n';
+  for_all_lines(level, mine, [&](const std::string& label) { note_decimals(label); });
+  for (const auto& [value, seen] : fractions_) {
+    if (count_decimals(seen.fewest) == count_decimals(seen.most)) continue;
+    fail(file, ": the labels ", excerpt(seen.fewest), " and ", excerpt(seen.most), " are equal as numbers; ",
+         "spell them alike if they are one class, or put a letter before each if they are two");
+  }
+}
+
+const std::vector<std::string>& ClassLabels::agree(const Level& level, const std::string& file) {
+  if (!are_given_) {
+    std::string mine;
+    for (const auto& [name, id] : names_) mine += name + '\n';
+    std::set<std::string, ClassOrder> all;
+    for_all_lines(level, mine, [&](const std::string& name) {
+      all.insert(name);
+      if (std::ssize(all) <= most_classes) return;
       fail(file, ": the target has more than ", most_classes, " distinct values, too many for classes; ",
-           "choose another column with --target, or drop --one-hot");
-    }
+           "choose another column with --target, or fit a continuous one with linreg and without --one-hot");
+    });
+    classes_.assign(all.begin(), all.end());
   }
-  std::vector<std::string> classes(all.begin(), all.end());
+  refuse_twin_fractions(level, file);
+  class_of_id_.resize(names_.size());
   for (const auto& [name, id] : names_) {
-    class_of_id_[id] = std::lower_bound(classes.begin(), classes.end(), name, ClassOrder{}) - classes.begin();
+    class_of_id_[id] = are_given_ ? id : std::ranges::lower_bound(classes_, name, ClassOrder{}) - classes_.begin();
   }
-  return classes;
+  return classes_;
+}
+
+void ClassLabels::refuse_continuous(const Level& level, const std::string& file) const {
+  const auto is_numeric = [](const std::string& name) { return parse_number(name).has_value(); };
+  const auto fraction = std::ranges::find_if(classes_, is_fraction);
+  if (fraction == classes_.end() || !std::ranges::all_of(classes_, is_numeric)) return;
+  std::string mine(classes_.size(), '\0');  // the rows of each class, counted up to 2
+  for (const Id id : ids_) mine[class_of_id_[id]] = mine[class_of_id_[id]] == 0 ? 1 : 2;
+  std::vector<Index> rows(classes_.size());
+  for (const std::string& theirs : all_gather(level, mine)) {
+    std::ranges::transform(rows, theirs, rows.begin(), std::plus{});
+  }
+  const Index single = std::ranges::count(rows, 1);
+  if (2 * single <= std::ssize(classes_)) return;
+  fail(file, ": the target looks continuous: it has fractions such as ", *fraction, ", and ", single, " of its ",
+       classes_.size(), " values occur once; fit it with linreg, choose another column with --target, ",
+       "or give --as-classes if each value is a class");
+}
+
+UnknownLabels ClassLabels::unknown(const Level& level) const {
+  std::string mine;
+  for (const std::string& name : first_unknown_) mine += name + '\n';
+  std::set<std::string, ClassOrder> first;
+  for_all_lines(level, mine, [&](const std::string& name) { keep_if_early(first, name); });
+  return {place_in_order(level, std::ranges::count(ids_, unknown_id)).total, {first.begin(), first.end()}};
 }
 
 }  // namespace metamr::detail

@@ -15,6 +15,7 @@ struct ShardShape {
   Index columns;
   Index targets;
   Index index_step;
+  Index numbered_classes;  ///< -1 without class numbers
 };
 
 template <class T>
@@ -51,6 +52,16 @@ ShardShape agreed_shape(const std::vector<ShardShape>& shapes, int my_rank) {
                  first - shapes.begin(), "'s have ", first->columns, " and ", first->targets);
   }
   return *first;
+}
+
+/// Jobs size their models by the classes, so ranks without rows must know them too.
+void check_class_numbers(const std::vector<ShardShape>& shapes, Index targets) {
+  const Index classes = shapes.front().numbered_classes;
+  if (std::ranges::any_of(shapes, [&](const ShardShape& shape) { return shape.numbered_classes != classes; })) {
+    detail::fail("the ranks' schemas differ in their class numbers; give all ranks the same");
+  }
+  if (classes == 0) detail::fail("class numbers need the schema's classes");
+  if (classes > 0 && targets > 1) detail::fail("class numbers take one target column, not ", targets);
 }
 
 /// Whether shards that take turns hold each index once.
@@ -151,10 +162,13 @@ Dataset<T, Matrix>::Dataset(const Level& level, const Rows<T, Matrix>& shard, st
     if (shard.first_position != 0 || shard.positions != nullptr)
       detail::fail("a data set cannot wrap part of another's rows");
     check_beside_features(Arrays<T, Matrix>{shard.x, shard.y});
-    schema_ = std::make_shared<const Schema>(std::move(schema));
     const Index rows = shard.size();
-    const auto shapes = all_gather(level, ShardShape{rows, shard.x.columns(), shard.y.columns(), shard.index_step});
+    const auto shapes = all_gather(level, ShardShape{rows, shard.x.columns(), shard.y.columns(), shard.index_step,
+                                                     schema.class_numbers ? std::ssize(schema.classes) : -1});
     const ShardShape shape = agreed_shape(shapes, level.rank());
+    if (shape.targets > 0) check_class_numbers(shapes, shape.targets);
+    if (shape.targets == 0) schema.class_numbers = false;
+    schema_ = std::make_shared<const Schema>(std::move(schema));
     shard_.x = with_shape(shard.x, rows, shape.columns);
     shard_.y = with_shape(shard.y, rows, shape.targets);
     for (int rank = 0; rank < level.ranks(); ++rank) {

@@ -33,6 +33,7 @@ class Loader {
         share_(own_block(level, data().shape().rows, options.partition)),
         ids_(data().shape().has_ids ? ids : nullptr) {
     if (ids != nullptr) ids->clear();
+    if (options.unknown_labels != nullptr) *options.unknown_labels = {};
   }
 
   Dataset<T> dense() {
@@ -121,7 +122,10 @@ class Loader {
   ShardSink<T> sink_for(const Source& source) {
     const bool has_targets = &source == &sources_.targets();
     const bool notes_classes = has_targets && sources_.has_classes;
-    if (notes_classes) classes_.emplace(share_.count, reader_threads(level_), sources_.schema.classes);
+    if (notes_classes) {
+      classes_.emplace(share_.count, reader_threads(level_), sources_.schema.classes,
+                       options_.unknown_labels != nullptr);
+    }
     if (has_targets && !notes_classes) shard_.y = {level_, share_.count, std::ssize(source.plan.targets)};
     if (source.plan.weights) shard_.weights = {level_, share_.count, 1};
     if (ids_ != nullptr) ids_->resize(share_.count);
@@ -178,12 +182,26 @@ class Loader {
 
   void read_targets() {
     if (sources_.labels.table) read_table(sources_.labels, Features::stored);
-    if (!classes_) return;
-    std::vector<std::string>& classes = sources_.schema.classes;
-    classes = classes_->agree(level_, sources_.targets().shape().file);
-    require(dense_bytes(std::ssize(classes)),
-            text("its ", classes.size(), " classes take a column each, so check --target"));
-    shard_.y = one_hot<T>(level_, *classes_, share_.count, std::ssize(classes));
+    if (classes_) settle_classes();
+  }
+
+  void settle_classes() {
+    Schema& schema = sources_.schema;
+    const std::string& file = sources_.targets().shape().file;
+    const bool are_given = !schema.classes.empty();
+    schema.classes = classes_->agree(level_, file);
+    if (schema.class_numbers) {
+      if (!are_given && !options_.as_classes) classes_->refuse_continuous(level_, file);
+      shard_.y = class_numbers<T>(level_, *classes_, share_.count);
+    } else {
+      require(dense_bytes(std::ssize(schema.classes)),
+              text("its ", schema.classes.size(), " classes take a column each, so check --target"));
+      shard_.y = one_hot<T>(level_, *classes_, share_.count, std::ssize(schema.classes));
+    }
+    if (options_.unknown_labels == nullptr) return;
+    *options_.unknown_labels = classes_->unknown(level_);
+    if (options_.unknown_labels->rows == 0) return;
+    shard_.weights = weights_of_known(level_, *classes_, share_.count, shard_.weights.view());
   }
 
   template <class Data>

@@ -36,6 +36,26 @@ ShardMatrix<T> one_hot(const Level& level, const ClassLabels& labels, Index rows
 }
 
 template <class T>
+ShardMatrix<T> class_numbers(const Level& level, const ClassLabels& labels, Index rows) {
+  ShardMatrix<T> y{level, rows, 1};
+  fill_rows(level, y, rows, [&](Index position, View<T> row) { row[0] = static_cast<T>(labels.class_of(position)); });
+  return y;
+}
+
+/// The `given` weights, or ones if there are none, with 0 for each row of an unknown label.
+template <class T>
+ShardMatrix<T> weights_of_known(const Level& level, const ClassLabels& labels, Index rows, MatrixView<const T> given) {
+  std::vector<T> before(rows, T{1});
+  if (rows > 0 && given.columns() > 0) level.backend().copy(before.data(), given.data(), rows * Index{sizeof(T)});
+  level.fence();
+  ShardMatrix<T> weights{level, rows, 1};
+  fill_rows(level, weights, rows, [&](Index position, View<T> row) {
+    if (labels.is_known(position)) row[0] = before[position];
+  });
+  return weights;
+}
+
+template <class T>
 ShardMatrix<T> dense_features(const Level& level, const SparseEntries<T>& sparse) {
   const Index rows = std::ssize(sparse.offsets) - 1;
   auto x = ShardMatrix<T>::features(level, rows, sparse.columns);

@@ -29,7 +29,7 @@ void check_options(const LoadOptions& options) {
   if (!options.targets.empty() && !options.labels.empty()) {
     fail("the targets come from columns or from a labels file, not from both");
   }
-  const bool classes = options.one_hot || !options.classes.empty();
+  const bool classes = options.one_hot || options.class_numbers || !options.classes.empty();
   if (!options.has_targets && (!options.targets.empty() || !options.labels.empty() || classes)) {
     fail("has_targets is false, so targets, labels and classes cannot be given");
   }
@@ -88,8 +88,9 @@ Sources open_sources(const Level& level, const Files& files, const LoadOptions& 
   if (!options.like && labels.table) schema.targets = schema_of(labels.shape(), labels.plan).targets;
   if (!options.classes.empty()) schema.classes = options.classes;
   if (!options.has_targets) schema.targets = schema.classes = {};
+  schema.class_numbers = options.has_targets && (options.class_numbers || schema.class_numbers);
 
-  has_classes = options.one_hot || !schema.classes.empty();
+  has_classes = options.one_hot || schema.class_numbers || !schema.classes.empty();
   if (has_classes && sources.targets().plan.targets.size() != 1) {
     fail(sources.targets().shape().file, ": class labels take one column, not ", sources.targets().plan.targets.size(),
          "; give one target, or drop --one-hot");

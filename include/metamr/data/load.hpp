@@ -2,6 +2,7 @@
 
 #include <concepts>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <utility>
@@ -41,7 +42,14 @@ enum class FileMapping : std::uint8_t { automatic, always, never };
 inline constexpr Index feature_role = -1;
 inline constexpr Index unused_role = -2;
 
-/// Every column that no option names is a feature. Error messages call the options by their names in the command.
+/// The rows whose label is none of the given classes. It is the same on all ranks.
+struct UnknownLabels {
+  Index rows = 0;
+  std::vector<std::string> labels{};  ///< the first ten, sorted as classes are
+};
+
+/// Every column that no option names is a feature, but for the row numbers that pandas and R write.
+/// Error messages call the options by their names in the command.
 struct LoadOptions {
   std::vector<Column> targets{};  ///< none given: the last column that has no other use
   bool has_targets = true;        ///< false: the data set gets no targets
@@ -60,7 +68,13 @@ struct LoadOptions {
   FileMapping map = FileMapping::automatic;
   std::optional<Index> host_memory{};  ///< the most bytes to count as available on a node
   /// Reads labels as `one_hot` does, but keeps one target column: each row's place in Schema::classes.
+  /// So does `like`, if its schema has class numbers.
   bool class_numbers = false;
+  bool as_classes = false;  ///< lets `class_numbers` take labels that look like a continuous target
+  /// If set, a row whose label is none of the given classes is no error: it gets the first class and weight 0.
+  UnknownLabels* unknown_labels = nullptr;
+  /// Hears what a load left out unasked. All ranks get the same texts, once the rows are read.
+  std::function<void(const std::string&)> on_notice{};
 };
 
 /// The id of each of a rank's rows. It is empty unless the files are id records.

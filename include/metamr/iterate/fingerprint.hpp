@@ -9,7 +9,7 @@
 
 namespace metamr {
 
-/// Tells one data set from another. It does not depend on ranks, partition, threads or device.
+/// Tells one data set from another. It does not depend on ranks, partition, threads, device, or the form of classes.
 struct Fingerprint {
   Index records = 0;
   Index columns = 0;      ///< a rank without records may say 0
@@ -19,28 +19,34 @@ struct Fingerprint {
 
 namespace detail {
 
-/// Into a Sum, which wraps. A feature of 0 adds nothing, so a sparse row hashes like its dense form.
+/// Into a Sum, which wraps. A value of 0 adds nothing, so a sparse row hashes like its dense form, and a class number
+/// like its one-hot form.
 struct HashRecord {
+  /// `classes` is 0 unless the target is a class number.
   template <class Record>
-  METAMR_HD std::uint64_t operator()(const Record& record) const {
+  METAMR_HD std::uint64_t operator()(const Record& record, [[maybe_unused]] Index classes) const {
     if constexpr (std::is_integral_v<Record>) {
       return random_bits(0, static_cast<std::uint64_t>(record));
     } else if constexpr (std::is_floating_point_v<Record>) {
       return of_value(0, 0, record);
     } else {
-      return of_row(record);
+      return of_row(record, classes);
     }
   }
 
  private:
   template <class AnyRow>
-  static METAMR_INLINE std::uint64_t of_row(const AnyRow& row) {
+  static METAMR_INLINE std::uint64_t of_row(const AnyRow& row, Index classes) {
     static_assert(
         requires { row.targets; },
         "A fingerprint takes rows or numbers. For other records, give the Checkpoint a Fingerprint of your own.");
     const auto key = static_cast<std::uint64_t>(row.index);
     std::uint64_t sum = of_value(key, -1, row.weight);
-    for (Index t = 0; t < row.targets.size(); ++t) sum += of_value(key, -2 - t, row.targets[t]);
+    for (Index t = 0; t < row.targets.size(); ++t) {
+      const double target = row.targets[t];
+      const bool is_class = target >= 0 && target < static_cast<double>(classes);
+      sum += is_class ? of_value(key, -2 - static_cast<Index>(target), 1) : of_value(key, -2 - t, target);
+    }
     if constexpr (requires { row.x.stored(); }) {
       for (Index i = 0; i < row.x.stored(); ++i) sum += of_value(key, row.x.indices[i], row.x.values[i]);
     } else {
@@ -64,7 +70,11 @@ template <Space S, RecordSource Data>
 Fingerprint fingerprint(const LevelIn<S>& level, const Data& data) {
   return level.guard([&] {
     const auto& records = data.records(level);
-    const auto sum = MapReduceJob{detail::HashRecord{}, Sum<std::uint64_t>{}}.run(level, data);
+    Index classes = 0;
+    if constexpr (requires { data.schema().class_numbers; }) {
+      if (data.schema().class_numbers) classes = data.outputs();
+    }
+    const auto sum = MapReduceJob{detail::HashRecord{}, Sum<std::uint64_t>{}}.run(level, data, classes);
     Fingerprint found{.records = sum.records(), .hash = sum.value()};
     if constexpr (requires { records.x.columns(); }) {
       found.columns = records.x.columns();
