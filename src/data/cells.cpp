@@ -96,6 +96,12 @@ std::optional<double> parse_number(std::string_view text, char decimal) {
   return parse_number(pointed);
 }
 
+std::optional<double> parse_truth(std::string_view text) {
+  if (text == "True" || text == "TRUE" || text == "true") return 1;
+  if (text == "False" || text == "FALSE" || text == "false") return 0;
+  return std::nullopt;
+}
+
 bool may_group_thousands(std::string_view text) {
   if (text.starts_with('-') || text.starts_with('+')) text.remove_prefix(1);
   if (text.size() < 5 || text.size() > 7 || text[0] == '0') return false;
@@ -152,6 +158,11 @@ std::string folded(std::string_view text) {
     text.remove_prefix(std::max<std::size_t>(character.bytes, 1));
   }
   return lower;
+}
+
+std::string_view bare_name(std::string_view name) {
+  const bool quoted = name.size() > 1 && name.starts_with('\'') && name.ends_with('\'');
+  return quoted ? name.substr(1, name.size() - 2) : name;
 }
 
 std::string excerpt(std::string_view text) {

@@ -29,6 +29,9 @@ std::optional<double> parse_number(std::string_view text, char decimal);
 /// With either decimal mark.
 inline bool is_number(std::string_view text) { return parse_number(text, '.') || parse_number(text, ','); }
 
+/// 1 for `True`, `TRUE` or `true`, and 0 for the like of `False`.
+std::optional<double> parse_truth(std::string_view text);
+
 /// Whether this is one to three digits, a point or a comma, and three digits, so that its value depends on the locale.
 bool may_group_thousands(std::string_view text);
 
@@ -48,5 +51,11 @@ bool is_utf8(std::string_view text);
 
 /// UTF-8 text in lower case, for comparing names.
 std::string folded(std::string_view text);
+
+/// Without a pair of single quotes around it.
+std::string_view bare_name(std::string_view name);
+
+/// What the spellings of a column's name have in common.
+inline std::string name_key(std::string_view name) { return folded(bare_name(name)); }
 
 }  // namespace metamr::detail

@@ -18,8 +18,8 @@ std::string list_of(const std::vector<std::string>& names) {
 Index find_column(const TableShape& table, const Column& column, const char* option) {
   const std::vector<std::string>& names = table.names;
   for (const bool any_case : {false, true}) {
-    const std::string wanted = any_case ? folded(column.text()) : column.text();
-    const auto matches = [&](const std::string& name) { return (any_case ? folded(name) : name) == wanted; };
+    const std::string wanted = any_case ? name_key(column.text()) : column.text();
+    const auto matches = [&](const std::string& name) { return (any_case ? name_key(name) : name) == wanted; };
     const auto named = column.may_be_name() ? std::find_if(names.begin(), names.end(), matches) : names.end();
     if (named == names.end()) continue;
     if (std::count_if(named, names.end(), matches) == 1) return named - names.begin();
@@ -69,6 +69,15 @@ class Claims {
          list_of(table_.names));
   }
 
+  /// Those that nothing else has claimed.
+  std::vector<Index> take_row_numbers() {
+    std::vector<Index> taken;
+    for (const Index column : table_.row_numbers) {
+      if (owners_[column] == nullptr) taken.push_back(take(column, "row numbers"));
+    }
+    return taken;
+  }
+
   std::vector<Index> left() const {
     std::vector<Index> columns;
     for (Index column = 0; column < table_.columns; ++column) {
@@ -90,7 +99,8 @@ void refuse_nameless(const TableShape& table, const std::vector<Index>& columns)
   }
 }
 
-void plan_afresh(const TableShape& table, const Claims& claims, bool needs_target, ColumnPlan& plan) {
+void plan_afresh(const TableShape& table, Claims& claims, bool needs_target, ColumnPlan& plan) {
+  plan.row_numbers = claims.take_row_numbers();
   plan.features = claims.left();
   if (needs_target && table.images) {
     fail(table.file, ": the file holds images and no target; name a file of labels with --labels");
@@ -101,28 +111,47 @@ void plan_afresh(const TableShape& table, const Claims& claims, bool needs_targe
   }
   if (plan.features.empty()) {
     fail(table.file, ": of its ", table.columns, table.columns == 1 ? " column" : " columns",
-         ", none is left as a feature; check the column options",
-         needs_target ? ", or give the targets in a second file with --labels" : "");
+         ", none is left as a feature", plan.row_numbers.empty() ? "" : ", as row numbers are left out",
+         "; check the column options", needs_target ? ", or give the targets in a second file with --labels" : "");
   }
   refuse_nameless(table, claims.left());
 }
 
 void match_by_name(const TableShape& table, const Schema& like, Claims& claims, bool needs_target, ColumnPlan& plan) {
   plan.features = claims.take_named(like.features, "the model's features");
-  if (!needs_target) return;
-  plan.targets = like.targets.empty() ? claims.left() : claims.take_named(like.targets, "the model's targets");
-  if (like.targets.empty() && plan.targets.size() != 1) {
+  if (needs_target) plan.targets = claims.take_named(like.targets, "the model's targets");
+  plan.row_numbers = claims.take_row_numbers();
+  if (!needs_target || !like.targets.empty()) return;
+  plan.targets = claims.left();
+  if (plan.targets.size() != 1) {
     fail(table.file, ": no one column is left as the target; give the targets in a second file");
   }
 }
 
-void match_by_position(const TableShape& table, const Schema& like, Claims& claims, bool needs_target,
+/// The role of each column, if the table is laid out like the training file but for the row numbers of either.
+std::vector<Index> roles_by_position(const TableShape& table, const Schema& like, const std::vector<Index>& row_numbers,
+                                     bool needs_target) {
+  std::vector<Index> roles = like.roles;
+  const auto is_unused = [&](Index column) { return roles[column] == unused_role; };
+  if (std::ssize(roles) == table.columns && std::ranges::all_of(row_numbers, is_unused)) return roles;
+  // Only a header shows row numbers. Where the targets may be missing, a narrower file might lack those instead.
+  while (needs_target && !like.features.empty() && std::ssize(roles) > table.columns && is_unused(0)) {
+    roles.erase(roles.begin());
+  }
+  if (std::ssize(roles) + std::ssize(row_numbers) != table.columns) return {};
+  for (const Index column : row_numbers) roles.insert(roles.begin() + column, unused_role);
+  return roles;
+}
+
+void match_by_position(const TableShape& table, const LoadOptions& options, Claims& claims, bool needs_target,
                        ColumnPlan& plan) {
-  const std::vector<Index>& roles = like.roles;
+  const Schema& like = *options.like;
+  plan.row_numbers = claims.take_row_numbers();
+  const std::vector<Index> roles = roles_by_position(table, like, plan.row_numbers, needs_target);
   const Index features = feature_columns(like);
-  const Index targets = std::count_if(roles.begin(), roles.end(), [](Index role) { return role >= 0; });
+  const Index targets = std::ranges::count_if(like.roles, [](Index role) { return role >= 0; });
   const std::vector<Index> left = claims.left();
-  const bool same_width = std::ssize(roles) == table.columns;
+  const bool same_width = !roles.empty();
   // Where the training targets came from a labels file, one more column can only be the target.
   const bool bare =
       needs_target ? std::ssize(left) == features + 1 && targets == 0 && !same_width : std::ssize(left) == features;
@@ -130,6 +159,10 @@ void match_by_position(const TableShape& table, const Schema& like, Claims& clai
   if (bare) {
     plan.features.assign(left.begin(), left.begin() + features);
     if (needs_target) plan.targets = {left.back()};
+  } else if (!options.has_targets && !table.names.empty() && std::ssize(left) > features) {
+    // A header shows that this file was written apart from the training file, so its layout may differ.
+    fail(table.file, ": the model takes ", features, " of the columns ", list_of(table.names),
+         ", but its data had no header to match them by; say which to leave out with --ignore");
   } else if (same_width && (!needs_target || targets > 0)) {
     if (needs_target) plan.targets.resize(targets);
     for (Index column = 0; column < table.columns; ++column) {
@@ -154,7 +187,7 @@ Index feature_columns(const Schema& schema) {
 TextHints text_hints(const LoadOptions& options) {
   TextHints hints{.text = options.text, .header = options.header};
   if (options.like) {
-    hints.names = options.like->features;
+    hints.names = hints.features = options.like->features;
     hints.names.insert(hints.names.end(), options.like->targets.begin(), options.like->targets.end());
   }
   for (const Column& column : options.targets) hints.names.push_back(column.text());
@@ -176,7 +209,7 @@ ColumnPlan plan_columns(const TableShape& table, const LoadOptions& options) {
   } else if (!table.names.empty() && !options.like->features.empty()) {
     match_by_name(table, *options.like, claims, needs_target, plan);
   } else {
-    match_by_position(table, *options.like, claims, needs_target, plan);
+    match_by_position(table, options, claims, needs_target, plan);
     refuse_nameless(table, plan.features);
   }
   return plan;
@@ -186,8 +219,9 @@ ColumnPlan plan_labels(const TableShape& labels, const LoadOptions& options) {
   if (options.like && options.like->targets.size() > 1 && !labels.names.empty()) {
     return {.targets = Claims{labels}.take_named(options.like->targets, "the model's targets")};
   }
+  Claims claims{labels};
   ColumnPlan plan;
-  plan_afresh(labels, Claims{labels}, false, plan);
+  plan_afresh(labels, claims, false, plan);
   std::swap(plan.features, plan.targets);
   return plan;
 }

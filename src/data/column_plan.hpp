@@ -12,6 +12,7 @@ struct ColumnPlan {
   std::vector<Index> features{};
   std::vector<Index> targets{};
   std::optional<Index> weights{};
+  std::vector<Index> row_numbers{};  ///< that it leaves out unasked
 };
 
 /// How many features a schema describes.

@@ -3,10 +3,12 @@
 #include "data/csv_head.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <span>
 
 #include "data/encoding.hpp"
+#include "data/row_names.hpp"
 
 namespace metamr::detail {
 namespace {
@@ -64,6 +66,52 @@ std::size_t count_titles(Lines lines, Index width, const Dialect& dialect) {
   return std::all_of(lines.begin(), lines.begin() + data - 1, is_title) ? data - 1 : 0;
 }
 
+/// Empty for a broken line, which is reported when the rows are read.
+std::vector<Cell> cells_of(std::string_view line, const Dialect& dialect) {
+  try {
+    return split_line(line, dialect);
+  } catch (const CellError&) {
+    return {};
+  }
+}
+
+/// The lines below the first that have a profile.
+Lines profiled_rows(Lines lines) { return lines.first(std::min(lines.size(), profiled_lines)).subspan(1); }
+
+/// Whether the first line names all columns but one of row names, as R's write.table does.
+bool omits_row_names(Lines lines, Index width, const Dialect& dialect, HeaderLine header) {
+  const LineProfile& top = lines.front().profile;
+  if (dialect.ids || header == HeaderLine::absent || top.cells != width - 1 || top.filled != top.cells) return false;
+  if (lines.size() < 2 || lines[1].after_gap || lines[1].profile.values == 0) return false;
+  // Without quotes, numbers may be a short row, and one name may be a title or head decimal commas.
+  const bool quoted = std::ranges::all_of(cells_of(lines.front().text, dialect), &Cell::quoted);
+  if (!quoted && (width == 2 || (top.values > 0 && header != HeaderLine::present))) return false;
+  std::vector<Cell> names;
+  for (const SampledLine& line : profiled_rows(lines)) {
+    const std::vector<Cell> cells = cells_of(line.text, dialect);
+    if (!cells.empty()) names.push_back(cells.front());
+  }
+  return are_row_names(names) && (width > 2 || names.front().quoted);
+}
+
+void sample_columns(Lines lines, CsvHead& head) {
+  head.below.resize(head.dialect.columns);
+  for (const SampledLine& line : profiled_rows(lines)) {
+    const std::vector<Cell> cells = cells_of(line.text, head.dialect);
+    if (!cells.empty() && &line != &lines.back() && names_average(cells[0].text)) head.categories.insert(cells[0].text);
+    for (std::size_t i = 0; i < std::min(cells.size(), head.below.size()); ++i) {
+      const std::string& text = cells[i].text;
+      const auto number = parse_number(text, text.find(',') == std::string::npos ? '.' : ',');
+      if (!number) continue;
+      ColumnSample& column = head.below[i];
+      ++column.numbers;
+      column.fractions += text.find_first_of(".,eE") == std::string::npos ? 0 : 1;
+      column.least = std::min(column.least, std::abs(*number));
+      column.greatest = std::max(column.greatest, std::abs(*number));
+    }
+  }
+}
+
 /// In `#,a,b` the mark is itself a name. In `# of rooms,area` it is part of one, if that name is wanted.
 bool mark_starts_name(std::string_view comment, const Dialect& dialect, const std::vector<std::string>& wanted) {
   if (dialect.separator == ' ') return false;
@@ -78,13 +126,9 @@ std::vector<Cell> names_in_comment(std::string_view comment, const Dialect& dial
   if (!mark_starts_name(comment, dialect, hints.names)) comment.remove_prefix(comment_mark(comment, dialect));
   const LineProfile profile = profile_of(comment, dialect);
   if (profile.width != dialect.columns || profile.filled != profile.width || profile.values > 0) return {};
-  try {
-    std::vector<Cell> names = split_line(comment, dialect);
-    names.resize(dialect.columns);
-    return names;
-  } catch (const CellError&) {
-    return {};
-  }
+  std::vector<Cell> names = cells_of(comment, dialect);
+  if (!names.empty()) names.resize(dialect.columns);
+  return names;
 }
 
 std::vector<SampledLine> sampled_lines(const TextSample& sample, const Dialect& dialect) {
@@ -122,7 +166,8 @@ std::optional<CsvHead> head_of(const TextSample& sample, TextFormat format, cons
   const std::vector<SampledLine> all = sampled_lines(sample, dialect);
   if (all.empty()) return std::nullopt;
   const Index width = usual_width(all);
-  const std::size_t titles = hints.text.skip_lines ? 0 : count_titles(all, width, dialect);
+  const bool one_short = omits_row_names(all, width, dialect, hints.header);
+  const std::size_t titles = hints.text.skip_lines || one_short ? 0 : count_titles(all, width, dialect);
   const Lines lines = Lines{all}.subspan(titles);
   const SampledLine& first = lines.front();
   if (titles > 0 && width == 2 && first.profile.values > 0 && !first.after_gap && !dialect.ids) {
@@ -138,19 +183,18 @@ std::optional<CsvHead> head_of(const TextSample& sample, TextFormat format, cons
     dialect.columns = std::max(dialect.columns, std::min(line.profile.width, first.profile.cells));
     head.first_recurs |= &line != &first && trim(line.text) == trim(first.text);
   }
-  dialect.columns = std::max<Index>(dialect.columns, 1);
+  dialect.columns = one_short ? width : std::max<Index>(dialect.columns, 1);
   dialect.text_comes_first = dialect.ids || !lines[lines.size() > 1 ? 1 : 0].profile.value_comes_first;
   try {
     head.first = split_line(first.text, dialect);
-    head.first.resize(dialect.columns);
-    if (lines.size() > 1) head.second = split_line(lines[1].text, dialect);
-    if (head.second.size() > head.first.size()) head.second.resize(dialect.columns);
   } catch (const CellError& error) {
-    // A broken second line is reported when the rows are read.
-    if (head.first.empty()) {
-      fail(sample.file, ", line ", head.first_line, ", column ", error.column() + 1, ": ", error.what());
-    }
+    fail(sample.file, ", line ", head.first_line, ", column ", error.column() + 1, ": ", error.what());
   }
+  if (one_short) head.first.emplace(head.first.begin());
+  head.first.resize(dialect.columns);
+  if (lines.size() > 1) head.second = cells_of(lines[1].text, dialect);
+  if (head.second.size() > head.first.size()) head.second.resize(dialect.columns);
+  sample_columns(lines, head);
   if (first.profile.values == 0) return head;
   if (dialect.columns > 1 && hints.header != HeaderLine::absent) {
     head.commented = names_in_comment(first.comment_above, dialect, hints);

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <limits>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -10,14 +12,24 @@
 
 namespace metamr::detail {
 
+/// What the first rows below a table's first line have in one column.
+struct ColumnSample {
+  Index numbers = 0;
+  Index fractions = 0;                                     ///< numbers with a decimal mark or an exponent
+  double least = std::numeric_limits<double>::infinity();  ///< of their magnitudes
+  double greatest = 0;
+};
+
 /// What the beginning of a text file shows of its table.
 struct CsvHead {
   Dialect dialect{};
   Index offset = 0;  ///< of the first line below any titles and comments
   Index first_line = 0;
-  std::vector<Cell> first{};      ///< one for each column
-  std::vector<Cell> second{};     ///< empty if there is no such line, or if it is broken
-  std::vector<Cell> commented{};  ///< the names in a comment just above, if it has one for each column
+  std::vector<Cell> first{};           ///< one for each column
+  std::vector<Cell> second{};          ///< empty if there is no such line, or if it is broken
+  std::vector<Cell> commented{};       ///< the names in a comment just above, if it has one for each column
+  std::vector<ColumnSample> below{};   ///< one for each column
+  std::set<std::string> categories{};  ///< first cells such as `average` in rows that are not the last
   Index sampled_rows = 0;
   bool first_recurs = false;  ///< whether a later sampled line repeats the first
 };

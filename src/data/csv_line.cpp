@@ -78,6 +78,7 @@ LineProfile profile_of(std::string_view line, const Dialect& dialect) {
       if (cell.text.empty()) continue;
       profile.width = profile.cells;
       ++profile.filled;
+      profile.truths += parse_truth(cell.text) ? 1 : 0;
       const bool number = is_number(cell.text);
       if (!number && !marks_missing(cell.text)) continue;
       ++profile.values;

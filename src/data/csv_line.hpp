@@ -64,6 +64,7 @@ struct LineProfile {
   Index width = 0;  ///< up to the last cell that is not empty
   Index filled = 0;
   Index values = 0;  ///< numbers, and marks of missing ones
+  Index truths = 0;  ///< cells such as `True`
   Index number_bytes = 0;
   bool value_comes_first = false;
   bool shows_point = false;  ///< in a number that it cannot be grouping

@@ -5,14 +5,10 @@
 #include <utility>
 
 #include "data/encoding.hpp"
+#include "data/row_names.hpp"
 
 namespace metamr::detail {
 namespace {
-
-bool names_a_total(const std::string& cell) {
-  const std::string word = folded(cell.substr(0, cell.find(':')));
-  return word == "total" || word == "totals" || word == "grand total" || word == "sum";
-}
 
 class CsvTable final : public Table {
  public:
@@ -23,14 +19,20 @@ class CsvTable final : public Table {
                .rows = part_.rows() - header_rows_,
                .columns = dialect().columns,
                .has_ids = dialect().ids,
-               .decimal = dialect().decimal} {
+               .decimal = dialect().decimal},
+        categories_(head.categories) {
     if (shape_.rows < 0) fail_on_change(shape_.file);
     try {
       for (const Cell& cell : header ? head.first : head.commented) {
-        make_utf8(shape_.names.emplace_back(cell.text), std::ssize(shape_.names));
+        make_utf8(shape_.names.emplace_back(bare_name(cell.text)), std::ssize(shape_.names));
       }
     } catch (const CellError& error) {
       fail(shape_.file, ", line ", part_.first_line, ", column ", shape_.names.size(), ": the name ", error.what());
+    }
+    for (Index column = 0; column < std::ssize(shape_.names); ++column) {
+      if (heads_row_numbers(shape_.names[column], column) && head.below[column].fractions == 0) {
+        shape_.row_numbers.push_back(column);
+      }
     }
   }
 
@@ -96,7 +98,8 @@ class CsvTable final : public Table {
         spell_label(cell.text, column);
         continue;
       }
-      const auto number = parse_number(cell.text, dialect().decimal);
+      auto number = parse_number(cell.text, dialect().decimal);
+      if (!number) number = parse_truth(cell.text);
       if (!number || !std::isfinite(*number)) {
         check_width(line);  // a wrong count of cells is the likelier cause
         throw CellError{column, complaint(cell.text, column, line)};
@@ -119,13 +122,14 @@ class CsvTable final : public Table {
     if (dialect().decimal != '.' && parse_number(label, dialect().decimal)) std::ranges::replace(label, ',', '.');
   }
 
-  /// Where the first column is left out, nothing else would show a spreadsheet's closing row of sums.
+  /// Where the first column is left out, nothing else would show a spreadsheet's closing row of sums or means.
   void refuse_totals(std::string_view line, std::span<const CellUse> uses) const {
     if (uses[0] != CellUse::skip) return;
     Cell first;
     CellCursor{line, dialect()}.take(first);
-    if (!names_a_total(first.text)) return;
-    throw CellError{0, excerpt(first.text) + " looks like a row of totals; remove it, or rename it if it is a record"};
+    if (!names_total(first.text) && (!names_average(first.text) || categories_.contains(first.text))) return;
+    throw CellError{
+        0, excerpt(first.text) + " looks like a row of totals or means; remove it, or rename it if it is a record"};
   }
 
   /// Empty cells after the last column do no harm.
@@ -144,7 +148,8 @@ class CsvTable final : public Table {
         text("the line has ", cells, cells == 1 ? " cell" : " cells", ", but line ", part_.first_line, " has ",
              shape_.columns, "; ",
              cells > shape_.columns
-                 ? "remove the extra cells, quote text that holds the delimiter, or skip a title with --skip-lines"
+                 ? "remove the extra cells, quote text that holds the delimiter, name a first column of row names, "
+                   "or skip a title with --skip-lines"
                  : "complete or remove the line, and check that the file is not cut off")};
   }
 
@@ -165,7 +170,7 @@ class CsvTable final : public Table {
       return text(shown, " is not a number with a decimal ", comma ? "comma" : "point",
                   "; remove any thousands separator, or name the decimal mark with --decimal");
     }
-    if (named && cell == shape_.names[column]) return "the header is repeated here; remove the line";
+    if (named && bare_name(cell) == shape_.names[column]) return "the header is repeated here; remove the line";
     if (shape_.columns > 1 && profile_of(line, dialect()).values == 0) {
       return shown + " is not a number, nor is any cell of this line; remove a line of units or a second header, " +
              "or skip a title with --skip-lines";
@@ -183,6 +188,7 @@ class CsvTable final : public Table {
   TextPart part_;
   Index header_rows_;
   TableShape shape_;
+  std::set<std::string> categories_;
 };
 
 }  // namespace

@@ -1,53 +1,35 @@
 #include "data/formats.hpp"
 
 #include <algorithm>
-#include <array>
 #include <optional>
-#include <string_view>
 
 #include "data/array_table.hpp"
 #include "data/csv_table.hpp"
 #include "data/encoding.hpp"
+#include "data/foreign_formats.hpp"
 #include "data/joined_table.hpp"
 
 namespace metamr::detail {
 namespace {
-
-struct Foreign {
-  std::string_view magic;
-  std::string_view complaint;
-};
-
-constexpr std::array foreign_formats{
-    Foreign{"PK\x03\x04", "this is a zip archive, such as .npz or .xlsx; unpack it, or export the table as CSV"},
-    Foreign{"\xd0\xcf\x11\xe0", "this is an Excel workbook; export the table as CSV"},
-    Foreign{"PAR1\x15", "this is a Parquet file; export the table as CSV or .npy"},
-    Foreign{"\x89HDF", "this is an HDF5 file; export the table as CSV or .npy"},
-    Foreign{"BZh91AY", "this is packed with bzip2; unpack it, or pack it with gzip"},
-    Foreign{"\xfd\x37zXZ", "this is packed with xz; unpack it, or pack it with gzip"},
-    Foreign{"\x28\xb5\x2f\xfd", "this is packed with zstd; unpack it, or pack it with gzip"},
-    Foreign{"\x1f\x8b", "this is gzipped twice; unpack it once"},
-};
 
 /// The layout of a binary file, or nothing for text.
 std::optional<ArrayLayout> recognise(InputFile& file) {
   const std::string start = file.peek({0, 512});
   if (looks_like_npy(start)) return read_npy_header(file);
   if (looks_like_idx(start)) return read_idx_header(file);
-  for (const Foreign& format : foreign_formats) {
-    if (start.starts_with(format.magic)) fail(file.name(), ": ", format.complaint);
-  }
-  // Fixed-width exports pad some text with zeros, but leave no other control characters.
-  const auto is_binary = [](unsigned char c) { return c > 0 && c < '\t'; };
-  if (start.find('\0') != std::string::npos && (start[0] == 0 || std::ranges::any_of(start, is_binary))) {
-    fail(file.name(), ": this is not text, .npy or IDX; export the table in one of these, or name its --encoding");
-  }
+  refuse_binary(file.name(), start);
   return std::nullopt;
+}
+
+TextSample sample_of_table(InputFile& file, const TextOptions& options) {
+  TextSample sample = read_sample(file, options);
+  refuse_foreign_text(sample, options);
+  return sample;
 }
 
 bool repeats_names(const CsvHead& head, const std::vector<std::string>& names) {
   return std::ranges::equal(head.first, names, [](const Cell& cell, const std::string& name) {
-    return folded(to_utf8(cell.text).value_or("")) == folded(name);
+    return name_key(to_utf8(cell.text).value_or("")) == name_key(name);
   });
 }
 
@@ -58,7 +40,7 @@ class TextParts {
 
   /// Returns whether the file has any line to read.
   bool add(std::unique_ptr<InputFile> file) {
-    const TextSample sample = read_sample(*file, hints_.text);
+    const TextSample sample = sample_of_table(*file, hints_.text);
     file->close();
     // A short part may show less than the first did.
     if (format_ == TextFormat::detect) format_ = format_of(sample, hints_.text);
@@ -85,6 +67,7 @@ class TextParts {
       tables.push_back(open_csv(std::move(parts_[i]), head, header));
       // A file that was split has its header in the first part only.
       if (hints_.header == HeaderLine::present) hints_.header = HeaderLine::detect;
+      hints_.is_later_part = true;
     }
     return tables;
   }
@@ -101,7 +84,7 @@ class TextParts {
 bool holds_libsvm(const InputFiles& parts, const TextOptions& options, bool expected) {
   for (const auto& part : parts) {
     const TextFormat format =
-        recognise(*part) ? TextFormat::delimited : format_of(read_sample(*part, options), options);
+        recognise(*part) ? TextFormat::delimited : format_of(sample_of_table(*part, options), options);
     part->close();
     if (format != TextFormat::detect) return format == TextFormat::libsvm;
   }

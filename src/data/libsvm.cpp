@@ -61,6 +61,11 @@ class LibsvmFile::Parser {
     return all;
   }
 
+  Index unseen_values() const {
+    return std::accumulate(rooms_.begin(), rooms_.end(), Index{0},
+                           [](Index sum, const Room& room) { return sum + room.unseen; });
+  }
+
   SparseEntries<T> finish(LibsvmLayout layout) {
     Index kept = 0;
     for (const Room& room : rooms_) {
@@ -80,6 +85,7 @@ class LibsvmFile::Parser {
   struct Room {
     Extent entries;
     Index used = 0;
+    Index unseen = 0;
     Range range{};
   };
 
@@ -103,6 +109,9 @@ class LibsvmFile::Parser {
         take_pairs(line, labelled ? 1 : 0, pairs);
       } catch (const CellError& error) {
         fail(part.file->name(), ", line ", number, ", column ", error.column() + 1, ": ", error.what());
+      }
+      for (; !pairs.empty() && is_beyond(pairs.back().index); pairs.pop_back()) {
+        room.unseen += pairs.back().value != 0 ? 1 : 0;
       }
       if (room.used + std::ssize(pairs) > room.entries.count) fail_on_change(part.file->name());
       x_.offsets[read.part_row + row - rows_.first] = store(pairs, room);
@@ -165,6 +174,8 @@ class LibsvmFile::Parser {
     throw CellError{twin[1].column, text("index ", twin->index, " occurs twice in the line; keep one of its values")};
   }
 
+  bool is_beyond(Index index) const { return file_.width_ && index - file_.base_.value_or(1) >= *file_.width_; }
+
   void check_index(Index index, Index column) const {
     if (index >= most_sparse_columns) {
       throw CellError{column, text("index ", index, " is not below ", most_sparse_columns, "; renumber the features")};
@@ -174,11 +185,10 @@ class LibsvmFile::Parser {
                                                      "--index-base 0, in training too if both files count so"
                                                    : "index 0 occurs, but indices count from 1; give --index-base 0"};
     }
-    if (!file_.width_ || index - file_.base_.value_or(1) < *file_.width_) return;
-    throw CellError{column,
-                    text("index ", index, " is beyond the ", *file_.width_,
-                         file_.follows_model_ ? " features of the model; remove it, or train with a larger --features"
-                                              : " features; remove it, or raise --features")};
+    if (!is_beyond(index) || file_.skips_unseen_) return;
+    throw CellError{column, text("index ", index, " is beyond the ", *file_.width_,
+                                 file_.follows_model_ ? " features of the model; remove it, or check --index-base"
+                                                      : " features; remove it, or raise --features")};
   }
 
   /// Returns how many entries were not 0.
@@ -206,6 +216,7 @@ LibsvmFile::LibsvmFile(const Level& level, const std::string& name, InputFiles f
       base_(options.text.index_base),
       width_(options.like ? feature_columns(*options.like) : options.text.features),
       follows_model_(options.like.has_value()),
+      skips_unseen_(options.like && options.like->libsvm),
       known_classes_(options.like && options.classes.empty() ? options.like->classes : options.classes) {
   if (!options.targets.empty() || options.weights || !options.ignore.empty()) {
     fail(name, ": a LIBSVM file has one label and numbered features; drop --target, --weights and --ignore");
@@ -248,7 +259,10 @@ bool LibsvmFile::settle(const Level& level, Range mine) {
 template <class T>
 SparseEntries<T> LibsvmFile::read(const Level& level, Extent rows, RowSink& labels) {
   Parser<T> parser{*this, rows, labels};
-  if (settle(level, parser.parse(reader_threads(level)))) return parser.finish(layout());
+  if (settle(level, parser.parse(reader_threads(level)))) {
+    unseen_values_ = place_in_order(level, parser.unseen_values()).total;
+    return parser.finish(layout());
+  }
   // Only now is the base known, so another pass finds the line to blame.
   level.together([&] { Parser<T>{*this, rows, labels}.parse(reader_threads(level)); });
   fail_on_change(shape_.file);

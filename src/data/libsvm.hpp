@@ -29,6 +29,9 @@ class LibsvmFile {
   /// After `read`. It is the same on all ranks.
   LibsvmLayout layout() const { return {.features = width_.value_or(0), .index_base = base_.value_or(1)}; }
 
+  /// After `read`. How many values of all ranks were left out, as their index is beyond a LIBSVM model's width.
+  Index unseen_values() const { return unseen_values_; }
+
  private:
   template <class T>
   class Parser;
@@ -48,6 +51,8 @@ class LibsvmFile {
   std::optional<int> base_;
   std::optional<Index> width_;
   bool follows_model_;
+  bool skips_unseen_;
+  Index unseen_values_ = 0;
   std::vector<std::string> known_classes_;
 };
 

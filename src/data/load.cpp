@@ -46,6 +46,7 @@ class Loader {
       shard_.x = dense_features(level_, entries_);
       entries_ = {};
     }
+    give_notices();
     return partitioned(dataset_of(level_, std::move(shard_), std::move(sources_.schema)));
   }
 
@@ -57,6 +58,7 @@ class Loader {
     require(4.0 * sizeof(double) * static_cast<double>(entries_.columns),
             text("number the ", entries_.columns, " features without gaps"));
     read_targets();
+    give_notices();
     return partitioned(dataset_of(level_, std::move(entries_), std::move(shard_), std::move(sources_.schema)));
   }
 
@@ -183,6 +185,13 @@ class Loader {
   void read_targets() {
     if (sources_.labels.table) read_table(sources_.labels, Features::stored);
     if (classes_) settle_classes();
+  }
+
+  void give_notices() const {
+    if (!options_.on_notice) return;
+    for (const Source* source : {&data(), &sources_.labels}) {
+      for (const std::string& notice : source->notices()) options_.on_notice(notice);
+    }
   }
 
   void settle_classes() {

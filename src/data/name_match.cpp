@@ -13,7 +13,7 @@ std::vector<Index> match_names(const std::vector<std::string>& wanted, const std
   std::vector<bool> is_taken(offered.size());
   for (const bool any_case : {false, true}) {
     if (std::ranges::count(places, -1) == 0) break;
-    const auto key = [&](const std::string& name) { return any_case ? folded(name) : name; };
+    const auto key = [&](const std::string& name) { return any_case ? name_key(name) : name; };
     std::map<std::string, std::vector<Index>> wanting;
     std::map<std::string, std::vector<Index>> left;
     for (Index i = 0; i < std::ssize(wanted); ++i) {

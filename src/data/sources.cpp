@@ -64,18 +64,39 @@ Source open_labels(const Level& level, const TableShape& data, const LoadOptions
                          .decimal = options.text.decimal,
                          .comment = options.text.comment,
                          .encoding = options.text.encoding};
-  auto table = open_table(level, options.labels.name(), open_parts(level, options.labels, text.encoding),
-                          {.text = text, .label_rows = data.rows, .decimal = data.decimal});
+  const auto open = [&](HeaderLine header) {
+    return open_table(level, options.labels.name(), open_parts(level, options.labels, text.encoding),
+                      {.text = text, .header = header, .label_rows = data.rows, .decimal = data.decimal});
+  };
+  auto table = open(HeaderLine::detect);
+  const bool may_have_header = table->shape().names.empty() && table->shape().rows == data.rows + 1;
+  if (may_have_header && options.header == HeaderLine::present) table = open(HeaderLine::present);
   const TableShape& labels = table->shape();
   if (labels.rows != data.rows) {
     fail(labels.file, ": it has ", labels.rows, " rows of labels", labels.names.empty() ? "" : " below its header",
-         ", but ", data.file, " has ", data.rows, " rows; give one label for each row");
+         ", but ", data.file, " has ", data.rows, " rows; give one label for each row",
+         may_have_header ? ", or --header if both files start with one" : "");
   }
   ColumnPlan plan = plan_labels(labels, options);
   return {.table = std::move(table), .plan = std::move(plan)};
 }
 
 }  // namespace
+
+std::vector<std::string> Source::notices() const {
+  std::vector<std::string> notices;
+  for (const Index column : plan.row_numbers) {
+    const std::string& name = shape().names[column];
+    notices.push_back(text(shape().file, ": column ", column + 1, name.empty() ? "" : " (" + excerpt(name) + ")",
+                           " is taken for row numbers and left out; if it is data, give it a name of its own"));
+  }
+  if (const Index values = libsvm ? libsvm->unseen_values() : 0; values > 0) {
+    notices.push_back(text(shape().file, ": ", values, values == 1 ? " value has" : " values have",
+                           " an index that training never saw, beyond the model's ", libsvm->layout().features,
+                           " features, and so weight 0"));
+  }
+  return notices;
+}
 
 Sources open_sources(const Level& level, const Files& files, const LoadOptions& options) {
   check_options(options);

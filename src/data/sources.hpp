@@ -15,6 +15,9 @@ struct Source {
   ColumnPlan plan{};
 
   const TableShape& shape() const { return table ? table->shape() : libsvm->shape(); }
+
+  /// Once the rows are read: what was left out unasked. It is the same on all ranks.
+  std::vector<std::string> notices() const;
 };
 
 /// What a load reads, before any row has been parsed.

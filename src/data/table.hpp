@@ -51,7 +51,8 @@ struct TableShape {
   std::vector<std::string> names{};  ///< empty without a header
   bool images = false;               ///< whether each row is a flattened array, so that no column is a likely target
   bool has_ids = false;
-  char decimal = 0;  ///< the mark that a text file has shown, if any
+  char decimal = 0;                  ///< the mark that a text file has shown, if any
+  std::vector<Index> row_numbers{};  ///< the columns that a data frame has added to number or name its rows
 };
 
 /// Bytes of a file, which stay mapped while `owner` lives.
@@ -83,9 +84,11 @@ class Table {
 struct TextHints {
   TextOptions text{};
   HeaderLine header = HeaderLine::detect;
-  std::vector<std::string> names{};  ///< that the caller will look for
-  Index label_rows = -1;             ///< for a labels file, the rows that it should have
-  char decimal = 0;                  ///< of a related file, for one that does not show its own
+  std::vector<std::string> names{};     ///< that the caller will look for
+  Index label_rows = -1;                ///< for a labels file, the rows that it should have
+  char decimal = 0;                     ///< of a related file, for one that does not show its own
+  std::vector<std::string> features{};  ///< of the model that the file is for
+  bool is_later_part = false;
 };
 
 }  // namespace metamr::detail

@@ -127,8 +127,10 @@ std::optional<std::pair<Index, Index>> merit_of(const TextSample& sample, const 
     const LineProfile profile = profile_of(row, dialect);
     if (profile.cells > 1) ++widths[profile.width];
     number_bytes += profile.number_bytes;
-    last_is_split =
-        profile.cells > 1 && (dialect.separator != ' ' || profile.values >= (only_numbers ? profile.filled : 1));
+    // Blanks also occur within text, but not between its quotes and more of it.
+    const bool parts_cells = dialect.separator != ' ' || (row.starts_with('"') && row.ends_with('"')) ||
+                             profile.values + profile.truths >= (only_numbers ? profile.filled : 1);
+    last_is_split = profile.cells > 1 && parts_cells;
     split += last_is_split ? 1 : 0;
   }
   if (!last_is_split && 2 * split <= std::ssize(rows)) return std::nullopt;
@@ -162,6 +164,27 @@ char separator_of(const TextSample& sample, const TextHints& hints, Dialect dial
     has_best = true;
   }
   return best;
+}
+
+/// Whether the one comma of each row may part a label from features with spaces between them, as in `1,2 0 3`.
+/// A header with a name for each word shows that it does not.
+bool comma_may_end_label(const TextSample& sample, Dialect dialect) {
+  dialect.separator = ' ';
+  Index names = 0;
+  Index rows = 0;
+  for (const std::string_view row : voters(sample.text, dialect)) {
+    const std::size_t comma = std::min(row.find(','), row.size());
+    if (rows == 0 && !parse_number(trim(row.substr(0, comma)))) {
+      names = profile_of(row, dialect).width;
+      continue;
+    }
+    if (std::ranges::count(row, ',') != 1 || row.find('\t') != std::string_view::npos) return false;
+    const LineProfile rest = profile_of(row.substr(comma + 1), dialect);
+    if (!parse_number(trim(row.substr(0, comma))) || rest.width < 2 || rest.values < rest.width) return false;
+    if (rest.width == names) return false;
+    ++rows;
+  }
+  return rows > 0;
 }
 
 char decimal_of(const TextSample& sample, const TextHints& hints, const Dialect& dialect) {
@@ -230,6 +253,11 @@ TextFormat format_of(const TextSample& sample, const TextOptions& options) {
 Dialect dialect_of(const TextSample& sample, TextFormat format, const TextHints& hints) {
   const bool ids = format == TextFormat::records;
   Dialect dialect{.quotes = !ids, .ids = ids, .comment = comment_of(sample.text, hints.text)};
+  const bool is_settled = ids || hints.text.delimiter || hints.text.decimal == ',' || hints.decimal == ',';
+  if (!is_settled && comma_may_end_label(sample, dialect)) {
+    fail(sample.file, ": the comma in each line may follow a label, with blanks between the features, or be a decimal ",
+         "comma; replace it with a blank and give --target 0, or give --decimal ,");
+  }
   if (!ids) dialect.separator = separator_of(sample, hints, dialect);
   dialect.decimal = decimal_of(sample, hints, dialect);
   return dialect;

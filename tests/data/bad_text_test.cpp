@@ -75,7 +75,7 @@ TEST_CASE("a file that is no table is refused for what it is") {
            {" \n\r\n", "input: the file is empty but for blank"},
            {"a,b\n", "input: the file has a header but no rows"},
            {"1\n2\n", "input: of its 1 column, none is left as a feature"},
-           {",a,y\n0,1,2\n", "column 1: the header gives it no name"},
+           {",a,y\n0.5,1,2\n", "column 1: the header gives it no name"},
            {"PK\x03\x04...", "zip archive"},
            {"\x7f"
             "ELF\2\0"s,

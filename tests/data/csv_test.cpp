@@ -34,8 +34,8 @@ TEST_CASE("a table reads the same however it was saved") {
 TEST_CASE("a first line of numbers is a row") {
   const Whole table = loaded(
       "\xef\xbb\xbf"
-      "0,1,2\n3,4,5\n");
-  CHECK(table.x == Numbers{0, 1, 3, 4});
+      "1,2,3\n4,5,6\n");
+  CHECK(table.x == Numbers{1, 2, 4, 5});
   CHECK(table.schema.features.empty());
   CHECK(loaded("7,8").y == Numbers{8});
   CHECK(loaded("id7,1,2\nid8,3,4\n", {.ignore = {0}}).y == Numbers{2, 4});

@@ -86,7 +86,7 @@ TEST_CASE("what could be read in two ways is refused, with the option that settl
            {"\t2\t3\n4\t5\t6\n", "line 1, column 1: the cell is empty"},
            {"1,2,\n4,5,6\n", "line 1, column 3: the cell is empty"},
            {"x\n1,5\n2,5\n", "line 1: this may be a title, or the header of one column with decimal commas"},
-           {"\"a\" \"y\"\n\"1\" 5 6\n\"2\" 7 8\n", "line 2, column 3: the line has 3 cells, but line 1 has 2"},
+           {"a y\n4 5 6\n2 7 8\n", "line 2, column 3: the line has 3 cells, but line 1 has 2"},
            {"Year,2024\n\na,y\n1,2\n", "line 1: this may be a title, as only text follows it; skip it with"},
            {"1,2\n3,4,5\n6,7,8\n", "line 2, column 3: the line has 3 cells, but line 1 has 2"},
            {"a,b,y\nm,s,kg\n1,2,3\n", "line 2, column 1 ('a'): 'm' is not a number, nor is any cell of this line"},

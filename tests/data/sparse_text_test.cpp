@@ -56,8 +56,6 @@ TEST_CASE("later files get the base and width of the training file, through a mo
   CHECK(loaded("1 1:5\n", {.like = like}).x == Numbers{0, 5, 0, 0});
   CHECK(loaded("1\n", {.like = like}).x == Numbers{0, 0, 0, 0});
   CHECK(loaded("1,2,3,4\n", {.has_targets = false, .like = like}).x == Numbers{1, 2, 3, 4});
-  CHECK_THAT(refusal("1 1:5\n1 2:1 4:1\n", {.like = like}),
-             contains("line 2, column 3: index 4 is beyond the 4 features of the model"));
   CHECK_THAT(refusal("1 0:5\n", {.like = loaded("1 2:1\n").schema}), contains("line 1, column 2: index 0 occurs"));
   CHECK_THROWS_WITH(check_schema(like, 5, 1), contains("does not fit 5 features"));
 
@@ -65,6 +63,20 @@ TEST_CASE("later files get the base and width of the training file, through a mo
   CHECK(loaded("1 3:5\n", {.like = dense}).x == Numbers{0, 0, 5});
   CHECK_THAT(refusal("1 2:5\n", {.like = dense}), contains("say which with --index-base"));
   CHECK_THAT(refusal("1 3:5\n1 0:1\n", {.like = dense}), contains("line 1, column 2: index 3 is beyond"));
+}
+
+TEST_CASE("an index that training never saw has weight 0, with a notice", "[frames]") {
+  Names notices;
+  const LoadOptions options{.like = loaded("1 1:1 3:1\n").schema,
+                            .on_notice = [&](const std::string& notice) { notices.push_back(notice); }};
+  CHECK(loaded("1 2:5\n1 3:1 4:0\n", options).x == Numbers{0, 5, 0, 0, 0, 1});
+  CHECK(notices.empty());
+  const std::string path = shared_file("input", "1 9:2 1:5\n1 4:7\n1 3:1 2000000000:1\n");
+  CHECK(whole_of(load_sparse<double>(cluster(), path, options)).x == Numbers{5, 0, 0, 0, 0, 0, 0, 0, 1});
+  CHECK(
+      notices ==
+      Names{path + ": 3 values have an index that training never saw, beyond the model's 3 features, and so weight 0"});
+  CHECK_THAT(refusal("1 1:1 4:1\n", {.text = {.features = 3}}), contains("index 4 is beyond the 3 features"));
 }
 
 TEST_CASE("a bad LIBSVM line is named") {
