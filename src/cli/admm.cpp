@@ -36,8 +36,8 @@ void train(const Level& level, const AdmmCommand& command, const TrainingData<T,
   };
   const auto test = [&](Summary& summary) {
     const AdmmScore held_out = score(level, model, *input.test);
-    summary.show("test_loss", held_out.loss);
-    if (classifies(model.loss)) summary.show("test_accuracy", held_out.accuracy);
+    summary.show("test_loss", input.test_loss(held_out.loss));
+    if (classifies(model.loss)) summary.show("test_accuracy", input.test_accuracy(held_out.accuracy));
   };
   save_and_report(level, job, facts, fit, log, {summarise, test});
 }
@@ -45,7 +45,7 @@ void train(const Level& level, const AdmmCommand& command, const TrainingData<T,
 }  // namespace
 
 void run(const Level& level, const AdmmCommand& command) {
-  with_training_data(level, command.job, {.one_hot = classifies(command.admm.loss)},
+  with_training_data(level, command.job, {.has_classes = classifies(command.admm.loss)},
                      [&](const auto& input, const JobFacts& facts) { train(level, command, input, facts); });
 }
 

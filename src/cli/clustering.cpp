@@ -46,9 +46,12 @@ std::vector<double> read_centers(const Level& level, const ClusteringCommand& co
     }
     const Level host = choose_leaf({.device = Device::cpu, .threads = level.threads()});
     const TextOptions& text = command.job.input.text;
-    const Dataset<double> file = load<double>(
-        host, command.start,
-        {.has_targets = false, .like = schema, .text = {.decimal = text.decimal, .encoding = text.encoding}});
+    const Dataset<double> file =
+        load<double>(host, command.start,
+                     {.has_targets = false,
+                      .like = schema,
+                      .text = {.decimal = text.decimal, .encoding = text.encoding},
+                      .on_notice = [&](const std::string& message) { notice(level, message); }});
     if (file.rows() != k) {
       detail::fail(command.start, " has ", counted(file.rows(), "row"), ", but -k is ", k,
                    "; give one row for each centre");

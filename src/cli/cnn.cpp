@@ -8,14 +8,17 @@
 namespace metamr::cli {
 namespace {
 
-std::string progress_line(const Epoch& epoch, Index epochs) {
-  return detail::text("epoch ", epoch.number, " of ", epochs, ": loss ", rounded(epoch.training.loss, 4), ", accuracy ",
-                      rounded(epoch.training.accuracy, 4),
-                      epoch.held_out ? ", test accuracy " + rounded(epoch.held_out->accuracy, 4) : "", ", ",
-                      rounded(epoch.seconds, 3), " s");
+template <class T>
+std::string progress_line(const Epoch& epoch, Index epochs, const TrainingData<T>& data) {
+  return detail::text(
+      "epoch ", epoch.number, " of ", epochs, ": loss ", rounded(epoch.training.loss, 4), ", accuracy ",
+      rounded(epoch.training.accuracy, 4),
+      epoch.held_out ? ", test accuracy " + rounded(data.test_accuracy(epoch.held_out->accuracy), 4) : "", ", ",
+      rounded(epoch.seconds, 3), " s");
 }
 
-void summarise_fit(const CnnFit& fit, Summary& summary) {
+template <class T>
+void summarise_fit(const CnnFit& fit, const TrainingData<T>& data, Summary& summary) {
   const Network& network = fit.model.network;
   const ImageShape input = network.input();
   summary.set("layers", to_string(network.layers()));
@@ -32,7 +35,7 @@ void summarise_fit(const CnnFit& fit, Summary& summary) {
     const std::string key = detail::text("each_epoch/", epoch.number - 1, '/');
     summary.set(key + "loss", epoch.training.loss);
     summary.set(key + "accuracy", epoch.training.accuracy);
-    if (epoch.held_out) summary.set(key + "test_accuracy", epoch.held_out->accuracy);
+    if (epoch.held_out) summary.set(key + "test_accuracy", data.test_accuracy(epoch.held_out->accuracy));
   }
 }
 
@@ -53,16 +56,16 @@ void train(const Level& level, const CnnCommand& command) {
   options.seed = job.seed;
   options.checkpoint = begin_recovery(level, job);
   options.on_epoch = [&](const Epoch& epoch) {
-    tell_progress(level, options.checkpoint, progress_line(epoch, job.loop.limits().rounds));
+    tell_progress(level, options.checkpoint, progress_line(epoch, job.loop.limits().rounds, data));
   };
   const CnnFit fit = fit_cnn(level, data.training, options, data.test ? &*data.test : nullptr);
   const auto test = [&](Summary& summary) {
     const bool ran_an_epoch = fit.report.rounds > fit.report.resumed_rounds;
     const CnnScore held_out = ran_an_epoch ? *fit.epochs.back().held_out : score(level, fit.model, *data.test);
-    summary.set("test_loss", held_out.loss);
-    summary.show("test_accuracy", held_out.accuracy);
+    summary.set("test_loss", data.test_loss(held_out.loss));
+    summary.show("test_accuracy", data.test_accuracy(held_out.accuracy));
   };
-  save_and_report(level, job, facts, fit, log, {[&](Summary& summary) { summarise_fit(fit, summary); }, test});
+  save_and_report(level, job, facts, fit, log, {[&](Summary& summary) { summarise_fit(fit, data, summary); }, test});
 }
 
 }  // namespace

@@ -5,11 +5,14 @@
 #include <cctype>
 #include <clocale>
 #include <map>
+#include <memory>
+#include <set>
 
 #include "cli/console.hpp"
 #include "cli/number_text.hpp"
 #include "cli/options.hpp"
 #include "cli/summary.hpp"
+#include "metamr/data/excerpt.hpp"
 
 namespace metamr::cli {
 namespace {
@@ -46,6 +49,30 @@ void tell_of_twin_classes(const Level& level, const std::vector<std::string>& cl
     return notice(
         level, detail::text("'", twin->second, "' and '", name, "' are two classes; spell them alike if they are one"));
   }
+}
+
+void refuse_many_classes(const InputOptions& input, Index classes, Index rows) {
+  constexpr Index few_classes = 20;
+  if (input.as_classes || classes <= few_classes || 2 * classes <= rows) return;
+  detail::fail(
+      input.name(), ": the target has ", classes, " values in ", rows, " rows, so it holds no class labels; ",
+      "fit it with linreg, choose another column with --target, or give --as-classes if each value is a class");
+}
+
+void tell_of_unknown_labels(const Level& level, const std::string& file, const UnknownLabels& unknown, Index rows) {
+  std::vector<std::string> labels;
+  labels.reserve(unknown.labels.size());
+  for (const std::string& label : unknown.labels) labels.push_back(detail::excerpt(label));
+  notice(level,
+         detail::text(file, ": a label that the training data lacks is on ", unknown.rows, " of ", counted(rows, "row"),
+                      " (", listed(labels), "); such a row counts as wrong, and is left out of the test loss"));
+}
+
+template <class T, class Matrix>
+Dataset<T, Matrix> without_weights(const Level& level, const Dataset<T, Matrix>& data) {
+  Rows<T, Matrix> rows = data.records(level);
+  rows.weights = nullptr;
+  return {level, rows, std::make_shared<Dataset<T, Matrix>>(data), data.schema()};
 }
 
 Partition partition_of(const Level& level, const InputOptions& input) {
@@ -85,7 +112,11 @@ LoadOptions load_options(const Level& level, const InputOptions& input) {
                       .header = input.header,
                       .text = input.text,
                       .partition = partition_of(level, input),
-                      .map = input.map};
+                      .map = input.map,
+                      .as_classes = input.as_classes};
+  options.on_notice = [level, told = std::make_shared<std::set<std::string>>()](const std::string& message) {
+    if (told->insert(message).second) notice(level, message);
+  };
   if (input.weights) options.weights = *input.weights;
   return options;
 }
@@ -102,22 +133,32 @@ LoadOptions test_options(const JobOptions& job, const LoadOptions& reading, cons
           .like = training,
           .header = reading.header,
           .text = reading.text,
-          .partition = reading.partition};
+          .partition = reading.partition,
+          .on_notice = reading.on_notice};
 }
 
 template <class T, class Matrix>
-TrainingData<T, Matrix> load_with_targets(const Level& level, const JobOptions& job, bool one_hot) {
+TrainingData<T, Matrix> load_with_targets(const Level& level, const JobOptions& job, bool has_classes) {
   LoadOptions reading = load_options(level, job.input);
-  reading.one_hot = one_hot;
+  reading.class_numbers = has_classes;
   TrainingData<T, Matrix> data{load_as<T, Matrix>(level, job.input.files, reading)};
-  if (!job.output.test.empty()) {
-    data.test = load_as<T, Matrix>(level, job.output.test, test_options(job, reading, data.training.schema()));
-  }
-  if (data.test && data.test->targets() != data.training.targets()) {
+  const Schema& schema = data.training.schema();
+  refuse_many_classes(job.input, std::ssize(schema.classes), data.training.rows());
+  tell_of_twin_classes(level, schema.classes);
+  if (job.output.test.empty()) return data;
+
+  UnknownLabels unknown;
+  LoadOptions testing = test_options(job, reading, schema);
+  testing.unknown_labels = &unknown;
+  data.test = load_as<T, Matrix>(level, job.output.test, testing);
+  if (data.test->targets() != data.training.targets()) {
     detail::fail(job.output.test, " has ", counted(data.test->targets(), "target"), ", but ", job.input.name(), " has ",
                  data.training.targets(), "; give both the same");
   }
-  tell_of_twin_classes(level, data.training.schema().classes);
+  const Index rows = data.test->rows();
+  if (unknown.rows > 0) tell_of_unknown_labels(level, job.output.test, unknown, rows);
+  if (unknown.rows == rows) data.test = without_weights(level, *data.test);  // no score takes a total weight of 0
+  data.known_share = static_cast<double>(rows - unknown.rows) / static_cast<double>(rows);
   return data;
 }
 

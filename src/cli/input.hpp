@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -20,6 +21,7 @@ struct InputOptions {
   std::optional<Dtype> dtype;
   std::vector<std::string> targets;
   std::string labels;
+  bool as_classes = false;
   std::optional<std::string> weights;
   std::vector<std::string> ignore;
   HeaderLine header = HeaderLine::detect;
@@ -32,7 +34,7 @@ struct InputOptions {
   std::string name() const { return Files{files}.name(); }
 };
 
-/// Collective, as it may measure the ranks' speeds.
+/// Collective, as it may measure the ranks' speeds. Loads with these options, or a copy, print each notice once.
 LoadOptions load_options(const Level& level, const InputOptions& input);
 
 /// Local. These paths and the input's, with the parts of any folders.
@@ -49,11 +51,18 @@ template <class T, class Matrix = MatrixView<const T>>
 struct TrainingData {
   Dataset<T, Matrix> training;
   std::optional<Dataset<T, Matrix>> test{};
+  double known_share = 1;  ///< of the test rows, whose label is a class of the training data
+
+  /// From the score of the test data, which leaves out the other rows: those count as wrong.
+  double test_accuracy(double scored) const { return scored * known_share; }
+
+  /// They have no loss, so there may be none.
+  double test_loss(double scored) const { return known_share > 0 ? scored : NAN; }
 };
 
 /// Collective. Reads the test data too, so that a fault in it costs no fit.
 template <class T, class Matrix = MatrixView<const T>>
-TrainingData<T, Matrix> load_with_targets(const Level& level, const JobOptions& job, bool one_hot);
+TrainingData<T, Matrix> load_with_targets(const Level& level, const JobOptions& job, bool has_classes);
 
 /// Collective. Whether the input is LIBSVM.
 inline bool is_sparse(const Level& level, const InputOptions& input) {

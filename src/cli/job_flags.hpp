@@ -78,6 +78,8 @@ inline void add_job_with_targets(CLI::App& app, JobOptions& job) {
   OptionGroup{app, "Columns"}
       .path("--labels", job.input.labels, "Take the targets from this file")
       ->excludes("--target");
+  OptionGroup{app, "Columns"}.flag("--as-classes", job.input.as_classes, true,
+                                   "For a classifier: the target holds classes, though it looks continuous");
   OptionGroup{app, "Output"}
       .path("--test-labels", job.output.test_labels, "The targets of the test data")
       ->needs("--test");

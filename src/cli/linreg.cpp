@@ -20,14 +20,6 @@ void summarise_fit(const Level& level, const LinearFit& fit, Summary& summary) {
   }
 }
 
-void summarise_test(const LinearScore& test, bool classifies, Summary& summary) {
-  summary.set("test_r2", test.r2);
-  summary.set("test_mse", test.mean_squared_error);
-  summary.say("test R^2", rounded(test.r2));
-  if (!classifies) return;
-  summary.show("test_accuracy", test.accuracy);
-}
-
 template <class T, class Matrix>
 void train(const Level& level, const LinregCommand& command, const TrainingData<T, Matrix>& input, JobFacts facts) {
   const JobOptions& job = command.job;
@@ -57,7 +49,11 @@ void train(const Level& level, const LinregCommand& command, const TrainingData<
     summarise_coefficients(fit.model, summary);
   };
   const auto test = [&](Summary& summary) {
-    summarise_test(score(level, fit.model, *input.test), command.one_hot, summary);
+    const LinearScore held_out = score(level, fit.model, *input.test);
+    summary.set("test_r2", input.test_loss(held_out.r2));
+    summary.set("test_mse", input.test_loss(held_out.mean_squared_error));
+    summary.say("test R^2", rounded(input.test_loss(held_out.r2)));
+    if (command.one_hot) summary.show("test_accuracy", input.test_accuracy(held_out.accuracy));
   };
   save_and_report(level, job, facts, fit, log, {summarise, test});
 }
@@ -65,7 +61,7 @@ void train(const Level& level, const LinregCommand& command, const TrainingData<
 }  // namespace
 
 void run(const Level& level, const LinregCommand& command) {
-  const DataWanted wanted{.one_hot = command.one_hot, .takes_sparse = command.linear.solver == LinearSolver::gd};
+  const DataWanted wanted{.has_classes = command.one_hot, .takes_sparse = command.linear.solver == LinearSolver::gd};
   with_training_data(level, command.job, wanted,
                      [&](const auto& input, const JobFacts& facts) { train(level, command, input, facts); });
 }

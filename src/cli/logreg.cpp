@@ -7,18 +7,11 @@ namespace {
 template <class T, class Matrix>
 void train(const Level& level, const LogregCommand& command, const TrainingData<T, Matrix>& input, JobFacts facts) {
   const JobOptions& job = command.job;
-  const auto& data = input.training;
-  constexpr Index few_classes = 20;
-  if (data.targets() > few_classes && 2 * data.targets() > data.rows()) {
-    detail::fail(job.input.name(), ": the target has ", data.targets(), " values in ", data.rows(),
-                 " rows, so it holds no class labels; name another with --target, or use linreg");
-  }
-
   RoundLog log{level, job};
   LogisticOptions options = command.logistic;
   options.loop = log.loop();
   options.checkpoint = begin_recovery(level, job);
-  const LogisticFit fit = fit_logistic(level, data, options);
+  const LogisticFit fit = fit_logistic(level, input.training, options);
   const LogisticModel& model = fit.model;
   facts.separable = fit.separable;
   facts.if_stalled = improve_conditioning;
@@ -29,8 +22,8 @@ void train(const Level& level, const LogregCommand& command, const TrainingData<
   };
   const auto test = [&](Summary& summary) {
     const LogisticScore held_out = score(level, model, *input.test);
-    summary.show("test_loss", held_out.loss);
-    summary.show("test_accuracy", held_out.accuracy);
+    summary.show("test_loss", input.test_loss(held_out.loss));
+    summary.show("test_accuracy", input.test_accuracy(held_out.accuracy));
   };
   save_and_report(level, job, facts, fit, log, {summarise, test});
 }
@@ -38,7 +31,7 @@ void train(const Level& level, const LogregCommand& command, const TrainingData<
 }  // namespace
 
 void run(const Level& level, const LogregCommand& command) {
-  with_training_data(level, command.job, {.one_hot = true},
+  with_training_data(level, command.job, {.has_classes = true},
                      [&](const auto& input, const JobFacts& facts) { train(level, command, input, facts); });
 }
 

@@ -9,7 +9,7 @@
 namespace metamr::cli {
 
 struct DataWanted {
-  bool one_hot = false;
+  bool has_classes = false;
   bool takes_sparse = true;  ///< or else LIBSVM is read into dense rows
 };
 
@@ -21,8 +21,8 @@ void with_training_data(const Level& level, const JobOptions& job, DataWanted wa
   with_dtype(level, job.input, [&]<class T>(T /*zero*/) {
     const Stopwatch loading;
     const auto use = [&](const auto& data) { train(data, facts_of(data.training, loading.seconds())); };
-    sparse ? use(load_with_targets<T, SparseMatrixView<T>>(level, job, wanted.one_hot))
-           : use(load_with_targets<T>(level, job, wanted.one_hot));
+    sparse ? use(load_with_targets<T, SparseMatrixView<T>>(level, job, wanted.has_classes))
+           : use(load_with_targets<T>(level, job, wanted.has_classes));
   });
 }
 

@@ -1,5 +1,6 @@
 // The commands logreg, gmm and fcm, and the options for stragglers.
 
+#include <array>
 #include <cmath>
 #include <numbers>
 #include <string>
@@ -26,8 +27,42 @@ TEST_CASE_METHOD(Terminal, "logreg fits text labels, and predicts them or their 
   CHECK_THAT(std::stod(metamr("predict model new.csv --shares").out), WithinAbs(0.25, 1e-6));
   write("cats.csv", "x,pet\n0,cat\n1,cat\n");
   check_fails(metamr("logreg cats.csv", 2), 1, "all rows are of the class 'cat'");
-  REQUIRE(metamr("generate linear --rows 50 --out line.csv").status == 0);
-  check_fails(metamr("logreg line.csv"), 1, "holds no class labels");
+}
+
+constexpr std::array classifiers{"logreg --l2 0.01", "linreg --one-hot", "admm --loss hinge --l2 0.01",
+                                 "cnn --layers dense --epochs 20 --rate 0.5"};
+
+TEST_CASE_METHOD(Terminal, "a target that looks continuous holds classes only if --as-classes insists", "[library]") {
+  write("shares.csv", "x,y\n1,0.05\n2,0.1\n3,0.2\n4,0.4\n5,0.55\n6,0.7\n7,0.85\n8,0.95\n");
+  std::string counts;
+  for (int i = 0; i < 21; ++i) counts += std::to_string(i % 3) + "," + std::to_string(10 * i) + "\n";
+  write("counts.csv", counts);
+  for (const std::string job : classifiers) {
+    check_fails(metamr(job + " shares.csv"), 1, "--as-classes");
+    check_fails(metamr(job + " counts.csv"), 1, "21 values in 21 rows, so it holds no class labels");
+  }
+  CHECK(metamr("logreg shares.csv --l2 1 --as-classes --json").json()["classes"].size() == 8);
+  CHECK(metamr("logreg counts.csv --l2 1 --as-classes --json").json()["classes"].size() == 21);
+}
+
+TEST_CASE_METHOD(Terminal, "a test row with a label that training lacked counts as wrong", "[library]") {
+  write("train.csv", "x,pet\n0,cat\n1,cat\n8,dog\n9,dog\n");
+  write("some.csv", "x,pet\n0,cat\n9,dog\n9,cat\n0,eel\n");
+  write("all.csv", "x,pet\n0,eel\n");
+  for (const std::string job : classifiers) {
+    INFO(job);
+    std::filesystem::remove(*this / "model");
+    const Outcome some =
+        metamr(job + " train.csv --test some.csv --json --out model", job.starts_with("logreg") ? 3 : 1);
+    check_near(some.json()["test_accuracy"], {0.5});
+    if (job.starts_with("cnn")) check_near(some.json()["each_epoch"].back()["test_accuracy"], {0.5});
+    CHECK_THAT(some.err, contains("some.csv: a label that the training data lacks is on 1 of 4 rows ('eel')"));
+    CHECK(std::filesystem::exists(*this / "model"));
+
+    const auto all = metamr(job + " train.csv --test all.csv --json").json();
+    CHECK(all.at("test_accuracy") == 0);
+    CHECK(all.at(job.starts_with("linreg") ? "test_mse" : "test_loss").is_null());
+  }
 }
 
 TEST_CASE_METHOD(Terminal, "separable classes get a model, and the advice to add a penalty", "[library]") {

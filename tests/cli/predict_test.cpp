@@ -71,7 +71,10 @@ TEST_CASE_METHOD(Terminal, "predict reads LIBSVM like the training file, and tab
   write("new.svm", "0 1:2\n0\n");
   check_near(numbers_in(metamr("predict model new.svm", 2)), {-1, 5});
   write("wide.svm", "0 2:2\n");
-  check_fails(metamr("predict model wide.svm"), 1, "wide.svm, line 1, column 2: index 2 is beyond the 2 features");
+  const Outcome wide = metamr("predict model wide.svm", 2);
+  check_near(numbers_in(wide), {5});
+  CHECK_THAT(wide.err, contains("wide.svm: 1 value has an index that training never saw"));
+  CHECK(wide.err.find("never saw") == wide.err.rfind("never saw"));
   write("new.txt", "7\n1,500:1\n");
   check_near(numbers_in(metamr("predict model new.txt --delimiter : --decimal , --skip-lines 1")), {5});
   REQUIRE(shell("mkdir parts && cp new.svm parts").status == 0);
