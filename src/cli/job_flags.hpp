@@ -42,12 +42,17 @@ inline void add_where(CLI::App& app, WhereOptions& where) {
       "Whether GPU memory goes to MPI directly, or through the host (auto)");
 }
 
+inline void add_force(const OptionGroup& group, bool& force) {
+  group.flag("--force", force, true, "Let an output replace any file but an input");
+}
+
 inline void add_output(CLI::App& app, OutputOptions& output) {
   const OptionGroup group{app, "Output"};
   group.path("--out", output.model, "Save the model, as safetensors");
   group.path("--test", output.test, "Score the model on this data");
   group.path("--log", output.log, "Write a CSV line for each round");
   group.flag("--json", output.json, true, "Print one JSON object instead of a summary");
+  add_force(group, output.force);
 }
 
 inline void add_recovery(CLI::App& app, CheckpointOptions& checkpoint) {
@@ -73,6 +78,8 @@ inline void add_job_with_targets(CLI::App& app, JobOptions& job) {
   OptionGroup{app, "Columns"}
       .path("--labels", job.input.labels, "Take the targets from this file")
       ->excludes("--target");
+  OptionGroup{app, "Columns"}.flag("--as-classes", job.input.as_classes, true,
+                                   "For a classifier: the target holds classes, though it looks continuous");
   OptionGroup{app, "Output"}
       .path("--test-labels", job.output.test_labels, "The targets of the test data")
       ->needs("--test");

@@ -20,17 +20,8 @@ void summarise_fit(const Level& level, const LinearFit& fit, Summary& summary) {
   }
 }
 
-void summarise_test(const LinearScore& test, bool classifies, Summary& summary) {
-  summary.set("test_r2", test.r2);
-  summary.set("test_mse", test.mean_squared_error);
-  summary.say("test R^2", rounded(test.r2));
-  if (!classifies) return;
-  summary.show("test_accuracy", test.accuracy);
-}
-
 template <class T, class Matrix>
-void train(const Level& level, const LinregCommand& command, const TrainingData<T, Matrix>& input,
-           const JobFacts& facts) {
+void train(const Level& level, const LinregCommand& command, const TrainingData<T, Matrix>& input, JobFacts facts) {
   const JobOptions& job = command.job;
   RoundLog log{level, job};
   LinearOptions options = command.linear;
@@ -38,6 +29,7 @@ void train(const Level& level, const LinregCommand& command, const TrainingData<
   options.seed = job.seed;
   const bool has_rounds = options.solver != LinearSolver::direct;
   options.checkpoint = has_rounds ? begin_recovery(level, job) : job.checkpoint;
+  if (!has_rounds && !job.checkpoint.resume) options.checkpoint = {};  // it would refuse a file that --force allows
   if (!has_rounds && !job.checkpoint.path.empty())
     notice(level, "the direct solver has no rounds: no checkpoint is saved");
   if (!has_rounds &&
@@ -49,17 +41,27 @@ void train(const Level& level, const LinregCommand& command, const TrainingData<
     notice(level, "under fsp, async or a lossy exchange, sgd takes the same L-BFGS steps as gd, and no mini-batches");
   }
   const LinearFit fit = fit_linear(level, input.training, options);
-  save_and_report(level, job, facts, fit, log, [&](Summary& summary) {
+  constexpr Index widest_direct = 20'000;  // beyond it, the direct solver's matrices take many gigabytes
+  const bool suits_direct = facts.columns <= widest_direct;
+  facts.if_slow = facts.if_stalled = has_rounds && suits_direct ? "use --solver direct" : improve_conditioning;
+  const auto summarise = [&](Summary& summary) {
     summarise_fit(level, fit, summary);
-    if (input.test) summarise_test(score(level, fit.model, *input.test), command.one_hot, summary);
     summarise_coefficients(fit.model, summary);
-  });
+  };
+  const auto test = [&](Summary& summary) {
+    const LinearScore held_out = score(level, fit.model, *input.test);
+    summary.set("test_r2", input.test_loss(held_out.r2));
+    summary.set("test_mse", input.test_loss(held_out.mean_squared_error));
+    summary.say("test R^2", rounded(input.test_loss(held_out.r2)));
+    if (command.one_hot) summary.show("test_accuracy", input.test_accuracy(held_out.accuracy));
+  };
+  save_and_report(level, job, facts, fit, log, {summarise, test});
 }
 
 }  // namespace
 
 void run(const Level& level, const LinregCommand& command) {
-  const DataWanted wanted{.one_hot = command.one_hot, .takes_sparse = command.linear.solver == LinearSolver::gd};
+  const DataWanted wanted{.has_classes = command.one_hot, .takes_sparse = command.linear.solver == LinearSolver::gd};
   with_training_data(level, command.job, wanted,
                      [&](const auto& input, const JobFacts& facts) { train(level, command, input, facts); });
 }

@@ -37,6 +37,20 @@ TEST_CASE_METHOD(Terminal, "a classifier predicts labels, and several targets sh
   check_near(nlohmann::json::parse("[" + metamr("predict model x.csv").lines().at(0) + "]"), {21, -10});
 }
 
+TEST_CASE_METHOD(Terminal, "labels of many classes are predicted block by block", "[predict]") {
+  // Class j has the rows of feature j alone. A block holds about 2^21 scores.
+  constexpr int classes = 500;
+  std::string rows;
+  std::string labels;
+  for (int i = 0; i < 10 * classes; ++i) {
+    rows += std::to_string(i % classes) + " " + std::to_string(i % classes + 1) + ":1\n";
+    labels += std::to_string(i % classes) + "\n";
+  }
+  write("rows.svm", rows);
+  REQUIRE(metamr("linreg rows.svm --one-hot --solver gd --max-rounds 2 --out model").status == 0);
+  CHECK((metamr("predict model rows.svm").out == labels));
+}
+
 TEST_CASE_METHOD(Terminal, "ids come back in input order from any partition, and stay text in a spreadsheet",
                  "[predict]") {
   write("train.csv", "0,0,-1\n0,1,-1\n9,0,=cmd()\n9,1,=cmd()\n");
@@ -57,7 +71,10 @@ TEST_CASE_METHOD(Terminal, "predict reads LIBSVM like the training file, and tab
   write("new.svm", "0 1:2\n0\n");
   check_near(numbers_in(metamr("predict model new.svm", 2)), {-1, 5});
   write("wide.svm", "0 2:2\n");
-  check_fails(metamr("predict model wide.svm"), 1, "wide.svm, line 1, column 2: index 2 is beyond the 2 features");
+  const Outcome wide = metamr("predict model wide.svm", 2);
+  check_near(numbers_in(wide), {5});
+  CHECK_THAT(wide.err, contains("wide.svm: 1 value has an index that training never saw"));
+  CHECK(wide.err.find("never saw") == wide.err.rfind("never saw"));
   write("new.txt", "7\n1,500:1\n");
   check_near(numbers_in(metamr("predict model new.txt --delimiter : --decimal , --skip-lines 1")), {5});
   REQUIRE(shell("mkdir parts && cp new.svm parts").status == 0);
