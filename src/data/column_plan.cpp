@@ -108,6 +108,7 @@ void plan_afresh(const TableShape& table, Claims& claims, bool needs_target, Col
   if (needs_target && !plan.features.empty()) {
     plan.targets = {plan.features.back()};
     plan.features.pop_back();
+    plan.takes_last_as_target = true;
   }
   if (plan.features.empty()) {
     fail(table.file, ": of its ", table.columns, table.columns == 1 ? " column" : " columns",
@@ -134,7 +135,7 @@ std::vector<Index> roles_by_position(const TableShape& table, const Schema& like
   std::vector<Index> roles = like.roles;
   const auto is_unused = [&](Index column) { return roles[column] == unused_role; };
   if (std::ssize(roles) == table.columns && std::ranges::all_of(row_numbers, is_unused)) return roles;
-  // Only a header shows row numbers. Where the targets may be missing, a narrower file might lack those instead.
+  // Where the targets may be missing, a narrower file might lack those, and not the row numbers.
   while (needs_target && !like.features.empty() && std::ssize(roles) > table.columns && is_unused(0)) {
     roles.erase(roles.begin());
   }
@@ -146,7 +147,8 @@ std::vector<Index> roles_by_position(const TableShape& table, const Schema& like
 void match_by_position(const TableShape& table, const LoadOptions& options, Claims& claims, bool needs_target,
                        ColumnPlan& plan) {
   const Schema& like = *options.like;
-  plan.row_numbers = claims.take_row_numbers();
+  // Without a header, the training file's layout tells more than the cells do.
+  if (!table.names.empty()) plan.row_numbers = claims.take_row_numbers();
   const std::vector<Index> roles = roles_by_position(table, like, plan.row_numbers, needs_target);
   const Index features = feature_columns(like);
   const Index targets = std::ranges::count_if(like.roles, [](Index role) { return role >= 0; });

@@ -12,7 +12,8 @@ struct ColumnPlan {
   std::vector<Index> features{};
   std::vector<Index> targets{};
   std::optional<Index> weights{};
-  std::vector<Index> row_numbers{};  ///< that it leaves out unasked
+  std::vector<Index> row_numbers{};   ///< that it leaves out unasked
+  bool takes_last_as_target = false;  ///< as no option names one
 };
 
 /// How many features a schema describes.

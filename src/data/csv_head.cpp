@@ -78,6 +78,19 @@ std::vector<Cell> cells_of(std::string_view line, const Dialect& dialect) {
 /// The lines below the first that have a profile.
 Lines profiled_rows(Lines lines) { return lines.first(std::min(lines.size(), profiled_lines)).subspan(1); }
 
+std::vector<Cell> first_cells(Lines lines, const Dialect& dialect) {
+  std::vector<Cell> cells;
+  for (const SampledLine& line : lines) {
+    try {
+      Cell first;
+      CellCursor{line.text, dialect}.take(first);
+      cells.push_back(std::move(first));
+    } catch (const CellError&) {  // reported when the row is read
+    }
+  }
+  return cells;
+}
+
 /// Whether the first line names all columns but one of row names, as R's write.table does.
 bool omits_row_names(Lines lines, Index width, const Dialect& dialect, HeaderLine header) {
   const LineProfile& top = lines.front().profile;
@@ -86,11 +99,7 @@ bool omits_row_names(Lines lines, Index width, const Dialect& dialect, HeaderLin
   // Without quotes, numbers may be a short row, and one name may be a title or head decimal commas.
   const bool quoted = std::ranges::all_of(cells_of(lines.front().text, dialect), &Cell::quoted);
   if (!quoted && (width == 2 || (top.values > 0 && header != HeaderLine::present))) return false;
-  std::vector<Cell> names;
-  for (const SampledLine& line : profiled_rows(lines)) {
-    const std::vector<Cell> cells = cells_of(line.text, dialect);
-    if (!cells.empty()) names.push_back(cells.front());
-  }
+  const std::vector<Cell> names = first_cells(profiled_rows(lines), dialect);
   return are_row_names(names) && (width > 2 || names.front().quoted);
 }
 
@@ -98,7 +107,6 @@ void sample_columns(Lines lines, CsvHead& head) {
   head.below.resize(head.dialect.columns);
   for (const SampledLine& line : profiled_rows(lines)) {
     const std::vector<Cell> cells = cells_of(line.text, head.dialect);
-    if (!cells.empty() && &line != &lines.back() && names_average(cells[0].text)) head.categories.insert(cells[0].text);
     for (std::size_t i = 0; i < std::min(cells.size(), head.below.size()); ++i) {
       const std::string& text = cells[i].text;
       const auto number = parse_number(text, text.find(',') == std::string::npos ? '.' : ',');
@@ -109,6 +117,18 @@ void sample_columns(Lines lines, CsvHead& head) {
       column.least = std::min(column.least, std::abs(*number));
       column.greatest = std::max(column.greatest, std::abs(*number));
     }
+  }
+}
+
+void sample_first_column(Lines lines, CsvHead& head) {
+  std::vector<Cell> cells = first_cells(profiled_rows(lines), head.dialect);
+  head.row_names_below = cells.size() > 1 && are_row_names(cells);
+  cells.insert(cells.begin(), head.first.front());
+  const auto is_bare_number = [](const Cell& cell) { return !cell.quoted && is_number(cell.text); };
+  head.row_numbers_throughout = are_quoted_row_numbers(cells) && std::ranges::any_of(head.first, is_bare_number);
+  cells.pop_back();
+  for (const Cell& cell : cells) {
+    if (names_average(cell.text)) head.categories.insert(cell.text);
   }
 }
 
@@ -194,7 +214,9 @@ std::optional<CsvHead> head_of(const TextSample& sample, TextFormat format, cons
   head.first.resize(dialect.columns);
   if (lines.size() > 1) head.second = cells_of(lines[1].text, dialect);
   if (head.second.size() > head.first.size()) head.second.resize(dialect.columns);
+  head.ends_in_delimiter = first.profile.cells > dialect.columns;
   sample_columns(lines, head);
+  sample_first_column(lines, head);
   if (first.profile.values == 0) return head;
   if (dialect.columns > 1 && hints.header != HeaderLine::absent) {
     head.commented = names_in_comment(first.comment_above, dialect, hints);

@@ -31,7 +31,10 @@ struct CsvHead {
   std::vector<ColumnSample> below{};   ///< one for each column
   std::set<std::string> categories{};  ///< first cells such as `average` in rows that are not the last
   Index sampled_rows = 0;
-  bool first_recurs = false;  ///< whether a later sampled line repeats the first
+  bool row_names_below = false;         ///< in the first column, below the first line
+  bool row_numbers_throughout = false;  ///< in quotes from the first line on, beside numbers without them
+  bool ends_in_delimiter = false;       ///< of the first line
+  bool first_recurs = false;            ///< whether a later sampled line repeats the first
 };
 
 /// Nothing for a file without a row. Throws where a title cannot be told from the table.

@@ -85,7 +85,14 @@ void refuse_header_of_numbers(const std::string& file, const CsvHead& head, cons
   if (counts_columns(head, hints)) {
     fail(file, ", line ", head.first_line, ": this line counts the columns, so it may be a header; ", how_to_say);
   }
-  if (hints.features.size() < 2 || std::ranges::search(head.first, hints.features, {}, &Cell::text).empty()) return;
+  if (head.first[0].text.empty() && head.row_names_below) {
+    fail(file, ", line ", head.first_line, ": an empty cell stands above row names, so this may be a header; ",
+         how_to_say);
+  }
+  const auto spells = [](const Cell& cell, const std::string& name) { return cell.text == name; };
+  const std::vector<std::string>& names = hints.features;
+  const auto found = std::search(head.first.begin(), head.first.end(), names.begin(), names.end(), spells);
+  if (names.size() < 2 || found == head.first.end()) return;
   fail(file, ", line ", head.first_line, ": these numbers are the model's names, so they may be a header; ",
        how_to_say);
 }

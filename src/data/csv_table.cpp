@@ -19,7 +19,8 @@ class CsvTable final : public Table {
                .rows = part_.rows() - header_rows_,
                .columns = dialect().columns,
                .has_ids = dialect().ids,
-               .decimal = dialect().decimal},
+               .decimal = dialect().decimal,
+               .ends_in_delimiter = head.ends_in_delimiter},
         categories_(head.categories) {
     if (shape_.rows < 0) fail_on_change(shape_.file);
     try {
@@ -29,6 +30,7 @@ class CsvTable final : public Table {
     } catch (const CellError& error) {
       fail(shape_.file, ", line ", part_.first_line, ", column ", shape_.names.size(), ": the name ", error.what());
     }
+    if (shape_.names.empty() && head.row_numbers_throughout) shape_.row_numbers = {0};
     for (Index column = 0; column < std::ssize(shape_.names); ++column) {
       if (heads_row_numbers(shape_.names[column], column) && head.below[column].fractions == 0) {
         shape_.row_numbers.push_back(column);

@@ -59,6 +59,7 @@ constexpr std::array text_formats{
     Foreign{"@relation", "an ARFF file", "export the table as CSV, or skip the lines up to @data with --skip-lines"},
     Foreign{"{\"", "JSON"},
     Foreign{"[{", "JSON"},
+    Foreign{"[[", "JSON"},
     Foreign{"<?xml", "XML"},
     Foreign{"<!doctype", "HTML"},
     Foreign{"<html", "HTML"},

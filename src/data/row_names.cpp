@@ -31,6 +31,10 @@ bool are_row_names(std::span<const Cell> cells) {
   return std::ranges::all_of(cells, &Cell::quoted) || std::ranges::all_of(cells, is_text) || count_rows(cells);
 }
 
+bool are_quoted_row_numbers(std::span<const Cell> cells) {
+  return !cells.empty() && std::ranges::all_of(cells, &Cell::quoted) && count_rows(cells);
+}
+
 bool names_total(std::string_view cell) { return is_among(cell, {"total", "totals", "grand total", "sum"}); }
 
 bool names_average(std::string_view cell) {

@@ -15,6 +15,9 @@ bool heads_row_numbers(std::string_view name, Index column);
 /// Whether the first cells of a table's rows all differ, and are all quoted, all text, or count from 0 or 1.
 bool are_row_names(std::span<const Cell> cells);
 
+/// Whether they are "1", "2" and so on, as R writes row numbers.
+bool are_quoted_row_numbers(std::span<const Cell> cells);
+
 /// Such as `Total` or `Sum: 7`.
 bool names_total(std::string_view cell);
 

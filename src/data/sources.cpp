@@ -86,9 +86,13 @@ Source open_labels(const Level& level, const TableShape& data, const LoadOptions
 std::vector<std::string> Source::notices() const {
   std::vector<std::string> notices;
   for (const Index column : plan.row_numbers) {
-    const std::string& name = shape().names[column];
+    const std::string name = shape().names.empty() ? "" : shape().names[column];
     notices.push_back(text(shape().file, ": column ", column + 1, name.empty() ? "" : " (" + excerpt(name) + ")",
                            " is taken for row numbers and left out; if it is data, give it a name of its own"));
+  }
+  if (plan.takes_last_as_target && shape().names.empty() && shape().ends_in_delimiter) {
+    notices.push_back(text(shape().file, ": its lines end in an empty cell, so the target is column ",
+                           plan.targets[0] + 1, "; check that no column has lost its values"));
   }
   if (const Index values = libsvm ? libsvm->unseen_values() : 0; values > 0) {
     notices.push_back(text(shape().file, ": ", values, values == 1 ? " value has" : " values have",

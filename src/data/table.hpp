@@ -53,6 +53,7 @@ struct TableShape {
   bool has_ids = false;
   char decimal = 0;                  ///< the mark that a text file has shown, if any
   std::vector<Index> row_numbers{};  ///< the columns that a data frame has added to number or name its rows
+  bool ends_in_delimiter = false;    ///< so its rows may have one more column, which is empty
 };
 
 /// Bytes of a file, which stay mapped while `owner` lives.

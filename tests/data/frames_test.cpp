@@ -50,6 +50,18 @@ TEST_CASE("row numbers are left out, with a notice", "[frames]") {
   CHECK(notices.size() == 3);
   CHECK(loaded(",0,1\n0,1,3\n1,5,11\n").x == Numbers{1, 5});
   CHECK(loaded("Unnamed: 0,0,1,2\n0,1,3,4\n").schema.features == Names{"0", "1"});
+  CHECK(loaded("\"1\" 1 3\n\"2\" 5 11\n").x == Numbers{1, 5});
+  CHECK(loaded("\"1\" \"1\" \"3\"\n\"2\" \"5\" \"11\"\n").x == Numbers{1, 1, 2, 5});
+  CHECK_THAT(refusal(",400,450\n0,1,3\n1,5,11\n", {.ignore = {0}}), contains("an empty cell stands above row names"));
+}
+
+TEST_CASE("an empty last column without a header gets a notice, as it may be the target", "[frames]") {
+  const auto [table, notices] = heard("1,3,\n5,11,\n");
+  CHECK(table.y == Numbers{3, 11});
+  REQUIRE(notices.size() == 1);
+  CHECK_THAT(notices[0], contains("the target is column 2"));
+  CHECK(heard("1,3,\n5,11,\n", {.targets = {1}}).second.empty());
+  CHECK(heard("a,y,\n1,3,\n").second.empty());
 }
 
 TEST_CASE("a column that is asked for, or holds fractions, is not taken for row numbers", "[frames]") {

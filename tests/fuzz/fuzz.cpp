@@ -53,6 +53,9 @@ LoadOptions options_of(std::string_view& input) {
   if ((bits & 12U) == 8) options.text.skip_lines = 1;
   if ((bits & 12U) == 12) options.text.decimal = ',';
   if ((bits & 16U) != 0) options.map = FileMapping::always;
+  options.class_numbers = options.one_hot && (bits & 128U) != 0;
+  if (options.like && (bits & 128U) != 0) options.like = Schema{.roles = {unused_role, feature_role, feature_role, 0}};
+  options.on_notice = [](const std::string& notice) { expect(!notice.empty(), "a notice says something"); };
   return options;
 }
 

@@ -21,7 +21,8 @@ seed() {
   done
 }
 
-seed delimited ' a,b,y\n1,2,3\n4,5.5e-1,-6\n' '"\xef\xbb\xbfsep=;\r\nTitle;;\r\n\r\nx;k;\r\n1,5;K\xe4se;\r\n;;\r\n' \
+seed delimited '\xa3"a" "b" "y"\n"1" 1 TRUE 3\n"2" 5 FALSE 4\n' '\xa2,Unnamed: 0,0,1\n0,0,2,1.1\n1,1,3,1.10\n' \
+  ' a,b,y\n1,2,3\n4,5.5e-1,-6\n' '"\xef\xbb\xbfsep=;\r\nTitle;;\r\n\r\nx;k;\r\n1,5;K\xe4se;\r\n;;\r\n' \
   '\x24id\tx\ty\n"p\n""q"\t1\t2\n# note\nTotal\t3\t4' '## a b y\n 1  2 3\r4 5 NA\n' '!\xff\xfe1\0,\x002\0\n\0' \
   ' \x1f\x8b\x08\0\0\0\0\0\0\x03\x33\xd4\x31\xe2\x02\0\x47\x93\x6c\xaf\x04\0\0\0'
 seed npy "@\x01\0\x36\0{'descr':'<f4','fortran_order':False,'shape':(1,2),  }\0\0\x80?\0\0\0@" \
