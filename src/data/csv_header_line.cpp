@@ -72,11 +72,11 @@ bool is_unlike_rows(const CsvHead& head, Extent columns) {
 bool counts_columns(const CsvHead& head, const TextHints& hints) {
   const Index first = is_value(head.first[0]) ? 0 : 1;
   const Extent run{first, rising_run(std::span{head.first}.subspan(first))};
-  if (run.count < 2 || head.first.size() < 3) return false;
+  if (run.count < 2 || head.first.size() < 3 || head.sampled_rows == 1) return false;
   const bool from_zero = head.first[first].text == "0";
   const bool unlike = is_unlike_rows(head, run);
   if (run.count == 2) return from_zero && unlike && first == 0;  // and then the name of a column of labels
-  return unlike || (from_zero && first == 0 && !hints.is_later_part);
+  return unlike || (from_zero && first == 0 && !hints.continues_table);
 }
 
 /// A line that would otherwise be a row. In a labels file, the count of rows shows a header.

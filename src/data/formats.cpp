@@ -67,7 +67,7 @@ class TextParts {
       tables.push_back(open_csv(std::move(parts_[i]), head, header));
       // A file that was split has its header in the first part only.
       if (hints_.header == HeaderLine::present) hints_.header = HeaderLine::detect;
-      hints_.is_later_part = true;
+      hints_.continues_table |= header || lines > 1;
     }
     return tables;
   }

@@ -89,7 +89,7 @@ struct TextHints {
   Index label_rows = -1;                ///< for a labels file, the rows that it should have
   char decimal = 0;                     ///< of a related file, for one that does not show its own
   std::vector<std::string> features{};  ///< of the model that the file is for
-  bool is_later_part = false;
+  bool continues_table = false;         ///< an earlier part has shown whether the table has a header
 };
 
 }  // namespace metamr::detail

@@ -125,7 +125,7 @@ TEST_CASE("a line that counts up is in doubt if it starts at 0 or is unlike the 
   const std::string fractions = "0.5,1.25,3,1\n2.5,3.5,7.5,0\n4.5,1,2.25,1\n";
   for (const std::string& text :
        Names{"0,1,2,3\n" + wholes, "2019,2020,2021,2022\n" + fractions, "1,2,3,4\n" + fractions,
-             "2019,2020,2021,2022\n" + wholes, "1,2,3\n150,420,310\n220,90,700\n", "0,1,2\n"}) {
+             "2019,2020,2021,2022\n" + wholes, "1,2,3\n150,420,310\n220,90,700\n"}) {
     CHECK_THAT(refusal(text), contains("line 1: this line counts the columns") && contains("--header or --no-header"));
     CHECK(loaded(text, {.header = HeaderLine::absent}).schema.features.empty());
   }
@@ -137,6 +137,7 @@ TEST_CASE("a line that counts up is in doubt if it starts at 0 or is unlike the 
     INFO(text);
     CHECK(loaded(text).y.size() == 4);
   }
+  CHECK(loaded("0,1,2\n").y == Numbers{2});
   const Files split{shared_file("a", "a,b,y\n5,3,1\n"), shared_file("b", "0,1,2\n4,4,4\n")};
   CHECK(whole_of(load<double>(cluster(), split)).y == Numbers{1, 2, 4});
 
