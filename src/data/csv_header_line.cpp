@@ -72,11 +72,11 @@ bool is_unlike_rows(const CsvHead& head, Extent columns) {
 bool counts_columns(const CsvHead& head, const TextHints& hints) {
   const Index first = is_value(head.first[0]) ? 0 : 1;
   const Extent run{first, rising_run(std::span{head.first}.subspan(first))};
-  if (run.count < 2 || head.first.size() < 3) return false;
+  if (run.count < 2 || head.first.size() < 3 || head.sampled_rows == 1) return false;
   const bool from_zero = head.first[first].text == "0";
   const bool unlike = is_unlike_rows(head, run);
   if (run.count == 2) return from_zero && unlike && first == 0;  // and then the name of a column of labels
-  return unlike || (from_zero && first == 0 && !hints.is_later_part);
+  return unlike || (from_zero && first == 0 && !hints.continues_table);
 }
 
 /// A line that would otherwise be a row. In a labels file, the count of rows shows a header.
@@ -85,7 +85,14 @@ void refuse_header_of_numbers(const std::string& file, const CsvHead& head, cons
   if (counts_columns(head, hints)) {
     fail(file, ", line ", head.first_line, ": this line counts the columns, so it may be a header; ", how_to_say);
   }
-  if (hints.features.size() < 2 || std::ranges::search(head.first, hints.features, {}, &Cell::text).empty()) return;
+  if (head.first[0].text.empty() && head.row_names_below) {
+    fail(file, ", line ", head.first_line, ": an empty cell stands above row names, so this may be a header; ",
+         how_to_say);
+  }
+  const auto spells = [](const Cell& cell, const std::string& name) { return cell.text == name; };
+  const std::vector<std::string>& names = hints.features;
+  const auto found = std::search(head.first.begin(), head.first.end(), names.begin(), names.end(), spells);
+  if (names.size() < 2 || found == head.first.end()) return;
   fail(file, ", line ", head.first_line, ": these numbers are the model's names, so they may be a header; ",
        how_to_say);
 }

@@ -53,6 +53,7 @@ struct TableShape {
   bool has_ids = false;
   char decimal = 0;                  ///< the mark that a text file has shown, if any
   std::vector<Index> row_numbers{};  ///< the columns that a data frame has added to number or name its rows
+  bool ends_in_delimiter = false;    ///< so its rows may have one more column, which is empty
 };
 
 /// Bytes of a file, which stay mapped while `owner` lives.
@@ -88,7 +89,7 @@ struct TextHints {
   Index label_rows = -1;                ///< for a labels file, the rows that it should have
   char decimal = 0;                     ///< of a related file, for one that does not show its own
   std::vector<std::string> features{};  ///< of the model that the file is for
-  bool is_later_part = false;
+  bool continues_table = false;         ///< an earlier part has shown whether the table has a header
 };
 
 }  // namespace metamr::detail

@@ -50,6 +50,18 @@ TEST_CASE("row numbers are left out, with a notice", "[frames]") {
   CHECK(notices.size() == 3);
   CHECK(loaded(",0,1\n0,1,3\n1,5,11\n").x == Numbers{1, 5});
   CHECK(loaded("Unnamed: 0,0,1,2\n0,1,3,4\n").schema.features == Names{"0", "1"});
+  CHECK(loaded("\"1\" 1 3\n\"2\" 5 11\n").x == Numbers{1, 5});
+  CHECK(loaded("\"1\" \"1\" \"3\"\n\"2\" \"5\" \"11\"\n").x == Numbers{1, 1, 2, 5});
+  CHECK_THAT(refusal(",400,450\n0,1,3\n1,5,11\n", {.ignore = {0}}), contains("an empty cell stands above row names"));
+}
+
+TEST_CASE("an empty last column without a header gets a notice, as it may be the target", "[frames]") {
+  const auto [table, notices] = heard("1,3,\n5,11,\n");
+  CHECK(table.y == Numbers{3, 11});
+  REQUIRE(notices.size() == 1);
+  CHECK_THAT(notices[0], contains("the target is column 2"));
+  CHECK(heard("1,3,\n5,11,\n", {.targets = {1}}).second.empty());
+  CHECK(heard("a,y,\n1,3,\n").second.empty());
 }
 
 TEST_CASE("a column that is asked for, or holds fractions, is not taken for row numbers", "[frames]") {
@@ -113,7 +125,7 @@ TEST_CASE("a line that counts up is in doubt if it starts at 0 or is unlike the 
   const std::string fractions = "0.5,1.25,3,1\n2.5,3.5,7.5,0\n4.5,1,2.25,1\n";
   for (const std::string& text :
        Names{"0,1,2,3\n" + wholes, "2019,2020,2021,2022\n" + fractions, "1,2,3,4\n" + fractions,
-             "2019,2020,2021,2022\n" + wholes, "1,2,3\n150,420,310\n220,90,700\n", "0,1,2\n"}) {
+             "2019,2020,2021,2022\n" + wholes, "1,2,3\n150,420,310\n220,90,700\n"}) {
     CHECK_THAT(refusal(text), contains("line 1: this line counts the columns") && contains("--header or --no-header"));
     CHECK(loaded(text, {.header = HeaderLine::absent}).schema.features.empty());
   }
@@ -125,6 +137,7 @@ TEST_CASE("a line that counts up is in doubt if it starts at 0 or is unlike the 
     INFO(text);
     CHECK(loaded(text).y.size() == 4);
   }
+  CHECK(loaded("0,1,2\n").y == Numbers{2});
   const Files split{shared_file("a", "a,b,y\n5,3,1\n"), shared_file("b", "0,1,2\n4,4,4\n")};
   CHECK(whole_of(load<double>(cluster(), split)).y == Numbers{1, 2, 4});
 
