@@ -51,14 +51,6 @@ void tell_of_twin_classes(const Level& level, const std::vector<std::string>& cl
   }
 }
 
-void refuse_many_classes(const InputOptions& input, Index classes, Index rows) {
-  constexpr Index few_classes = 20;
-  if (input.as_classes || classes <= few_classes || 2 * classes <= rows) return;
-  detail::fail(
-      input.name(), ": the target has ", classes, " values in ", rows, " rows, so it holds no class labels; ",
-      "fit it with linreg, choose another column with --target, or give --as-classes if each value is a class");
-}
-
 void tell_of_unknown_labels(const Level& level, const std::string& file, const UnknownLabels& unknown, Index rows) {
   std::vector<std::string> labels;
   labels.reserve(unknown.labels.size());
@@ -143,7 +135,6 @@ TrainingData<T, Matrix> load_with_targets(const Level& level, const JobOptions& 
   reading.class_numbers = has_classes;
   TrainingData<T, Matrix> data{load_as<T, Matrix>(level, job.input.files, reading)};
   const Schema& schema = data.training.schema();
-  refuse_many_classes(job.input, std::ssize(schema.classes), data.training.rows());
   tell_of_twin_classes(level, schema.classes);
   if (job.output.test.empty()) return data;
 

@@ -56,6 +56,8 @@ std::string advice_for(const JobFacts& facts, const Report& report) {
            "The model classifies them, and --l2 gives an optimum";
   }
   if (ended_as_planned(facts, report)) return "stopped at the round limit; raise --epochs to train for longer";
+  if (facts.rounds_are_planned && report.reason == StopReason::stalled)
+    return "stopped: the loss changed by less than --tol; lower --tol to train for longer";
   const std::string rounds = counted(report.rounds, "round");
   if (report.reason == StopReason::time_limit) {
     return "not converged: stopped at the time limit after " + rounds + "; raise --max-seconds";

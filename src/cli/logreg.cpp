@@ -4,9 +4,18 @@
 namespace metamr::cli {
 namespace {
 
+void refuse_many_classes(const InputOptions& input, Index classes, Index rows) {
+  constexpr Index few_classes = 20;
+  if (input.as_classes || classes <= few_classes || 2 * classes <= rows) return;
+  detail::fail(
+      input.name(), ": the target has ", classes, " values in ", rows, " rows, so it holds no class labels; ",
+      "fit it with linreg, choose another column with --target, or give --as-classes if each value is a class");
+}
+
 template <class T, class Matrix>
 void train(const Level& level, const LogregCommand& command, const TrainingData<T, Matrix>& input, JobFacts facts) {
   const JobOptions& job = command.job;
+  refuse_many_classes(job.input, input.training.outputs(), input.training.rows());
   RoundLog log{level, job};
   LogisticOptions options = command.logistic;
   options.loop = log.loop();

@@ -30,6 +30,9 @@ CheckpointOptions begin_recovery(const Level& level, const JobOptions& job) {
   CheckpointOptions options = job.checkpoint;
   if (options.path.empty()) return options;
   options.interrupt = stop_signals().flag();
+  options.on_unsaved_end = [level](const std::string& cause) {
+    notice(level, "the checkpoint lacks the end of the fit: " + cause);
+  };
   level.together([&] {
     const bool starts_over = level.rank() == 0 && job.output.force && !options.resume;
     if (starts_over && OutputFile::replaces_content(options.path)) OutputFile{options.path}.commit();

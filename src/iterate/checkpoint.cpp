@@ -84,7 +84,7 @@ class Checkpoint::State final : public detail::LoopKeeper {
     return true;
   }
 
-  void save(const LoopStatus& status) override {
+  void save(const LoopStatus& status, bool ends) override {
     if (!saves()) return;
     status_ = status;
     stalled_ = status.progress.stalled ? 1 : 0;
@@ -96,7 +96,12 @@ class Checkpoint::State final : public detail::LoopKeeper {
         kept.shard_restored != nullptr ? collect_shards(kept) : kept.holding ? collect_records(kept) : collect(kept);
       }
       level_.meet();  // nothing is written if a rank has failed
-      if (is_writer()) save_tensors(level_.local(), file_, options_.path);
+      try {
+        if (is_writer()) save_tensors(level_.local(), file_, options_.path);
+      } catch (const Error& error) {
+        if (!ends || !options_.on_unsaved_end) throw;
+        options_.on_unsaved_end(error.what());
+      }
     });
   }
 

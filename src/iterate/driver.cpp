@@ -165,7 +165,7 @@ class Loop {
     if (!is_saved_ && (all.records > 0 || all.stop != 0)) {
       graph_ = {};  // saving may borrow scratch memory
       if (blocks_) blocks_->fetch_state();
-      keeper_->save(status_);
+      keeper_->save(status_, all.stop != 0 && static_cast<StopReason>(all.stop) != StopReason::interrupted);
       since_save_ = {};
     }
     return static_cast<StopReason>(all.stop);

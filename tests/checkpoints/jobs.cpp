@@ -335,6 +335,11 @@ TEST_CASE("a full disk leaves the last checkpoint, and the last model, whole", "
   };
   const auto too_large = contains("cannot write " + folder.path() + ": File too large");
   CHECK_THROWS_WITH(on_full_disk([&] { gd({.checkpoint = folder.resuming(), .rounds = 3}); }), too_large);
+  std::string cause;
+  Run to_end{.checkpoint = folder.resuming()};
+  to_end.checkpoint.on_unsaved_end = [&](const std::string& why) { cause = why; };
+  on_full_disk([&] { CHECK(gd(to_end).report.converged()); });
+  if (cluster().rank() == 0) CHECK_THAT(cause, too_large);
   const KMeansModel model{.columns = 1, .centers = Values(100)};
   CHECK_THROWS_WITH(on_full_disk([&] { save(cluster(), model, folder.path()); }), too_large);
   CHECK(folder.content() == saved);

@@ -154,8 +154,7 @@ TEST_CASE_METHOD(Terminal, "gd refuses sparse rows whose state would not fit the
   std::string rows;
   for (int label = 0; label < 5000; ++label) rows += std::to_string(label) + " 1:1 5000000:1\n";
   write("wide.svm", rows);
-  check_fails(metamr("linreg wide.svm --solver gd --one-hot --as-classes --device cpu", 2), 1,
-              "with gd's state, the data takes");
+  check_fails(metamr("linreg wide.svm --solver gd --one-hot --device cpu", 2), 1, "with gd's state, the data takes");
 }
 
 TEST_CASE_METHOD(Terminal, "gd keeps LIBSVM rows sparse, and its model predicts them", "[linreg]") {

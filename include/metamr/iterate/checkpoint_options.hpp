@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <string>
 
 #include "metamr/core/config.hpp"
@@ -17,6 +18,9 @@ struct CheckpointOptions {
   bool resume = false;
   /// Once it is set on any rank, the loop saves and ends with StopReason::interrupted. See StopSignals.
   const std::atomic<bool>* interrupt = nullptr;
+  /// If the file cannot be written as a loop ends, other than by an interrupt, rank 0 tells this the reason and the
+  /// loop keeps its result. Without it, that is an error like any failed save.
+  std::function<void(const std::string&)> on_unsaved_end{};
 };
 
 }  // namespace metamr

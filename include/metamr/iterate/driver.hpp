@@ -90,8 +90,8 @@ class LoopKeeper {
   /// Collective. Restores the loop's state and status, if they were saved, and returns whether they were.
   virtual bool begin(LoopStatus& status, double tolerance) = 0;
 
-  /// Collective.
-  virtual void save(const LoopStatus& status) = 0;
+  /// Collective. `ends` says that the loop has its result.
+  virtual void save(const LoopStatus& status, bool ends) = 0;
 
   bool interrupted() const { return options().interrupt != nullptr && options().interrupt->load(); }
 };

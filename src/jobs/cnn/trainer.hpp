@@ -161,12 +161,8 @@ class Trainer {
 
     Epoch& epoch = fit_.epochs.emplace_back(Epoch{round.number, score_of(sums)});
     if (held_out != nullptr) {
-      const CnnScore score = evaluate(held_out->records(level_));
-      if (!std::isfinite(score.loss)) {
-        detail::fail("the held-out loss is not finite in epoch ", round.number,
-                     ": lower the learning rate, or check its values");
-      }
-      epoch.held_out = score;
+      epoch.held_out = evaluate(held_out->records(level_));
+      if (std::isnan(epoch.held_out->loss)) epoch.held_out->loss = HUGE_VAL;  // a checkpoint's NaN is for no score
     }
     epoch.seconds = clock_.seconds();
     const double loss = epoch.training.loss;

@@ -29,7 +29,7 @@ class Searches {
   Outcome run() {
     series_.add(solver_.search(next_loop(), outcome_.point));
     for (StopReason reason = StopReason::none;;) {
-      checkpoint_.stage(detail::text("restart", starts_.size() + 1));
+      checkpoint_.stage(detail::text("continued", starts_.size() + 1));
       if (checkpoint_.resumes()) {
         search_again({.newton = {Scaling::for_point(outcome_.point, solver_.objective.loss)}});
       } else if ((reason = judge()) != StopReason::none) {
