@@ -8,7 +8,7 @@ metamr_add_component(core
   iterate/balancer.cpp iterate/block_queue.cpp iterate/block_rounds.cpp iterate/brake.cpp iterate/driver.cpp
   iterate/interval_tuner.cpp iterate/loop.cpp iterate/lot.cpp iterate/meter.cpp iterate/migrator.cpp
   iterate/exactness.cpp iterate/running_totals.cpp iterate/setting.cpp iterate/state_mirror.cpp
-  iterate/stop_signals.cpp)
+  iterate/start_check.cpp iterate/stop_signals.cpp)
 target_include_directories(metamr_core PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
 target_compile_features(metamr_core PUBLIC cxx_std_20)

@@ -21,6 +21,10 @@ void throw_on(Fault fault) {
       fail("a map emitted a sparse row that is no expression of its record's features");
     case Fault::dense_emit:
       fail("a map on sparse rows emitted a dense row of over ", widest_dense_emit, " columns: emit a sparse one");
+    case Fault::state_not_attached:
+      fail("a map asked for a row's state, but no PerRecord is attached: give the job what PerRecord::attach returns");
+    case Fault::state_of_another_type:
+      fail("a map asked for a row's state as another type than its PerRecord holds");
   }
 }
 

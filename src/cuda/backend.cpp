@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cstring>
 #include <memory>
 #include <utility>
 
@@ -27,7 +28,7 @@ class CudaBackend final : public Backend, public std::enable_shared_from_this<Cu
     drop_handles();
     trim_scratch();
     cudaFree(context_.ticket);
-    cudaFreeHost(context_.fault);
+    cudaFreeHost(fault_box_);
     cudaFreeHost(staging_);
     if (!options_.stream) cudaStreamDestroy(context_.stream);
     for (cudaStream_t own : {recorder_, side_, copier_}) {
@@ -97,6 +98,11 @@ class CudaBackend final : public Backend, public std::enable_shared_from_this<Cu
   bool is_pinned(const void* address) override {
     const cudaPointerAttributes attributes = attributes_of(address);
     return attributes.type == cudaMemoryTypeHost && attributes.devicePointer == address;
+  }
+
+  detail::FaultBox* fault_box() override {
+    context();
+    return fault_box_;
   }
 
   void copy(void* to, const void* from, Index bytes) override {
@@ -279,8 +285,9 @@ class CudaBackend final : public Backend, public std::enable_shared_from_this<Cu
     check_cuda(cudaDeviceGetAttribute(&context_.multiprocessors, cudaDevAttrMultiProcessorCount, cuda.device), action);
     check_cuda(cudaDeviceGetAttribute(&context_.shared_bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin, cuda.device),
                action);
-    check_cuda(cudaMallocHost(reinterpret_cast<void**>(&context_.fault), sizeof(int)), action);
-    *context_.fault = 0;
+    check_cuda(cudaMallocHost(reinterpret_cast<void**>(&fault_box_), sizeof *fault_box_), action);
+    std::memset(fault_box_, 0, sizeof *fault_box_);
+    context_.fault = &fault_box_->fault;
     check_cuda(cudaMalloc(reinterpret_cast<void**>(&context_.ticket), sizeof(unsigned)), action);
     if (options_.stream) {
       context_.stream = *options_.stream;
@@ -294,6 +301,7 @@ class CudaBackend final : public Backend, public std::enable_shared_from_this<Cu
   CudaOptions options_;
   int threads_;
   bool opened_ = false;
+  detail::FaultBox* fault_box_ = nullptr;
   CudaContext context_;
   cudaStream_t recorder_ = nullptr;
   cudaStream_t side_ = nullptr;

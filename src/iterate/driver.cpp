@@ -9,6 +9,7 @@
 #include "core/sums/triggered_rounds.hpp"
 #include "iterate/block_rounds.hpp"
 #include "iterate/exactness.hpp"
+#include "iterate/start_check.hpp"
 #include "iterate/state_mirror.hpp"
 #include "metamr/core/collectives.hpp"
 #include "metamr/core/stopwatch.hpp"
@@ -53,6 +54,7 @@ class Loop {
     }
     if (options.in_blocks()) blocks_.emplace(level, rounds, options, brake_);
     is_saved_ = keeper != nullptr && keeper->begin(status_, options.limits().tolerance);
+    check_same_start(level, rounds.state(), rounds.state_cell());
     resumed_rounds_ = status_.rounds;
     if (resumed_rounds_ > 0 && level.ranks() > 1 && (triggered_ || options.exchange.is_lossy())) exactness_.doubt();
     store_status(level, on_level_.data(), status_);

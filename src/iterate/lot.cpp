@@ -161,7 +161,8 @@ void Lot::land(const Level& level) {
              .shard_index = manifest_.shard_index,
              .first_position = manifest_.first_position,
              .index_step = manifest_.index_step,
-             .state = {state_.data(), typed.state.record_bytes, manifest_.first_position}};
+             .state = {state_.data(), typed.state.record_bytes, manifest_.first_position, nullptr, typed.state.space,
+                       typed.state.guard}};
   });
 }
 

@@ -57,11 +57,14 @@ struct Watch {
   }
 };
 
-/// Counts its visits in the record's state, and gives a hash of all that the record holds.
+/// Gives a hash of all that the record holds, and may count its visits in the record's state.
 struct Stamp {
+  bool takes_notes = false;
+
   template <class Features>
   METAMR_HD std::uint64_t operator()(const Row<float, Features>& row, View<const double> /*state*/) const {
-    if (auto* const notes = row.template state<Index>()) {
+    if (takes_notes) {
+      auto* const notes = row.template state<Index>();
       ++notes[0];
       notes[1] = row.index;
     }
@@ -84,8 +87,8 @@ Report check_counted_once(const test::TypedLevel& on, const Rows<float, Matrix>&
                           std::uint64_t seed) {
   Time time;
   Buffer<double> state{on, 1};
-  const auto job = timed(Stamp{}, Sum<std::uint64_t>{}, time);
-  const auto whole = job.run(on, rows, state);
+  const auto job = timed(Stamp{.takes_notes = true}, Sum<std::uint64_t>{}, time);
+  const auto whole = timed(Stamp{}, Sum<std::uint64_t>{}, time).run(on, rows, state);
   PerRecord<Index> notes{on, rows.size(), 2};
   const auto draw_speed = [&](Index round) {
     time.record_seconds = 1e-3 * std::pow(8, random_uniform(seed + on.rank(), round / 15));

@@ -104,6 +104,13 @@ TEST_CASE("a gradient is averaged over records, not ranks") {
   CHECK(w.to_vector()[0] == -1);
 }
 
+TEST_CASE("descent on a state of another size is an error") {
+  for (const Index size : {0, 2, 4}) {
+    Buffer<double> w{level(), size};
+    CHECK_THROWS_WITH(iterate(level(), gradient, table.spread(), w, Descent{1}), test::contains("different lengths"));
+  }
+}
+
 TEST_CASE("ranks agree on a sum that depends on its order, and so on the last round") {
   Buffer<float> state{level(), 1};
   const Report report = iterate(level(), MapReduceJob{Itself{}, Sum<float>{}}, test::Spread<float>{{1e8F, 1, -1e8F, 1}},

@@ -6,7 +6,7 @@ set(compile_fail ${PROJECT_SOURCE_DIR}/tests/compile_fail)
 add_test(NAME project.layering COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -P ${here}/layering.cmake)
 add_test(NAME project.layering_planted COMMAND ${CMAKE_COMMAND} -DWORK=${work} -P ${here}/layering_planted.cmake)
 add_test(NAME project.wrong_functors COMMAND ${CMAKE_COMMAND} -DCOMPILER=${CMAKE_CXX_COMPILER}
-  -DROOT=${PROJECT_SOURCE_DIR} -P ${compile_fail}/check.cmake)
+  -DROOT=${PROJECT_SOURCE_DIR} -DWORK=${work}/wrong_functors -P ${compile_fail}/check.cmake)
 add_test(NAME project.doc_code COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DWORK=${work}
   -DCOMPILER=${CMAKE_CXX_COMPILER} "-DINCLUDES=${MPI_CXX_INCLUDE_DIRS}" -P ${here}/doc_code.cmake)
 
@@ -15,11 +15,12 @@ if(METAMR_WITH_CUDA)
   list(APPEND toolchain -DCUDAToolkit_ROOT=${CUDAToolkit_BIN_DIR}/..)
   set(cuda -DWITH_CUDA=ON -DCMAKE_CUDA_COMPILER=${CMAKE_CUDA_COMPILER} -DCMAKE_CUDA_ARCHITECTURES=90-virtual)
 
-  # It gets the flags of any program that links metamr::cuda.
-  add_library(unmarked_functor OBJECT EXCLUDE_FROM_ALL ${compile_fail}/unmarked.cu)
-  target_link_libraries(unmarked_functor PRIVATE metamr::cuda)
-  add_test(NAME project.unmarked_functor COMMAND ${CMAKE_COMMAND} --build ${PROJECT_BINARY_DIR} --target unmarked_functor)
-  set_tests_properties(project.unmarked_functor PROPERTIES PASS_REGULAR_EXPRESSION "error[^\n]*calling a __host__")
+  # nvcc takes seconds for each case, so it gets one for a map and one for an update.
+  add_test(NAME project.wrong_functors_gpu COMMAND ${CMAKE_COMMAND} -DCOMPILER=${CMAKE_CUDA_COMPILER} -DCUDA=ON
+    "-DONLY=MutableTeamMap|[(]Update<View<float" -DROOT=${PROJECT_SOURCE_DIR} -DWORK=${work}/wrong_functors_gpu
+    -P ${compile_fail}/check.cmake)
+  add_test(NAME project.unmarked_functors COMMAND ${CMAKE_COMMAND} -DNVCC=${CMAKE_CUDA_COMPILER}
+    -DROOT=${PROJECT_SOURCE_DIR} -P ${compile_fail}/unmarked.cmake)
 endif()
 
 function(add_subproject_test name)
@@ -27,6 +28,14 @@ function(add_subproject_test name)
   add_test(NAME project.${name} COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR} -DWORK=${work}/${name}
     "-DOPTIONS=${options}" -P ${here}/subproject.cmake)
   set_tests_properties(project.${name} PROPERTIES RESOURCE_LOCK subproject PROCESSORS 2)
+endfunction()
+
+# Compiles a functor without METAMR_HD with the flags that the test `consumer` has given its own source.
+function(add_unmarked_test consumer)
+  add_test(NAME project.${consumer}_unmarked COMMAND ${CMAKE_COMMAND} -DBUILD=${work}/${consumer}
+    -P ${compile_fail}/unmarked.cmake)
+  set_tests_properties(project.${consumer} PROPERTIES FIXTURES_SETUP ${consumer})
+  set_tests_properties(project.${consumer}_unmarked PROPERTIES FIXTURES_REQUIRED ${consumer})
 endfunction()
 
 set(ways subdirectory)
@@ -40,6 +49,7 @@ foreach(way IN LISTS ways)
   add_subproject_test(${way} ${${way}} -DMETAMR_WITH_CUDA=OFF)
   if(METAMR_WITH_CUDA)
     add_subproject_test(${way}_gpu ${${way}} -DMETAMR_WITH_CUDA=ON ${cuda})
+    add_unmarked_test(${way}_gpu)
   endif()
 endforeach()
 
@@ -59,7 +69,8 @@ if(METAMR_INSTALL_RULES AND PROJECT_IS_TOP_LEVEL)
 
   add_consumer_test(consumer)
   if(METAMR_WITH_CUDA)
-    add_consumer_test(consumer_gpu ${cuda})
+    add_consumer_test(consumer_gpu ${cuda} -DCMAKE_EXPORT_COMPILE_COMMANDS=ON)
+    add_unmarked_test(consumer_gpu)
   endif()
 
   # Never built here: it gives clang-tidy a compile command for the consumer.

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "metamr/core/config.hpp"
+#include "metamr/core/error.hpp"
 #include "metamr/core/random.hpp"
 #include "metamr/core/view.hpp"
 
@@ -80,6 +81,9 @@ class Backend {
 
   /// Whether the host memory at `address` is as good as that of `allocate_pinned`, and better than any other.
   virtual bool is_pinned(const void* /*address*/) { return false; }
+
+  /// For work that cannot throw: a Fault stored there makes the next fence throw. Null on a CPU.
+  virtual detail::FaultBox* fault_box() { return nullptr; }
 
   /// Writes `order[first + i]` to each `positions[i]`.
   virtual void permute(View<Index> positions, const Permutation& order, Index first) = 0;

@@ -8,6 +8,12 @@
 /// Marks a function that runs on both the CPU and the GPU: maps, reduces and updates.
 #define METAMR_HD __host__ __device__
 #define METAMR_HOST_CALLS_ALLOWED _Pragma("nv_exec_check_disable")
+// nvcc only warns where such a function calls one without the mark, and then drops the call and all that depends on it.
+// The first two diagnostics name both functions; the others repeat them at length.
+#pragma nv_diag_error 20011, 20013
+#pragma nv_diag_suppress 20014, 20015
+// In a system header nvcc says nothing at all. So each header whose marked functions call a user's code opens with a
+// line marker, `# 4 __FILE__`, which makes it an ordinary header wherever it is installed.
 #else
 #define METAMR_HD
 #define METAMR_HOST_CALLS_ALLOWED

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <sstream>
 #include <stdexcept>
 #include <string>
@@ -54,7 +55,22 @@ template <class... Pieces>
 }
 
 /// A misuse that a map commits where nothing can be thrown. The level throws for it afterwards.
-enum class Fault : int { none, key_out_of_range, wrong_width, unequal_lengths, foreign_pattern, dense_emit };
+enum class Fault : int {
+  none,
+  key_out_of_range,
+  wrong_width,
+  unequal_lengths,
+  foreign_pattern,
+  dense_emit,
+  state_not_attached,
+  state_of_another_type
+};
+
+/// Where a GPU's kernels report.
+struct FaultBox {
+  int fault;
+  alignas(256) std::byte spare[1 << 20];  ///< stands in for a record's state that a map asked for wrongly
+};
 
 /// Does nothing for Fault::none.
 void throw_on(Fault fault);

@@ -1,4 +1,7 @@
 #pragma once
+#ifdef __CUDACC__  // never a system header: see config.hpp
+# 4 __FILE__
+#endif
 
 #include <cmath>
 #include <type_traits>
@@ -111,6 +114,17 @@ struct Binary {
   }
 };
 
+/// Where a function without METAMR_HD is passed by name, nvcc says nothing, passes null, and would drop the kernel's
+/// work.
+template <class Function>
+METAMR_INLINE void trap_if_unmarked([[maybe_unused]] const Function& function) {
+#ifdef __CUDA_ARCH__
+  if constexpr (std::is_pointer_v<Function>) {
+    if (function == nullptr) __trap();
+  }
+#endif
+}
+
 template <class A, class B>
 concept RowOperands = (RowExpression<A> && (RowExpression<B> || std::is_arithmetic_v<B>)) ||
                       (std::is_arithmetic_v<A> && RowExpression<B>);
@@ -120,12 +134,14 @@ concept RowOperands = (RowExpression<A> && (RowExpression<B> || std::is_arithmet
 /// Any function of each element. It must be free of side effects: a GPU also calls it on zeros beyond the row's end.
 template <class Function, RowExpression A>
 METAMR_INLINE auto each(Function function, const A& a) {
+  detail::trap_if_unmarked(function);
   return detail::Unary<Function, A>{function, a.copy()};
 }
 
 /// Any function of each pair of elements. One operand may be a scalar.
 template <class Function, class A, class B>
 requires detail::RowOperands<A, B> METAMR_INLINE auto each(Function function, const A& a, const B& b) {
+  detail::trap_if_unmarked(function);
   using Expression = detail::Binary<Function, decltype(detail::operand(a)), decltype(detail::operand(b))>;
   return Expression{function, detail::operand(a), detail::operand(b)};
 }

@@ -6,6 +6,7 @@
 #include "metamr/core/accumulator.hpp"
 #include "metamr/core/blocks.hpp"
 #include "metamr/core/map.hpp"
+#include "metamr/core/map_check.hpp"
 #include "metamr/core/table_stack.hpp"
 #include "metamr/core/tile.hpp"
 #include "metamr/core/trace.hpp"
@@ -29,6 +30,25 @@ inline constexpr bool is_job = false;
 
 template <class Map, class Reduce>
 inline constexpr bool is_job<MapReduceJob<Map, Reduce>> = true;
+
+template <class Map>
+struct Untiled : std::type_identity<Map> {};
+
+template <class Map>
+struct Untiled<Tiled<Map>> : std::type_identity<Map> {};
+
+template <Space S, class Map, class Reduce, class Records, class State>
+constexpr Mistake mistake_in_job() {
+  if constexpr (is_job<Map>) {
+    return Mistake::none;  // it checks its own map
+  } else if constexpr (is_tiled<Map>) {
+    return mistake_in_emitter<typename Untiled<Map>::type, State, Form<const Tile<S, Records, Reduce>&>>();
+  } else if constexpr (S == Space::device && std::is_pointer_v<Map>) {
+    return Mistake::function_pointer;
+  } else {
+    return mistake_in_map<Map, Reduce, Records, State>();
+  }
+}
 
 template <class Reduce, class Records>
 void check_order([[maybe_unused]] const Level& level, [[maybe_unused]] const Records& records) {
@@ -74,6 +94,9 @@ class MapReduceJob {
  public:
   /// For the library.
   static constexpr bool maps_on_host = detail::is_tiled<Map> || detail::is_job<Map>;
+  template <Space S, class Records, class State>
+  using Check = detail::MapCheck<detail::mistake_in_job<S, Map, Reduce, Records, State>(),
+                                 typename detail::Untiled<Map>::type, Reduce, detail::RecordOf<Records>, State>;
 
   static_assert(maps_on_host || !WholeTableReduce<Reduce>, "a reduce that joins whole tables needs a Tiled map");
 
@@ -85,16 +108,20 @@ class MapReduceJob {
   /// Collective and blocking. One pass over the data; every rank gets the same result, on the host.
   template <Space S, RecordSource Data, class State = NoState>
   Result<Reduce> run(const LevelIn<S>& level, const Data& data, const State& state = {}) const {
+    Check<S, detail::RecordsOf<Data>, detail::SeenState<State>>::report();
     return level.guard([&] { return accumulate(level, data, state).result(); });
   }
 
   /// Collective. Like `run`, but the result stays in the level's memory, and a leaf queues the work as `fold` does.
   template <Space S, RecordSource Data, class State = NoState>
   Accumulator<S, Reduce> accumulate(const LevelIn<S>& level, const Data& data, const State& state = {}) const {
+    Check<S, detail::RecordsOf<Data>, detail::SeenState<State>>::report();
     return level.guard([&] {
       Accumulator<S, Reduce> total{level, reduce_, typename Accumulator<S, Reduce>::Unset{}};
       const auto& records = data.records(level);
-      fold(level, records, detail::view_of(level, state), total);
+      const auto seen = detail::view_of(level, state);
+      if constexpr (S == Space::device && !maps_on_host) detail::check_reach(level, seen);
+      fold(level, records, seen, total);
       total.all_reduce({.records = records.size()});
       return total;
     });
@@ -107,7 +134,15 @@ class MapReduceJob {
   template <Space S, class Records, class State>
   void fold(const LevelIn<S>& level, const Records& records, const State& state, Accumulator<S, Reduce>& into,
             const int* skip = nullptr) const {
-    if constexpr (!maps_on_host) detail::check_state<State>();
+    Check<S, Records, State>::report();
+    if constexpr (Check<S, Records, State>::passes)
+      fold_checked(level, detail::guarded(level, records), state, into, skip);
+  }
+
+ private:
+  template <Space S, class Records, class State>
+  void fold_checked(const LevelIn<S>& level, const Records& records, const State& state, Accumulator<S, Reduce>& into,
+                    [[maybe_unused]] const int* skip) const {
     const TraceRange range{"metamr map"};
     detail::check_order<Reduce>(level, records);
     if constexpr (!detail::is_tiled<Map>) into.early_runs().clear();
@@ -126,11 +161,11 @@ class MapReduceJob {
     }
   }
 
- private:
   template <Space S, class Records, class State>
   void fold_block(const LevelIn<S>& level, const Records& records, const State& state,
                   const detail::Layout<Reduce>& layout, detail::Destination out) const {
     using Executor = detail::Executor<S>;
+    Executor::check_readable(records);
     const auto fold_teams = [&](const auto& map) {
       if constexpr (detail::is_sparse_rows<Records>) {
         Executor::fold_sparse(level, map, records, state, layout, out);
@@ -140,15 +175,10 @@ class MapReduceJob {
     };
     if constexpr (!detail::ValueMap<Map, Records, State>) {
       fold_teams(map_);
+    } else if constexpr (detail::all_single_values<typename detail::Layout<Reduce>::Parts>) {
+      Executor::fold_values(level, map_, detail::as_one_operation(reduce_), records, state, layout, out);
     } else {
-      using Value = decltype(detail::call_map(map_, state, std::declval<const detail::RecordOf<Records>&>()));
-      static_assert(!std::is_void_v<Value>,
-                    "A value map must return a value. A team map takes (team, record, state) if the job has a state.");
-      if constexpr (detail::all_single_values<typename detail::Layout<Reduce>::Parts>) {
-        Executor::fold_values(level, map_, detail::as_one_operation(reduce_), records, state, layout, out);
-      } else {
-        fold_teams(detail::EmitValue<Map, detail::is_several<Reduce>>{map_});
-      }
+      fold_teams(detail::EmitValue<Map, detail::is_several<Reduce>>{map_});
     }
   }
 

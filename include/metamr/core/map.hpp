@@ -1,4 +1,7 @@
 #pragma once
+#ifdef __CUDACC__  // never a system header: see config.hpp
+# 4 __FILE__
+#endif
 
 #include <cstddef>
 #include <type_traits>
@@ -15,24 +18,46 @@ struct NoState {};
 
 namespace detail {
 
-/// For a map that may run on a GPU.
 template <class State>
-void check_state() {
-  static_assert(std::is_trivially_copyable_v<State>,
-                "A map's state is copied as bytes. Put arrays in a metamr::Buffer, or pass views of them.");
+void check_level_of([[maybe_unused]] const Level& level, [[maybe_unused]] State& state) {
+  if constexpr (requires { state.storage().lives_on(level); }) {
+    if (!state.storage().lives_on(level)) fail("the job's state was allocated on another kind of level");
+  }
 }
 
 /// What a functor sees of a state: its `view()` if it has one, otherwise a copy.
 template <class State>
 auto view_of(const Level& level, State& state) {
-  if constexpr (requires { state.storage().lives_on(level); }) {
-    if (!state.storage().lives_on(level)) fail("the job's state was allocated on another kind of level");
-  }
+  check_level_of(level, state);
   if constexpr (requires { state.view(); }) {
     return state.view();
   } else {
     return state;
   }
+}
+
+template <class State>
+using SeenState = decltype(view_of(std::declval<const Level&>(), std::declval<const State&>()));
+
+/// For a map that runs on a GPU. Throws if its state is a view of memory that the GPU cannot read, or a Tuple with one.
+template <class State>
+void check_reach([[maybe_unused]] const DeviceLevel& level, [[maybe_unused]] const State& state) {}
+
+template <class T>
+void check_reach(const DeviceLevel& level, const View<T>& state) {
+  const void* const data = state.data();
+  if (data == nullptr || state.empty() || level.backend().reaches(data) || level.backend().is_pinned(data)) return;
+  fail("the job's state is a view of memory that the GPU cannot read: copy it into a metamr::Buffer");
+}
+
+template <class T>
+void check_reach(const DeviceLevel& level, const MatrixView<T>& state) {
+  if (state.rows() > 0) check_reach(level, state[0]);
+}
+
+template <class... Ts>
+void check_reach(const DeviceLevel& level, const Tuple<Ts...>& state) {
+  for_each_part<sizeof...(Ts)>([&](auto i) { check_reach(level, state[i]); });
 }
 
 template <class Map, class State, class... Arguments>
@@ -45,9 +70,8 @@ inline constexpr bool takes<Map, NoState, Arguments...> = std::is_invocable_v<co
 template <class Map, class State, class... Arguments>
 METAMR_INLINE decltype(auto) call_map(const Map& map, const State& state, Arguments&... arguments) {
   static_assert(takes<Map, State, Arguments&...>,
-                "This map fits no form. Give it a const call operator that takes (record, state) and returns a value, "
-                "or one that takes (team, record, state) and emits; or wrap it in metamr::Tiled. "
-                "It takes the state argument only if the job is run with a state.");
+                "Teams differ in their type, and on a GPU in those of their rows. "
+                "A team map takes (auto& team, const auto& record, const auto& state).");
   if constexpr (!takes<Map, State, Arguments&...>) {
     return;
   } else if constexpr (std::is_same_v<State, NoState>) {
@@ -72,6 +96,9 @@ METAMR_INLINE To as_value(const From& value) {
     }
   }
 }
+
+template <class Data>
+using RecordsOf = std::remove_cvref_t<decltype(std::declval<const Data&>().records(std::declval<const Level&>()))>;
 
 template <class Records>
 using RecordOf = decltype(std::declval<const Records&>()[0]);

@@ -1,4 +1,7 @@
 #pragma once
+#ifdef __CUDACC__  // never a system header: see config.hpp
+# 4 __FILE__
+#endif
 
 #include <cstring>
 #include <utility>
@@ -24,6 +27,11 @@ class PairsOut {
     ++count_;
   }
 
+  template <detail::DropsFractions<Value> Fraction>
+  METAMR_INLINE void emit(Key /*key*/, const Fraction& /*value*/) {
+    detail::check_fractions<Fraction, Value>();
+  }
+
   METAMR_INLINE Index count() const { return count_; }
 
  private:
@@ -34,6 +42,13 @@ class PairsOut {
 };
 
 namespace detail {
+
+template <Space S, class Map, class Value, class Record, class State>
+constexpr Mistake mistake_in_pairs_map() {
+  if (S == Space::device && std::is_pointer_v<Map>) return Mistake::function_pointer;
+  if (!std::is_trivially_copyable_v<State>) return Mistake::state_owns_memory;
+  return mistake_in_emitter<Map, State, Form<PairsOut<Value>&, const Record&>>();
+}
 
 /// Without keys, it writes each record's count of pairs to `starts[i + 1]`; with them, its pairs from `starts[i]` on.
 template <class Map, class Records, class State, class Value>
@@ -53,11 +68,7 @@ struct EmitPairs {
     if (!counts && room == 0) return;
     PairsOut<Value> out{keys + first, values + first, room};
     const auto record = records[i];
-    constexpr bool fits = takes<Map, State, PairsOut<Value>&, decltype((record))>;
-    static_assert(fits,
-                  "With ByKey, a map needs a const call operator that takes (out, record, state) and calls "
-                  "out.emit(key, value). It takes the state argument only if the job is run with a state.");
-    if constexpr (fits) call_map(map, state, out, record);
+    call_map(map, state, out, record);
     if (counts) starts[i + 1] = out.count();
     if (!counts && out.count() != room) *changed = 1;
   }
@@ -78,20 +89,33 @@ class MapReduceJob<Map, ByKey<Op>> {
   /// Collective and blocking. Each rank combines its own pairs, sends them to their keys' owners, and combines again.
   template <Space S, RecordSource Data, class State = NoState>
   KeyTable<Value> run(const LevelIn<S>& level, const Data& data, const State& state = {}) const {
+    using Record = detail::RecordOf<detail::RecordsOf<Data>>;
+    using Seen = detail::SeenState<State>;
+    using Check =
+        detail::MapCheck<detail::mistake_in_pairs_map<S, Map, Value, Record, Seen>(), Map, ByKey<Op>, Record, Seen>;
+    Check::report();
     return level.together([&] {
       if (reduce_.batch < 1) detail::fail("a batch must have at least one pair");
-      const auto& records = data.records(level);
+      const auto& given = data.records(level);
+      const auto& records = detail::guarded(level, given);
       detail::check_order<Op>(level, records);
       const auto seen = detail::view_of(level, state);
-      detail::check_state<decltype(seen)>();
+      if constexpr (S == Space::device) detail::check_reach(level, seen);
       std::vector<KeyTable<Value>> tables;
-      for_each_block(level, records, [&](const auto& block) { map_block(level, block, seen, tables); });
+      if constexpr (Check::passes) map_records(level, records, seen, tables);
       KeyTable<Value> own = detail::combine(level, reduce_.op, std::move(tables));
       return level.ranks() > 1 ? shuffled(level, std::move(own)) : std::move(own);
     });
   }
 
  private:
+  template <Space S, class Records, class State>
+  void map_records(const LevelIn<S>& level, const Records& records, const State& state,
+                   std::vector<KeyTable<Value>>& tables) const {
+    detail::Executor<S>::check_readable(records);
+    for_each_block(level, records, [&](const Records& block) { map_block(level, block, state, tables); });
+  }
+
   template <Space S, class Records, class State>
   void map_block(const LevelIn<S>& level, const Records& records, const State& state,
                  std::vector<KeyTable<Value>>& tables) const {

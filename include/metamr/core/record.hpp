@@ -2,13 +2,13 @@
 
 #include <concepts>
 #include <cstddef>
-#include <functional>
 #include <iterator>
 #include <memory>
 #include <type_traits>
 #include <utility>
 
 #include "metamr/core/level.hpp"
+#include "metamr/core/record_state.hpp"
 #include "metamr/core/sparse.hpp"
 #include "metamr/core/view.hpp"
 
@@ -26,32 +26,19 @@ struct Row {
   View<const T> targets;
   T weight;                          ///< 1 without weights
   std::byte* state_bytes = nullptr;  ///< see `state`
+  detail::StateGuard state_guard{};  ///< for the library
 
-  /// This record's values in the PerRecord<U> that its rows are attached to.
+  /// This record's values in the PerRecord<U> that its rows are attached to. Without such a one, the job throws.
   template <class U>
   METAMR_INLINE U* state() const {
-    return reinterpret_cast<U*>(state_bytes);
+    const bool is_attached = state_guard.type == detail::type_tag<std::remove_cv_t<U>>;
+    return reinterpret_cast<U*>(is_attached ? state_bytes : state_guard.refuse());
   }
 };
 
 namespace detail {
 
 class BlockStore;
-
-/// While a loop migrates rows, `fetch` brings their state back.
-struct StateHome {
-  std::function<void()> fetch{};
-};
-
-/// Where the PerRecord values of a run of rows lie.
-struct RecordState {
-  std::byte* data = nullptr;
-  Index record_bytes = 0;
-  Index first_position = 0;
-  StateHome* home = nullptr;
-
-  METAMR_INLINE std::byte* at(Index position) const { return data + (position - first_position) * record_bytes; }
-};
 
 }  // namespace detail
 
@@ -93,7 +80,8 @@ struct Rows {
             y.columns() > 0 ? y[i][0] : T{},
             y[i],
             weights != nullptr ? weights[i] : T{1},
-            state.at(position)};
+            state.at(position),
+            state.guard};
   }
 
   METAMR_HD Rows slice(Extent rows) const {
@@ -168,6 +156,21 @@ inline constexpr bool is_sparse_rows = false;
 
 template <class T>
 inline constexpr bool is_sparse_rows<SparseRows<T>> = true;
+
+/// The records as a map on this level gets them: rows on a GPU learn where to report a misuse of their state.
+template <Space S, class Records>
+decltype(auto) guarded(const LevelIn<S>& level, const Records& records) {
+  if constexpr (is_rows<Records> || is_sparse_rows<Records>) {
+    if (records.state.data != nullptr && records.state.space != S) {
+      fail("the rows' PerRecord was allocated on another kind of level");
+    }
+    Records rows = records;
+    if constexpr (S == Space::device) rows.state.guard.box = level.backend().fault_box();
+    return rows;
+  } else {
+    return records;
+  }
+}
 
 /// The length of a record's features, by which teams and threads are sized: 0 unless the records are rows.
 /// A sparse entry costs as much as several dense ones, and a team for sparse rows stays within a warp.

@@ -5,6 +5,7 @@
 
 #include "metamr/core/layout.hpp"
 #include "metamr/core/map.hpp"
+#include "metamr/core/mistake.hpp"
 #include "metamr/core/sparse.hpp"
 
 namespace metamr::detail {
@@ -68,6 +69,7 @@ class SparseTeam {
  private:
   template <std::size_t I, class Value>
   METAMR_INLINE void put(Part<I> i, Index key, const Value& value) {
+    check_fractions<Value, typename Tables::template Cell<I>>();
     const Index width = scatter_.layout.parts[i].width;
     if constexpr (SparseExpression<Value>) {
       static_assert(Tables::template PartType<I>::traits.additive,

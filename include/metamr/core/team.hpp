@@ -1,4 +1,7 @@
 #pragma once
+#ifdef __CUDACC__  // never a system header: see config.hpp
+# 4 __FILE__
+#endif
 
 #include <concepts>
 #include <cstddef>
@@ -6,6 +9,7 @@
 
 #include "metamr/core/expression.hpp"
 #include "metamr/core/layout.hpp"
+#include "metamr/core/mistake.hpp"
 #include "metamr/core/sparse.hpp"
 
 namespace metamr {
@@ -48,6 +52,7 @@ class Team {
   template <Operation Op, RowExpression Row>
   METAMR_INLINE typename Op::value_type reduce(const Op& op, const Row& row) {
     static_assert(Op::traits.commutes, "a team joins a row's elements in no set order, so the operation must commute");
+    detail::check_fractions<Row, typename Op::value_type>();
     if (!check(row.has_length(row.size()), detail::Fault::unequal_lengths)) return op.identity();
     return lanes_.fold(op, row);
   }
@@ -140,6 +145,7 @@ class MapTeam : public Team<Lanes> {
     static_assert(!detail::is_keyed<Kind>, "a Keyed reduce needs a key: team.emit(key, value)");
     static_assert(Operation<Kind> != RowExpression<Value>,
                   "emit a row into a Vector reduce, and a scalar into an operation such as Sum");
+    detail::check_fractions<Value, typename Kind::value_type>();
     const auto& op = detail::operation_of(layout_.parts[i]);
     if constexpr (Operation<Kind> == RowExpression<Value>) {
       return;
@@ -158,6 +164,7 @@ class MapTeam : public Team<Lanes> {
   METAMR_INLINE void emit(Part<I> i, Key key, const Value& value) {
     using Kind = typename Tables::template PartType<I>;
     static_assert(detail::is_keyed<Kind>, "only a Keyed reduce takes a key");
+    detail::check_fractions<Value, typename Kind::value_type>();
     const Kind& reduce = layout_.parts[i];
     const auto row = static_cast<Index>(key);
     if (!this->check(row >= 0 && row < reduce.keys, detail::Fault::key_out_of_range)) return;

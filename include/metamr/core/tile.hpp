@@ -1,4 +1,7 @@
 #pragma once
+#ifdef __CUDACC__  // never a system header: see config.hpp
+# 4 __FILE__
+#endif
 
 #include <algorithm>
 #include <cstddef>
@@ -8,6 +11,7 @@
 #include "metamr/core/accumulator.hpp"
 #include "metamr/core/blocks.hpp"
 #include "metamr/core/map.hpp"
+#include "metamr/core/mistake.hpp"
 
 namespace metamr {
 namespace detail {
@@ -87,6 +91,7 @@ class Tile {
   template <std::size_t I, class Value>
   void emit(Part<I> i, View<Value> cells) const {
     static_assert(Tables::elementwise, "a whole-table reduce has no cells to join: update tile.totals() instead");
+    detail::check_fractions<Value, typename Tables::template Cell<I>>();
     const auto table = totals().matrix(i);
     if (cells.size() != table.rows() * table.columns()) detail::throw_on(detail::Fault::wrong_width);
     const auto op = detail::operation_of(accumulator_.layout().parts[i]);
@@ -99,6 +104,12 @@ class Tile {
     static_assert(Operation<typename Tables::template PartType<I>>, "emit a View into a reduce with rows");
     const auto op = accumulator_.layout().parts[i];
     for_each(level_, 1, detail::JoinValue<decltype(op)>{op, totals().matrix(i).data(), value});
+  }
+
+  template <std::size_t I, class Value>
+  requires detail::DropsFractions<Value, typename Tables::template Cell<I>>
+  void emit(Part<I> /*part*/, const Value& /*value*/) const {
+    detail::check_fractions<Value, typename Tables::template Cell<I>>();
   }
 
   template <class Value>

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <exception>
 #include <optional>
 #include <vector>
 
@@ -24,6 +25,9 @@ const HostLevel& worker_level(const HostLevel& level, int index);
 
 template <>
 struct Executor<Space::host> {
+  template <class Records>
+  static void check_readable(const Records& /*records*/) {}
+
   template <class Function>
   static void for_each(const HostLevel& level, Index count, const Function& function) {
     const int tasks = task_count(level, count, 1);
@@ -47,7 +51,10 @@ struct Executor<Space::host> {
     fold_chains(level, records, chain, layout, out.table, [&](Extent part, std::byte* table) {
       const MappedValues<Map, Op, Records, State> values{map, records.slice(part), state};
       if constexpr (Op::traits.commutes && std::is_arithmetic_v<typename Op::value_type>) {
-        with_widest_vectors([&](auto bytes) { layout.store(table, CpuLanes<bytes()>{}.fold(op, values)); });
+        std::exception_ptr failure;
+        const Caught<decltype(values)> caught{values, &failure};
+        with_widest_vectors([&](auto bytes) { layout.store(table, CpuLanes<bytes()>{}.fold(op, caught)); });
+        if (failure) std::rethrow_exception(failure);
       } else {
         typename Op::value_type total = op.identity();
         for (Index i = 0; i < part.count; ++i) total = op(total, values[i]);
@@ -125,6 +132,24 @@ struct Executor<Space::host> {
     METAMR_INLINE typename Op::value_type operator[](Index i) const {
       const auto record = records[i];
       return as_value<typename Op::value_type>(call_map(map, state, record));
+    }
+  };
+
+  /// An exception that left a vector loop would end the program, so the first is kept for after it.
+  template <class Values>
+  struct Caught {
+    Values values;
+    std::exception_ptr* failure;
+
+    METAMR_HOST_INLINE Index size() const { return values.size(); }
+
+    METAMR_HOST_INLINE decltype(values[0]) operator[](Index i) const {
+      try {
+        return values[i];
+      } catch (...) {
+        if (!*failure) *failure = std::current_exception();
+        return {};
+      }
     }
   };
 

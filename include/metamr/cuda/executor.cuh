@@ -37,10 +37,27 @@ __global__ void __launch_bounds__(cuda_tuning::streaming_threads)
   if (team.fault() != Fault::none) *work.fault = static_cast<int>(team.fault());
 }
 
+/// Never launched. Elements lets a host iterator through, for a CPU level; in a kernel nvcc refuses it.
+template <class Iterator>
+__global__ void read_kernel(const Iterator iterator) {
+  static_cast<void>(iterator[0]);
+}
+
 template <>
 struct Executor<Space::device> {
+  template <class Records>
+  static void check_readable(const Records& /*records*/) {}
+
+  template <class Iterator>
+  static void check_readable(const Elements<Iterator>& /*records*/) {
+    if constexpr (!std::is_pointer_v<Iterator>) {
+      [[maybe_unused]] void (*const kernel)(Iterator) = read_kernel<Iterator>;
+    }
+  }
+
   template <class Function>
   static void for_each(const DeviceLevel& level, Index count, const Function& function) {
+    static_assert(!std::is_pointer_v<Function>, "A GPU cannot call a function pointer: pass a METAMR_HD functor.");
     constexpr int threads = 256;
     if (count <= 0) return;
     const CudaScope cuda{level};

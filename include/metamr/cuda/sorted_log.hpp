@@ -1,4 +1,7 @@
 #pragma once
+#ifdef __CUDACC__  // never a system header: see config.hpp
+# 4 __FILE__
+#endif
 
 #include "metamr/core/emit_log.hpp"
 #include "metamr/cuda/tuning.hpp"

@@ -109,7 +109,8 @@ __device__ __forceinline__ void walk_rows(const Lanes& lanes, const Rows<T>& row
                            targets[k],
                            {y, rows.y.columns()},
                            weights[k],
-                           rows.state.at(position)});
+                           rows.state.at(position),
+                           rows.state.guard});
       x += x_step;
       y += y_step;
       i += walk.step;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cmath>
+#include <type_traits>
 
 #include "metamr/core/expression.hpp"
 #include "metamr/core/operations.hpp"
@@ -16,6 +17,7 @@ struct Descent {
 
   template <class AnyTeam, class AnyTotals, class T>
   METAMR_INLINE Progress operator()(AnyTeam& team, const AnyTotals& totals, View<T> w, const Round& round) const {
+    static_assert(std::is_floating_point_v<T>, "Descent takes fractional steps, so its state must be float or double");
     const T scale = round.records > 0 ? static_cast<T>(rate * round.share / static_cast<double>(round.records)) : T{};
     const auto next = w - scale * cast<T>(totals.value());
     const double moved = team.sum(square(cast<double>(next - w)));

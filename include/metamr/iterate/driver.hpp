@@ -6,6 +6,7 @@
 #include "metamr/core/buffer.hpp"
 #include "metamr/core/courier.hpp"
 #include "metamr/core/operations.hpp"
+#include "metamr/iterate/cell_type.hpp"
 #include "metamr/iterate/checkpoint_options.hpp"
 #include "metamr/iterate/loop.hpp"
 
@@ -72,6 +73,7 @@ class Rounds {
 
   /// The state's bytes, in the level's memory.
   virtual View<std::byte> state() = 0;
+  virtual CellType state_cell() const = 0;
 
   /// Whether every round queues the same work without the host's help, and is short enough for launches to matter.
   virtual bool suits_replay() const = 0;

@@ -1,4 +1,7 @@
 #pragma once
+#ifdef __CUDACC__  // never a system header: see config.hpp
+# 4 __FILE__
+#endif
 
 #include <cstddef>
 #include <memory>
@@ -9,6 +12,7 @@
 #include "metamr/iterate/block_job.hpp"
 #include "metamr/iterate/driver.hpp"
 #include "metamr/iterate/loop.hpp"
+#include "metamr/iterate/update_check.hpp"
 
 namespace metamr {
 
@@ -42,6 +46,9 @@ concept LoopData = RecordSource<Data> || RoundSource<Data>;
 
 namespace detail {
 
+template <class State>
+concept NoLoopState = !LoopState<std::remove_reference_t<State>>;
+
 template <class Update>
 inline constexpr bool is_on_host = false;
 
@@ -58,14 +65,9 @@ struct TeamUpdate {
 
   template <class AnyTeam>
   METAMR_INLINE void operator()(AnyTeam& team) const {
-    constexpr bool fits =
-        std::is_invocable_r_v<Progress, const Update&, AnyTeam&, const Totals<Reduce>&, const StateView&, const Round&>;
-    static_assert(
-        fits,
-        "An update takes (team, totals, state, round) and returns metamr::Progress; or wrap it in metamr::OnHost.");
     LoopStatus now = *status;
     if (now.halted != 0) return;
-    if constexpr (fits) now.advance(update(team, totals, state, now.next_round(basis)), basis.tolerance);
+    now.advance(update(team, totals, state, now.next_round(basis)), basis.tolerance);
     team.once([&] { *status = now; });
   }
 };
@@ -77,9 +79,28 @@ void queue_update(const LevelIn<S>& level, const Update& update, const Accumulat
   as_team(level, total.layout().widest, Step{update, total.totals(), state.view(), status, basis});
 }
 
+template <Space S, class Update, class Reduce, class State>
+struct CheckOf : std::type_identity<TeamUpdateCheck<Update, Reduce, decltype(std::declval<State&>().view())>> {};
+
+template <Space S, class Update, class Reduce, class State>
+struct CheckOf<S, OnHost<Update>, Reduce, State>
+    : std::type_identity<HostUpdateCheck<Update, Accumulator<S, Reduce>, State>> {};
+
+template <Space S, class Data>
+decltype(auto) records_of_round(const LevelIn<S>& level, const Data& data, [[maybe_unused]] Index number) {
+  if constexpr (RoundSource<Data>) {
+    return data.records_of_round(level, number);
+  } else {
+    return data.records(level);
+  }
+}
+
 template <Space S, class Map, class Reduce, class Data, class State, class Update>
 class JobRounds final : public Rounds {
   using Job = MapReduceJob<Map, Reduce>;
+  using Records = std::remove_cvref_t<decltype(records_of_round(std::declval<LevelIn<S>>(), std::declval<Data>(), 1))>;
+  using CheckMap = typename Job::template Check<S, Records, SeenState<State>>;
+  using CheckUpdate = typename CheckOf<S, Update, Reduce, State>::type;
 
  public:
   JobRounds(const LevelIn<S>& level, const MapReduceJob<Map, Reduce>& job, const Data& data, State& state,
@@ -90,18 +111,16 @@ class JobRounds final : public Rounds {
         state_(state),
         update_(update),
         total_(level, job.reduce(), typename Accumulator<S, Reduce>::Unset{}),
-        joiner_(level, total_.layout()) {}
+        joiner_(level, total_.layout()) {
+    CheckMap::report();
+    if constexpr (CheckMap::passes) CheckUpdate::report();
+    check_level_of(level, state);
+  }
 
   Index map(Index number, const int* skip) override {
-    const auto fold = [&](const auto& records) {
-      job_.fold(level_, records, view_of(level_, std::as_const(state_)), total_, skip);
-      return records.size();
-    };
-    if constexpr (RoundSource<Data>) {
-      return fold(data_.records_of_round(level_, number));
-    } else {
-      return fold(data_.records(level_));
-    }
+    const auto& records = records_of_round(level_, data_, number);
+    job_.fold(level_, records, view_of(level_, std::as_const(state_)), total_, skip);
+    return records.size();
   }
 
   Header exchange(Header header, Courier& courier) override { return total_.all_reduce(header, courier); }
@@ -111,9 +130,11 @@ class JobRounds final : public Rounds {
 
   bool updates_on_host() const override { return is_on_host<Update>; }
 
-  void update(LoopStatus* status, const Basis& basis) override {
+  void update([[maybe_unused]] LoopStatus* status, [[maybe_unused]] const Basis& basis) override {
     const TraceRange range{"metamr update"};
-    if constexpr (is_on_host<Update>) {
+    if constexpr (!CheckMap::passes || !CheckUpdate::passes) {
+      return;
+    } else if constexpr (is_on_host<Update>) {
       status->advance(update_.update(std::as_const(total_), state_, status->next_round(basis)), basis.tolerance);
       level_.fence();
     } else {
@@ -123,6 +144,10 @@ class JobRounds final : public Rounds {
 
   View<std::byte> state() override {
     return {reinterpret_cast<std::byte*>(state_.storage().data()), state_.storage().bytes()};
+  }
+
+  CellType state_cell() const override {
+    return cell_type_of<std::remove_pointer_t<decltype(state_.storage().data())>>();
   }
 
   bool suits_replay() const override {
@@ -144,7 +169,6 @@ class JobRounds final : public Rounds {
     } else if constexpr (WholeTableReduce<Reduce>) {
       fail("Fsp and migration need an element-wise reduce, not one that joins whole tables");
     } else {
-      using Records = std::remove_cvref_t<decltype(data_.records(level_))>;
       return std::make_unique<TypedBlockJob<S, Map, Reduce, Records, State>>(level_, job_, data_.records(level_),
                                                                              state_, total_);
     }
@@ -168,14 +192,18 @@ Progress run_update(const LevelIn<S>& level, const Update& update, const Accumul
                     const Round& round) {
   Buffer<detail::LoopStatus> status{level, 1, Allocation::scratch};
   detail::store_status(level, status.data(), {.rounds = round.number - 1, .progress = {.objective = round.objective}});
-  const detail::Basis basis{.records = round.records, .share = round.share, .exact = round.exact};
-  detail::queue_update(level, update, total, state, status.data(), basis);
+  using Check = detail::TeamUpdateCheck<Update, Reduce, decltype(state.view())>;
+  Check::report();
+  if constexpr (Check::passes) {
+    const detail::Basis basis{.records = round.records, .share = round.share, .exact = round.exact};
+    detail::queue_update(level, update, total, state, status.data(), basis);
+  }
   return detail::fetch_status(level, status.data()).progress;
 }
 
 /// Collective and blocking. Runs the job round after round: all ranks map their records under the same state,
-/// join the results, and apply the same update. The state must start alike on all ranks, and stays in the level's
-/// memory.
+/// join the results, and apply the same update. The state stays in the level's memory. It must start alike on all
+/// ranks, which is checked before the first round.
 ///
 /// The update is `Progress operator()(team, totals, state, round) const`, marked METAMR_HD; it runs as one Team
 /// where the state lives. Throws on all ranks if any fails, or if the update's change or objective is not finite.
@@ -188,8 +216,19 @@ Report iterate(const LevelIn<S>& level, const MapReduceJob<Map, Reduce>& job, co
   });
 }
 
-template <class Map, class Op, class... Rest>
-Report iterate(const Level& /*level*/, const MapReduceJob<Map, ByKey<Op>>& /*job*/, Rest&&... /*rest*/) {
+/// These two only name a mistake.
+template <class Map, Reduction Reduce, class Data, detail::NoLoopState State, class Update, class... Rest>
+Report iterate(const Level& /*level*/, const MapReduceJob<Map, Reduce>& /*job*/, const Data& /*data*/,
+               State&& /*state*/, const Update& /*update*/, const LoopOptions& /*options*/ = {},
+               Rest&&... /*checkpoint*/) {
+  detail::loop_state_must_be_a_buffer<std::remove_cvref_t<State>>();  // Pass a metamr::Buffer, or a LoopState class.
+  return {};
+}
+
+template <class Map, class Op, class Data, class State, class Update, class... Rest>
+Report iterate(const Level& /*level*/, const MapReduceJob<Map, ByKey<Op>>& /*job*/, const Data& /*data*/,
+               State&& /*state*/, const Update& /*update*/, const LoopOptions& /*options*/ = {},
+               Rest&&... /*checkpoint*/) {
   static_assert(detail::never<Map>, "A pairs job has no table for an update. Call its run in a loop of your own.");
   return {};
 }
