@@ -49,7 +49,8 @@ class MiniBatches {
             .shard_index = rows_.shard_index,
             .first_position = rows_.first_position,
             .positions = positions.data(),
-            .index_step = rows_.index_step};
+            .index_step = rows_.index_step,
+            .state = rows_.state};
   }
 
  private:
