@@ -1,5 +1,6 @@
 metamr_add_component(jobs
-  admm/fit.cpp admm/model_file.cpp admm/pacing.cpp admm/scales.cpp admm/solver_cpu.cpp
+  admm/check.cpp admm/check_schedule.cpp admm/fit.cpp admm/model_file.cpp admm/objective.cpp admm/pacing.cpp
+  admm/scales.cpp admm/solver_cpu.cpp
   algebra/dense.cpp device_choice.cpp linear_model.cpp linear_model_file.cpp linear_regression.cpp
   linear/descent_cpu.cpp linear/design_cpu.cpp linear/direct_cpu.cpp linear/finish_gram.cpp linear/finish_qr.cpp
   linear/statistics_cpu.cpp logistic/dense_cpu.cpp logistic/fit.cpp logistic/sparse_cpu.cpp

@@ -51,7 +51,8 @@ struct AdmmOptions {
   double relaxation = 1.6;  ///< between 0 and 2; Async lowers it if delays unsettle the loop
   /// What each residual may have beside its relative tolerance, in standard deviations of a regression's target.
   double absolute_tolerance = 1e-10;
-  /// Bsp or Async. The tolerance is on both residuals, relative to the consensus and to the duals.
+  /// Bsp or Async. The tolerance is on both residuals, relative to the consensus and to the duals. Once they meet it,
+  /// the fit checks that it is at an optimum.
   LoopOptions loop{};
   CheckpointOptions checkpoint{};
 };
@@ -76,8 +77,8 @@ struct AdmmFit {
 };
 
 /// Collective. Minimises the weighted mean loss plus l1·‖w‖₁ + (l2/2)·‖w‖², with a free intercept. The rows are dense
-/// or sparse. A classifier's targets are one column of 0 or -1 against 1, or two as `one_hot` loads them.
-/// Throws on other targets, a value that is not finite, or a negative weight.
+/// or sparse. A classifier's targets are one column of 0 or -1 against 1, or two classes as `one_hot` or
+/// `class_numbers` loads them. Throws on other targets, a value that is not finite, or a negative weight.
 template <class T, class Matrix>
 AdmmFit fit_admm(const Level& level, const Dataset<T, Matrix>& data, const AdmmOptions& options = {});
 

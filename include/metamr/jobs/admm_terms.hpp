@@ -92,9 +92,17 @@ struct LossSums {
   double curvature = 0;
   double moved = 0;  ///< the squared changes of the last slopes
   double hits = 0;
+  double misses = 0;
+  double total_slope = 0;  ///< of the rows' own slopes, without their signs
+  double total_curvature = 0;
+
+  /// Never above 1, however the weights round.
+  double accuracy() const { return hits / (hits + misses); }
 
   friend METAMR_INLINE LossSums operator+(const LossSums& a, const LossSums& b) {
-    return {a.value + b.value, a.slope + b.slope, a.curvature + b.curvature, a.moved + b.moved, a.hits + b.hits};
+    return {
+        a.value + b.value, a.slope + b.slope,   a.curvature + b.curvature,     a.moved + b.moved,
+        a.hits + b.hits,   a.misses + b.misses, a.total_slope + b.total_slope, a.total_curvature + b.total_curvature};
   }
 };
 
@@ -122,7 +130,8 @@ struct AtScores {
     const double slope = pass.slopes[row] = weight * at.slope;
     const double curvature = pass.curvatures[row] = weight * at.curvature;
     const bool is_hit = (score > 0) == (pass.targets[row] > 0);
-    return {weight * at.value, slope * step, curvature * step * step, weight * moved * moved, is_hit ? weight : 0};
+    return {weight * at.value,   slope * step,        curvature * step * step, weight * moved * moved,
+            is_hit ? weight : 0, is_hit ? 0 : weight, std::fabs(slope),        curvature};
   }
 };
 
@@ -165,27 +174,69 @@ struct AtColumns {
   }
 };
 
-/// A loss and a penalty with their types erased, so that the solver is compiled once. Both calls take a leaf, and
+/// A proximal step for one coefficient, and the penalty's shape where it ends.
+struct ProxTrial {
+  Index column = 0;
+  double w = 0;  ///< in and out
+  double step = 0;
+  double slope = 0;
+  double curvature = 0;
+  bool is_free = false;  ///< not at 0, nor at a bound
+};
+
+/// Into a Sum of the penalty.
+template <class Penalty>
+struct AtTrials {
+  Penalty penalty;
+
+  METAMR_HD double operator()(Index i, const View<ProxTrial>& trials) const {
+    constexpr double no_step = 1e-200;
+    ProxTrial& trial = trials[i];
+    const Index column = trial.column;
+    const double w = trial.w = penalty.prox(trial.w, std::fmax(trial.step, no_step), column);
+    const double value = penalty(w, column);
+    const double reach = std::fabs(w) / 1024;
+    trial.is_free = reach > 0 && penalty.prox(w + reach, no_step, column) > w + reach / 2 &&
+                    penalty.prox(w - reach, no_step, column) < w - reach / 2;
+    if (trial.is_free) {
+      const double above = (penalty(w + reach, column) - value) / reach;
+      const double below = (value - penalty(w - reach, column)) / reach;
+      trial.slope = (above + below) / 2;
+      trial.curvature = std::fmax(above - below, 0.0) / reach;
+    }
+    return value;
+  }
+};
+
+/// A loss and a penalty with their types erased, so that the solver is compiled once. The calls take a leaf, and
 /// block.
 struct AdmmTerms {
   std::string name;  ///< for a checkpoint
   bool classifies = false;
   bool has_kinks = false;
-  double dead_zone = 0;  ///< the slope of an L1 penalty
+  double dead_zone = 0;       ///< the slope of an L1 penalty
+  bool can_separate = false;  ///< a model without a miss proves that there is no optimum
   std::function<LossSums(const Level&, const LossPass&)> loss;
   std::function<ProxSums(const Level&, const ProxPass&)> prox;
+  std::function<double(const Level&, View<ProxTrial>)> try_prox;
 };
 
 template <Space S, class Loss, class Penalty>
 AdmmTerms admm_terms(std::string name, const Loss& loss, const Penalty& penalty) {
   const MapReduceJob at_scores{AtScores<Loss>{loss}, Sum<LossSums>{}};
   const MapReduceJob at_columns{AtColumns<Penalty>{penalty}, Sum<ProxSums>{}};
+  const MapReduceJob at_trials{AtTrials<Penalty>{penalty}, Sum<double>{}};
   double dead_zone = 0;
-  if constexpr (std::is_same_v<Penalty, ElasticNet>) dead_zone = penalty.l1;
+  bool can_separate = false;
+  if constexpr (std::is_same_v<Penalty, ElasticNet>) {
+    dead_zone = penalty.l1;
+    can_separate = std::is_same_v<Loss, LogisticLoss> && penalty.l1 == 0 && penalty.l2 == 0;
+  }
   return {std::move(name),
           Loss::classifies,
           has_kinks<Loss>,
           dead_zone,
+          can_separate,
           [at_scores](const Level& leaf, const LossPass& pass) {
             const Indices rows{{0, pass.scores.size()}};
             return at_scores.run(LevelIn<S>{leaf}, rows, pass).value();
@@ -193,6 +244,10 @@ AdmmTerms admm_terms(std::string name, const Loss& loss, const Penalty& penalty)
           [at_columns](const Level& leaf, const ProxPass& pass) {
             const Indices columns{{0, pass.z.size()}};
             return at_columns.run(LevelIn<S>{leaf}, columns, pass).value();
+          },
+          [at_trials](const Level& leaf, View<ProxTrial> trials) {
+            const Indices all{{0, trials.size()}};
+            return at_trials.run(LevelIn<S>{leaf}, all, trials).value();
           }};
 }
 

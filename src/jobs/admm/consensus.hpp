@@ -4,26 +4,23 @@
 #include <variant>
 #include <vector>
 
+#include "jobs/admm/check.hpp"
+#include "jobs/admm/check_schedule.hpp"
 #include "jobs/admm/outbox.hpp"
 #include "jobs/admm/shard_solver.hpp"
 #include "metamr/iterate/checkpoint.hpp"
 
 namespace metamr::admm {
 
-/// Collective.
-inline detail::LossSums over_ranks(const Level& level, const detail::LossSums& own) {
-  const std::vector<detail::LossSums> all = all_gather(level, own);
-  return std::accumulate(all.begin(), all.end(), detail::LossSums{});
-}
-
 /// The outer loop. Its map is a shard's whole solver, and its update the penalty's proximal step.
 template <Space S>
 class Consensus {
  public:
-  Consensus(const LevelIn<S>& level, ShardSolver<S>& solver, const Scales& scales, const detail::AdmmTerms& terms,
-            const AdmmOptions& options)
+  Consensus(const LevelIn<S>& level, ShardSolver<S>& solver, const Problem& problem, Scales& scales,
+            const detail::AdmmTerms& terms, const AdmmOptions& options)
       : level_(level),
         solver_(solver),
+        problem_(problem),
         scales_(scales),
         terms_(terms),
         options_(options),
@@ -42,7 +39,30 @@ class Consensus {
 
   /// Collective.
   AdmmFit run(Holding rows, Checkpoint& checkpoint) {
+    Report report = loop(rows, checkpoint, options_.loop);
+    // A checkpoint may hold a loop that ended on its residuals alone.
+    if (report.converged() && schedule_.has_passed == 0 && !check(Occasion::settled, report.rounds).is_optimal) {
+      checkpoint.stage("mended");
+      LoopOptions rest = options_.loop;
+      rest.rounds = std::max<Index>(rest.limits().rounds - report.rounds, 0);
+      const Index earlier = report.rounds;
+      report = loop(rows, checkpoint, rest);
+      report.rounds += earlier;
+      report.resumed_rounds += earlier;
+    }
+    return finish(std::move(report), rows.count > 0);
+  }
+
+ private:
+  using Sums = Several<Sum<ShardSums>, VectorSum<double>>;
+
+  static constexpr Index pacing_cells = sizeof(Pacing) / sizeof(double);
+  static constexpr double rounding = 1e-14;
+
+  Report loop(Holding rows, Checkpoint& checkpoint, const LoopOptions& options) {
     bool has_duals = false;
+    checkpoint.keep_if_saved("check_schedule", View<double>{&schedule_.clock, sizeof schedule_ / sizeof(double)});
+    checkpoint.keep_if_saved("rescaled", rescaled_);
     checkpoint.keep_per_shard("shards", solver_.kept(), rows, has_duals);
     checkpoint.hook({.after_restore = [&] { resume(has_duals); }});
     if (!checkpoint.resumes()) outbox_.learn(nullptr);
@@ -56,18 +76,11 @@ class Consensus {
     };
     const MapReduceJob job{Tiled{solve}, Sums{Sum<ShardSums>{}, VectorSum<double>{unscale_.size()}}};
     const Indices records{{0, rows.count}};
-    Report report = iterate(level_, job, records, state_, OnHost{agree}, options_.loop.for_totals(), checkpoint);
-    return finish(std::move(report), rows.count > 0);
+    return iterate(level_, job, records, state_, OnHost{agree}, options.for_totals(), checkpoint);
   }
 
- private:
-  using Sums = Several<Sum<ShardSums>, VectorSum<double>>;
-
-  static constexpr Index pacing_cells = sizeof(Pacing) / sizeof(double);
-  static constexpr double rounding = 1e-14;
-
   static double noise_of(const Scales& scales) {
-    double farthest = 0;
+    double farthest = 1;
     for (std::size_t j = 0; j < scales.centre.size(); ++j)
       farthest = std::max(farthest, std::abs(scales.centre[j]) * scales.unscale[j]);
     return 1e-15 * farthest;
@@ -90,46 +103,142 @@ class Consensus {
     if (!has_duals || !limits_.max_delay) now.relaxation = options_.relaxation;
     if (!options_.adapts_rho) now.rho = options_.rho;
     store(now);
+    if (rescaled_.empty()) return;
+    const std::vector<ColumnScale> saved = rescaled_;
+    apply_rescaled();
+    std::vector<double> z = consensus();
+    for (std::size_t i = 0; i < saved.size(); ++i)
+      z.back() += (rescaled_[i].centre - saved[i].centre) * z[static_cast<std::size_t>(saved[i].column)];
+    state_.assign(z);
+  }
+
+  void apply_rescaled() {
+    rescale(level_, scales_, rescaled_, problem_.columns, problem_.share);
+    solver_.rescale(scales_);
+    unscale_.assign(scales_.unscale);
+    limits_.noise = noise_of(scales_);
+  }
+
+  std::vector<double> consensus() const {
+    std::vector<double> z = state_.to_vector();
+    z.resize(unscale_.size());
+    return z;
+  }
+
+  /// The consensus, with the intercept of features that are not centred.
+  std::vector<double> model() const {
+    std::vector<double> w = consensus();
+    w.back() = 0 - static_cast<double>(std::inner_product(w.begin(), w.end(), scales_.centre.begin(), 0.0L));
+    return w;
   }
 
   Progress update(const Totals<Sums>& totals, const Round& round) {
     Pacing now = pacing();
+    const bool was_awaited = now.awaits_check();
+    now.await_check(false);
     const detail::ProxPass pass{
         {state_.data(), unscale_.size()}, totals.matrix(Part<1>{}).data(), unscale_.data(), now.rho};
     const detail::ProxSums consensus = terms_.prox(level_.local(), pass);
-    const Progress progress = now.review(fetch<ShardSums>(totals.matrix(Part<0>{}).data()), consensus, round, limits_);
+    const auto shards = fetch<ShardSums>(totals.matrix(Part<0>{}).data());
+    Progress progress = now.review(shards, consensus, round, limits_);
     outbox_.learn(pass.totals);
     store(now);
+    if (tolerance() < 0) return progress;
+
+    schedule_.note(progress.change, round.share);
+    if (was_awaited && !problem_.is_uniform()) follow_first_rank(progress);
+    const Occasion occasion = schedule_.occasion(progress.change <= tolerance() && round.exact);
+    const bool may_be_separable = terms_.can_separate && shards.misses == 0;
+    if (occasion != Occasion::none || may_be_separable) {
+      // A check is collective. Ranks that lag, or that round differently, must first agree on a round for it.
+      if (was_awaited || level_.ranks() == 1 || (options_.loop.is_exact() && problem_.is_uniform())) {
+        const Verdict verdict = check(occasion, round.number);
+        progress.stalled = verdict.is_separable || schedule_.has_stalled();
+        progress.needs_whole_pass = progress.needs_whole_pass || verdict.mends;
+        if (schedule_.has_passed != 0) return progress;
+      } else {
+        now.await_check(true);
+        store(now);
+        progress.needs_whole_pass = true;
+      }
+    }
+    // The loop cannot end on an inexact round, but goes by its change to ask for an exact one.
+    if (round.exact || schedule_.is_paused())
+      progress.change = std::max(progress.change, std::nextafter(tolerance(), unsettled));
     return progress;
+  }
+
+  double tolerance() const { return options_.loop.limits().tolerance; }
+
+  void follow_first_rank(Progress& progress) {
+    std::vector<double> state = state_.to_vector();
+    broadcast(level_, state);
+    state_.assign(state);
+    broadcast(level_, schedule_);
+    broadcast(level_, progress);
+  }
+
+  /// Collective. Checks the consensus, and takes up what the check has mended.
+  Verdict check(Occasion occasion, Index rounds) {
+    Objective objective{problem_, scales_};
+    Verdict verdict =
+        check_optimum(objective, scales_, model(), {occasion, tolerance(), options_.absolute_tolerance, rounds});
+    schedule_.record(occasion, verdict);
+    if (!verdict.mends) return verdict;
+
+    std::erase_if(rescaled_, [&](const ColumnScale& old) {
+      return std::ranges::binary_search(verdict.scales, old.column, {}, &ColumnScale::column);
+    });
+    rescaled_.insert(rescaled_.end(), verdict.scales.begin(), verdict.scales.end());
+    apply_rescaled();
+    std::vector<double>& z = verdict.model;
+    z.back() = static_cast<double>(std::inner_product(z.begin(), z.end() - 1, scales_.centre.begin(), 0.0L + z.back()));
+    state_.assign(z);
+
+    const Pacing old = pacing();
+    const double rho = options_.adapts_rho ? std::clamp(verdict.curvature, 1e-8, 1e6) : old.rho;
+    store({.rho = rho,
+           .relaxation = old.relaxation,
+           .penalty = old.penalty + verdict.penalty_change,
+           .primal_residual = old.primal_residual,
+           .dual_residual = old.dual_residual});
+    std::vector<double> own;
+    for (const Index column : problem_.columns) own.push_back(z[column]);
+    solver_.restart(own, objective.own_gradient(scales_), rho);
+    outbox_.forget();
+    return verdict;
   }
 
   AdmmFit finish(Report report, bool has_rows) {
     const Pacing end = pacing();
     const detail::LossSums loss = over_ranks(level_, has_rows ? solver_.loss_at(state_.data()) : detail::LossSums{});
-    std::vector<double> w = state_.to_vector();
-    w.resize(unscale_.size());
-    const long double offset = std::inner_product(w.begin(), w.end(), scales_.centre.begin(), 0.0L);
+    std::vector<double> w = model();
+    const double intercept = w.back();
     w.pop_back();
     report.objective = loss.value + end.penalty;
-    return {.model = {.coefficients = std::move(w), .intercept = 0 - static_cast<double>(offset)},
+    return {.model = {.coefficients = std::move(w), .intercept = intercept},
             .objective = report.objective,
-            .accuracy = terms_.classifies ? loss.hits : 0,
+            .accuracy = terms_.classifies ? loss.accuracy() : 0,
             .primal_residual = end.primal_residual,
             .dual_residual = end.dual_residual,
             .rho = end.rho,
             .inner_rounds = level_.meet({.records = solver_.inner_rounds()}).records,
-            .report = std::move(report)};
+            .report = std::move(report),
+            .separable = terms_.can_separate && loss.misses == 0};
   }
 
   const LevelIn<S>& level_;
   ShardSolver<S>& solver_;
-  const Scales& scales_;
+  const Problem& problem_;
+  Scales& scales_;
   const detail::AdmmTerms& terms_;
   const AdmmOptions& options_;
   Buffer<double> unscale_;
   Outbox<S> outbox_;
   Buffer<double> state_;  ///< z, and then the Pacing
   Limits limits_;
+  CheckSchedule schedule_;
+  std::vector<ColumnScale> rescaled_;
 };
 
 }  // namespace metamr::admm

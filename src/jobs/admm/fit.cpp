@@ -1,9 +1,11 @@
+#include <algorithm>
 #include <cmath>
 
 #include "jobs/admm/stages.hpp"
 #include "jobs/dispatch.hpp"
 #include "jobs/linear/statistics.hpp"
 #include "jobs/model_support.hpp"
+#include "metamr/core/collectives.hpp"
 #include "metamr/iterate/meter.hpp"
 #include "metamr/jobs/logistic_regression.hpp"
 
@@ -32,6 +34,26 @@ void check_targets(Index targets, const Schema& schema, bool classifies) {
   if (targets != 1 && !(classifies && targets == 2)) fail("ADMM needs one target column, not ", targets);
 }
 
+/// Collective. Counts host memory at the fit's peak, in doubles.
+template <class T, class Matrix>
+void require_memory(const Level& level, const Rows<T, Matrix>& rows) {
+  const auto columns = static_cast<double>(rows.x.columns());
+  double stored = static_cast<double>(rows.size()) * columns;
+  double indices = 0;
+  if constexpr (detail::is_sparse_rows<Rows<T, Matrix>>) {
+    stored = static_cast<double>(rows.x.stored());
+    indices = rows.streams() ? 0 : stored;  // two copies of half a double, while they are renumbered
+  }
+  double all_stored = 0;
+  for (const double other : all_gather(level, stored)) all_stored += other;
+  const double own_columns = rows.streams() ? columns : std::min(columns, stored);
+  const double for_check = 28 * std::min(columns, all_stored) + 9 * own_columns;
+  const double for_shard = level.space() == Space::host ? 16 * own_columns + 7 * static_cast<double>(rows.size()) : 0;
+  const double own = std::max(16 * columns, 8 * columns + for_check + for_shard + indices);
+  detail::require_doubles(level, std::ranges::max(all_gather(level, own)), "ADMM's vectors",
+                          "number the features without gaps, or use more nodes");
+}
+
 detail::AdmmTerms terms_on(const Level& level, AdmmLoss loss, ElasticNet penalty) {
   return detail::dispatch(level, [&]<Space S>(const LevelIn<S>& /*on*/) {
     if (loss == AdmmLoss::custom_regression || loss == AdmmLoss::custom_classifier)
@@ -51,14 +73,13 @@ AdmmFit detail::fit_admm(const Level& level, const Dataset<T, Matrix>& data, con
     const Meter meter{level};
     if (data.rows() == 0 || data.columns() == 0) fail("there is no data to fit");
     check(options);
-    check_targets(data.targets(), data.schema(), terms.classifies);
+    check_targets(data.outputs(), data.schema(), terms.classifies);
     const std::vector<Setting> settings{
         {"job", terms.name}, {"loss", options.loss},           {"l1", options.l1},
         {"l2", options.l2},  {"intercept", options.intercept}, {"absolute_tolerance", options.absolute_tolerance}};
     check_agreement(level, settings);
     check_agreement(level, {{"rho", options.rho}, {"adapts_rho", options.adapts_rho}});  // a resumed run may differ
-    require_doubles(level, 16 * static_cast<double>(data.columns()), "ADMM's vectors",
-                    "number the features without gaps, or use fewer ranks on a node");
+    require_memory(on, data.records(on));
     AdmmFit fit = admm::Stages<S, T, Matrix>::solve(on, data, terms, options, settings);
     fit.model.loss = options.loss;
     fit.model.schema = data.schema();
@@ -90,10 +111,10 @@ AdmmScore detail::score_admm(const Level& level, const AdmmModel& model, const D
                              const AdmmTerms& terms) {
   return dispatch(level, [&]<Space S>(const LevelIn<S>& on) {
     check_count(data.columns(), model.columns(), "feature columns");
-    check_targets(data.targets(), data.schema(), terms.classifies);
+    check_targets(data.outputs(), data.schema(), terms.classifies);
     Buffer<double> scores{level, data.local_rows(), Allocation::uninitialised};
     linear::measure_errors(on, data.records(on).without_targets(), scores_of(model), scores.data());
-    return admm::Stages<S, T, Matrix>::judge(on, data.records(on), terms, scores.view());
+    return admm::Stages<S, T, Matrix>::judge(on, data, terms, scores.view());
   });
 }
 

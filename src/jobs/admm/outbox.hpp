@@ -53,6 +53,9 @@ class Outbox {
 
   void show(double* table) const { for_each(leaf_, box_.local.x.size(), Show{box_, table}); }
 
+  /// Shows all of the next contribution.
+  void forget() { leaf_.backend().zero(memory_.data(), memory_.bytes()); }
+
   /// Null stands for totals of 0. Before the first call, all is shown.
   void learn(const double* totals) const {
     if (dead_zone_ > 0) for_each(leaf_, box_.local.x.size(), ShareOutLeeway{box_, totals, dead_zone_});

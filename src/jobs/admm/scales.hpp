@@ -22,11 +22,25 @@ struct ScaleOptions {
   bool intercept;
   bool is_sparse;  ///< then rare columns are not centred, which would give every shard a part in them
   bool classifies;
-  double rounding;
 };
 
 /// Collective. `own` are the moments of a shard with that `share` of the weight: its features, and then its targets.
 Scales agree_on_scales(const Level& level, const linear::Moments& own, double share, Index features,
                        const ScaleOptions& options);
+
+/// Whether a sparse column is too rare to centre.
+inline bool is_rare(double mean, double mean_square) { return 64 * mean * mean <= mean_square; }
+
+/// A column's scale by the loss's curvature, in place of the first. A checkpoint keeps it as three doubles.
+struct ColumnScale {
+  double column;
+  double centre;
+  double mean_square;  ///< about the centre
+};
+
+/// Collective. Shards share each new mean square by their weights. `columns` are those of a shard with that `share`, in
+/// rising order. A column that some shard lacks cannot be centred, and its change is amended to say so.
+void rescale(const Level& level, Scales& scales, std::vector<ColumnScale>& changes, const std::vector<Index>& columns,
+             double share);
 
 }  // namespace metamr::admm

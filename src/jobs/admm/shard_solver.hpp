@@ -40,6 +40,26 @@ class ShardSolver {
   const Local& local() const { return local_; }
   Index inner_rounds() const { return inner_rounds_; }
 
+  /// For each row. Between rounds, others may use the scores.
+  Buffer<double>& scores() { return scores_; }
+  Buffer<double>& step_scores() { return step_scores_; }
+  View<double> last_slopes() { return kept_.view().slice({3 * size() + 1, kept_.size() - 3 * size() - 1}); }
+
+  void rescale(const Scales& scales) { constants_.assign(constants_of(columns_.to_vector(), scales)); }
+
+  /// Goes on as if its last solution had been `z`, where its loss has that gradient. Both are on its own columns.
+  void restart(const std::vector<double>& z, const std::vector<double>& gradient, double rho) {
+    std::vector<double> sent = constants_.to_vector();
+    for (Index i = 0; i < size(); ++i) {
+      const double metric = sent[size() + i];
+      sent[i] = metric > 0 ? rho * metric * z[i] - gradient[i] : 0;
+    }
+    sent.resize(size());
+    for (const View<double>& vector : {local_.x, local_.anchor}) kept_.assign(z, vector.data() - kept_.data());
+    kept_.assign(sent, local_.sent.data() - kept_.data());
+    kept_.assign({&rho, 1}, local_.sent_under - kept_.data());
+  }
+
   /// Of the consensus.
   detail::LossSums loss_at(const double* z) {
     run(Anchor{local_, z});
@@ -49,7 +69,8 @@ class ShardSolver {
 
   ShardSums solve(const double* z, double rho, double relaxation) {
     local_.rho = rho;
-    ShardSums sums{.loss = loss_at(z).value};
+    const detail::LossSums given = loss_at(z);
+    ShardSums sums{.loss = given.value, .misses = given.misses};
     double length = 0;
     for (int steps = 0; steps < most_steps; ++steps) {
       const double gradient_size = move_and_take_gradient(std::exchange(length, 0));
@@ -102,7 +123,6 @@ class ShardSolver {
 
   Index size() const { return columns_.size(); }
   Scalars scalars() const { return scalars_.to_vector().front(); }
-  View<double> last_slopes() { return kept_.view().slice({3 * size() + 1, kept_.size() - 3 * size() - 1}); }
 
   template <class Step>
   void run(const Step& step) {

@@ -19,7 +19,7 @@ struct Stages {
                        const AdmmOptions& options, const std::vector<Setting>& settings);
 
   /// From each row's score, in the level's memory.
-  static AdmmScore judge(const LevelIn<S>& level, const Rows<T, Matrix>& rows, const detail::AdmmTerms& terms,
+  static AdmmScore judge(const LevelIn<S>& level, const Dataset<T, Matrix>& data, const detail::AdmmTerms& terms,
                          View<const double> scores);
 };
 

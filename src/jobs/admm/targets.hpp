@@ -26,13 +26,14 @@ struct ReadTarget {
   const T* given_weights;
   Holding holding;
   bool classifies;
+  bool class_numbers;
   double* targets;
   double* weights;
 
   METAMR_HD TargetSurvey operator()(Index row) const {
     const double last = y[row][y.columns() - 1];
-    const bool is_class =
-        y.columns() == 1 ? last == 0 || std::fabs(last) == 1 : last + y[row][0] == 1 && last * y[row][0] == 0;
+    const bool is_class = y.columns() == 1 ? last == 0 || last == 1 || (last == -1 && !class_numbers)
+                                           : last + y[row][0] == 1 && last * y[row][0] == 0;
     targets[row] = !classifies ? last : last > 0 ? 1 : -1;
     weights[row] = given_weights != nullptr ? given_weights[row] : 1;
     TargetSurvey survey{.weight = std::fabs(weights[row]), .second_weight = last > 0 ? std::fabs(weights[row]) : 0};
@@ -54,15 +55,15 @@ class Targets {
  public:
   /// Collective. Throws on targets that are no class; other bad values are for the moments to find.
   template <class T, class Matrix>
-  Targets(const LevelIn<S>& level, const Rows<T, Matrix>& rows, const detail::AdmmTerms& terms)
+  Targets(const LevelIn<S>& level, const Rows<T, Matrix>& rows, bool class_numbers, const detail::AdmmTerms& terms)
       : leaf_(level.local()), terms_(terms), values_(level, 4 * rows.size()), rows_(rows.size()) {
-    const ReadTarget<T> read{rows.y, rows.weights, rows.holding(), terms.classifies, array(0), array(1)};
+    const ReadTarget<T> read{rows.y, rows.weights, rows.holding(), terms.classifies, class_numbers, array(0), array(1)};
     const Indices all{{0, rows_}};
     const TargetSurvey own = MapReduceJob{read, Sum<TargetSurvey>{}}.run(leaf_, all).value();
     for (const TargetSurvey& other : all_gather(level, own)) survey_ = survey_ + other;
     if (survey_.first_bad != TargetSurvey{}.first_bad) {
-      detail::fail("row ", survey_.first_bad,
-                   " (counting from 0): the target is none of 0, -1 and 1, nor one of two classes");
+      detail::fail("row ", survey_.first_bad, " (counting from 0): the target is ",
+                   class_numbers ? "not the number of a class" : "none of 0, -1 and 1, nor one of two classes");
     }
     if (survey_.weight == 0) detail::fail("there are no rows with a weight above 0");
     has_weight_ = own.weight != 0;
@@ -83,6 +84,8 @@ class Targets {
     return terms_.loss(leaf_, pass);
   }
 
+  const double* values() { return array(0); }
+  const double* weights() { return array(1); }
   double* slopes() { return array(2); }
   double* curvatures() { return array(3); }
 

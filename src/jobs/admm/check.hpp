@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "jobs/admm/objective.hpp"
+
+// ADMM's residuals are in its own scales. One huge cell, or columns that are nearly alike, can hide a real gain from
+// them. The check looks for such a gain with the loss's present curvature, and takes it by Newton steps.
+
+namespace metamr::admm {
+
+enum class Occasion : std::uint8_t {
+  none,     ///< only asks whether the classes are separated
+  settled,  ///< the residuals have met the tolerance
+  slow,     ///< they have hardly fallen for a while
+};
+
+struct CheckOptions {
+  Occasion occasion;
+  double tolerance;
+  double absolute_tolerance;
+  Index rounds;  ///< so far, which bound what the check may cost
+};
+
+struct Verdict {
+  bool is_optimal = false;
+  bool is_separable = false;
+  double objective = 0;
+  double gap = 0;      ///< how far the objective seemed to be above its least value
+  double allowed = 0;  ///< the most that counts as none
+
+  bool mends = false;  ///< ADMM is to go on from the following
+  Vector model{};
+  std::vector<ColumnScale> scales{};  ///< by rising column
+  double curvature = 0;               ///< the rows' mean
+  double penalty_change = 0;
+};
+
+/// Collective. `model` has every column, and then the intercept of features that are not centred. If the verdict mends
+/// it, `objective` is left at the new one.
+Verdict check_optimum(Objective& objective, const Scales& scales, Vector model, const CheckOptions& options);
+
+}  // namespace metamr::admm

@@ -1,0 +1,50 @@
+#include "jobs/admm/check_schedule.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+namespace metamr::admm {
+
+void CheckSchedule::note(double change, double share) {
+  has_passed = 0;
+  clock += share;
+  least_change = std::min(least_change, change);
+  if (clock >= window_end && least_change < earlier_change / 10) begin_window(window);
+}
+
+Occasion CheckSchedule::occasion(bool is_settled) const {
+  if (is_paused()) return Occasion::none;
+  if (is_settled) return Occasion::settled;
+  return clock >= window_end ? Occasion::slow : Occasion::none;
+}
+
+void CheckSchedule::record(Occasion occasion, const Verdict& verdict) {
+  if (occasion == Occasion::none) return;
+  if (occasion == Occasion::settled && verdict.is_optimal) {
+    has_passed = 1;
+    return;
+  }
+  const bool has_progress = verdict.objective < best_objective - verdict.allowed / 100 || verdict.gap < best_gap / 2 ||
+                            least_change < best_change / 2;
+  failures = has_progress ? 0 : failures + 1;
+  best_objective = std::min(best_objective, verdict.objective);
+  best_gap = std::min(best_gap, verdict.gap);
+  best_change = std::min(best_change, least_change);
+  if (occasion == Occasion::settled) pause_end = clock + 2 * std::pow(3, failures);
+  if (verdict.mends) least_change = unsettled;
+  begin_window(verdict.mends ? first_window : occasion == Occasion::slow ? 2 * window : window);
+}
+
+bool CheckSchedule::has_stalled() const {
+  constexpr double most_failures = 5;
+  return failures >= most_failures;
+}
+
+void CheckSchedule::begin_window(double length) {
+  window = length;
+  window_end = clock + length;
+  earlier_change = std::exchange(least_change, unsettled);
+}
+
+}  // namespace metamr::admm

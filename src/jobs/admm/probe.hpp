@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "metamr/jobs/admm_terms.hpp"
+
+namespace metamr::admm {
+
+using Vector = std::vector<double>;
+
+/// What each row counts for in a sum. A row has faded if its loss is nearly flat, as far on a classifier's right side.
+/// With a huge cell, such a row can have all of a column's curvature, yet resist a step in only one direction.
+enum class Gain : std::uint8_t {
+  slope,
+  curvature,
+  live_slope,  ///< 0 for a faded row
+  live_curvature,
+  faded_curvature,
+  faded_side,  ///< that curvature, negative if the loss rises as the score falls
+};
+
+/// Weighted means over all rows, to hold one row against.
+struct TypicalRow {
+  double slope = 0;
+  double curvature = 0;
+};
+
+/// A shard's rows at any model. Vectors are in host memory, with an entry for each of the shard's columns and then one
+/// for the intercept. Nothing is centred unless it says so. All calls are local, and block.
+class Probe {
+ public:
+  virtual ~Probe() = default;
+
+  /// The calls below are about this model.
+  virtual detail::LossSums loss_at(const Vector& w) = 0;
+
+  /// Chooses the gains for the calls below.
+  virtual void weigh(Gain gain, TypicalRow typical) = 0;
+
+  /// The sum of gain × row, and unless `v` is empty, times the row's score by it.
+  virtual Vector product(const Vector& v) = 0;
+
+  /// The sums of gain × (x - centre)², which may keep the difference's sign. The intercept's is 0.
+  virtual Vector squares(const Vector& centre, bool keeps_sign) = 0;
+};
+
+}  // namespace metamr::admm

@@ -1,0 +1,97 @@
+#pragma once
+
+#include <cmath>
+
+#include "jobs/admm/probe.hpp"
+#include "jobs/admm/shard_solver.hpp"
+
+namespace metamr::admm {
+
+struct SetGain {
+  Gain gain;
+  TypicalRow typical;
+  bool classifies;
+  bool has_kinks;
+  const double* scores;
+  const double* targets;
+  const double* weights;
+  const double* slopes;
+  const double* curvatures;
+  double* gains;
+
+  METAMR_HD void operator()(Index row) const {
+    constexpr double faint = 0.01;
+    const double slope = slopes[row];
+    const double usual = weights[row] * typical.curvature;
+    // A straight piece of a loss ends somewhere. So a slope stands for some curvature, and so does a near margin.
+    const double by_slope = typical.slope > 0 ? std::fabs(slope) / typical.slope * typical.curvature : 0;
+    const double by_margin = classifies ? usual / (1 + scores[row] * scores[row]) : 0;
+    const double curvature = std::fmax(curvatures[row], has_kinks ? std::fmax(by_slope / 10, 1e-3 * by_margin)
+                                                                  : std::fmax(1e-6 * by_slope, 1e-9 * by_margin));
+    const bool has_faded =
+        std::fabs(slope) < faint * weights[row] * typical.slope && (classifies || curvature < faint * usual);
+    const double side = classifies ? -targets[row] : slope;
+    const double value = gain == Gain::slope || gain == Gain::live_slope ? slope : curvature;
+    const bool is_left_out = has_faded ? gain == Gain::live_slope || gain == Gain::live_curvature
+                                       : gain == Gain::faded_curvature || gain == Gain::faded_side;
+    gains[row] = is_left_out ? 0 : gain == Gain::faded_side && side < 0 ? -value : value;
+  }
+};
+
+/// It borrows the solver's scores, so it serves between rounds.
+template <Space S>
+class RowsProbe final : public Probe {
+ public:
+  RowsProbe(const LevelIn<S>& leaf, const Products<S>& products, Targets<S>& targets, ShardSolver<S>& solver,
+            const detail::AdmmTerms& terms)
+      : leaf_(leaf), products_(products), targets_(targets), solver_(solver), terms_(terms) {}
+
+  detail::LossSums loss_at(const Vector& w) override {
+    if (rows() == 0) return {};
+    const Buffer<double> on_leaf{leaf_, w};
+    Pass pass = pass_of(on_leaf);
+    pass.scores = solver_.scores().data();
+    products_.sum(pass);
+    return targets_.loss_at({.scores = solver_.scores().view(), .last_slopes = solver_.last_slopes().data()});
+  }
+
+  void weigh(Gain gain, TypicalRow typical) override {
+    for_each(leaf_, rows(),
+             SetGain{gain, typical, terms_.classifies, terms_.has_kinks, solver_.scores().data(), targets_.values(),
+                     targets_.weights(), targets_.slopes(), targets_.curvatures(), gains()});
+  }
+
+  Vector product(const Vector& v) override {
+    Vector result(solver_.local().x.size());
+    if (rows() == 0) return result;
+    const Buffer<double> on_leaf{leaf_, v};
+    Pass pass = v.empty() ? Pass{} : pass_of(on_leaf);
+    pass.gains = gains();
+    const Accumulator<S, RowSums> sums = products_.sum(pass);
+    constexpr Index bytes = sizeof(double);
+    leaf_.backend().copy(result.data(), sums.totals().matrix(Part<0>{}).data(), (std::ssize(result) - 1) * bytes);
+    leaf_.backend().copy(&result.back(), sums.totals().matrix(Part<1>{}).data(), bytes);
+    leaf_.fence();
+    return result;
+  }
+
+  Vector squares(const Vector& centre, bool keeps_sign) override {
+    Vector result = rows() > 0 ? products_.squares({centre.data(), centre.size() - 1}, gains(), keeps_sign) : Vector{};
+    result.resize(centre.size());
+    return result;
+  }
+
+ private:
+  static Pass pass_of(const Buffer<double>& w) { return {w.view().slice({0, w.size() - 1}), w.data() + w.size() - 1}; }
+
+  Index rows() { return solver_.scores().size(); }
+  double* gains() { return solver_.step_scores().data(); }
+
+  LevelIn<S> leaf_;
+  const Products<S>& products_;
+  Targets<S>& targets_;
+  ShardSolver<S>& solver_;
+  const detail::AdmmTerms& terms_;
+};
+
+}  // namespace metamr::admm
