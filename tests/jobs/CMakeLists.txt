@@ -33,7 +33,7 @@ if(METAMR_WITH_CUDA)
   metamr_add_rank_test(library.mixed.3 mixed 3 ${MPIEXEC_NUMPROC_FLAG} 3 $<TARGET_FILE:test_library>)
 endif()
 
-metamr_add_test(NAME admm SOURCES admm.cpp LEVELS ${levels})
+metamr_add_test(NAME admm SOURCES admm.cpp admm_check.cpp LEVELS ${levels})
 target_compile_options(test_admm PRIVATE -O0)
 if(METAMR_WITH_CUDA)
   metamr_add_rank_test(admm.mixed.3 mixed 3 ${MPIEXEC_NUMPROC_FLAG} 3 $<TARGET_FILE:test_admm>)

@@ -21,6 +21,11 @@ struct Step {
   double gain = 0;
 };
 
+struct Descent {
+  double promised;  ///< by a Newton step
+  double gained;
+};
+
 /// A model, with the objective's shape around it.
 class Point {
  public:
@@ -70,16 +75,14 @@ class Point {
     return coordinate_steps(at_.gradient, assumed).gain;
   }
 
-  /// Goes downhill, unless that promises less than `least`. Returns what it has gained.
-  double descend(double least) {
+  /// Goes downhill, unless that promises less than `least`.
+  Descent descend(double least) {
     const Step release =
         coordinate_steps(at_.gradient, [&](std::size_t j) { return is_released_[j] ? at_.live_curvature[j] : 0; });
     const double noise = epsilon * std::abs(value_.total());
     const Step newton = newton_step(least);
-    if (release.gain > least) {
-      if (const double gain = search_line(release, noise); gain > 0) return gain;
-    }
-    return search_line(newton, std::max(least, noise));
+    const double gain = release.gain > least ? search_line(release, noise) : 0;
+    return {newton.gain, gain > 0 ? gain : search_line(newton, std::max(least, noise))};
   }
 
   /// For the columns whose scale is far from their curvature. One that faded rows hold in place stays stiff.
@@ -232,23 +235,32 @@ Verdict check_optimum(Objective& objective, const Scales& scales, Vector model, 
   verdict.allowed = point.allowed(scales);
   const double seen = point.coordinate_gain(scales);
   const double by_coordinates = point.coordinate_gain();
-  double gain = point.descend(verdict.allowed / 4);
-  verdict.gap = std::max(by_coordinates, gain);
-  verdict.is_optimal = verdict.gap <= verdict.allowed;
-  if (verdict.is_optimal || (options.occasion == Occasion::slow && verdict.gap < mismatch * seen)) return verdict;
-
-  for (int steps = 0; steps < most_steps && !point.is_separable(); ++steps) {
-    point.survey();
-    if (!(point.mean_curvature() > 0)) break;
-    gain = point.descend(1e-6 * point.allowed(scales));
-    if (gain == 0) break;
+  const Descent descent = point.descend(verdict.allowed / 4);
+  const bool has_kinks = objective.problem().terms.has_kinks;
+  const bool is_settled = options.occasion == Occasion::settled;
+  verdict.gap = std::max(by_coordinates, descent.gained);
+  const bool is_unseen = verdict.gap > std::max(mismatch * seen, verdict.allowed);
+  if (has_kinks) {
+    // Kinks can block a step that leads the right way, so its promise counts. Slopes that move are no subgradients yet.
+    const double slopes_moving = std::sqrt(first.loss.moved) / first.loss.total_slope;
+    verdict.gap = std::max({verdict.gap, descent.promised, std::abs(first.total()) * slopes_moving / 100});
   }
+  verdict.is_optimal = verdict.gap <= verdict.allowed;
+  // A slow loop is left to what it can see, but Newton steps end its creeping along a smooth loss's tail.
+  const bool is_hidden = is_settled ? !verdict.is_optimal : is_unseen;
+  const bool creeps = verdict.is_optimal && !is_settled && !has_kinks;
+  verdict.may_rest = has_kinks && !is_hidden && !verdict.is_optimal;
+  if (!is_hidden && !creeps) return verdict;
+
   point.survey();
+  for (int steps = 0; steps < most_steps && !point.is_separable() && point.mean_curvature() > 0; ++steps) {
+    if (point.descend(epsilon * std::abs(point.value().total())).gained == 0) break;
+    point.survey();
+  }
   verdict.objective = point.value().total();
   verdict.is_separable = point.is_separable();
-  if (!verdict.is_separable) verdict.scales = point.better_scales(scales);
-  verdict.mends =
-      !verdict.scales.empty() || verdict.is_separable || verdict.objective < first.total() - verdict.gap / 100;
+  if (is_hidden && !verdict.is_separable) verdict.scales = point.better_scales(scales);
+  verdict.mends = !verdict.scales.empty() || verdict.objective < first.total();
   verdict.curvature = point.mean_curvature();
   verdict.penalty_change = point.value().penalty - first.penalty;
   for (std::size_t j = 0; j < objective.columns().size(); ++j) model[objective.columns()[j]] = point.model()[j];

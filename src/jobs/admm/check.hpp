@@ -26,6 +26,7 @@ struct CheckOptions {
 struct Verdict {
   bool is_optimal = false;
   bool is_separable = false;
+  bool may_rest = false;  ///< the model can stand still for long, while the slopes at kinks move on
   double objective = 0;
   double gap = 0;      ///< how far the objective seemed to be above its least value
   double allowed = 0;  ///< the most that counts as none

@@ -25,7 +25,7 @@ struct CheckSchedule {
   void note(double change, double share);
 
   Occasion occasion(bool is_settled) const;
-  void record(Occasion occasion, const Verdict& verdict);
+  void record(Occasion occasion, const Verdict& verdict, double tolerance);
 
   bool is_paused() const { return clock < pause_end; }
   bool has_stalled() const;

@@ -155,7 +155,10 @@ class Consensus {
         const Verdict verdict = check(occasion, round.number);
         progress.stalled = verdict.is_separable || schedule_.has_stalled();
         progress.needs_whole_pass = progress.needs_whole_pass || verdict.mends;
-        if (schedule_.has_passed != 0) return progress;
+        if (schedule_.has_passed != 0) {
+          progress.change = std::min(progress.change, tolerance());
+          return progress;
+        }
       } else {
         now.await_check(true);
         store(now);
@@ -183,7 +186,7 @@ class Consensus {
     Objective objective{problem_, scales_};
     Verdict verdict =
         check_optimum(objective, scales_, model(), {occasion, tolerance(), options_.absolute_tolerance, rounds});
-    schedule_.record(occasion, verdict);
+    schedule_.record(occasion, verdict, tolerance());
     if (!verdict.mends) return verdict;
 
     std::erase_if(rescaled_, [&](const ColumnScale& old) {

@@ -35,12 +35,12 @@ struct Value {
 /// The loss's derivatives in each column, about a centre that goes by the live rows' curvature. See Gain.
 struct Derivatives {
   TypicalRow typical;
-  Vector centre;
-  Vector gradient;
-  Vector live_gradient;
-  Vector live_curvature;
-  Vector faded_curvature;
-  Vector faded_side;  ///< positive if the faded curvature mostly resists a rise of the coefficient
+  Vector centre{};
+  Vector gradient{};
+  Vector live_gradient{};
+  Vector live_curvature{};
+  Vector faded_curvature{};
+  Vector faded_side{};  ///< positive if the faded curvature mostly resists a rise of the coefficient
 
   double curvature(std::size_t j) const { return live_curvature[j] + faded_curvature[j]; }
   double mean_curvature() const { return curvature(centre.size() - 1); }
