@@ -21,7 +21,8 @@ Occasion CheckSchedule::occasion(bool is_settled) const {
 
 void CheckSchedule::record(Occasion occasion, const Verdict& verdict, double tolerance) {
   if (occasion == Occasion::none) return;
-  const bool has_progress = verdict.objective < best_objective - verdict.allowed / 100 ||
+  const double least_gain = std::max(verdict.allowed / 100, std::min(verdict.gap, std::abs(verdict.objective)) / 1e4);
+  const bool has_progress = verdict.objective < best_objective - least_gain ||
                             (!verdict.is_optimal && verdict.gap < best_gap / 4) || least_change < best_change / 4;
   failures = has_progress || verdict.may_rest ? 0 : failures + 1;
   // Rounding, or a flat face of the objective, can keep the residuals up at an optimum.
