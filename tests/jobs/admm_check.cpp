@@ -121,7 +121,7 @@ TEST_CASE("a classifier's row with a sentinel frees its column or holds it, by i
 
 // The optimum has opposite coefficients for the two, but for a part that tells those rows from the others.
 TEST_CASE("ADMM sees the difference of two columns that have a sentinel in the same rows", "[check]") {
-  for (const AdmmLoss loss : {AdmmLoss::squared, AdmmLoss::logistic}) {
+  for (const AdmmLoss loss : {AdmmLoss::squared, AdmmLoss::logistic, AdmmLoss::hinge}) {
     Table<double> table = noisy_plane(loss);
     Table<double> tame = table;
     for (Index i = 0; i < table.rows; ++i) {
@@ -130,7 +130,9 @@ TEST_CASE("ADMM sees the difference of two columns that have a sentinel in the s
       tame.at(i, 2) = is_missing ? 1 : 0;
       if (is_missing) table.at(i, 0) = table.at(i, 2) = sentinel;
     }
-    check_optimal(fit_admm(cluster(), table.spread(), {.loss = loss}), least_loss(tame, loss));
+    const double least =
+        loss == AdmmLoss::hinge ? fit_admm(cluster(), tame.spread(), {.loss = loss}).objective : least_loss(tame, loss);
+    check_optimal(fit_admm(cluster(), table.spread(), {.loss = loss}), least);
   }
 }
 

@@ -59,14 +59,18 @@ Derivatives Objective::derivatives(const Value& value) {
   at.faded_curvature = squares(at.centre, false);
   weigh(Gain::faded_side);
   at.faded_side = squares(at.centre, true);
-  weigh(Gain::slope);
-  at.gradient = at.live_gradient = summed(centred_product(at.centre, {}));
+  at.gradient = at.live_gradient = gradient(at.centre);
   if (at.faded_curvature.back() > 0) {
     weigh(Gain::live_slope);
     at.live_gradient = summed(centred_product(at.centre, {}));
   }
   weigh(Gain::curvature);
   return at;
+}
+
+Vector Objective::gradient(const Vector& centre) {
+  problem_.probe.weigh(Gain::slope, {});
+  return summed(centred_product(centre, {}));
 }
 
 Vector Objective::hessian_times(const Derivatives& at, Vector v, const std::vector<bool>& is_free) {

@@ -65,6 +65,9 @@ class Objective {
 
   Derivatives derivatives(const Value& value);
 
+  /// The loss's, about `centre`.
+  Vector gradient(const Vector& centre);
+
   /// The loss's Hessian times `v`, both centred, in the columns where `v` may be other than 0. It must follow
   /// `derivatives`.
   Vector hessian_times(const Derivatives& at, Vector v, const std::vector<bool>& is_free);

@@ -35,6 +35,9 @@ class Probe {
   /// The calls below are about this model.
   virtual detail::LossSums loss_at(const Vector& w) = 0;
 
+  /// For a loss with kinks: the slopes become the last ones, and move on from there.
+  virtual void settle() = 0;
+
   /// Chooses the gains for the calls below.
   virtual void weigh(Gain gain, TypicalRow typical) = 0;
 

@@ -55,6 +55,11 @@ class RowsProbe final : public Probe {
     return targets_.loss_at({.scores = solver_.scores().view(), .last_slopes = solver_.last_slopes().data()});
   }
 
+  void settle() override {
+    if (rows() == 0) return;
+    targets_.loss_at({.scores = solver_.scores().view(), .last_slopes = solver_.last_slopes().data(), .settles = true});
+  }
+
   void weigh(Gain gain, TypicalRow typical) override {
     for_each(leaf_, rows(),
              SetGain{gain, typical, terms_.classifies, terms_.has_kinks, solver_.scores().data(), targets_.values(),
