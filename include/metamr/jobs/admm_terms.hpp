@@ -190,7 +190,7 @@ struct AtTrials {
   Penalty penalty;
 
   METAMR_HD double operator()(Index i, const View<ProxTrial>& trials) const {
-    constexpr double no_step = 1e-200;
+    constexpr double no_step = 1e-200;  // only enforces bounds
     ProxTrial& trial = trials[i];
     const Index column = trial.column;
     const double w = trial.w = penalty.prox(trial.w, std::fmax(trial.step, no_step), column);
