@@ -188,6 +188,27 @@ TEST_CASE("a sentinel does not mislead a user's loss", "[check]") {
                 expected);
 }
 
+struct Huber {
+  static constexpr bool classifies = false;
+
+  LossAt operator()(double score, double target) const {
+    const double slope = std::clamp(score - target, -1.0, 1.0);
+    return {slope * (score - target - slope / 2), slope, std::abs(slope) < 1 ? 1.0 : 0.0};
+  }
+};
+
+TEST_CASE("a robust loss gives the same model however far out a target is", "[check]") {
+  const Ranks level{MPI_COMM_WORLD, Cpu{}};
+  const auto fit_with = [&](double target) {
+    Table<double> table = noisy_plane(AdmmLoss::squared);
+    table.y[5] = target;
+    const AdmmFit fit = fit_admm(level, copy_of(level, table.arrays(uneven_share(120))), Huber{}, ElasticNet{});
+    CHECK(fit.report.converged());
+    return fit.model.coefficients;
+  };
+  CHECK(relative_error(fit_with(sentinel), fit_with(10)) < 1e-3);
+}
+
 TEST_CASE("separable classes end ADMM soon, unless a penalty gives an optimum", "[check]") {
   const auto data = Table<double>{4, 1, {1, 2, 3, 4}, {0, 0, 1, 1}}.spread();
   for (const Sync& sync : {Sync{}, Sync{Async{}}}) {
@@ -202,10 +223,18 @@ TEST_CASE("separable classes end ADMM soon, unless a penalty gives an optimum", 
   CHECK_FALSE(penalised.separable);
 }
 
+/// Its step is ten times too weak for its value, so ADMM settles where the objective is not least.
+struct MistakenRidge {
+  double operator()(double w, Index /*column*/) const { return w * w / 2; }
+  double prox(double v, double step, Index /*column*/) const { return v / (1 + step / 10); }
+};
+
 TEST_CASE("ADMM stalls where more rounds would not help", "[check]") {
-  const auto data = noisy_plane(AdmmLoss::squared).spread();
-  const AdmmFit fit = fit_admm(cluster(), data, {.l1 = 0.01, .rho = 1e12, .adapts_rho = false});
+  const Ranks level{MPI_COMM_WORLD, Cpu{}};
+  const auto data = copy_of(level, noisy_plane(AdmmLoss::squared).arrays(uneven_share(120)));
+  const AdmmFit fit = fit_admm(level, data, SquaredLoss{}, MistakenRidge{});
   CHECK(fit.report.reason == StopReason::stalled);
+  CHECK(fit.report.rounds < 1000);
 }
 
 TEST_CASE("ADMM's accuracy is never above 1, however the weights round", "[check]") {

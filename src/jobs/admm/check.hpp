@@ -20,6 +20,7 @@ struct CheckOptions {
   Occasion occasion;
   double tolerance;
   double absolute_tolerance;
+  double rho;
   Index rounds;  ///< so far, which bound what the check may cost
 };
 

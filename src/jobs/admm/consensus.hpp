@@ -184,8 +184,8 @@ class Consensus {
   /// Collective. Checks the consensus, and takes up what the check has mended.
   Verdict check(Occasion occasion, Index rounds) {
     Objective objective{problem_, scales_};
-    Verdict verdict =
-        check_optimum(objective, scales_, model(), {occasion, tolerance(), options_.absolute_tolerance, rounds});
+    Verdict verdict = check_optimum(objective, scales_, model(),
+                                    {occasion, tolerance(), options_.absolute_tolerance, pacing().rho, rounds});
     schedule_.record(occasion, verdict, tolerance());
     if (!verdict.mends) return verdict;
 

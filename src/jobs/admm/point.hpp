@@ -71,7 +71,9 @@ class Point {
 
   /// The same as it looks to ADMM.
   double coordinate_gain(const Scales& scales) const {
-    const auto assumed = [&](std::size_t j) { return mean_curvature() * mean_square_in(scales, j); };
+    const auto assumed = [&](std::size_t j) {
+      return std::max(mean_curvature(), options_.rho) * mean_square_in(scales, j);
+    };
     return coordinate_steps(at_.gradient, assumed).gain;
   }
 

@@ -19,15 +19,22 @@ struct SetGain {
   const double* curvatures;
   double* gains;
 
+  /// A straight piece of a loss ends somewhere. So a slope stands for some curvature, and so does a near margin.
+  METAMR_HD double least_curvature(Index row) const {
+    const double slope = std::fabs(slopes[row]);
+    const double by_slope = typical.slope > 0 ? slope / typical.slope * typical.curvature : 0;
+    const double by_margin = classifies ? weights[row] * typical.curvature / (1 + scores[row] * scores[row]) : 0;
+    if (has_kinks) return std::fmax(by_slope / 10, 1e-3 * by_margin);
+    const double error = std::fabs(scores[row] - targets[row]);
+    if (!classifies) return curvatures[row] == 0 && error > 0 ? slope / error / 2 : 0;
+    return std::fmax(1e-6 * by_slope, 1e-9 * by_margin);
+  }
+
   METAMR_HD void operator()(Index row) const {
     constexpr double faint = 0.01;
     const double slope = slopes[row];
     const double usual = weights[row] * typical.curvature;
-    // A straight piece of a loss ends somewhere. So a slope stands for some curvature, and so does a near margin.
-    const double by_slope = typical.slope > 0 ? std::fabs(slope) / typical.slope * typical.curvature : 0;
-    const double by_margin = classifies ? usual / (1 + scores[row] * scores[row]) : 0;
-    const double curvature = std::fmax(curvatures[row], has_kinks ? std::fmax(by_slope / 10, 1e-3 * by_margin)
-                                                                  : std::fmax(1e-6 * by_slope, 1e-9 * by_margin));
+    const double curvature = std::fmax(curvatures[row], least_curvature(row));
     const bool has_faded =
         std::fabs(slope) < faint * weights[row] * typical.slope && (classifies || curvature < faint * usual);
     const double side = classifies ? -targets[row] : slope;
