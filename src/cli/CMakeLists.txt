@@ -3,7 +3,7 @@ find_package(CLI11 2.1 REQUIRED)
 add_executable(metamr_cli main.cpp command_line.cpp console.cpp input.cpp job.cpp recovery.cpp row_lines.cpp summary.cpp
   clustering.cpp model_summary.cpp slow_ranks.cpp
   admm.cpp cnn.cpp generate.cpp info.cpp kmeans.cpp linreg.cpp logreg.cpp picture.cpp predict.cpp soft_clustering.cpp
-  synthetic.cpp)
+  soft_notices.cpp synthetic.cpp)
 set_target_properties(metamr_cli PROPERTIES OUTPUT_NAME metamr)
 target_include_directories(metamr_cli PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(metamr_cli PRIVATE metamr::metamr CLI11::CLI11 nlohmann_json::nlohmann_json ZLIB::ZLIB)

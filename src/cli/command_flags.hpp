@@ -63,6 +63,7 @@ void add_clustering(CLI::App& app, ClusteringCommand& command, Options& options)
                 if (!named.contains(text)) command.start = text;
                 return true;
               });
+  group.number("--restarts", "N", options.restarts, Index{1}, "Fits from different starts; the best wins (1)");
   command.job.default_limits = Options::default_limits;
   add_job(app, command.job, "Target columns, which are left out");
   OptionGroup{app, "Output"}.path("--labels-out", command.labels_out, "Write each row's cluster, a line for each");
@@ -88,7 +89,6 @@ inline void add_options(CLI::App& app, KMeansCommand& command) {
   command.job.takes_async = false;
   add_clustering(app, command, command.kmeans);
   const OptionGroup group{app, "Options"};
-  group.number("--restarts", "N", command.kmeans.restarts, Index{1}, "Fits from different starts; the best wins (1)");
   group.flag("--no-skip", command.kmeans.skip, false, "Measure every row in every round; the result is the same");
   const OptionGroup output{app, "Output"};
   CLI::Option* const picture = output.path("--picture", command.picture, "Save the centres as images in one PNG file");

@@ -2,6 +2,7 @@
 #include "cli/console.hpp"
 #include "cli/job.hpp"
 #include "cli/model_summary.hpp"
+#include "cli/soft_notices.hpp"
 #include "metamr/core/stopwatch.hpp"
 
 // The commands gmm and fcm.
@@ -43,6 +44,7 @@ void train(const Level& level, const ClusteringCommand& command, Options options
 
   Summary summary;
   summarise_job(level, job, facts, fit.report, summary);
+  give_notices(level, options, fit);
   summary.show("objective", fit.objective, 10);
   if (input.test) summary.show("test_objective", score(level, fit.model, *input.test).objective, 10);
   summarise_rest(fit.model, summary);

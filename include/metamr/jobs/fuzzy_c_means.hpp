@@ -26,11 +26,14 @@ struct FuzzyOptions {
 
   Index k = 8;
   double fuzziness = 2;                    ///< above 1; the nearer to 1, the more like k-means
-  KMeansInit init = KMeansInit::parallel;  ///< as for k-means; above a fuzziness of 2, seeds take a round of it
+  KMeansInit init = KMeansInit::parallel;  ///< as for k-means; above a fuzziness of 2, that runs first
   std::vector<double> centers{};
   std::uint64_t seed = 0;
-  LoopOptions loop{};  ///< the tolerance is on the objective's relative change
+  /// The tolerance is on the objective's relative change. A round that meets it ends the fit only if the centres have
+  /// all but stopped moving.
+  LoopOptions loop{};
   CheckpointOptions checkpoint{};
+  Index restarts = 1;  ///< fits from different seeded starts, of which the best wins; the loop's limits are for each
 };
 
 struct FuzzyScore {
@@ -40,7 +43,10 @@ struct FuzzyScore {
 struct FuzzyFit {
   FuzzyModel model{};
   double objective = 0;  ///< the model's `score` on the training data
-  Report report{};       ///< its times and bytes cover the whole fit
+  Report report{};       ///< its rounds are the winning restart's; its times and bytes cover the whole fit
+  /// Below k if centres coincide, as they do at the optimum for many columns. A lower fuzziness parts them.
+  Index distinct_centers = 0;
+  bool rows_lie_on_centers = false;  ///< all do: centres that coincide then have no other row to go to
 };
 
 /// Collective. Minimises `score`, in double precision. Targets in the data are not read. Throws as `fit_kmeans` does,

@@ -31,15 +31,18 @@ struct MixtureOptions {
 
   Index k = 8;
   Covariance covariance = Covariance::diagonal;
-  /// Of the centres, as for k-means. The weights start equal, and the variances at the data's.
+  /// As for k-means, whose clusters give the first weights, centres and covariances. `parallel` tries five partitions.
   KMeansInit init = KMeansInit::parallel;
   std::vector<double> centers{};
   std::uint64_t seed = 0;
   /// Added to every variance. Unset: 1e-6, times the column's variance if that is between 0 and 1.
   std::optional<double> variance_floor{};
-  /// The tolerance is on the objective's change, relative to it or to 1, whichever is larger.
+  /// The tolerance is on the objective's change, relative to it or to 1, whichever is larger. A round that meets it
+  /// ends the fit only if the components have all but stopped moving.
   LoopOptions loop{};
   CheckpointOptions checkpoint{};
+  Index restarts =
+      1;  ///< fits from different seeded starts, of which the likeliest wins; the loop's limits are for each
 };
 
 struct MixtureScore {
@@ -49,11 +52,11 @@ struct MixtureScore {
 struct MixtureFit {
   MixtureModel model{};
   double objective = 0;  ///< the model's `score` on the training data
-  Report report{};       ///< its times and bytes cover the whole fit
+  Report report{};       ///< its rounds are the winning restart's; its times and bytes cover the whole fit
 };
 
 /// Collective. Expectation-maximisation in double precision. A component that loses all its rows stays where it is.
-/// Targets in the data are not read. Throws as `fit_kmeans` does, and if a covariance becomes singular.
+/// Targets in the data are not read. Throws as `fit_kmeans` does, and if a covariance is singular with a given floor.
 template <class T>
 MixtureFit fit_mixture(const Level& level, const Dataset<T>& data, const MixtureOptions& options = {});
 

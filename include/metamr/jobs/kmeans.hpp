@@ -30,7 +30,8 @@ struct KMeansOptions {
   std::uint64_t seed = 0;         ///< gives the same start at any count of ranks and threads
   bool skip = true;               ///< spares the rows that provably keep their label; the result has the same bits
   /// For each restart. A round labels the rows and moves each centre to their mean. The tolerance is on the inertia's
-  /// relative fall in a round; at 0 the loop ends with the first round in which no label changes.
+  /// relative fall in a round, and no centre may have moved far for its own cluster; at 0 the loop ends with the first
+  /// round in which no label changes.
   LoopOptions loop{};
   CheckpointOptions checkpoint{};  ///< holds every restart so far
 };

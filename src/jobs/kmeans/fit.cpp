@@ -1,6 +1,7 @@
 #include <utility>
 
 #include "jobs/dispatch.hpp"
+#include "jobs/kmeans/restarts.hpp"
 #include "jobs/kmeans/stages.hpp"
 #include "jobs/model_support.hpp"
 #include "metamr/core/random.hpp"
@@ -8,19 +9,6 @@
 #include "metamr/jobs/kmeans.hpp"
 
 namespace metamr {
-namespace {
-
-/// Starts that end in the same clusters differ by rounding, which must not make the winner hang on the rank count.
-bool beats(const KMeansFit& later, const KMeansFit& earlier) { return later.inertia < earlier.inertia * (1 - 1e-12); }
-
-void add_counts(RankReport& sum, const RankReport& more) {
-  sum.records += more.records;
-  sum.moves += more.moves;
-  sum.records_given += more.records_given;
-  sum.records_taken += more.records_taken;
-}
-
-}  // namespace
 
 template <class T>
 KMeansFit fit_kmeans(const Level& level, const Dataset<T>& data, const KMeansOptions& options) {
@@ -34,27 +22,18 @@ KMeansFit fit_kmeans(const Level& level, const Dataset<T>& data, const KMeansOpt
     const kmeans::Weights weights = kmeans::check_problem(on, rows, data.rows(), options, settings);
     Checkpoint checkpoint = kmeans::open_checkpoint(on, rows, options.checkpoint, settings);
 
-    const bool seeded = options.init == KMeansInit::parallel || options.init == KMeansInit::random;
-    KMeansFit best;
-    RankReport counts;
-    for (Index restart = 0; restart < (seeded ? options.restarts : 1); ++restart) {
+    const auto fit_from = [&](Index restart) {
       checkpoint.stage(detail::text("start", restart));
       Buffer<double> start = checkpoint.resumes()
                                  ? Buffer<double>{level, options.k * data.columns()}
                                  : kmeans::choose_start(on, rows, weights, options, random_bits(options.seed, restart));
       if (level.space() == Space::host) level.backend().trim_scratch();  // what the start needed for each row
       KMeansFit fit = kmeans::run_lloyd(on, rows, std::move(start), options.loop, options.skip, checkpoint);
-      add_counts(counts, fit.report.ranks[level.rank()]);
-      const StopReason reason = fit.report.reason;
-      if (restart == 0 || beats(fit, best)) best = std::move(fit);
-      if (reason == StopReason::interrupted) best.report.reason = reason;
-      if (reason == StopReason::callback || reason == StopReason::interrupted) break;
-    }
-
+      fit.report.objective = fit.inertia;
+      return fit;
+    };
+    KMeansFit best = kmeans::best_of_starts(level, meter, kmeans::count_starts(options), kmeans::Best::least, fit_from);
     best.model.schema = kmeans::features_of(data.schema());
-    best.report.ranks[level.rank()] = counts;
-    meter.cover(best.report);
-    best.report.objective = best.inertia;
     return best;
   });
 }

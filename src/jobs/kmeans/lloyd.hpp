@@ -72,6 +72,7 @@ class Lloyd {
   }
 
   KMeansFit run(const LoopOptions& loop, Checkpoint& checkpoint) {
+    tolerance_ = loop.limits().tolerance;
     is_lossy_ = loop.exchange.is_lossy() && level_.ranks() > 1;
     totals_lag_ = is_lossy_ && checkpoint.resumes();
     if (checkpoint.saves()) keep_in(checkpoint);
@@ -101,6 +102,10 @@ class Lloyd {
   }
 
  private:
+  /// One wide cluster can hold nearly all the inertia. So a fall within the tolerance counts only if no centre's
+  /// squared step, relative to its own cluster, was above this many tolerances.
+  static constexpr double long_step_in_tolerances = 10;
+
   /// Labels and bounds are not saved: the centres that gave the labels give them again.
   void keep_in(Checkpoint& checkpoint) {
     labelled_by_ = {level_, centers_.size()};
@@ -142,33 +147,33 @@ class Lloyd {
   Progress update(const Changes& changes, const Round& round) {
     if (labelled_by_.size() > 0) level_.backend().copy(labelled_by_.data(), centers_.data(), centers_.bytes());
     has_labels_ = true;
-    Census census = move_centers(changes);
+    const double long_step = long_step_in_tolerances * tolerance_ * round.share * round.share;
+    Census census = move_centers(changes, long_step);
     const bool rows_moved = census.arrivals > 0;
+    bool is_restless = census.restless > 0;
+    const auto count_anew = [&] {
+      forget_totals();
+      census = move_centers(recount(), long_step);
+      is_restless = is_restless || census.restless > 0;
+    };
     const bool catches_up = std::exchange(totals_lag_, is_lossy_ && !round.exact) && round.exact;
-    if (catches_up) {
-      forget_totals();
-      census = move_centers(recount());
-    }
+    if (catches_up) count_anew();
     // One recount mends the centres. If they were far off, a second mends the distances to them.
-    for (int recounts = 0; recounts < 2 && census.needs_recount(); ++recounts) {
-      forget_totals();
-      census = move_centers(recount());
-    }
+    for (int recounts = 0; recounts < 2 && census.needs_recount(); ++recounts) count_anew();
     const bool refilled = census.empty > 0 && refill_empty_clusters(census.empty);
     labels_are_current_ = !rows_moved && !refilled && round.exact && !catches_up;
 
     if (!rows_moved && !refilled) return {.change = 0, .objective = census.inertia};
     if (refilled || !(round.objective > 0)) return {.objective = census.inertia, .needs_whole_pass = refilled};
     constexpr double above_zero = std::numeric_limits<double>::min();  // a fall may be lost in rounding
-    return {.change = std::max(1 - census.inertia / round.objective, above_zero), .objective = census.inertia};
+    const double fall = std::max(1 - census.inertia / round.objective, above_zero);
+    return {.change = fall <= tolerance_ && is_restless ? unsettled : fall, .objective = census.inertia};
   }
 
-  Census move_centers(const Changes& changes) {
-    const ClusterTables tables{{centers_.data(), k_, columns_},
-                               {sums_.data(), k_, columns_},
-                               {spare_.data(), k_, columns_},
-                               clusters_.data(),
-                               changes.totals().matrix(masses).data()};
+  Census move_centers(const Changes& changes, double long_step = 0) {
+    const ClusterTables tables{{centers_.data(), k_, columns_},        {sums_.data(), k_, columns_},
+                               {spare_.data(), k_, columns_},          clusters_.data(),
+                               changes.totals().matrix(masses).data(), long_step};
     const Rows<double> sums{.x = changes.totals().matrix(offset_sums), .y = {nullptr, k_, 0}};
     MapReduceJob{MoveCenters{}, Sum<Census>{}}.fold(level_, sums, tables, census_);
     Census census = peek(level_, census_.totals().matrix().data(), 1)[0];
@@ -220,6 +225,7 @@ class Lloyd {
   std::optional<PerRecord<Label>> roaming_labels_;  ///< in place of the assigner, if the loop goes block by block
   bool labels_are_current_ = false;                 ///< no centre has moved since the rows were labelled
   bool has_labels_ = false;
+  double tolerance_ = 0;
   bool is_lossy_ = false;
   bool totals_lag_ = false;     ///< a lossy exchange has held some of their changes back
   Buffer<double> labelled_by_;  ///< the centres of the last round's map; empty without a checkpoint

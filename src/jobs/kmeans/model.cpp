@@ -17,6 +17,7 @@ KMeansFit label_rows(const Level& level, const KMeansModel& model, const Dataset
     detail::check_count(data.columns(), model.columns, "feature columns");
     const Rows<T> rows = data.records(on).without_targets();
     kmeans::survey_weights(on, rows, data.rows());
+    kmeans::check_room(on, 0, model.columns, {.k = model.k()});
     Checkpoint none;
     return kmeans::run_lloyd(on, rows, Buffer<double>{on, model.centers}, {.rounds = 0}, false, none);
   });

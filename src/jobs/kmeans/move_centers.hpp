@@ -25,13 +25,14 @@ struct Census {
   Index empty = 0;
   Index worn = 0;  ///< clusters whose mean has lost too many bits to cancellation
   Index not_finite = 0;
+  Index restless = 0;  ///< clusters whose centre took a long step
 
   /// The inertia only steers the loop, so it may lose more bits than a mean.
   bool needs_recount() const { return worn > 0 || peak_inertia > 0x1p20 * inertia; }
 
   friend METAMR_INLINE Census operator+(const Census& a, const Census& b) {
     return {a.inertia + b.inertia, a.peak_inertia + b.peak_inertia, a.arrivals + b.arrivals, a.empty + b.empty,
-            a.worn + b.worn,       a.not_finite + b.not_finite};
+            a.worn + b.worn,       a.not_finite + b.not_finite,     a.restless + b.restless};
   }
 };
 
@@ -41,6 +42,7 @@ struct ClusterTables {
   MatrixView<double> spare;
   Cluster* clusters;
   const Mass* changes;
+  double long_step;  ///< squared, as a share of the cluster's own mean squared distance
 };
 
 /// A team map into a Sum of Census. Its records are the changes of the clusters' sums. A cluster that no row has
@@ -54,30 +56,33 @@ class MoveCenters {
     cluster.mass = cluster.mass + change;
     const bool finite = detail::is_finite(cluster.mass.weight) && detail::is_finite(cluster.mass.squares);
     bool worn = false;
+    double fall = 0;
     if (change.arrivals != 0 || change.members != 0) {
       if (cluster.mass.members == 0) {
         cluster = {};
         team.assign(tables.sums[j], 0.0);
       } else {
         team.assign(tables.sums[j], tables.sums[j] + record.x);
-        worn = !move(team, cluster, tables.sums[j], tables.centers[j], tables.spare[j]);
+        worn = !move(team, cluster, tables.sums[j], tables.centers[j], tables.spare[j], fall);
       }
       team.once([&] { tables.clusters[j] = cluster; });
     }
+    const double sure_squares = detail::greater(cluster.mass.squares - 1e-14 * cluster.peak_squares, 0.0);
     team.emit(Census{.inertia = cluster.mass.squares,
                      .peak_inertia = cluster.peak_squares,
                      .arrivals = change.arrivals,
                      .empty = cluster.mass.members == 0 ? 1 : 0,
                      .worn = worn ? 1 : 0,
-                     .not_finite = finite && detail::is_finite(cluster.peak_squares) ? 0 : 1});
+                     .not_finite = finite && detail::is_finite(cluster.peak_squares) ? 0 : 1,
+                     .restless = fall > tables.long_step * sure_squares ? 1 : 0});
   }
 
  private:
   static constexpr double most_shrinkage = 256;
 
-  /// Returns whether the mean can be trusted.
+  /// Returns whether the mean can be trusted. `fall` is what the move takes from the squares: weight × step².
   static METAMR_INLINE bool move(auto& team, Cluster& cluster, View<double> sum, View<double> center,
-                                 View<double> spare) {
+                                 View<double> spare, double& fall) {
     const double weight = cluster.mass.weight;
     double& squares = cluster.mass.squares;
     cluster.peak_weight = detail::greater(cluster.peak_weight, weight);
@@ -87,7 +92,7 @@ class MoveCenters {
     // What rounding leaves of the way to the mean stays in the sum.
     const auto mean = center + sum / weight;
     const auto step = mean - center;
-    const double fall = team.sum(step * (2 * sum - weight * step));
+    fall = team.sum(step * (2 * sum - weight * step));
     const double length = std::sqrt(team.sum(square(mean)));
     team.assign(spare, mean);
     team.assign(sum, sum - weight * (spare - center));

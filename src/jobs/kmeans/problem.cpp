@@ -1,5 +1,10 @@
+#include <algorithm>
+
+#include "jobs/kmeans/cpu/tuning.hpp"
+#include "jobs/kmeans/restarts.hpp"
 #include "jobs/kmeans/stages.hpp"
 #include "jobs/model_support.hpp"
+#include "metamr/core/collectives.hpp"
 #include "metamr/data/load.hpp"
 
 namespace metamr::kmeans {
@@ -33,6 +38,28 @@ void check_centers(const std::vector<double>& centers, Index columns) {
     fail("the model's ", centers.size(), " values are no centres of ", columns, " features");
   }
   if (!detail::all_finite(centers)) fail("a centre is not finite");
+}
+
+void require_own_doubles(const Level& level, double count, const char* what, const char* remedy) {
+  constexpr double fewest_checked = 0x1p25;  // all ranks must ask, or none
+  if (std::ranges::max(all_gather(level, count)) < fewest_checked) return;
+  detail::require_doubles(level, std::max(count, fewest_checked), what, remedy);
+}
+
+void check_room(const Level& level, Index held_rows, Index columns, const KMeansOptions& options) {
+  const bool on_host = level.space() == Space::host;
+  // Copies of the centres and their sums. A GPU holds most of them, and refuses what it has no room for.
+  double tables = on_host ? 9 : 2;
+  if (count_starts(options) > 1) tables += 1;
+  if (level.ranks() > 1) tables += 2;
+  if (on_host && options.loop.in_blocks()) tables += 12;
+  if (!options.checkpoint.path.empty()) {
+    tables += 1 + (level.rank() == 0 ? 3 * static_cast<double>(count_starts(options)) : 0);
+  }
+  const Index groups = std::min(detail::divide_up(options.k, cpu::tuning::least_group), columns / 2 + 2);
+  const double margins = on_host && options.skip ? static_cast<double>(held_rows) * static_cast<double>(groups + 1) : 0;
+  const double cells = static_cast<double>(options.k) * static_cast<double>(columns);
+  require_own_doubles(level, tables * cells + margins / 2, "the centres' tables", "lower k");
 }
 
 Schema features_of(Schema schema) {

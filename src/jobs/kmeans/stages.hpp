@@ -25,6 +25,12 @@ void check_options(Index columns, const KMeansOptions& options);
 void check_enough_rows(const Weights& weights, Index k);
 void check_centers(const std::vector<double>& centers, Index columns);
 
+/// As detail::require_doubles, for a count that differs between the ranks.
+void require_own_doubles(const Level& level, double count, const char* what, const char* remedy);
+
+/// Throws unless each rank's host has room for the tables of a fit. `held_rows` are those that do not stream.
+void check_room(const Level& level, Index held_rows, Index columns, const KMeansOptions& options);
+
 /// Throws unless a start can be chosen. Adds the start's settings to the job's, which all ranks must agree on.
 template <Space S, class T>
 Weights check_problem(const LevelIn<S>& level, const Rows<T>& rows, Index all_rows, const KMeansOptions& options,
@@ -35,6 +41,7 @@ Weights check_problem(const LevelIn<S>& level, const Rows<T>& rows, Index all_ro
   check_agreement(level, settings);
   const Weights weights = survey_weights(level, rows, all_rows);
   check_enough_rows(weights, options.k);
+  check_room(level, rows.streams() ? 0 : rows.size(), rows.x.columns(), options);
   return weights;
 }
 

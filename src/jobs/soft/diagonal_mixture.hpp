@@ -37,17 +37,26 @@ struct DiagonalExpectation {
 struct DiagonalMaximisation {
   MixtureShape shape;
   View<const double> floors;
+  double shrinkage;
   double weight;
+  StepCheck check;
 
   METAMR_HD Progress operator()(auto& team, const auto& totals, View<double> numbers, const Round& round) const {
     const auto model = shape.view(numbers.data());
     Progress progress = progress_to(totals[Part<0>{}] / weight, round, 1);
+    double step = 0;
     for (Index j = 0; j < shape.k; ++j) {
       const double mass = totals[Part<1>{}][j][0];
       if (mass > least_share * weight) {
         const auto offset = totals[Part<2>{}][j] / mass;
-        const auto variances = metamr::max(totals[Part<3>{}][j] / mass - square(offset), 0.0) + floors;
-        team.assign(model.centers[j], model.origins[j] + offset);
+        const auto own = metamr::max(totals[Part<3>{}][j] / mass - square(offset), 0.0) + floors;
+        const auto variances = own + shrinkage * team.sum(own) / static_cast<double>(shape.columns);
+        const auto center = model.origins[j] + offset;
+        const auto shift = metamr::abs(center - model.centers[j]) - center_rounding * metamr::abs(center);
+        step = detail::greater(step, team.max(shift / metamr::sqrt(variances)));
+        step = detail::greater(step, team.max(metamr::abs(1.0 - model.covariances[j] / variances)) / 2);
+        step = detail::greater(step, 1 - model.weights[j] * weight / mass);
+        team.assign(model.centers[j], center);
         const double distance = team.max(square(model.centers[j] - model.origins[j]) / variances);
         if (distance < ruinous_offset) team.assign(model.covariances[j], variances);
         team.assign(model.factors[j], 1.0 / model.covariances[j]);
@@ -63,6 +72,8 @@ struct DiagonalMaximisation {
         model.log_peaks[j] = log_peak;
       });
     }
+    progress = check(progress, step, round);
+    team.once([&] { *check.last_step = StepCheck::step_to_keep(step, round); });
     return progress;
   }
 };

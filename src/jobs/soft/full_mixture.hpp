@@ -111,14 +111,16 @@ struct FullExpectation {
 /// An OnHost update, as it factors the covariances.
 struct FullMaximisation {
   MixtureShape shape;
-  std::vector<double> floors;
+  Floors floors;
   double weight;
+  StepCheck check;
 
   Progress operator()(const auto& total, Buffer<double>& state, const Round& round) const {
     const auto sums = total.result();
     Progress progress = progress_to(sums[Part<0>{}] / weight, round, 1);
     if (!std::isfinite(progress.objective)) return progress;
-    std::vector<double> numbers = state.to_vector();
+    const std::vector<double> before = state.to_vector();
+    std::vector<double> numbers = before;
     const auto model = shape.view(numbers.data());
     const Index d = shape.columns;
     for (Index j = 0; j < shape.k; ++j) {
@@ -128,9 +130,31 @@ struct FullMaximisation {
       std::copy_n(model.centers[j].data(), d, model.origins[j].data());
       progress = {.objective = progress.objective, .needs_whole_pass = true};
     }
-    derive(shape, numbers);
+    derive(shape, numbers, floors.may_widen);
     state.assign(numbers);
+    const double step = step_between(shape.view(before.data()), model);
+    progress = check(progress, step, round);
+    *check.last_step = StepCheck::step_to_keep(step, round);
     return progress;
+  }
+
+  double step_between(const Components<const double>& from, const Components<double>& to) const {
+    const Index d = shape.columns;
+    std::vector<double> spreads(d);
+    double step = 0;
+    for (Index j = 0; j < shape.k; ++j) {
+      if (to.weights[j] > least_share) step = std::max(step, 1 - from.weights[j] / to.weights[j]);
+      for (Index a = 0; a < d; ++a) {
+        spreads[a] = std::sqrt(to.covariances[j][shape.variance_at(a)]);
+        const double shift = std::fabs(to.centers[j][a] - from.centers[j][a]);
+        step = std::max(step, (shift - center_rounding * std::fabs(to.centers[j][a])) / spreads[a]);
+        for (Index b = 0; b <= a; ++b) {
+          const double stretch = std::fabs(to.covariances[j][a * d + b] - from.covariances[j][a * d + b]);
+          step = std::max(step, stretch / (2 * spreads[a] * spreads[b]));
+        }
+      }
+    }
+    return step;
   }
 
   /// Returns the largest squared offset of the new centre, in variances.
@@ -138,7 +162,7 @@ struct FullMaximisation {
     const Index d = shape.columns;
     const auto mean = [&](Index a, Index b) { return products[a][b] / products[d][d]; };
     const auto covariance = [&](Index a, Index b) { return mean(a, b) - mean(d, a) * mean(d, b); };
-    const auto variance = [&](Index a) { return std::fmax(covariance(a, a), 0.0) + floors[a]; };
+    const auto variance = [&](Index a) { return std::fmax(covariance(a, a), 0.0) + floors.values[a]; };
     double distance = 0;
     for (Index a = 0; a < d; ++a) {
       model.centers[j][a] = model.origins[j][a] + mean(d, a);

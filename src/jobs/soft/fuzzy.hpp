@@ -5,23 +5,27 @@
 
 namespace metamr::soft {
 
-/// A team map into the objective, and each centre's weight and sum of offsets.
+/// A team map into the objective, and each centre's weight and sum of offsets, and the weight and squared distances of
+/// the rows that are nearest to it.
 struct FuzzyShares {
   double fuzziness;
   MatrixView<const double> origins;
   Outputs out{};
 
   auto reduce() const {
-    return Several{Sum<double>{}, KeyedSum<double>{origins.rows()},
-                   KeyedSum<double>{origins.rows(), origins.columns()}};
+    const KeyedSum<double> scalars{origins.rows()};
+    return Several{Sum<double>{}, scalars, KeyedSum<double>{origins.rows(), origins.columns()}, scalars, scalars};
   }
 
   METAMR_HD void operator()(auto& team, const auto& row, View<const double> numbers) const {
     constexpr double on_centre = 1e-300;
     const MatrixView<const double> centers{numbers.data(), origins.rows(), origins.columns()};
     const auto x = cast<double>(row.x);
+    double least_distance = HUGE_VAL;
     const auto nearness = [&](Index j) {
-      return std::log(team.sum(square(x - centers[j])) + on_centre) / (1 - fuzziness);
+      const double distance = team.sum(square(x - centers[j]));
+      least_distance = detail::lesser(least_distance, distance);
+      return std::log(distance + on_centre) / (1 - fuzziness);
     };
     const auto all = softmax(centers.rows(), nearness, [&](Index j, double share) {
       out.put_share(team, row.position * centers.rows() + j, share);
@@ -32,29 +36,41 @@ struct FuzzyShares {
     });
     out.put_label(team, row.position, all.best);
     team.emit(Part<0>{}, row.weight * std::exp((1 - fuzziness) * all.log_sum));
+    team.emit(Part<3>{}, all.best, static_cast<double>(row.weight));
+    team.emit(Part<4>{}, all.best, row.weight * least_distance);
   }
 };
 
-/// A centre that starts on a row leaves it in steps that grow from almost nothing, which the objective does not show.
-/// So the last of the numbers is the squared length of the latest step, until one has failed to double.
+/// The mean squared distance of the rows that are nearest to a centre, or 0 if there are none.
+template <class Sums>
+METAMR_INLINE double spread_of(const Sums& totals, Index j) {
+  const double weight = totals[Part<3>{}][j][0];
+  return weight > 0 ? detail::greater(totals[Part<4>{}][j][0] / weight, 0.0) : 0;
+}
+
 struct MoveFuzzyCenters {
   MatrixView<const double> origins;
+  StepCheck check;
 
   METAMR_HD Progress operator()(auto& team, const auto& totals, View<double> numbers, const Round& round) const {
     const MatrixView<double> centers{numbers.data(), origins.rows(), origins.columns()};
     const View<const double> masses{totals[Part<1>{}].data(), centers.rows()};
     const double least = round.share < 1 ? least_share * team.sum(masses) : 0;
+    double widest = 0;  // stands in for the spread of a centre that has none
+    for (Index j = 0; j < centers.rows(); ++j) widest = detail::greater(widest, spread_of(totals, j));
     double step = 0;
-    for (Index j = 0; j < centers.rows(); ++j) {
+    for (Index j = 0; j < centers.rows() && widest > 0; ++j) {
       if (!(masses[j] > least)) continue;
       const auto next = origins[j] + totals[Part<2>{}][j] / masses[j];
-      step += team.sum(square(next - centers[j]));
+      const auto rounding = center_rounding * (metamr::abs(next) + metamr::abs(origins[j]));
+      const double shift = team.sum(square(metamr::max(metamr::abs(next - centers[j]) - rounding, 0.0)));
+      const double spread = spread_of(totals, j);
+      step = detail::greater(step, std::sqrt(shift / (spread > 0 ? spread : widest)));
       team.assign(centers[j], next);
     }
-    const bool speeds_up = step > 4 * numbers[numbers.size() - 1];
-    team.once([&] { numbers[numbers.size() - 1] = speeds_up ? step : HUGE_VAL; });
-    const Progress progress = progress_to(totals[Part<0>{}], round, 1e-290);
-    return speeds_up ? Progress{.objective = progress.objective, .needs_whole_pass = true} : progress;
+    const Progress progress = check(progress_to(totals[Part<0>{}], round, 1e-290), step, round);
+    team.once([&] { *check.last_step = StepCheck::step_to_keep(step, round); });
+    return progress;
   }
 };
 

@@ -1,9 +1,10 @@
 #include "metamr/jobs/fuzzy_c_means.hpp"
 
+#include <algorithm>
+
 #include "jobs/model_support.hpp"
 #include "jobs/soft/frame.hpp"
 #include "metamr/data/schema_file.hpp"
-#include "metamr/iterate/meter.hpp"
 
 namespace metamr {
 namespace {
@@ -21,17 +22,30 @@ void check_for_underflow(const FuzzyOptions& options) {
                ": beyond that the rows' weights underflow");
 }
 
-/// With a high fuzziness the objective has a local minimum beside each row, and seeded centres are rows.
-bool would_stick_to_rows(const FuzzyOptions& options) {
-  return options.fuzziness > 2 && (options.init == KMeansInit::parallel || options.init == KMeansInit::random);
+/// With a high fuzziness the objective has a local minimum beside each row, and seeds are rows. With any, centres that
+/// start in one place never part, and one that is far from all rows may never move. k-means mends all three.
+template <Space S, class T>
+std::vector<double> first_centers(const soft::Problem<S, T>& problem, double fuzziness, Index restart) {
+  const std::vector<double> seeds = problem.seeds(restart);
+  return fuzziness > 2 || problem.cells_of(seeds).has_empty_cell ? problem.k_means_from(seeds).centers : seeds;
 }
 
-template <class T>
-std::vector<double> means_of_nearest_rows(const Level& level, const Dataset<T>& data, std::vector<double> centers) {
-  const Index k = std::ssize(centers) / data.columns();
-  const KMeansOptions one_round{
-      .k = k, .init = KMeansInit::given, .centers = std::move(centers), .loop = {.rounds = 1}};
-  return fit_kmeans(level, data, one_round).model.centers;
+/// Centres coincide if they are within a fiftieth of their rows' distance from them.
+Index count_distinct(const FuzzyModel& model, const std::vector<double>& spreads) {
+  const MatrixView<const double> centers{model.centers.data(), model.k(), model.columns};
+  const auto coincide = [&](Index a, Index b) {
+    const auto [narrow, wide] = std::minmax(spreads[a], spreads[b]);
+    const double reach = 4e-4 * (narrow > 0 ? narrow : wide);
+    double distance = 0;
+    for (Index c = 0; c < model.columns && distance <= reach; ++c)
+      distance += std::pow(centers[a][c] - centers[b][c], 2);
+    return distance <= reach;
+  };
+  std::vector<Index> distinct;
+  for (Index j = 0; j < model.k(); ++j) {
+    if (std::ranges::none_of(distinct, [&](Index earlier) { return coincide(earlier, j); })) distinct.push_back(j);
+  }
+  return std::ssize(distinct);
 }
 
 void check(const FuzzyModel& model) {
@@ -43,9 +57,10 @@ template <class T>
 soft::Applied apply(const Level& level, const FuzzyModel& model, const Dataset<T>& data, soft::Wanted wanted) {
   level.guard([&] { check(model); });
   const auto pass = [&]<Space S>(const LevelIn<S>& on, const Rows<T>& rows, soft::Outputs out) {
-    return soft::Stages<S, T>::apply_fuzzy(on, rows, model.fuzziness, Buffer<double>{on, model.centers}, out);
+    return soft::Stages<S, T>::apply_fuzzy(on, rows, model.fuzziness, Buffer<double>{on, model.centers}, out).objective;
   };
-  return soft::apply(level, data, model.columns, model.k(), wanted, pass);
+  return soft::apply(level, data, model.columns, model.k(), 3 * static_cast<double>(model.centers.size()), wanted,
+                     pass);
 }
 
 }  // namespace
@@ -53,26 +68,32 @@ soft::Applied apply(const Level& level, const FuzzyModel& model, const Dataset<T
 template <class T>
 FuzzyFit fit_fuzzy(const Level& level, const Dataset<T>& data, const FuzzyOptions& options) {
   return detail::dispatch(level, [&, options = detail::with_limits(options)]<Space S>(const LevelIn<S>& on) {
-    const Meter meter{level};
     check_fuzziness(options.fuzziness);
     check_for_underflow(options);
-    soft::Start<S, T> start{on, data, options, {{"job", "fcm"}, {"fuzziness", options.fuzziness}}};
-    const soft::Course course = start.course();
-    if (would_stick_to_rows(options) && !course.checkpoint.resumes())
-      start.centers = Buffer<double>{on, means_of_nearest_rows(level, data, start.centers.to_vector())};
-    course.checkpoint.keep("origins", start.centers);
-    std::vector<double> centers = start.centers.to_vector();
-    centers.push_back(0);
-    Buffer<double> numbers{on, centers};
-    FuzzyFit fit{.report =
-                     soft::Stages<S, T>::fit_fuzzy(on, start.rows, options.fuzziness, start.centers, numbers, course)};
-    centers = numbers.to_vector();
-    centers.pop_back();
-    fit.model = {data.columns(), options.fuzziness, centers, kmeans::features_of(data.schema())};
-    fit.report.objective = fit.objective =
-        soft::Stages<S, T>::apply_fuzzy(on, start.rows, options.fuzziness, Buffer<double>{on, centers}, {});
-    meter.cover(fit.report);
-    return fit;
+    soft::Problem<S, T> problem{on, data, options, {{"job", "fcm"}, {"fuzziness", options.fuzziness}}};
+    const Index cells = options.k * data.columns();
+    const double copies = 4 + 2 * problem.state_copies() + problem.table_copies();
+    kmeans::require_own_doubles(level, copies * static_cast<double>(cells), "the centres' tables", "lower k");
+    return problem.best_fit(kmeans::Best::least, [&](Index restart, const soft::Course& course) {
+      std::vector<double> centers =
+          course.checkpoint.resumes() ? std::vector<double>(cells) : first_centers(problem, options.fuzziness, restart);
+      Buffer<double> origins{on, centers};
+      course.checkpoint.keep("origins", origins);
+      centers.push_back(0);
+      Buffer<double> numbers{on, centers};
+      FuzzyFit fit{.report =
+                       soft::Stages<S, T>::fit_fuzzy(on, problem.rows, options.fuzziness, origins, numbers, course)};
+      centers = numbers.to_vector();
+      centers.pop_back();
+      origins.assign(centers);
+      const soft::FuzzySurvey survey =
+          soft::Stages<S, T>::apply_fuzzy(on, problem.rows, options.fuzziness, origins, {});
+      fit.model = {data.columns(), options.fuzziness, std::move(centers), kmeans::features_of(data.schema())};
+      fit.report.objective = fit.objective = survey.objective;
+      fit.distinct_centers = count_distinct(fit.model, survey.spreads);
+      fit.rows_lie_on_centers = std::ranges::max(survey.spreads) == 0;
+      return fit;
+    });
   });
 }
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "jobs/soft/convergence.hpp"
 #include "metamr/iterate/checkpoint.hpp"
 #include "metamr/jobs/gaussian_mixture.hpp"
 
@@ -45,6 +46,7 @@ struct MixtureShape {
   Covariance covariance;
 
   METAMR_INLINE Index spread() const { return covariance == Covariance::full ? columns * columns : columns; }
+  Index variance_at(Index column) const { return covariance == Covariance::full ? column * (columns + 1) : column; }
   Index numbers() const { return 2 * k * (1 + columns + spread()); }
 
   template <class Number>
@@ -64,8 +66,15 @@ struct MixtureShape {
   }
 };
 
-/// Fills in the peaks and factors on the host. Throws if a covariance is not positive definite.
-void derive(const MixtureShape& shape, std::vector<double>& numbers);
+/// Fills in the peaks and factors on the host. Throws if a covariance is not positive definite, unless it `widens`
+/// those in which rounding has swallowed the floor.
+void derive(const MixtureShape& shape, std::vector<double>& numbers, bool widens = false);
+
+/// What is added to each column's variances.
+struct Floors {
+  std::vector<double> values;
+  bool may_widen = false;  ///< the user has not set them
+};
 
 /// A cluster with less of the whole weight keeps its place: its running totals are mere rounding.
 inline constexpr double least_share = 1e-12;
@@ -82,31 +91,29 @@ struct Course {
   Checkpoint& checkpoint;
 };
 
+/// What a pass tells of fuzzy clusters.
+struct FuzzySurvey {
+  double objective = 0;
+  std::vector<double> spreads;  ///< for each centre, the mean squared distance of the rows nearest to it, or 0
+};
+
 /// The collective stages of a fit, compiled once for each kind of memory. The rows have no targets.
 template <Space S, class T>
 struct Stages {
+  /// Diagonal variances each gain `shrinkage` times the mean of their component's.
   static Report fit_mixture(const LevelIn<S>& level, const Rows<T>& rows, const MixtureShape& shape,
-                            const std::vector<double>& floors, Buffer<double>& numbers, const Course& course);
+                            const Floors& floors, double shrinkage, Buffer<double>& numbers, const Course& course);
 
   /// Returns the weighted sum of the log-likelihoods.
   static double apply_mixture(const LevelIn<S>& level, const Rows<T>& rows, const MixtureShape& shape,
                               const Buffer<double>& numbers, Outputs out);
 
-  /// The numbers are the centres, and a 0.
+  /// The numbers are the centres, and the last step.
   static Report fit_fuzzy(const LevelIn<S>& level, const Rows<T>& rows, double fuzziness, const Buffer<double>& origins,
                           Buffer<double>& numbers, const Course& course);
 
-  /// Returns the objective.
-  static double apply_fuzzy(const LevelIn<S>& level, const Rows<T>& rows, double fuzziness,
-                            const Buffer<double>& centers, Outputs out);
+  static FuzzySurvey apply_fuzzy(const LevelIn<S>& level, const Rows<T>& rows, double fuzziness,
+                                 const Buffer<double>& centers, Outputs out);
 };
-
-/// `least` bounds what the change is relative to.
-METAMR_INLINE Progress progress_to(double objective, const Round& round, double least) {
-  const double gap = std::fabs(objective - round.objective);
-  const double change = round.number == 1 ? unsettled : gap == 0 ? 0 : gap / std::fmax(std::fabs(objective), least);
-  return {.change = detail::is_finite(objective) ? detail::lesser(change, double{unsettled}) : objective,
-          .objective = objective};
-}
 
 }  // namespace metamr::soft

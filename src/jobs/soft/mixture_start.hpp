@@ -1,0 +1,121 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+#include <vector>
+
+#include "jobs/soft/frame.hpp"
+
+namespace metamr::soft {
+
+/// Chooses a mixture's first state among k-means partitions, whose cells give the weights, centres and covariances.
+/// The least inertia often does not lead to the best likelihood, so a few rounds from each decide.
+template <Space S, class T>
+class MixtureStart {
+ public:
+  MixtureStart(const Problem<S, T>& problem, const MixtureShape& shape, const Floors& floors)
+      : problem_(problem), shape_(shape), floors_(floors) {}
+
+  /// Collective.
+  std::vector<double> choose(Index restart) const {
+    std::vector<double> inertias;
+    std::vector<double> best;
+    double best_likelihood = 0;
+    for (Index trial = 0; trial < trials() && (trial == 0 || problem_.has_time()); ++trial) {
+      const Partition cells = partition(restart, trial);
+      const auto is_same = [&](double inertia) { return std::fabs(inertia - cells.inertia) <= 1e-10 * inertia; };
+      if (std::ranges::any_of(inertias, is_same)) continue;
+      inertias.push_back(cells.inertia);
+      std::vector<double> numbers = numbers_from(cells);
+      if (trial > 0) {
+        if (inertias.size() == 2) best_likelihood = promise_of(best);
+        const double likelihood = promise_of(numbers);
+        if (!kmeans::beats(likelihood, best_likelihood, kmeans::Best::greatest)) continue;
+        best_likelihood = likelihood;
+      }
+      best = std::move(numbers);
+    }
+    return best;
+  }
+
+ private:
+  static constexpr Index seeded_trials = 5;
+  static constexpr Index trial_rounds = 10;
+  static constexpr double trial_tolerance = 1e-6;
+  static constexpr double loosening_shrinkage = 0.2;
+
+  Index trials() const {
+    return problem_.init() == KMeansInit::parallel ? seeded_trials : problem_.init() == KMeansInit::random ? 1 : 2;
+  }
+
+  /// Centres that the user chose may suit a mixture better than k-means, so their own cells are tried too.
+  Partition partition(Index restart, Index trial) const {
+    const std::vector<double> seeds = problem_.seeds(restart * trials() + trial);
+    const bool is_chosen = problem_.init() == KMeansInit::first || problem_.init() == KMeansInit::given;
+    return is_chosen && trial == 0 ? problem_.cells_of(seeds) : problem_.k_means_from(seeds);
+  }
+
+  /// Components that are all alike and very narrow give each row to its nearest centre, so one round measures the
+  /// cells.
+  std::vector<double> numbers_from(const Partition& cells) const {
+    const linear::Moments& moments = problem_.moments;
+    const double scale = std::ranges::max(moments.variance) + cells.inertia / moments.weight;
+    const double narrow = std::max(1e-60 * (scale > 0 ? scale : 1), 1e-300);
+    std::vector<double> numbers(shape_.numbers());
+    auto model = shape_.view(numbers.data());
+    std::ranges::fill(model.weights, 1 / static_cast<double>(shape_.k));
+    std::ranges::copy(cells.centers, model.origins.data());
+    std::ranges::copy(cells.centers, model.centers.data());
+    for (Index j = 0; j < shape_.k; ++j) {
+      for (Index c = 0; c < shape_.columns; ++c) model.covariances[j][shape_.variance_at(c)] = narrow;
+    }
+    derive(shape_, numbers);
+    run(numbers, 1);
+
+    model = shape_.view(numbers.data());
+    for (Index j = 0; j < shape_.k; ++j) {
+      if (model.covariances[j][0] != narrow) continue;  // else its cell is empty, or too far to be measured
+      for (Index c = 0; c < shape_.columns; ++c)
+        model.covariances[j][shape_.variance_at(c)] = moments.variance[c] + floors_.values[c];
+    }
+    derive(shape_, numbers);
+    if (shape_.covariance == Covariance::diagonal && has_locked_component(model)) {
+      run(numbers, trial_rounds, loosening_shrinkage);
+    }
+    return numbers;
+  }
+
+  /// A column that happens to be constant in a cell would shut out every row with another value there, for good.
+  bool has_locked_component(const Components<double>& model) const {
+    for (Index j = 0; j < shape_.k; ++j) {
+      Index constant = 0;
+      Index varying = 0;
+      for (Index c = 0; c < shape_.columns; ++c) {
+        if (problem_.moments.variance[c] <= floors_.values[c]) continue;
+        ++(model.covariances[j][c] <= 1.001 * floors_.values[c] ? constant : varying);
+      }
+      if (constant > 0 && varying > 0) return true;
+    }
+    return false;
+  }
+
+  double promise_of(std::vector<double> numbers) const { return run(numbers, trial_rounds); }
+
+  /// Returns the mean log-likelihood in the last round.
+  double run(std::vector<double>& numbers, Index rounds, double shrinkage = 0) const {
+    Buffer<double> state{problem_.level, numbers};
+    Checkpoint none;
+    const Course course{problem_.moments.weight, {.rounds = rounds, .tolerance = trial_tolerance}, none};
+    const Report report =
+        Stages<S, T>::fit_mixture(problem_.level, problem_.rows, shape_, floors_, shrinkage, state, course);
+    numbers = state.to_vector();
+    return report.objective;
+  }
+
+  const Problem<S, T>& problem_;
+  MixtureShape shape_;
+  const Floors& floors_;
+};
+
+}  // namespace metamr::soft
