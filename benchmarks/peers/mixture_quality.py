@@ -50,6 +50,9 @@ def data_sets() -> Iterator[tuple[str, Any, int]]:
     yield "many-groups", groups([30] * 20, [1] * 20, 2, 30), 20
     yield "outliers", np.r_[groups([130] * 3, [1] * 3, 2, 10), random.uniform(-100, 100, (10, 2))], 4
     yield "moons", datasets.make_moons(400, noise=0.08, random_state=0)[0], 6
+    yield "zero-inflated", groups([120] * 4, [3] * 4, 5, 15).clip(0), 4
+    yield "binary", random.random((400, 12)) < np.repeat(random.beta(0.3, 0.3, (4, 12)), 100, axis=0), 4
+    yield "sparse-counts", 5 * random.poisson(np.repeat(random.gamma(0.2, 3, (5, 15)), 80, axis=0)), 5
     steps = np.linspace(-1, 1, 21)
     yield "three-groups", np.r_[steps, steps + 10, steps + 100][:, None], 3
     yield "grid-of-groups", np.add.outer([0, 10, 20, 30, 40], [-1, 0, 1]).ravel()[np.mgrid[:15, :15].reshape(2, -1).T], 25

@@ -115,6 +115,11 @@ const Job mixture = on_three_groups(MixtureOptions{.k = 2, .loop = {.tolerance =
 const Job full_mixture = on_three_groups(
     MixtureOptions{.k = 2, .covariance = Covariance::full, .loop = {.tolerance = 1e-3}}, 0, fit_mixture<double>);
 const Job fuzzy = on_three_groups(FuzzyOptions{.k = 2, .loop = {.tolerance = 1e-4}}, 0, fit_fuzzy<double>);
+const Job restarted_mixture =
+    on_three_groups(MixtureOptions{.k = 3, .init = KMeansInit::random, .loop = {.tolerance = 1e-3}, .restarts = 2}, 0,
+                    fit_mixture<double>);
+const Job restarted_fuzzy =
+    on_three_groups(FuzzyOptions{.k = 2, .loop = {.tolerance = 1e-4}, .restarts = 2}, 0, fit_fuzzy<double>);
 const Job logistic = on_three_groups(LogisticOptions{.l2 = 0.1}, 3, fit_logistic<double, MatrixView<const double>>);
 const Job svm = on_three_groups(AdmmOptions{.loss = AdmmLoss::hinge, .l1 = 0.05, .l2 = 1, .loop = {.tolerance = 1e-2}},
                                 1, fit_admm<double, MatrixView<const double>>);
@@ -158,8 +163,9 @@ void check_same_bits(const Job& job) {
   CHECK(job({.checkpoint = folder.resuming()}).numbers == unbroken.numbers);
 }
 
-/// From the cluster to one CPU thread and back, and from a fixture.
-void check_travels(const Job& job, const std::string& name, double tolerance) {
+/// From the cluster to one CPU thread and back, and from a fixture. That ends as an unbroken run does, unless it has
+/// a start of its own.
+void check_travels(const Job& job, const std::string& name, double tolerance, const Values& fixture_end = {}) {
   const Answer unbroken = job({});
   const Folder folder;
   job({.checkpoint = folder.resuming(), .rounds = 1});
@@ -173,7 +179,7 @@ void check_travels(const Job& job, const std::string& name, double tolerance) {
   folder.take_fixture(name);
   const Answer from_fixture = job({.checkpoint = folder.resuming()});
   CHECK(from_fixture.report.resumed_rounds == 2);
-  CHECK(relative_error(from_fixture.numbers, unbroken.numbers) <= tolerance);
+  CHECK(relative_error(from_fixture.numbers, fixture_end.empty() ? unbroken.numbers : fixture_end) <= tolerance);
 }
 
 TEST_CASE("a regression that is broken after every round ends with the same bits", "[jobs][bits]") {
@@ -194,7 +200,8 @@ TEST_CASE("k-means that is broken after every round ends with the same bits", "[
 
 TEST_CASE("soft clustering, logistic regression and ADMM that are broken after every round end with the same bits",
           "[jobs][bits]") {
-  for (const Job& job : {mixture, full_mixture, fuzzy, logistic, svm}) check_same_bits(job);
+  for (const Job& job : {mixture, full_mixture, fuzzy, restarted_mixture, restarted_fuzzy, logistic, svm})
+    check_same_bits(job);
 }
 
 TEST_CASE("k-means goes on from partial rounds, with rows that had migrated", "[jobs]") {
@@ -236,8 +243,8 @@ TEST_CASE("a fit goes on with other ranks and devices, and from a file of format
   check_travels(gd, "gd", 1e-9);
   check_travels(sgd, "sgd", 1e-5);  // each split of the rows has its own batches, and the objective settles to 1e-12
   check_travels(restarted, "kmeans", 1e-12);
-  check_travels(mixture, "gmm", 1e-12);
-  check_travels(full_mixture, "full_gmm", 1e-12);
+  check_travels(mixture, "gmm", 1e-12, {-4.400119285615124});
+  check_travels(full_mixture, "full_gmm", 1e-12, {-4.200588399893241});
   check_travels(fuzzy, "fcm", 1e-12);
   check_travels(logistic, "logreg", 1e-11);
   check_travels(lasso, "admm", 1e-11);
@@ -323,6 +330,12 @@ TEST_CASE("a checkpoint of another job or other options is refused, and stays", 
   check_refused(linear<float>({.solver = LinearSolver::gd}), ": it was saved for other data, with 8 bytes in a value");
   check_refused(linear<double>({.solver = LinearSolver::gd}, 2), ": it was saved for other data");
   CHECK(folder.content() == saved);
+}
+
+TEST_CASE("a soft clustering's checkpoint that names no restarts has one", "[jobs]") {
+  const Folder folder;
+  folder.take_fixture("fcm");
+  CHECK_THROWS_WITH(restarted_fuzzy({.checkpoint = folder.resuming()}), contains("its 'restarts' is 1, not 2"));
 }
 
 TEST_CASE("a full disk leaves the last checkpoint, and the last model, whole", "[jobs]") {

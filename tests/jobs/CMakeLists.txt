@@ -28,7 +28,8 @@ if(METAMR_WITH_CUDA)
   metamr_add_rank_test(kmeans.mixed.3 mixed 3 ${MPIEXEC_NUMPROC_FLAG} 3 $<TARGET_FILE:test_kmeans>)
 endif()
 
-metamr_add_test(NAME library SOURCES logistic.cpp soft_clustering.cpp stragglers.cpp RANKS 1 3 LEVELS ${levels})
+metamr_add_test(NAME library SOURCES clustering_defaults.cpp logistic.cpp soft_clustering.cpp stragglers.cpp
+  RANKS 1 3 LEVELS ${levels})
 if(METAMR_WITH_CUDA)
   metamr_add_rank_test(library.mixed.3 mixed 3 ${MPIEXEC_NUMPROC_FLAG} 3 $<TARGET_FILE:test_library>)
 endif()

@@ -2,6 +2,7 @@
 
 import numpy as np
 import skfuzzy
+from sklearn.cluster import KMeans
 from sklearn.linear_model import ElasticNet, LinearRegression, LogisticRegression, QuantileRegressor
 from sklearn.metrics import hinge_loss, log_loss
 from sklearn.mixture import GaussianMixture
@@ -18,11 +19,18 @@ def show(name, *values):
     print(name, ", ".join(f"{value:.13g}" for value in np.concatenate([np.ravel(part) for part in values])))
 
 
+clusters = KMeans(3, init=x[:3], tol=0).fit(x)
+cells = [x[clusters.labels_ == j] for j in range(3)]
 for kind in ("diag", "full"):
-    inverse = 1 / (x.var(axis=0) + 1e-6)
-    start = np.array([inverse if kind == "diag" else np.diag(inverse)] * 3)
+    covariances = [np.cov(cell.T, bias=True) + 1e-6 * np.eye(3) for cell in cells]
     mixture = GaussianMixture(
-        3, covariance_type=kind, tol=0, max_iter=25, weights_init=[1 / 3] * 3, means_init=x[:3], precisions_init=start
+        3,
+        covariance_type=kind,
+        tol=0,
+        max_iter=25,
+        weights_init=[len(cell) / 300 for cell in cells],
+        means_init=clusters.cluster_centers_,
+        precisions_init=np.array([1 / np.diag(c) if kind == "diag" else np.linalg.inv(c) for c in covariances]),
     ).fit(x)
     show(kind, mixture.score(x), mixture.weights_, mixture.means_[2], mixture.covariances_[2])
     show("shares", mixture.predict_proba(x)[-1])

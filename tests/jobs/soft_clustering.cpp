@@ -18,38 +18,46 @@ MixtureOptions mixture_of_three(Covariance covariance) {
           .loop = {.rounds = 25, .tolerance = -1}};
 }
 
+/// From the centres that k-means ends with, which give only one partition.
+MixtureFit fit_from_k_means(const Dataset<double>& data, Covariance covariance) {
+  MixtureOptions options = mixture_of_three(covariance);
+  options.centers = fit_kmeans(cluster(), data, {.k = 3, .init = options.init, .loop = {.tolerance = 0}}).model.centers;
+  options.init = KMeansInit::given;
+  return fit_mixture(cluster(), data, options);
+}
+
 FuzzyOptions fuzzy_three(double fuzziness) {
   return {.k = 3, .fuzziness = fuzziness, .init = KMeansInit::first, .loop = {.rounds = 600, .tolerance = 1e-15}};
 }
 
 TEST_CASE("a diagonal mixture follows scikit-learn's from the same start") {
   const auto data = three_groups().spread();
-  const MixtureFit fit = fit_mixture(cluster(), data, mixture_of_three(Covariance::diagonal));
-  CHECK_THAT(fit.objective, WithinRel(-4.3612429629, 1e-10));
+  const MixtureFit fit = fit_from_k_means(data, Covariance::diagonal);
+  CHECK_THAT(fit.objective, WithinRel(-4.370962242937, 1e-10));
   CHECK(score(cluster(), fit.model, data).objective == fit.objective);
-  CHECK(relative_error(fit.model.weights, Numbers{0.3385509606841, 0.1820638853349, 0.479385153981}) < 1e-9);
-  CHECK(relative_error(last_of(fit.model.centers, 3), Numbers{-0.3282916935498, 0.2367447918367, 0.8672987162431}) <
+  CHECK(relative_error(fit.model.weights, Numbers{0.4498631009638, 0.08261757515498, 0.4675193238812}) < 1e-9);
+  CHECK(relative_error(last_of(fit.model.centers, 3), Numbers{-0.3294828565102, 0.1359376586336, 0.9068689417491}) <
         1e-9);
-  CHECK(relative_error(last_of(fit.model.covariances, 3), Numbers{1.015988479853, 1.822455709348, 1.598318116894}) <
+  CHECK(relative_error(last_of(fit.model.covariances, 3), Numbers{1.056663889808, 1.591321233785, 1.58117433139}) <
         1e-9);
   CHECK(relative_error(of_last_row(memberships(cluster(), fit.model, data), 3),
-                       Numbers{0.0001250471583468, 0, 0.9998749528417}) < 1e-9);
+                       Numbers{0.0004175284143014, 0, 0.9995824715857}) < 1e-9);
   CHECK(all_labels(predict(cluster(), fit.model, data)).back() == 2);
 }
 
 TEST_CASE("a full mixture follows scikit-learn's from the same start") {
   const auto data = three_groups().spread();
-  const MixtureFit fit = fit_mixture(cluster(), data, mixture_of_three(Covariance::full));
-  CHECK_THAT(fit.objective, WithinRel(-4.103737612354, 1e-10));
-  CHECK(relative_error(fit.model.weights, Numbers{0.3912483379429, 0.2699483184352, 0.3388033436219}) < 1e-9);
-  CHECK(relative_error(last_of(fit.model.centers, 3), Numbers{-0.5613669806527, -0.1652814430346, 0.5226446223247}) <
+  const MixtureFit fit = fit_from_k_means(data, Covariance::full);
+  CHECK_THAT(fit.objective, WithinRel(-4.034301266035, 1e-10));
+  CHECK(relative_error(fit.model.weights, Numbers{0.5366461738128, 0.2156164384804, 0.2477373877067}) < 1e-9);
+  CHECK(relative_error(last_of(fit.model.centers, 3), Numbers{-0.4224535732816, -0.4179424733152, -0.06091882800931}) <
         1e-9);
-  CHECK(relative_error(last_of(fit.model.covariances, 6), Numbers{0.5125072391454, 1.335904300512, 0.2388121460306,
-                                                                  -0.1523539037069, 0.2388121460306, 1.522062836333}) <
-        1e-9);
+  CHECK(relative_error(last_of(fit.model.covariances, 6),
+                       Numbers{0.7665272186263, 1.291787489735, -0.1304608139171, -0.03921835780643, -0.1304608139171,
+                               0.6234649024491}) < 1e-9);
   CHECK(relative_error(of_last_row(memberships(cluster(), fit.model, data), 3),
-                       Numbers{9.006430522185e-05, 0.4491883612067, 0.5507215744881}) < 1e-9);
-  CHECK(all_labels(predict(cluster(), fit.model, data)).back() == 2);
+                       Numbers{0.001106214040035, 0.9981511623314, 0.0007426236285233}) < 1e-9);
+  CHECK(all_labels(predict(cluster(), fit.model, data)).back() == 1);
 }
 
 TEST_CASE("fuzzy c-means ends where scikit-fuzzy does") {

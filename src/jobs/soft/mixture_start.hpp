@@ -10,7 +10,7 @@
 namespace metamr::soft {
 
 /// Chooses a mixture's first state among k-means partitions, whose cells give the weights, centres and covariances.
-/// The least inertia often does not lead to the best likelihood, so a few rounds from each decide.
+/// The least inertia often does not lead to the best likelihood, so a short fit from each decides.
 template <Space S, class T>
 class MixtureStart {
  public:
@@ -22,18 +22,22 @@ class MixtureStart {
     std::vector<double> inertias;
     std::vector<double> best;
     double best_likelihood = 0;
+    bool loosens = false;
     for (Index trial = 0; trial < trials() && (trial == 0 || problem_.has_time()); ++trial) {
       const Partition cells = partition(restart, trial);
       const auto is_same = [&](double inertia) { return std::fabs(inertia - cells.inertia) <= 1e-10 * inertia; };
       if (std::ranges::any_of(inertias, is_same)) continue;
       inertias.push_back(cells.inertia);
       std::vector<double> numbers = numbers_from(cells);
-      if (trial > 0) {
-        if (inertias.size() == 2) best_likelihood = promise_of(best);
-        const double likelihood = promise_of(numbers);
-        if (!kmeans::beats(likelihood, best_likelihood, kmeans::Best::greatest)) continue;
-        best_likelihood = likelihood;
+      if (trial == 0) loosens = is_locked(numbers);
+      if (trial == 0 && !loosens) {  // it needs no rounds unless it gets a rival
+        best = std::move(numbers);
+        continue;
       }
+      if (inertias.size() == 2 && !loosens) best_likelihood = promise_of(best);
+      const double likelihood = loosens ? run(numbers, loosening_rounds, loosening_shrinkage) : promise_of(numbers);
+      if (trial > 0 && !kmeans::beats(likelihood, best_likelihood, kmeans::Best::greatest)) continue;
+      best_likelihood = likelihood;
       best = std::move(numbers);
     }
     return best;
@@ -41,8 +45,9 @@ class MixtureStart {
 
  private:
   static constexpr Index seeded_trials = 5;
-  static constexpr Index trial_rounds = 10;
-  static constexpr double trial_tolerance = 1e-6;
+  static constexpr Index trial_rounds = 40;
+  static constexpr double trial_tolerance = 2e-5;
+  static constexpr Index loosening_rounds = 10;
   static constexpr double loosening_shrinkage = 0.2;
 
   Index trials() const {
@@ -80,14 +85,15 @@ class MixtureStart {
         model.covariances[j][shape_.variance_at(c)] = moments.variance[c] + floors_.values[c];
     }
     derive(shape_, numbers);
-    if (shape_.covariance == Covariance::diagonal && has_locked_component(model)) {
-      run(numbers, trial_rounds, loosening_shrinkage);
-    }
     return numbers;
   }
 
-  /// A column that happens to be constant in a cell would shut out every row with another value there, for good.
-  bool has_locked_component(const Components<double>& model) const {
+  /// A column that happens to be constant in a cell shuts out every row with another value there, for good. Where most
+  /// cells have one, as with pixels, the first rounds draw each component's variances towards their mean.
+  bool is_locked(const std::vector<double>& numbers) const {
+    if (shape_.covariance == Covariance::full) return false;
+    const auto model = shape_.view(numbers.data());
+    Index locked = 0;
     for (Index j = 0; j < shape_.k; ++j) {
       Index constant = 0;
       Index varying = 0;
@@ -95,9 +101,9 @@ class MixtureStart {
         if (problem_.moments.variance[c] <= floors_.values[c]) continue;
         ++(model.covariances[j][c] <= 1.001 * floors_.values[c] ? constant : varying);
       }
-      if (constant > 0 && varying > 0) return true;
+      if (constant > 0 && varying > 0) ++locked;
     }
-    return false;
+    return 2 * locked > shape_.k;
   }
 
   double promise_of(std::vector<double> numbers) const { return run(numbers, trial_rounds); }

@@ -1,0 +1,219 @@
+// What the clustering jobs give with default options: good starts, and convergence only at an optimum.
+
+#include <map>
+
+#include "jobs/kmeans_support.hpp"
+#include "jobs/three_groups.hpp"
+#include "metamr/data/load.hpp"
+#include "metamr/jobs/device_choice.hpp"
+#include "metamr/jobs/fuzzy_c_means.hpp"
+#include "metamr/jobs/gaussian_mixture.hpp"
+
+namespace test {
+namespace {
+
+using namespace metamr;
+
+constexpr std::uint64_t seeds = 10;
+
+/// 21 rows from -1 to 1 around each centre.
+Table<double> groups_around(const Numbers& centers) {
+  Numbers values;
+  for (const double center : centers) {
+    for (int step = -10; step <= 10; ++step) values.push_back(center + step / 10.0);
+  }
+  return points(values);
+}
+
+Table<double> grid_of_groups() {
+  Table<double> table{225, 2};
+  for (int group = 0; group < 25; ++group) {
+    for (int i = 0; i < 9; ++i) {
+      for (const int value : {group / 5 * 10 + i / 3 - 1, group % 5 * 10 + i % 3 - 1}) table.x.push_back(value);
+    }
+  }
+  return table;
+}
+
+double adjusted_rand_index(const Labels& found, const Labels& truth) {
+  std::map<int, double> of_found;
+  std::map<int, double> of_truth;
+  std::map<std::pair<int, int>, double> of_both;
+  double pairs_found = 0;
+  double pairs_true = 0;
+  double pairs_shared = 0;
+  for (std::size_t i = 0; i < found.size(); ++i) {
+    pairs_found += of_found[found[i]]++;
+    pairs_true += of_truth[truth[i]]++;
+    pairs_shared += of_both[{found[i], truth[i]}]++;
+  }
+  const auto rows = static_cast<double>(found.size());
+  const double by_chance = pairs_found * pairs_true / (rows * (rows - 1) / 2);
+  return (pairs_shared - by_chance) / ((pairs_found + pairs_true) / 2 - by_chance);
+}
+
+TEST_CASE("a mixture parts groups that lie ten apart, beside a far group or a far row", "[defaults]") {
+  const auto three = groups_around({0, 10, 100}).spread();
+  Table<double> with_outlier = groups_around({0, 10, 20});
+  with_outlier.x.push_back(1e4);
+  ++with_outlier.rows;
+  const auto check = [](const MixtureFit& fit, const Numbers& centers, double objective) {
+    CHECK(fit.report.converged());
+    CHECK(relative_error(sorted(fit.model.centers), centers) < 1e-12);
+    CHECK_THAT(fit.objective, WithinRel(objective, 1e-8));
+  };
+  for (const Covariance covariance : {Covariance::diagonal, Covariance::full}) {
+    for (std::uint64_t seed = 0; seed < seeds; ++seed) {
+      check(fit_mixture(cluster(), three, {.k = 3, .covariance = covariance, .seed = seed}), {0, 10, 100}, -2.01589977);
+    }
+    for (const Numbers& given : {Numbers{0, 10, 100}, Numbers{1, 2, 3}, Numbers{5, 5, 5}}) {
+      const MixtureOptions options{.k = 3, .covariance = covariance, .init = KMeansInit::given, .centers = given};
+      check(fit_mixture(cluster(), three, options), {0, 10, 100}, -2.01589977);
+    }
+    // By hand, with the floor of 1e-6 for the far row's variance.
+    check(fit_mixture(cluster(), with_outlier.spread(), {.k = 4, .covariance = covariance}), {0, 10, 20, 1e4},
+          -1.97131091);
+  }
+}
+
+TEST_CASE("a mixture starts with each cluster's own weight and variance", "[defaults]") {
+  const auto data = points<double>({-1, 1, 97, 103, 97, 103, 97, 103}).spread();
+  for (const Covariance covariance : {Covariance::diagonal, Covariance::full}) {
+    const MixtureOptions options{
+        .k = 2, .covariance = covariance, .init = KMeansInit::given, .centers = {0, 100}, .loop = {.rounds = 0}};
+    const MixtureModel start = fit_mixture(cluster(), data, options).model;
+    CHECK(relative_error(start.weights, Numbers{0.25, 0.75}) < 1e-15);
+    CHECK(relative_error(start.covariances, Numbers{1.000001, 9.000001}) < 1e-15);
+  }
+}
+
+TEST_CASE("a mixture finds a grid of 25 groups at nine seeds in ten", "[defaults]") {
+  const auto data = grid_of_groups().spread();
+  int found = 0;
+  for (std::uint64_t seed = 0; seed < seeds; ++seed) {
+    found += std::fabs(fit_mixture(cluster(), data, {.k = 25, .seed = seed}).objective + 5.65128778) < 1e-8 ? 1 : 0;
+  }
+  CHECK(found >= 9);
+}
+
+TEST_CASE("a mixture tells the digits apart as well as scikit-learn's", "[defaults]") {
+  const auto path = public_data("digits.csv");
+  if (!path) return;
+  const auto data = load<double>(cluster(), *path, {.has_targets = false, .ignore = {"digit"}});
+  const Level host = choose_leaf({.device = Device::cpu, .threads = 1});
+  const auto labelled = load<double>(host, *path, {.targets = {"digit"}});
+  Labels digits;
+  for (Index i = 0; i < labelled.rows(); ++i) digits.push_back(static_cast<int>(labelled.records(host).y[i][0]));
+  Numbers agreements;
+  for (std::uint64_t seed = 0; seed < seeds; ++seed) {
+    const MixtureFit fit = fit_mixture(cluster(), data, {.k = 10, .seed = seed});
+    CHECK(fit.report.converged());
+    agreements.push_back(adjusted_rand_index(all_labels(predict(cluster(), fit.model, data)), digits));
+  }
+  agreements = sorted(agreements);
+  CHECK((agreements[4] + agreements[5]) / 2 >= 0.47);
+}
+
+TEST_CASE("a full mixture fits columns that are multiples of each other, at any scale", "[defaults]") {
+  Table<double> table{63, 2};
+  for (const double value : groups_around({0, 10, 100}).x) table.x.insert(table.x.end(), {1e7 * value, 3e7 * value});
+  const MixtureFit fit = fit_mixture(cluster(), table.spread(), {.k = 3, .covariance = Covariance::full});
+  CHECK(fit.report.converged());
+  CHECK(relative_error(sorted(fit.model.centers), Numbers{0, 0, 1e8, 3e8, 1e9, 3e9}) < 1e-12);
+  CHECK_THAT(score(cluster(), fit.model, table.spread()).objective, WithinRel(fit.objective, 1e-12));
+}
+
+TEST_CASE("a fuzzy fit tells when its centres coincide", "[defaults]") {
+  const FuzzyFit too_many = fit_fuzzy(cluster(), points<double>({0, 0, 7, 7}).spread(), {.k = 3});
+  CHECK(too_many.report.converged());
+  CHECK(too_many.distinct_centers == 2);
+  CHECK(too_many.rows_lie_on_centers);
+  CHECK(fit_fuzzy(cluster(), groups_around({0, 10, 1e9}).spread(), {.k = 3}).distinct_centers == 3);
+
+  const auto path = public_data("digits.csv");
+  if (!path) return;
+  const auto digits = load<double>(cluster(), *path, {.has_targets = false, .ignore = {"digit"}});
+  const FuzzyFit merged = fit_fuzzy(cluster(), digits, {.k = 10});
+  CHECK(merged.distinct_centers == 1);
+  CHECK(!merged.rows_lie_on_centers);
+  CHECK(fit_fuzzy(cluster(), digits, {.k = 10, .fuzziness = 1.2}).distinct_centers == 10);
+}
+
+TEST_CASE("fuzzy centres leave the first rows, given rows and each other, as seeded ones do", "[defaults]") {
+  const auto table = blobs_of(160, 8, 16, 0.1);
+  const auto data = table.spread();
+  const double seeded = fit_fuzzy(cluster(), data, {.k = 16, .fuzziness = 10}).objective;
+  FuzzyOptions options{.k = 16, .fuzziness = 10, .init = KMeansInit::first};
+  CHECK_THAT(fit_fuzzy(cluster(), data, options).objective, WithinRel(seeded, 1e-8));
+  options.init = KMeansInit::given;
+  options.centers = last_of(table.x, 16 * table.columns);
+  CHECK_THAT(fit_fuzzy(cluster(), data, options).objective, WithinRel(seeded, 1e-8));
+
+  const FuzzyFit parted =
+      fit_fuzzy(cluster(), groups_around({0, 100}).spread(), {.k = 2, .init = KMeansInit::given, .centers = {3, 3}});
+  CHECK(relative_error(sorted(parted.model.centers), Numbers{0, 100}) < 1e-6);
+}
+
+TEST_CASE("restarts keep the best of their fits", "[defaults]") {
+  const auto data = grid_of_groups().spread();
+  const auto check = [&](auto options, const auto& fit_to, double sign) {
+    Numbers ends;
+    options.init = KMeansInit::random;
+    options.restarts = 4;
+    options.loop.on_round = [&](const RoundEnd& end) {
+      if (end.number == 1) ends.emplace_back();
+      ends.back() = sign * end.objective;
+    };
+    const auto fit = fit_to(cluster(), data, options);
+    REQUIRE(ends.size() == 4);
+    CHECK(std::ranges::min(ends) < std::ranges::max(ends) - 1e-3);
+    CHECK_THAT(sign * fit.objective, WithinRel(std::ranges::min(ends), 1e-7));
+    CHECK(score(cluster(), fit.model, data).objective == fit.objective);
+    options.restarts = 0;
+    CHECK_THROWS_WITH(fit_to(cluster(), data, options), contains("at least one start"));
+  };
+  check(MixtureOptions{.k = 25}, fit_mixture<double>, -1);
+  check(FuzzyOptions{.k = 25, .fuzziness = 1.3}, fit_fuzzy<double>, 1);
+}
+
+/// With default limits, the fit must end near where one of 600 rounds does. Its last centre is that of a far group.
+template <class Options, class Fit>
+void check_settles(const Table<double>& table, const Centers& start, Options options, const Fit& fit_to, double error) {
+  const auto data = table.spread();
+  options.k = std::ssize(start);
+  options.init = KMeansInit::given;
+  options.centers = start;
+  options.loop = {.rounds = 600, .tolerance = -1};
+  const Centers settled = fit_to(cluster(), data, options).model.centers;
+  for (const Sync& sync : {Sync{Bsp{}}, Sync{Fsp{.interval = 1e-9, .block_rows = 64}}, Sync{Async{.min_ready = 1}}}) {
+    if (std::is_same_v<Options, KMeansOptions> && std::holds_alternative<Async>(sync)) continue;
+    CAPTURE(sync.index());
+    options.loop = {.sync = sync};
+    const auto fit = fit_to(cluster(), data, options);
+    CHECK(fit.report.converged());
+    for (std::size_t j = 0; j + 1 < start.size(); ++j) CHECK_THAT(fit.model.centers[j], WithinAbs(settled[j], error));
+  }
+}
+
+TEST_CASE("a wide or heavy group does not hide that the other clusters still move", "[defaults]") {
+  Table<double> table = points<double>({1e12 - 1e7, 1e12 + 1e7});
+  for (; table.rows < 202; ++table.rows) table.x.push_back(std::pow(static_cast<double>(table.rows) / 200, 2));
+  check_settles(table, {0, 0.01, 0.02, 0.03, 1e12}, KMeansOptions{}, fit_kmeans<double>, 5e-3);
+  check_settles(table, {0, 0.01, 0.02, 1e12}, FuzzyOptions{}, fit_fuzzy<double>, 1e-3);
+
+  table.weights.assign(table.x.size(), 1);
+  table.weights[0] = table.weights[1] = 1e11;
+  for (const Covariance covariance : {Covariance::diagonal, Covariance::full}) {
+    check_settles(table, {0.2, 0.7, 1e12}, MixtureOptions{.covariance = covariance}, fit_mixture<double>, 3e-3);
+  }
+}
+
+TEST_CASE("tables that the memory cannot hold are refused before they are made", "[defaults]") {
+  const auto wide = Table<double>::random(4, 400'000).spread();
+  CHECK_THROWS_WITH(fit_mixture(cluster(), wide, {.k = 2, .covariance = Covariance::full}), contains("use diagonal"));
+  const FuzzyModel model{.columns = 1, .centers = Numbers(2'000'000)};
+  CHECK_THROWS_WITH(memberships(cluster(), model, points(Numbers(1'000'000)).spread()), contains("memberships"));
+}
+
+}  // namespace
+}  // namespace test
