@@ -55,7 +55,11 @@ def data_sets() -> Iterator[tuple[str, Any, int]]:
     yield "sparse-counts", 5 * random.poisson(np.repeat(random.gamma(0.2, 3, (5, 15)), 80, axis=0)), 5
     steps = np.linspace(-1, 1, 21)
     yield "three-groups", np.r_[steps, steps + 10, steps + 100][:, None], 3
-    yield "grid-of-groups", np.add.outer([0, 10, 20, 30, 40], [-1, 0, 1]).ravel()[np.mgrid[:15, :15].reshape(2, -1).T], 25
+    yield (
+        "grid-of-groups",
+        np.add.outer([0, 10, 20, 30, 40], [-1, 0, 1]).ravel()[np.mgrid[:15, :15].reshape(2, -1).T],
+        25,
+    )
 
 
 def our_fit(command: str, path: Path, k: int, kind: str, seed: int) -> Any:

@@ -32,8 +32,8 @@ struct StepCheck {
     if (!(progress.change <= tolerance)) return progress;
     const double unit = std::sqrt(std::fmax(tolerance, 1e-12));  // near an optimum, a change is a squared step
     const double shrinkage = *last_step * (1 + 1e-6) - step;     // equal steps pass if they are mere rounding
-    const bool is_small = step <= 10 * unit * round.share;
-    if (round.exact && is_small && step * step <= 100 * unit * shrinkage) return progress;
+    const bool is_small = step <= 5 * unit * round.share;
+    if (round.exact && is_small && step * step <= 500 * unit * shrinkage) return progress;
     progress.needs_whole_pass = is_small && progress.change <= tolerance * round.share;
     progress.change = unsettled;
     return progress;

@@ -52,7 +52,7 @@ struct DiagonalMaximisation {
         const auto own = metamr::max(totals[Part<3>{}][j] / mass - square(offset), 0.0) + floors;
         const auto variances = own + shrinkage * team.sum(own) / static_cast<double>(shape.columns);
         const auto center = model.origins[j] + offset;
-        const auto shift = metamr::abs(center - model.centers[j]) - center_rounding * metamr::abs(center);
+        const auto shift = metamr::abs(center - model.centers[j]) - double{center_rounding} * metamr::abs(center);
         step = detail::greater(step, team.max(shift / metamr::sqrt(variances)));
         step = detail::greater(step, team.max(metamr::abs(1.0 - model.covariances[j] / variances)) / 2);
         step = detail::greater(step, 1 - model.weights[j] * weight / mass);

@@ -42,10 +42,8 @@ struct FuzzyShares {
 };
 
 /// The mean squared distance of the rows that are nearest to a centre, or 0 if there are none.
-template <class Sums>
-METAMR_INLINE double spread_of(const Sums& totals, Index j) {
-  const double weight = totals[Part<3>{}][j][0];
-  return weight > 0 ? detail::greater(totals[Part<4>{}][j][0] / weight, 0.0) : 0;
+METAMR_INLINE double spread_of(double weight, double squares) {
+  return weight > 0 && squares > 0 ? squares / weight : 0;
 }
 
 struct MoveFuzzyCenters {
@@ -56,15 +54,17 @@ struct MoveFuzzyCenters {
     const MatrixView<double> centers{numbers.data(), origins.rows(), origins.columns()};
     const View<const double> masses{totals[Part<1>{}].data(), centers.rows()};
     const double least = round.share < 1 ? least_share * team.sum(masses) : 0;
+    const double* const weights = totals[Part<3>{}].data();
+    const double* const squares = totals[Part<4>{}].data();
     double widest = 0;  // stands in for the spread of a centre that has none
-    for (Index j = 0; j < centers.rows(); ++j) widest = detail::greater(widest, spread_of(totals, j));
+    for (Index j = 0; j < centers.rows(); ++j) widest = detail::greater(widest, spread_of(weights[j], squares[j]));
     double step = 0;
     for (Index j = 0; j < centers.rows() && widest > 0; ++j) {
       if (!(masses[j] > least)) continue;
       const auto next = origins[j] + totals[Part<2>{}][j] / masses[j];
-      const auto rounding = center_rounding * (metamr::abs(next) + metamr::abs(origins[j]));
+      const auto rounding = double{center_rounding} * (metamr::abs(next) + metamr::abs(origins[j]));
       const double shift = team.sum(square(metamr::max(metamr::abs(next - centers[j]) - rounding, 0.0)));
-      const double spread = spread_of(totals, j);
+      const double spread = spread_of(weights[j], squares[j]);
       step = detail::greater(step, std::sqrt(shift / (spread > 0 ? spread : widest)));
       team.assign(centers[j], next);
     }

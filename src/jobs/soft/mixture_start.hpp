@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <utility>
 #include <vector>
 
@@ -88,22 +89,23 @@ class MixtureStart {
     return numbers;
   }
 
-  /// A column that happens to be constant in a cell shuts out every row with another value there, for good. Where most
-  /// cells have one, as with pixels, the first rounds draw each component's variances towards their mean.
+  /// A column that hardly varies, such as a pixel at the edge, has a low floor and is constant in many a cell by
+  /// chance. There it outweighs the others, and shuts out every row with another value for good. If cells have several,
+  /// the first rounds draw each component's variances towards their mean.
   bool is_locked(const std::vector<double>& numbers) const {
     if (shape_.covariance == Covariance::full) return false;
     const auto model = shape_.view(numbers.data());
-    Index locked = 0;
+    Index locks = 0;
     for (Index j = 0; j < shape_.k; ++j) {
-      Index constant = 0;
-      Index varying = 0;
+      const View<const double> own = model.covariances[j];
+      const double usual = std::accumulate(own.begin(), own.end(), 0.0) / static_cast<double>(shape_.columns);
       for (Index c = 0; c < shape_.columns; ++c) {
-        if (problem_.moments.variance[c] <= floors_.values[c]) continue;
-        ++(model.covariances[j][c] <= 1.001 * floors_.values[c] ? constant : varying);
+        const double overall = problem_.moments.variance[c];
+        const bool hardly_varies = overall > floors_.values[c] && overall < std::min(usual / 100, 1.0);
+        if (hardly_varies && own[c] <= 1.001 * floors_.values[c]) ++locks;
       }
-      if (constant > 0 && varying > 0) ++locked;
     }
-    return 2 * locked > shape_.k;
+    return locks >= 3 * shape_.k;
   }
 
   double promise_of(std::vector<double> numbers) const { return run(numbers, trial_rounds); }

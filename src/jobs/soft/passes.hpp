@@ -52,7 +52,8 @@ FuzzySurvey Stages<S, T>::apply_fuzzy(const LevelIn<S>& level, const Rows<T>& ro
   const FuzzyShares map{fuzziness, {centers.data(), centers.size() / rows.x.columns(), rows.x.columns()}, out};
   const auto totals = MapReduceJob{map, map.reduce()}.run(level, rows, centers);
   FuzzySurvey survey{totals[Part<0>{}], {}};
-  for (Index j = 0; j < map.origins.rows(); ++j) survey.spreads.push_back(spread_of(totals, j));
+  for (Index j = 0; j < map.origins.rows(); ++j)
+    survey.spreads.push_back(spread_of(totals[Part<3>{}][j][0], totals[Part<4>{}][j][0]));
   return survey;
 }
 
