@@ -208,6 +208,15 @@ TEST_CASE("a wide or heavy group does not hide that the other clusters still mov
   }
 }
 
+TEST_CASE("rows too close for their squared distances are refused, where clusters would have to part them",
+          "[defaults]") {
+  const auto tiny = points<double>({1e-200, 2e-200, 8e-200, 9e-200}).spread();
+  CHECK_THROWS_WITH(fit_kmeans(cluster(), tiny, {.k = 2}), contains("underflow"));
+  CHECK_THROWS_WITH(fit_mixture(cluster(), tiny, {.k = 2}), contains("underflow"));
+  CHECK_THROWS_WITH(fit_fuzzy(cluster(), tiny, {.k = 2}), contains("underflow"));
+  CHECK(clustered(points<double>({0, 1e-200, 5, 5}), {.k = 2}).sizes == Sizes{2, 2});
+}
+
 TEST_CASE("tables that the memory cannot hold are refused before they are made", "[defaults]") {
   const auto wide = Table<double>::random(4, 400'000).spread();
   CHECK_THROWS_WITH(fit_mixture(cluster(), wide, {.k = 2, .covariance = Covariance::full}), contains("use diagonal"));

@@ -97,6 +97,7 @@ class Lloyd {
     if (rows_.size() > 0) level_.backend().copy(fit.labels.data(), labelling().labels, fit.labels.bytes());
     fit.inertia = MapReduceJob{AddInertia{}, Sum<double>{}}.run(level_, rows_, labelling()).value();
     if (!std::isfinite(fit.inertia)) detail::explain_bad_sum(level_, rows_);
+    if (fit.report.converged() && std::ranges::min(fit.sizes) == 0) check_for_underflow();
     fit.model = {.columns = columns_, .centers = centers_.to_vector()};
     return fit;
   }
@@ -198,6 +199,15 @@ class Lloyd {
       used += columns_;
     }
     return true;
+  }
+
+  /// A cluster stays empty if all squared distances are 0, which must mean that the rows lie on their centres.
+  void check_for_underflow() {
+    const double offset = MapReduceJob{LargestOffset{}, Max<double>{}}.run(level_, rows_, labelling()).value();
+    if (offset > 0 && offset < 1e-150) {
+      detail::fail("rows differ by only ", offset,
+                   ", so their squared distances underflow; multiply the data by a constant");
+    }
   }
 
   void forget_totals() {

@@ -25,6 +25,14 @@ struct AddInertia {
   }
 };
 
+/// Into a Max: how far a row is from its centre in any one column, which cannot underflow.
+struct LargestOffset {
+  METAMR_HD void operator()(auto& team, const auto& row, const Labelling& state) const {
+    const double offset = team.max(metamr::abs(cast<double>(row.x) - state.centers[state.labels[row.position]]));
+    team.emit(row.weight > 0 ? offset : 0.0);
+  }
+};
+
 /// Into a Tally: the rows that have moved since `before`, or without it, all as if they had just arrived.
 struct Recount {
   METAMR_HD void operator()(auto& team, const auto& row, const Labelling& state) const {

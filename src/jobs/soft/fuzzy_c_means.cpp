@@ -72,7 +72,7 @@ FuzzyFit fit_fuzzy(const Level& level, const Dataset<T>& data, const FuzzyOption
     check_for_underflow(options);
     soft::Problem<S, T> problem{on, data, options, {{"job", "fcm"}, {"fuzziness", options.fuzziness}}};
     const Index cells = options.k * data.columns();
-    const double copies = 4 + 2 * problem.state_copies() + problem.table_copies();
+    const double copies = 7 + 2 * problem.state_copies() + problem.table_copies();
     kmeans::require_own_doubles(level, copies * static_cast<double>(cells), "the centres' tables", "lower k");
     return problem.best_fit(kmeans::Best::least, [&](Index restart, const soft::Course& course) {
       std::vector<double> centers =
