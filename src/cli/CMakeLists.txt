@@ -4,7 +4,7 @@ add_executable(metamr_cli main.cpp command_line.cpp console.cpp input.cpp job.cp
   signal_watch.cpp summary.cpp clustering.cpp model_summary.cpp slow_ranks.cpp
   earlier_rows.cpp npy.cpp output_check.cpp output_format.cpp row_output.cpp
   admm.cpp cnn.cpp generate.cpp info.cpp kmeans.cpp linreg.cpp logreg.cpp picture.cpp predict.cpp soft_clustering.cpp
-  synthetic.cpp)
+  soft_notices.cpp synthetic.cpp)
 set_target_properties(metamr_cli PROPERTIES OUTPUT_NAME metamr)
 target_include_directories(metamr_cli PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(metamr_cli PRIVATE metamr::metamr CLI11::CLI11 nlohmann_json::nlohmann_json ZLIB::ZLIB)

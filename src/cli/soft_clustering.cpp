@@ -1,6 +1,7 @@
 #include "cli/clustering.hpp"
 #include "cli/console.hpp"
 #include "cli/model_summary.hpp"
+#include "cli/soft_notices.hpp"
 #include "metamr/core/stopwatch.hpp"
 
 // The commands gmm and fcm.
@@ -36,6 +37,7 @@ void train(const Level& level, const ClusteringCommand& command, Options options
   options.checkpoint = begin_recovery(level, job);
   const auto fit = fit_to(level, input.data, options);
   const auto summarise = [&](Summary& summary) {
+    give_notices(level, options, fit);
     summary.show("objective", fit.objective, 10);
     summarise_rest(fit.model, summary);
     summarise_centers(fit.model.centers, fit.model.columns, fit.model.schema, summary);
