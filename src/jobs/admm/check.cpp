@@ -51,8 +51,8 @@ Verdict check_optimum(Objective& objective, const Scales& scales, Vector model, 
   const bool has_kinks = objective.problem().terms.has_kinks;
   const bool is_settled = options.occasion == Occasion::settled;
   verdict.gap = std::max(by_coordinates, descent.gained);
-  const bool is_unseen = verdict.gap > std::max(mismatch * seen, verdict.allowed);
-  const bool is_blocked = has_kinks && descent.promised > std::max(squared(mismatch) * seen, verdict.allowed);
+  const bool is_unseen =
+      std::max(verdict.gap, has_kinks ? descent.promised : 0) > std::max(mismatch * seen, verdict.allowed);
   if (has_kinks) {
     // Kinks can block a step that leads the right way, so its promise counts. Slopes that move are no subgradients yet.
     const double slopes_moving = std::sqrt(first.loss.moved) / first.loss.total_slope;
@@ -60,12 +60,12 @@ Verdict check_optimum(Objective& objective, const Scales& scales, Vector model, 
   }
   verdict.is_optimal = verdict.gap <= verdict.allowed;
   // A slow loop is left to what it can see, but Newton steps end its creeping along a smooth loss's tail.
-  const bool is_hidden = is_settled ? !verdict.is_optimal : is_unseen || is_blocked;
+  const bool is_hidden = is_settled ? !verdict.is_optimal : is_unseen;
   const bool creeps = verdict.is_optimal && !is_settled && !has_kinks;
   verdict.may_rest = has_kinks && !is_hidden && !verdict.is_optimal;
   if (!is_hidden && !creeps) return verdict;
 
-  const bool has_settled = descend_fully(point, verdict.allowed, is_blocked ? 100 + options.rounds / 4 : 0);
+  const bool has_settled = descend_fully(point, verdict.allowed, has_kinks && is_unseen ? 100 + options.rounds / 4 : 0);
   verdict.objective = point.value().total();
   verdict.is_separable = point.is_separable();
   if (is_hidden && !verdict.is_separable) verdict.scales = point.better_scales(scales);
