@@ -47,7 +47,7 @@ void require_memory(const Level& level, const Rows<T, Matrix>& rows) {
   double all_stored = 0;
   for (const double other : all_gather(level, stored)) all_stored += other;
   const double own_columns = rows.streams() ? columns : std::min(columns, stored);
-  const double for_check = 28 * std::min(columns, all_stored) + 9 * own_columns;
+  const double for_check = 32 * std::min(columns, all_stored) + 9 * own_columns;
   const double for_shard = level.space() == Space::host ? 16 * own_columns + 7 * static_cast<double>(rows.size()) : 0;
   const double own = std::max(16 * columns, 8 * columns + for_check + for_shard + indices);
   detail::require_doubles(level, std::ranges::max(all_gather(level, own)), "ADMM's vectors",
