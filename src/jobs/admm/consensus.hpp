@@ -218,9 +218,9 @@ class Consensus {
     std::vector<double> w = model();
     const double intercept = w.back();
     w.pop_back();
-    report.objective = loss.value + end.penalty;
+    const double objective = report.objective = loss.value + end.penalty;
     return {.model = {.coefficients = std::move(w), .intercept = intercept},
-            .objective = report.objective,
+            .objective = objective,
             .accuracy = terms_.classifies ? loss.accuracy() : 0,
             .primal_residual = end.primal_residual,
             .dual_residual = end.dual_residual,
