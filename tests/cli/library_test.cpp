@@ -79,7 +79,7 @@ TEST_CASE_METHOD(Terminal, "models of format version 1 still predict", "[library
 
 TEST_CASE_METHOD(Terminal, "rows leave a slow rank, and the report shows it", "[library]") {
   REQUIRE(metamr("generate blobs --rows 20000 --columns 8 -k 4 --noise 0.1 --out blobs.npy").status == 0);
-  const std::string job = "gmm blobs.npy -k 4 --threads 1 --json ";
+  const std::string job = "fcm blobs.npy -k 4 --fuzziness 4 --threads 1 --json ";  // enough rounds for rows to move
   const auto plain = metamr(job + "--labels-out plain", 2).json();
   const auto fit = metamr(job + "--labels-out moved --sync fsp --slow 1:50 --log trace", 2).json();
   CHECK(fit["converged"] == true);
