@@ -38,6 +38,19 @@ std::vector<double> centers_of_model(const Level& level, const std::string& path
   detail::fail("--init ", path, " holds a ", detail::excerpt(kind), ", not a model of kmeans, gmm or fcm");
 }
 
+/// No option says whether this file has a header, so where its first line could be one, the count of centres does.
+Dataset<double> load_centers(const Level& host, const std::string& path, LoadOptions options, Index k) {
+  try {
+    return load<double>(host, path, options);
+  } catch (const Error& error) {
+    if (std::string_view{error.what()}.find("--no-header") == std::string_view::npos) throw;
+  }
+  options.header = HeaderLine::absent;
+  Dataset<double> all_lines = load<double>(host, path, options);
+  options.header = HeaderLine::present;
+  return all_lines.rows() == k + 1 ? load<double>(host, path, options) : all_lines;
+}
+
 std::vector<double> read_centers(const Level& level, const ClusteringCommand& command, Index k, const Schema& schema) {
   if (command.start.ends_with(".safetensors")) return centers_of_model(level, command.start, schema);
   return level.together([&] {
@@ -46,12 +59,11 @@ std::vector<double> read_centers(const Level& level, const ClusteringCommand& co
     }
     const Level host = choose_leaf({.device = Device::cpu, .threads = level.threads()});
     const TextOptions& text = command.job.input.text;
-    const Dataset<double> file =
-        load<double>(host, command.start,
-                     {.has_targets = false,
-                      .like = schema,
-                      .text = {.decimal = text.decimal, .encoding = text.encoding},
-                      .on_notice = [&](const std::string& message) { notice(level, message); }});
+    const LoadOptions options{.has_targets = false,
+                              .like = schema,
+                              .text = {.decimal = text.decimal, .encoding = text.encoding},
+                              .on_notice = [&](const std::string& message) { notice(level, message); }};
+    const Dataset<double> file = load_centers(host, command.start, options, k);
     if (file.rows() != k) {
       detail::fail(command.start, " has ", counted(file.rows(), "row"), ", but -k is ", k,
                    "; give one row for each centre");

@@ -5,7 +5,6 @@
 #include <filesystem>
 #include <set>
 #include <span>
-#include <utility>
 
 #include "cli/existing_file.hpp"
 #include "cli/npy.hpp"
@@ -19,7 +18,7 @@ using Cells = std::span<const std::string>;
 /// The first lines of a file, split as our own output would be. Cells keep their quotes.
 struct Sample {
   std::vector<std::vector<std::string>> lines{};
-  bool has_tabs = false;
+  bool has_ids = false;  ///< the last line is an id, a tab, and values with another delimiter
 
   /// Whether all lines are equally wide and meet `fits`, after an id on each where there may be ids.
   template <class Fits>
@@ -40,6 +39,7 @@ Sample sample_of(const std::string& path) {
   ExistingFile file{path};
   Sample sample;
   std::vector<std::string> line(1);
+  std::string delimiters;
   bool quoted = false;
   for (int count = 0; count < most_pieces && sample.lines.size() < 2; ++count) {
     std::string piece = file.read(piece_bytes);
@@ -48,11 +48,16 @@ Sample sample_of(const std::string& path) {
     for (const char c : piece) {
       if (c == '\0') return {};  // binary
       quoted = quoted != (c == '"');
-      sample.has_tabs = sample.has_tabs || c == '\t';
+      if (!quoted && (c == '\t' || c == ',' || c == ':')) delimiters += c;
       if (quoted || (c != '\n' && c != ',' && c != '\t')) {
         line.back() += c;
       } else if (c == '\n') {
-        sample.lines.push_back(std::exchange(line, {""}));
+        if (line.size() > 1 || line[0].find_first_not_of(" \r") != std::string::npos) {
+          sample.lines.push_back(line);
+          sample.has_ids = delimiters.starts_with("\t,") || delimiters.starts_with("\t:");
+        }
+        line.assign(1, "");
+        delimiters.clear();
       } else {
         line.emplace_back();
       }
@@ -90,11 +95,17 @@ bool has_any_form(const Sample& sample, bool may_have_ids) {
     return true;
   }
   const auto is_word = [](Cells cells) {
-    return cells.size() == 1 && cells[0].find_first_of(" ;|\r") == std::string::npos;
+    return cells.size() == 1 && cells[0].find_first_of(" ;:|\r") == std::string::npos;
   };
   const auto ends_like_first = [&](Cells line) { return line.back() == sample.lines.front().back(); };
   return sample.all(may_have_ids, is_word) &&
          std::ranges::count_if(sample.lines, ends_like_first) > 1;  // no header recurs
+}
+
+/// By their last lines, which lie beyond any title, comments and header.
+bool have_same_columns(const Sample& a, const Sample& b) {
+  if (a.lines.empty() || b.lines.empty() || a.has_ids != b.has_ids) return false;
+  return a.lines.back().size() == b.lines.back().size();
 }
 
 }  // namespace
@@ -110,13 +121,12 @@ ExistingRows judge_existing_rows(const RowFile& file, const std::vector<std::str
   const auto first_part = std::ranges::find_if(input_parts, has_content);
   const Sample input = first_part != input_parts.end() ? sample_of(*first_part) : Sample{};
   const Sample existing = sample_of(file.path);
-  const bool ids = input.has_tabs;
-  const bool is_as_wide = existing.width() == input.width();
-  if (has_form(existing, file.form, ids)) {
-    return is_as_wide && has_form(input, file.form, ids) ? ExistingRows::either : ExistingRows::output;
-  }
-  const bool is_like_input = is_as_wide && has_any_form(input, ids);
-  return has_any_form(existing, ids) && !is_like_input ? ExistingRows::output : ExistingRows::data;
+  const bool ids = input.has_ids;
+  const bool is_like_input = have_same_columns(existing, input);
+  if (has_form(existing, file.form, ids)) return is_like_input ? ExistingRows::either : ExistingRows::output;
+  if (has_any_form(existing, ids) && !is_like_input) return ExistingRows::output;
+  // An input in UTF-16 may have ids that its sample does not show.
+  return input.lines.empty() && has_form(existing, file.form, true) ? ExistingRows::either : ExistingRows::data;
 }
 
 }  // namespace metamr::cli

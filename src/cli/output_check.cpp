@@ -37,11 +37,10 @@ void check_output(const Level& level, const std::string& path, OutputKind kind, 
                   const std::function<void()>& check_content) {
   level.together([&] {
     if (level.rank() != 0 || path.empty()) return;
-    if (OutputFile::replaces_content(path)) {
-      if (force) return;
-      check_content();
-    }
-    check_extension(path, kind);
+    if (!OutputFile::replaces_content(path)) return check_extension(path, kind);
+    if (force) return;
+    check_content();
+    if (kind != OutputKind::model && kind != OutputKind::checkpoint) check_extension(path, kind);
   });
 }
 

@@ -62,6 +62,14 @@ TEST_CASE_METHOD(Terminal, "kmeans starts from a file's centres, or alike from a
   CHECK(metamr(start + "5").json()["centers"] != metamr(start + "4").json()["centers"]);
 }
 
+TEST_CASE_METHOD(Terminal, "-k tells whether the first line of --init is a centre or a header", "[kmeans]") {
+  write("points.csv", "0.5,1,2\n5,5,5.5\n");
+  write("start.csv", "0,1,2\n5,5,5\n");
+  const std::string job = "kmeans points.csv --init start.csv --max-rounds 0 --json -k ";
+  check_near(metamr(job + "2").json()["centers"][0], {0, 1, 2});
+  check_near(metamr(job + "1").json()["centers"][0], {5, 5, 5});
+}
+
 TEST_CASE_METHOD(Terminal, "--init matches a model's features as it does a file's columns", "[kmeans]") {
   write("start.csv", "ab,AB,c\n1,2,3\n");
   REQUIRE(metamr("kmeans start.csv -k 1 --out start.safetensors").status == 0);

@@ -97,6 +97,15 @@ TEST_CASE_METHOD(Outputs, "rows replace earlier rows, and no data", "[outputs]")
   write("part2.csv", "2.5\n3.5\n");
   check_kept("predict model part2.csv --out", "part1.csv");
   for (const int ranks : {1, 2}) check_runs("predict model part2.csv --out new.csv", ranks);
+
+  // Parts that could be labels after ids, beside parts that could not.
+  write("b1.tsv", "1.5\t0\n2.5\t1\n");
+  write("b2.tsv", "# note\n3.5\t2\n4.5\t7\n");
+  check_kept("kmeans b2.tsv -k 2 --labels-out", "b1.tsv");
+  write("ids1.txt", "1\t0.5:1\n2\t1.5:0\n3\t0.5:1\n");
+  write("ids2.txt", "4\t0.5:2\n5\t1.5:3\n");
+  check_kept("kmeans ids2.txt -k 2 --labels-out", "ids1.txt");
+  for (const char* k : {"2", "1"}) check_runs(std::string{"kmeans ids2.txt --labels-out ids.tsv -k "} + k);
 }
 
 TEST_CASE_METHOD(Outputs, "an extension decides the format", "[outputs]") {
@@ -141,6 +150,11 @@ TEST_CASE_METHOD(Outputs, "an error after the fit costs neither the model nor th
   CHECK(unsaved.status == 1);
   CHECK_THAT(unsaved.err, contains("No space left") && contains(".safetensors instead"));
   CHECK_THAT(std::stod(metamr("predict metamr-model-*.safetensors line.csv").out), WithinAbs(1, 1e-9));
+
+  const Outcome nowhere = shell(
+      R"(cd /proc && TMPDIR=/proc OMPI_MCA_orte_tmpdir_base=/tmp "$METAMR" linreg "$OLDPWD/line.csv" --out /dev/full)");
+  CHECK((nowhere.status == 1 && nowhere.err.find("printed as JSON") != std::string::npos));
+  check_near(nlohmann::json::parse(nowhere.out)["coef"], {2});
 }
 
 }  // namespace

@@ -107,7 +107,10 @@ TEST_CASE("a row's state is given only as the type that is attached", "[mistakes
   CHECK(smaller.values().to_vector() == std::vector<float>(2 * rows.size()));
   PerRecord<Index> as_large{level(), rows.size(), 2};
   CHECK_THROWS_WITH(as_doubles.run(level(), as_large.attach(rows)), test::contains("another type"));
-  STATIC_REQUIRE(detail::type_tag<Label> != detail::type_tag<Score>);
+  PerRecord<Label> labels{level(), rows.size(), 2};
+  CHECK(MapReduceJob{Note<Label>{}, Sum<int>{}}.run(level(), labels.attach(rows)).value() == 40);
+  CHECK_THROWS_WITH((MapReduceJob{Note<Score>{}, Sum<int>{}}.run(level(), labels.attach(rows))),
+                    test::contains("another type"));
 
   PerRecord<double> right{level(), rows.size(), 2};
   CHECK_THROWS_WITH((MapReduceJob{Note<float>{}, Sum<int>{}}.run(level(), right.attach(rows))),

@@ -8,6 +8,7 @@
 #include "jobs/admm/check_schedule.hpp"
 #include "jobs/admm/outbox.hpp"
 #include "jobs/admm/shard_solver.hpp"
+#include "jobs/smooth/loop_series.hpp"
 #include "metamr/iterate/checkpoint.hpp"
 
 namespace metamr::admm {
@@ -39,18 +40,15 @@ class Consensus {
 
   /// Collective.
   AdmmFit run(Holding rows, Checkpoint& checkpoint) {
-    Report report = loop(rows, checkpoint, options_.loop);
+    smooth::LoopSeries series{options_.loop};
+    series.add(loop(rows, checkpoint, options_.loop));
+    const Report& report = series.report();
     // A checkpoint may hold a loop that ended on its residuals alone.
     if (report.converged() && schedule_.has_passed == 0 && !check(Occasion::settled, report.rounds).is_optimal) {
-      checkpoint.stage("mended");
-      LoopOptions rest = options_.loop;
-      rest.rounds = std::max<Index>(rest.limits().rounds - report.rounds, 0);
-      const Index earlier = report.rounds;
-      report = loop(rows, checkpoint, rest);
-      report.rounds += earlier;
-      report.resumed_rounds += earlier;
+      checkpoint.stage("continued1");
+      series.add(loop(rows, checkpoint, series.next()));
     }
-    return finish(std::move(report), rows.count > 0);
+    return finish(report, rows.count > 0);
   }
 
  private:

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
+#include <limits>
 #include <utility>
 
 #include "metamr/core/stopwatch.hpp"
@@ -16,7 +18,7 @@ class LoopSeries {
   Index rounds_left() const { return std::max<Index>(options_.limits().rounds - report_.rounds, 0); }
 
   /// For the next loop, which gets at most so many rounds. They refer to this object.
-  LoopOptions next(Index most_rounds) {
+  LoopOptions next(Index most_rounds = std::numeric_limits<Index>::max()) {
     LoopOptions options = options_;
     const Index before = report_.rounds;
     options.rounds = std::min(before > 0 ? rounds_left() : options_.limits().rounds, most_rounds);
