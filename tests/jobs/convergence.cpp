@@ -111,6 +111,11 @@ TEST_CASE("a fit finds what lies in the small difference of two columns") {
     const auto check = [&](const Table<double>& table, const Table<double>& apart) {
       classes == 1 ? check_linear(table, fit_linear(cluster(), apart.spread()).objective, 1e-6)
                    : check_logistic(table, NewtonReference{apart}.optimum(12), 1e-6);
+      auto wide = sparse_form(table);
+      wide.columns = 300;
+      classes == 1 ? check_optimal(fit_linear(cluster(), wide.spread(), gd),
+                                   fit_linear(cluster(), apart.spread()).objective, 1e-5)
+                   : check_optimal(fit_logistic(cluster(), wide.spread()), NewtonReference{apart}.optimum(12), 1e-5);
     };
     Table<double> apart = counts_table(5, classes);
     for (Index i = 0; i < apart.rows; ++i) apart.at(i, 0) *= 1e7;
@@ -123,6 +128,11 @@ TEST_CASE("a fit finds what lies in the small difference of two columns") {
     apart = missing;
     for (Index i = 0; i < apart.rows; ++i) apart.at(i, 1) -= apart.at(i, 0);
     check(missing, apart);
+    const Table<float> single{
+        missing.rows, 3, {missing.x.begin(), missing.x.end()}, {missing.y.begin(), missing.y.end()}};
+    classes == 1 ? check_optimal(fit_linear(cluster(), single.spread(), gd),
+                                 fit_linear(cluster(), apart.spread()).objective, 1e-5)
+                 : check_optimal(fit_logistic(cluster(), single.spread()), NewtonReference{apart}.optimum(12), 1e-5);
   }
 }
 
@@ -167,7 +177,20 @@ TEST_CASE("dependent and constant columns are not taken for separable classes") 
   for (Index i = 0; i < plain.rows; ++i)
     table.x.insert(table.x.end(),
                    {plain.at(i, 0) / 10, 0.1, plain.at(i, 1) / 10, plain.at(i, 0) / 10 + plain.at(i, 1) / 10});
-  check_logistic(table, NewtonReference{plain}.optimum(12));
+  const double optimum = NewtonReference{plain}.optimum(12);
+  check_logistic(table, optimum);
+  const Table<float> single{table.rows, 4, {table.x.begin(), table.x.end()}, {table.y.begin(), table.y.end()}};
+  check_optimal(fit_logistic(cluster(), single.spread()), optimum, 1e-6);
+}
+
+TEST_CASE("a column that marks easy rows of both classes does not separate them") {
+  Table<double> table = counts_table(3, 2);
+  const LogisticModel model = fit_logistic(cluster(), table.spread()).model;
+  for (Index i = 0; i < table.rows; ++i) {
+    table.at(i, 2) = i < 10 ? 1 : 0;
+    if (i < 10) table.at(i, 0) = (table.y[i] == 1 ? 25 : -25) / model.coefficients[0];
+  }
+  check_optimal(fit_logistic(cluster(), table.spread()), NewtonReference{table}.optimum(40));
 }
 
 TEST_CASE("a fit that restarts counts its rounds once, keeps to its limit, and resumes with the same bits") {

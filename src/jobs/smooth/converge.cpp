@@ -3,6 +3,7 @@
 #include <cmath>
 #include <limits>
 
+#include "jobs/smooth/finisher.hpp"
 #include "jobs/smooth/inspector.hpp"
 #include "jobs/smooth/loop_series.hpp"
 #include "metamr/core/collectives.hpp"
@@ -62,10 +63,17 @@ class Searches {
     const bool is_last = is_idle || (has_ended && restarts_left_ <= 0);
     outcome_.separable = finding.separable;
     if (finding.separated) return StopReason::stalled;
-    if ((has_ended || is_last) &&
-        finding.newton.fall <= (is_last ? inspector_.acceptable(finding.objective) : negligible))
-      return finding.separable ? StopReason::stalled : StopReason::converged;
-    if (is_last || !std::isfinite(finding.newton.fall)) return StopReason::stalled;
+    if (!std::isfinite(finding.newton.fall)) return StopReason::stalled;
+    if (is_last || (has_ended && finding.newton.fall <= negligible)) {
+      const auto wish = [&] {
+        return checkpoint_.interrupted()  ? StopReason::interrupted
+               : series_.is_out_of_time() ? StopReason::time_limit
+                                          : StopReason::none;
+      };
+      const StopReason reason = Finisher{level_, solver_, inspector_, wish}.finish(outcome_.point, finding);
+      outcome_.separable = finding.separable;
+      return reason == StopReason::converged && finding.separable ? StopReason::stalled : reason;
+    }
     if (series_.rounds_left() == 0) return StopReason::round_limit;
     outcome_.separable = false;
     inspector_.advance(outcome_.point, finding);

@@ -123,12 +123,25 @@ Scaling Scaling::for_point(const Point& point, Loss loss) {
           std::vector<double>(factors)};
 }
 
+std::vector<double> Scaling::times(const std::vector<double>& values) const {
+  const Index size = std::ssize(values);
+  const Index scores = size - std::ssize(means);
+  const Index d = std::ssize(means) / scores;
+  std::vector<double> product(size);
+  Team<detail::CpuLanes<16>> team{{}};
+  const Preconditioner inverse{{diagonal.data(), size},
+                               {means.data(), scores, d},
+                               {factors.data(), std::ssize(factors) / d, d},
+                               {product.data(), size}};
+  inverse.times(team, {values.data(), size});
+  return product;
+}
+
 NewtonStep newton_step(const Objective& objective, const Point& point, const Probe& probe, const Survey& sums) {
   const Index d = point.columns();
   const Index scores = point.scores();
   const Index size = std::ssize(point.values);
-  NewtonStep newton{Scaling::for_point(point, objective.loss), std::vector<double>(scores * d, HUGE_VAL),
-                    std::vector<double>(size)};
+  NewtonStep newton{Scaling::for_point(point, objective.loss), std::vector<double>(scores * d, HUGE_VAL)};
   Scaling& scaling = newton.scaling;
   const Index blocks = blocks_of(point, objective.loss);
   for (Index t = 0; t < blocks; ++t) invert_block(objective, point, probe, sums, t, newton);
@@ -137,20 +150,18 @@ NewtonStep newton_step(const Objective& objective, const Point& point, const Pro
     scaling.means[i] = scaling.means[i % d];
   }
 
-  std::vector<double> descent(size);
+  std::vector<double>& descent = newton.descent = std::vector<double>(size);
   for (Index t = 0; t < scores; ++t) {
     const Index row = probe.first_row(t, d);
     for (Index j = 0; j < d; ++j)
       descent[t * d + j] = -sums.features[row * d + j] / sums.weight() - objective.l2 * point.values[t * d + j];
     descent[scores * d + t] = -sums.intercepts[row] / sums.weight();
   }
-  Team<detail::CpuLanes<16>> team{{}};
-  const Preconditioner inverse{{scaling.diagonal.data(), size},
-                               {scaling.means.data(), scores, d},
-                               {scaling.factors.data(), std::ssize(scaling.factors) / d, d},
-                               {newton.step.data(), size}};
-  inverse.times(team, {descent.data(), size});
+  newton.step = scaling.times(descent);
   newton.fall = std::abs(std::inner_product(descent.begin(), descent.end(), newton.step.begin(), 0.0)) / 2;
+  // A squared loss's intercepts follow from the means in the end, so what they lack is no part of the fall.
+  for (Index i = scores * d; objective.loss == Loss::squared && objective.intercept && i < size; ++i)
+    newton.step[i] += descent[i];
   return newton;
 }
 

@@ -23,6 +23,9 @@ struct Scaling {
 
   /// Zeros, of the sizes that `newton_step` gives.
   static Scaling for_point(const Point& point, Loss loss);
+
+  /// Local. The preconditioner times a vector that is like a point's values.
+  std::vector<double> times(const std::vector<double>& values) const;
 };
 
 /// A sketch where its factors cost little.
@@ -34,6 +37,7 @@ struct NewtonStep {
   Scaling scaling;
   std::vector<double> variances{};  ///< about `scaling.means`; infinite for a score without curvature
   std::vector<double> step{};       ///< to the minimum
+  std::vector<double> descent{};    ///< the negative gradient
   double fall = 0;                  ///< of the objective, on the way there
   Index rank = 0;                   ///< of all blocks together
 };

@@ -25,14 +25,15 @@ double Inspector::objective_of(const Point& point, const Survey& sums) const {
 }
 
 // Rank 0 decides for all, as processors may round the algebra differently.
-NewtonStep Inspector::step_from(const Point& point, const Probe& probe, const Survey& sums) const {
+NewtonStep Inspector::step_from(const Objective& objective, const Point& point, const Probe& probe,
+                                const Survey& sums) const {
   NewtonStep newton;
   level_.together([&] {
     const algebra::BlasThreads threads{1};
-    if (level_.rank() == 0) newton = newton_step(solver_.objective, point, probe, sums);
+    if (level_.rank() == 0) newton = newton_step(objective, point, probe, sums);
   });
-  for (auto* values :
-       {&newton.scaling.diagonal, &newton.scaling.means, &newton.scaling.factors, &newton.variances, &newton.step}) {
+  for (auto* values : {&newton.scaling.diagonal, &newton.scaling.means, &newton.scaling.factors, &newton.variances,
+                       &newton.step, &newton.descent}) {
     broadcast(level_, *values);
   }
   broadcast(level_, newton.fall);
@@ -61,47 +62,58 @@ bool Inspector::recentre(Point& point, const NewtonStep& newton) const {
   return has_moved;
 }
 
+// Where the loss only fades, Newton's step widens the margins by about 1 each time, and does nothing else.
+bool Inspector::only_fades(const Point& point, const Probe& probe) const {
+  const Probe all_rows{probe.loss, probe.takes_class_numbers, probe.detail};
+  const NewtonStep newton = step_from(solver_.objective, point, all_rows, solver_.survey(point, all_rows, {}));
+  const Survey sums =
+      solver_.survey(point, {probe.loss, probe.takes_class_numbers, Detail::none, probe.settled_below}, newton.step);
+  return sums.most_gained > 0.1 && sums.most_lost < sums.most_gained / 100;
+}
+
 Finding Inspector::inspect(Point& point, double objective) const {
   const Objective& f = solver_.objective;
   Probe probe{f.loss, f.takes_class_numbers, detail_for(point, f.loss)};
   if (f.loss == Loss::logistic) {
     // A search stops once a row's whole loss is within its tolerance, so such a row must count as settled.
     const double share = negligible(objective) / objective;
-    probe.settled_below =
-        objective * std::min(share * static_cast<double>(solver_.rows), std::max(1e-3, std::sqrt(share)));
+    probe.settled_below = objective *
+                          std::min(share * static_cast<double>(solver_.rows), std::max(1e-3, std::sqrt(share))) /
+                          static_cast<double>(point.scores());
   }
   constexpr int most_centrings = 4;  // each gains 16 digits
   Survey sums;
   Finding finding;
   for (int centrings = 0;; ++centrings) {
     sums = solver_.survey(point, probe, {});
-    finding.newton = step_from(point, probe, sums);
+    finding.newton = step_from(f, point, probe, sums);
     if (centrings == most_centrings || !recentre(point, finding.newton)) break;
   }
   finding.objective = objective_of(point, sums);
+  finding.probe = probe;
   if (f.loss == Loss::squared) return finding;
 
   if (f.l2 == 0) {
     finding.separable = finding.separated = sums.misses == 0 && finding.objective < 0.999 * std::numbers::ln2;
     if (finding.separated) return finding;
-    if (finding.newton.rank < point.scores() * (point.columns() + (f.intercept ? 1 : 0))) {
-      const Point zero{point.centre, std::vector<double>(point.values.size())};
-      const Probe all_rows{f.loss, f.takes_class_numbers, probe.detail};
-      finding.separable = finding.newton.rank < step_from(zero, all_rows, solver_.survey(zero, all_rows, {})).rank;
-    }
+    const Index most = point.scores() * (point.columns() + (f.intercept ? 1 : 0));
+    finding.separable = finding.newton.rank < most && only_fades(point, probe);
   }
 
   // So far each settled row has counted by its tangent, which is safe but asks too much where one holds a coefficient
   // back. The step without them tells which do, and the step with those tells which still do.
   constexpr int most_passes = 6;
   const double small = negligible(finding.objective);
-  probe.relaxes = true;
-  for (int pass = 0; pass < most_passes && (pass > 1 || finding.newton.fall > small); ++pass) {
-    const double before = finding.newton.fall;
-    const std::vector<double> step = pass == 0 ? std::vector<double>{} : std::move(finding.newton.step);
-    finding.newton = step_from(point, probe, solver_.survey(point, probe, step));
-    if (pass > 0 && std::abs(finding.newton.fall - before) <= small + before / 1000) break;
+  if (finding.newton.fall <= small) return finding;
+  Finding relaxed = finding;
+  relaxed.probe.relaxes = true;
+  for (int pass = 0; pass < most_passes && (pass > 1 || relaxed.newton.fall > small); ++pass) {
+    const double before = relaxed.newton.fall;
+    if (pass > 0) relaxed.walls = std::move(relaxed.newton.step);
+    relaxed.newton = step_from(f, point, relaxed.probe, solver_.survey(point, relaxed.probe, relaxed.walls));
+    if (pass > 0 && std::abs(relaxed.newton.fall - before) <= small + before / 1000) break;
   }
+  if (relaxed.newton.fall < finding.newton.fall) finding = std::move(relaxed);
   return finding;
 }
 

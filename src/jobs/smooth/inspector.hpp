@@ -8,8 +8,10 @@ namespace metamr::smooth {
 struct Finding {
   double objective = 0;
   NewtonStep newton{};
-  bool separable = false;  ///< in some direction the loss only fades, so there is no optimum
-  bool separated = false;  ///< and the point classifies every row already
+  Probe probe{};                ///< that found the step
+  std::vector<double> walls{};  ///< the step that told it which settled rows hold back
+  bool separable = false;       ///< in some direction the loss only fades, so there is no optimum
+  bool separated = false;       ///< and the point classifies every row already
 };
 
 /// Judges the points that searches end at. All calls are collective.
@@ -26,18 +28,24 @@ class Inspector {
   /// gradient.
   void advance(Point& point, Finding& finding) const;
 
+  double tolerance() const { return tolerance_; }
+
   /// The fall of the objective that is not worth another search.
   double negligible(double objective) const { return allowance(objective, 1); }
 
   /// The fall that may remain in a converged fit, if no search can get it.
   double acceptable(double objective) const { return allowance(objective, 1e4); }
 
+  /// Takes this share of the finding's step, unless that is worse.
+  bool try_step(Point& point, Finding& finding, double share) const;
+
+  NewtonStep step_from(const Objective& objective, const Point& point, const Probe& probe, const Survey& sums) const;
+
  private:
   double allowance(double objective, double factor) const;
   double objective_of(const Point& point, const Survey& sums) const;
-  NewtonStep step_from(const Point& point, const Probe& probe, const Survey& sums) const;
-  bool try_step(Point& point, Finding& finding, double share) const;
   bool recentre(Point& point, const NewtonStep& newton) const;
+  bool only_fades(const Point& point, const Probe& probe) const;
 
   const Level& level_;
   const Solver& solver_;

@@ -17,6 +17,8 @@ class LoopSeries {
 
   Index rounds_left() const { return std::max<Index>(options_.limits().rounds - report_.rounds, 0); }
 
+  bool is_out_of_time() const { return clock_.seconds() >= options_.seconds; }
+
   /// For the next loop, which gets at most so many rounds. They refer to this object.
   LoopOptions next(Index most_rounds = std::numeric_limits<Index>::max()) {
     LoopOptions options = options_;

@@ -29,6 +29,7 @@ enum class Detail : std::uint8_t {
   none,
   diagonal,  ///< then the sums of x and of x², weighted by the curvature
   sketch,    ///< then random sums of the rows, whose Gram matrix is close to the Hessian
+  product,   ///< the block's part of the Hessian times a direction, in place of the gradient
 };
 
 /// A row's error for a score is settled if it is below `settled_below`. Its curvature then fades too fast to say
@@ -43,7 +44,8 @@ struct Probe {
   std::int32_t* labels = nullptr;  ///< in the level's memory: gets the place of each row's largest score
 
   METAMR_HD Index block_rows(Index columns) const {
-    return detail == Detail::none ? 0 : detail == Detail::diagonal ? 3 : 1 + 8 * (columns + 8);
+    if (detail == Detail::sketch) return 1 + 8 * (columns + 8);
+    return detail == Detail::diagonal ? 3 : detail == Detail::product ? 1 : 0;
   }
 
   /// All scores have the same squared loss, so only the first has more than a gradient.
@@ -61,11 +63,13 @@ struct Survey {
   std::vector<double> features{};    ///< the blocks' rows
   std::vector<double> intercepts{};  ///< for each of them, the same for a column of ones
   double reach = 1;  ///< below 1, the share of the step up to a row that is far from the boundary and would cross it
+  double most_gained = 0;  ///< the most that the step widens a settled row's margin
+  double most_lost = 0;    ///< and that it narrows one, or changes any other row's
 
   double weight() const { return hits + misses; }
 };
 
-/// Collective. `step` is like the point's values, or empty for none.
+/// Collective. `step` is like the point's values, or empty for none. For a product, the direction follows it.
 template <Space S, class T, class Matrix>
 Survey survey(const LevelIn<S>& level, const Rows<T, Matrix>& rows, const Point& point, const Probe& probe,
               const std::vector<double>& step = {});

@@ -17,6 +17,8 @@ struct SurveyState {
   View<const double> intercepts;
   MatrixView<const double> step;
   View<const double> intercept_step;
+  MatrixView<const double> direction;
+  View<const double> intercept_direction;
 };
 
 struct SurveyRow {
@@ -49,23 +51,27 @@ struct SurveyRow {
       const double dot = team.sum(x * model.w[j]);
       const double score = dot + model.intercepts[j];
       const double rise = rise_of(j);
-      Slope slope{dot + (model.intercepts[j] - target), j == 0 ? 1.0 : 0.0};
+      Slope slope{dot + (model.intercepts[j] - target), j == 0 || probe.detail == Detail::product ? 1.0 : 0.0};
+      if (probe.loss == Loss::logistic) slope = all.slope(j, score, target);
+      const bool is_settled = std::fabs(slope.error) < probe.settled_below && slope.curvature < probe.settled_below;
       if (probe.loss == Loss::logistic) {
-        slope = all.slope(j, score, target);
         loss += target * (all.top - score) + (is_binary ? (1 - target) * all.top : 0);
         hit += j == all.best ? target : is_binary ? 1 - target : 0;
         const double margin = is_binary ? std::fabs(score) : all.top - score;
         const double closing = is_binary && j == all.best ? -rise : rise - best_rise;
         if (margin > far && closing > margin && row.weight > 0) team.emit(part<5>, (margin - near) / closing);
+        if (row.weight > 0) team.emit(part<6>, is_settled ? -closing : 0);
+        if (row.weight > 0) team.emit(part<7>, is_settled ? closing : std::fabs(closing));
       } else {
         loss += slope.error * slope.error / 2;
       }
       if (probe.detail == Detail::none) continue;
-      const bool is_settled = std::fabs(slope.error) < probe.settled_below && slope.curvature < probe.settled_below;
       if (is_settled) {
         const bool holds_back = std::fabs(slope.error) > std::exp(-far) && slope.error * rise > 0;
         slope = {probe.relaxes ? 0 : slope.error, holds_back ? probe.settled_below : 0};
       }
+      if (probe.detail == Detail::product)
+        slope = {slope.curvature * (team.sum(x * model.direction[j]) + model.intercept_direction[j]), 0};
       add(team, x, row.index, j, row.weight * slope.error, row.weight * slope.curvature, is_settled);
     }
     team.emit(part<0>, row.weight * (loss + std::log1p(all.rest)));
@@ -142,21 +148,26 @@ Survey survey(const LevelIn<S>& level, const Rows<T, Matrix>& rows, const Point&
   const Buffer<double> centre{level, point.centre};
   const Buffer<double> values{level, point.values};
   const Buffer<double> steps{level, step};
-  const Index stepped = step.empty() ? 0 : scores;
+  const Index size = std::ssize(point.values);
+  const Index stepped = steps.size() >= size ? scores : 0;
+  const Index directed = steps.size() >= 2 * size ? scores : 0;
+  const double* const direction = steps.data() + (directed > 0 ? size : 0);
   const SurveyState state{centre.view(),
                           {values.data(), scores, d},
                           values.view().slice({scores * d, scores}),
                           {steps.data(), stepped, d},
-                          steps.view().slice({stepped * d, stepped})};
+                          steps.view().slice({stepped * d, stepped}),
+                          {direction, directed, d},
+                          {direction + directed * d, directed}};
   const Index held = keys > 0 ? keys : 1;
   const MapReduceJob job{SurveyRow{probe},
                          Several{Sum<double>{}, Sum<double>{}, Sum<double>{}, KeyedSum<double>{held, keys > 0 ? d : 1},
-                                 KeyedSum<double>{held}, Min<double>{}}};
+                                 KeyedSum<double>{held}, Min<double>{}, Max<double>{}, Max<double>{}}};
   const auto sums = job.run(level, rows, state);
   const double* const features = sums[part<3>].data();
   const double* const intercepts = sums[part<4>].data();
   return {sums[part<0>], sums[part<1>], sums[part<2>], {features, features + keys * d}, {intercepts, intercepts + keys},
-          sums[part<5>]};
+          sums[part<5>], sums[part<6>], sums[part<7>]};
 }
 
 #define METAMR_SURVEY(S, T)                                                                                          \
