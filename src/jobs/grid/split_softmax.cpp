@@ -161,12 +161,16 @@ SplitSoftmaxFit fit_split_softmax(const RankGrid<>& grid, const Dataset<T>& data
             check.fall_along(some, mean_over_shards(grid, sums_at(at.anchor, some), some.count + 1, moments.weight));
       }
       fall = grid.in_rows([&](const Level& row) { return SplitTeam{row}.total(fall); });
-      broadcast(level, fall);  // processors may round the algebra differently
+      // Processors may round the algebra differently, and a column's replicas must stay alike.
+      grid.in_columns(
+          [&](const Level& column) { broadcast_bytes(column, at.trial.data(), size * Index{sizeof(double)}); });
+      broadcast(level, fall);
       return fall;
     };
     int checks_left = 20;
     const auto round = [&](const auto& /*nothing*/, Buffer<int>& /*state*/, const Round& now) {
-      const Progress progress = search_round(now);
+      Progress progress = search_round(now);
+      broadcast(level, progress);  // it decides on collective calls
       const double tolerance = options.loop.limits().tolerance;
       if (tolerance < 0 || (progress.change > tolerance && !progress.stalled)) return progress;
       const bool is_separated = options.l2 == 0 && progress.objective < 1e-10;  // there is no optimum
