@@ -199,21 +199,18 @@ TEST_CASE("a loss that has stopped moving is not convergence", "[training]") {
   CHECK(fit.report.rounds == 2);
 }
 
-TEST_CASE("huge values do not flatten the other images, and the model keeps their clipping", "[training]") {
-  auto table = striped_images<float>(600, small, 3);
-  table.at(5, 7) = -3e38F;
-  for (Index i = 0; i < table.rows; i += 50) table.at(i, 20) = 1e9F;
+TEST_CASE("a pixel far brighter than all others is learnt when it tells the class", "[training]") {
+  auto table = striped_images<float>(200, small, 2);
+  for (Index i = 0; i < table.rows; ++i) {
+    for (Index j = 0; j < small.size(); ++j) table.at(i, j) = static_cast<float>((i / 2 + j) % 5);
+    table.at(i, 20) = i % 2 == 0 ? 1e4F : 1.5e4F;
+    table.y[2 * i] = i % 2 == 0 ? 1 : 0;
+    table.y[2 * i + 1] = 1 - table.y[2 * i];
+  }
   const Dataset<float> data = table.spread();
-  const Scratch folder;
-  CnnOptions options = small_network(3);
-  options.checkpoint.path = folder / "checkpoint";
-  const CnnFit fit = fit_cnn(cluster(), data, options);
-  const CnnScore scored = score(cluster(), fit.model, data);
-  CHECK(scored.accuracy > 0.93);
-  save(cluster(), fit.model, folder / "model");
-  CHECK(score(cluster(), load_cnn_model(cluster(), folder / "model"), data).loss == scored.loss);
-  options.checkpoint.resume = true;
-  CHECK(score(cluster(), fit_cnn(cluster(), data, options).model, data).loss == scored.loss);
+  const CnnFit fit =
+      fit_cnn(cluster(), data, {.layers = parse_layers("dense"), .batch = 50, .rate = 0.1, .epochs = 20});
+  CHECK(score(cluster(), fit.model, data).accuracy == 1);
 }
 
 TEST_CASE("a network or predictions beyond the memory are refused", "[training]") {

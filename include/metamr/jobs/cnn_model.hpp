@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <limits>
 #include <vector>
 
 #include "metamr/data/dataset.hpp"
@@ -19,7 +18,6 @@ struct CnnModel {
   double shift = 0;  ///< the network sees (x - shift) × scale
   double scale = 1;
   Schema schema{};
-  double limit = std::numeric_limits<double>::infinity();  ///< what the network sees is clipped to ± this
 };
 
 /// Weighted means over all ranks' rows.

@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <functional>
-#include <limits>
 #include <memory>
 #include <vector>
 
@@ -28,7 +27,6 @@ struct NetworkState {
   const std::uint64_t* dropout_seed = nullptr;  ///< with a row's index, picks what is dropped; null drops nothing
   T shift = 0;                                  ///< the network sees (x - shift) × scale
   T scale = 1;
-  T limit = std::numeric_limits<T>::infinity();  ///< what it sees is clipped to ± this
   bool checks_class_numbers = true;  ///< which waits for the level, so a pass that is to be recorded must not
 };
 

@@ -20,7 +20,6 @@ void check_model(const CnnModel& model) {
   if (!detail::all_finite(model.parameters) || !detail::all_finite({model.shift, model.scale})) {
     fail("a parameter is not finite");
   }
-  if (model.limit <= 0 || std::isnan(model.limit)) fail("the limit of the inputs must be above 0");
   check_schema(model.schema, model.network.input().size(), model.network.classes());
 }
 
@@ -74,14 +73,12 @@ std::vector<double> values_of(const Tensor& tensor) {
 CnnModel model_in(const TensorFile& file) {
   const auto shape = detail::tensor_in(file, "shape", 1).values<Index>();
   const auto scaling = detail::tensor_in(file, "scaling", 1).values<double>();
-  if (shape.size() != 4 || scaling.size() < 2 || scaling.size() > 3)
-    fail("'shape' needs 4 values, and 'scaling' 2 or 3");
+  if (shape.size() != 4 || scaling.size() != 2) fail("'shape' needs 4 values, and 'scaling' 2");
   if (!file.metadata.contains("layers")) fail("it names no layers");
   CnnModel model{.network = {{shape[0], shape[1], shape[2]}, parse_layers(file.metadata.at("layers")), shape[3]},
                  .shift = scaling[0],
                  .scale = scaling[1],
                  .schema = stored_schema(file)};
-  if (scaling.size() > 2) model.limit = scaling[2];
   for_each_tensor(model.network, [&](const std::string& name, const std::vector<Index>& sides, Extent /*run*/) {
     const Tensor& tensor = detail::tensor_in(file, name.c_str(), sides.size());
     if (tensor.shape != sides) fail("the shape of '", name, "' does not fit its layer");
@@ -135,10 +132,7 @@ void save(const Level& level, const CnnModel& model, const std::filesystem::path
     TensorFile file{.kind = cnn_model_kind, .metadata = {{"layers", to_string(network.layers())}}};
     store_schema(model.schema, file);
     file.tensors["shape"] = Tensor::of<Index>({input.height, input.width, input.channels, network.classes()}, {4});
-    // A reader that knows no limit refuses a third value, where it would pass over a tensor of its own.
-    std::vector<double> scaling{model.shift, model.scale};
-    if (std::isfinite(model.limit)) scaling.push_back(model.limit);
-    file.tensors["scaling"] = Tensor::of(scaling, {std::ssize(scaling)});
+    file.tensors["scaling"] = Tensor::of<double>({model.shift, model.scale}, {2});
     const bool fits_f32 = std::ranges::all_of(model.parameters, [](double p) { return static_cast<float>(p) == p; });
     for_each_tensor(network, [&](const std::string& name, const std::vector<Index>& sides, Extent run) {
       const auto first = model.parameters.begin() + run.first;

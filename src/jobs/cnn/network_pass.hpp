@@ -48,7 +48,7 @@ class NetworkPassWith final : public NetworkPass<T> {
     const Index most = Operations::images_in_pass(widest_);
     for (Index first = 0; first < rows.size(); first += most) {
       rows_ = rows.slice({first, std::min(most, rows.size() - first)});
-      const Stored* values = as_stored(operations_, rows_.x, input_, Scaling<T>{state.shift, state.scale, state.limit});
+      const Stored* values = as_stored(operations_, rows_.x, input_, state.shift, state.scale);
       for (Step& step : steps_) {
         step.input_values = values;
         values = step.result = forward(step, values);

@@ -11,32 +11,18 @@
 
 namespace metamr::cnn {
 
-/// Turns a feature into what the network sees.
-template <class T>
-struct Scaling {
-  T shift = 0;
-  T scale = 1;
-  T limit = static_cast<T>(HUGE_VAL);
-
-  bool is_identity() const { return shift == 0 && scale == 1 && std::isinf(limit); }
-
-  METAMR_INLINE T operator()(T value) const {
-    const T scaled = (value - shift) * scale;
-    return scaled > limit ? limit : (scaled < -limit ? -limit : scaled);
-  }
-};
-
 /// For each value.
 template <class T, class From, class To>
 struct Convert {
   MatrixView<const From> from;
   MatrixView<To> to;
-  Scaling<T> scaling{};
+  T shift = 0;
+  T scale = 1;
 
   METAMR_INLINE void operator()(Index value) const {
     const unsigned row = static_cast<unsigned>(value) / static_cast<unsigned>(from.columns());
     const Index column = value - row * from.columns();
-    to[row][column] = static_cast<To>(scaling(static_cast<T>(from[row][column])));
+    to[row][column] = static_cast<To>((static_cast<T>(from[row][column]) - shift) * scale);
   }
 };
 

@@ -5,7 +5,6 @@
 #include <numbers>
 
 #include "jobs/cnn/pace.hpp"
-#include "jobs/cnn/row_functors.hpp"
 #include "metamr/core/random.hpp"
 #include "metamr/jobs/cnn.hpp"
 #include "metamr/jobs/network_gradient.hpp"
@@ -113,7 +112,8 @@ template <class T>
 struct GatherBatch {
   Rows<T> data;
   Batch<T> batch;
-  Scaling<T> scaling;
+  T shift;
+  T scale;
 
   METAMR_HD void operator()(Index value) const {
     const Index features = data.x.columns();
@@ -123,7 +123,7 @@ struct GatherBatch {
     const bool counts = batch.weights[row] > 0;
     if (column < features) {
       T& cell = batch.x[row * features + column];
-      cell = !counts ? 0 : scaling(data.streams() ? cell : data.x[position][column]);
+      cell = !counts ? 0 : ((data.streams() ? cell : data.x[position][column]) - shift) * scale;
     } else {
       batch.y[row * data.y.columns() + column - features] = !counts ? 0 : data.y[position][column - features];
     }

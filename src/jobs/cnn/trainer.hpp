@@ -121,8 +121,6 @@ class Trainer {
     checkpoint.keep("epoch_sums", View<double>{&state_.data()->epoch.loss, 3});
     checkpoint.keep("shift", fit_.model.shift);
     checkpoint.keep("scale", fit_.model.scale);
-    if (checkpoint.resumes()) fit_.model.limit = HUGE_VAL;  // unless the file has one
-    checkpoint.keep_if_saved("limit", fit_.model.limit);
     checkpoint.keep("epochs", epoch_table_);
     checkpoint.hook({.before_save = [this] { epoch_table_ = table_of(fit_.epochs); },
                      .after_restore = [this] { fit_.epochs = epochs_in(epoch_table_); }});
@@ -175,10 +173,8 @@ class Trainer {
   }
 
   NetworkLoss epoch_loss() const { return state_.to_vector().front().epoch; }
-
-  Scaling<T> scaling() const {
-    return {static_cast<T>(fit_.model.shift), static_cast<T>(fit_.model.scale), static_cast<T>(fit_.model.limit)};
-  }
+  T shift() const { return static_cast<T>(fit_.model.shift); }
+  T scale() const { return static_cast<T>(fit_.model.scale); }
 
   // The first step runs as it is, so that the libraries choose their kernels and memory before any recording.
   void run_step(Index epoch, Index share, StopReason wish) {
@@ -208,7 +204,7 @@ class Trainer {
     const Batch<T> batch{{positions_.data(), rows}, x_.data(), y_.data(), weights_.data()};
     for_each(level_, std::max<Index>(rows, 1), BeginStep<T>{course_, data_, batch, state_.data(), pace_.stride()});
     if (data_.streams()) gather_features(level_, data_, batch.positions, x_.data());
-    for_each(level_, rows * (data_.x.columns() + data_.y.columns()), GatherBatch<T>{data_, batch, scaling()});
+    for_each(level_, rows * (data_.x.columns() + data_.y.columns()), GatherBatch<T>{data_, batch, shift(), scale()});
     const Rows<T> records{.x = {x_.data(), rows, data_.x.columns()},
                           .y = {y_.data(), rows, data_.y.columns()},
                           .weights = weights_.data(),

@@ -29,7 +29,6 @@ NetworkState<T> state_of(const CnnModel& model, View<const T> parameters) {
   return {.parameters = parameters,
           .shift = static_cast<T>(model.shift),
           .scale = static_cast<T>(model.scale),
-          .limit = static_cast<T>(model.limit),
           .checks_class_numbers = false};
 }
 
@@ -47,7 +46,7 @@ struct Training {
                            const NetworkState<T>& state, const Predictions<T>& predictions);
 
  private:
-  /// Sets the model's scaling to give the data a mean of 0 and a variance of 1, and returns the rows' total
+  /// Sets the model's shift and scale to give the data a mean of 0 and a variance of 1, and returns the rows' total
   /// weight. Throws on a bad value.
   static double standardise(const LevelIn<S>& level, const Rows<T>& rows, CnnModel& model);
 };

@@ -33,14 +33,14 @@ bool is_usable(MatrixView<T> matrix) {
          reinterpret_cast<std::uintptr_t>(matrix.data()) % 16 == 0;
 }
 
-/// The scaled cells as dense, aligned values of the stored type: the matrix itself, or a copy in `room`.
+/// (from - shift) × scale as dense, aligned values of the stored type: the matrix itself, or a copy in `room`.
 template <class Operations, class T, class Stored>
-const Stored* as_stored(Operations& operations, MatrixView<const T> from, Workspace<Stored>& room,
-                        Scaling<T> scaling = {}) {
-  if (is_usable<Stored>(from) && scaling.is_identity()) return reinterpret_cast<const Stored*>(from.data());
+const Stored* as_stored(Operations& operations, MatrixView<const T> from, Workspace<Stored>& room, T shift = 0,
+                        T scale = 1) {
+  if (is_usable<Stored>(from) && shift == 0 && scale == 1) return reinterpret_cast<const Stored*>(from.data());
   const Index size = from.rows() * from.columns();
   const MatrixView<Stored> to{room.reserve(operations.leaf(), size), from.rows(), from.columns()};
-  operations.each(size, Convert<T, T, Stored>{from, to, scaling});
+  operations.each(size, Convert<T, T, Stored>{from, to, shift, scale});
   return to.data();
 }
 
