@@ -4,6 +4,7 @@
 #include <cmath>
 #include <functional>
 #include <tuple>
+#include <utility>
 
 #include "data/cells.hpp"
 #include "data/table.hpp"
@@ -36,7 +37,13 @@ bool is_fraction(const std::string& label) {
   return number != std::trunc(number);
 }
 
-std::size_t count_decimals(const std::string& label) { return label.size() - label.find('.'); }
+/// For a number without an exponent: its needless leading zeros, and the decimals of a fraction.
+std::pair<std::size_t, std::size_t> padding_of(const std::string& label) {
+  const std::size_t first = label.find_first_not_of("+-");
+  std::size_t zeros = 0;
+  while (label[first + zeros] == '0' && is_digit(label[first + zeros + 1])) ++zeros;
+  return {zeros, is_fraction(label) ? label.size() - label.find('.') : 0};
+}
 
 void keep_if_early(std::set<std::string, ClassOrder>& first, const std::string& name) {
   constexpr std::size_t most = 10;
@@ -92,6 +99,10 @@ ClassLabels::Id ClassLabels::id_of(const std::string& label, Index column) {
   const std::string name = class_name(label);
   const std::lock_guard lock{mutex_};
   if (!names_.contains(name) && are_given_) {
+    if (const std::string lower = folded(name); parse_truth(lower)) {
+      const auto same = std::ranges::find(classes_, lower, folded);
+      if (same != classes_.end()) return static_cast<Id>(same - classes_.begin());
+    }
     if (!keeps_unknown_) {
       throw CellError{column, text("the label ", excerpt(name), " is none of the ", classes_.size(),
                                    " known classes; correct it, or train on data that has this class")};
@@ -101,27 +112,28 @@ ClassLabels::Id ClassLabels::id_of(const std::string& label, Index column) {
   }
   // Too many classes are reported only by `agree`, so that the first error does not depend on the rank count.
   if (std::ssize(names_) > most_classes) return 0;
-  note_decimals(label);
+  note_padding(label);
   return names_.emplace(name, static_cast<Id>(names_.size())).first->second;
 }
 
-void ClassLabels::note_decimals(const std::string& label) {
-  if (!is_fraction(label) || label.find_first_of("eE") != std::string::npos) return;
-  const auto has_fewer = [](const std::string& a, const std::string& b) {
-    return std::pair{count_decimals(a), a} < std::pair{count_decimals(b), b};
+void ClassLabels::note_padding(const std::string& label) {
+  const double number = parse_number(label).value_or(exact_limit);
+  if (std::abs(number) >= exact_limit || label.find_first_of("eE") != std::string::npos) return;
+  const auto has_less = [](const std::string& a, const std::string& b) {
+    return std::pair{padding_of(a), a} < std::pair{padding_of(b), b};
   };
-  Decimals& seen = fractions_.emplace(*parse_number(label), Decimals{label, label}).first->second;
-  seen = {std::min(seen.fewest, label, has_fewer), std::max(seen.most, label, has_fewer)};
+  Paddings& seen = paddings_.emplace(number, Paddings{label, label}).first->second;
+  seen = {std::min(seen.least, label, has_less), std::max(seen.most, label, has_less)};
 }
 
-/// As versions or codes, `1.1` and `1.10` differ.
-void ClassLabels::refuse_twin_fractions(const Level& level, const std::string& file) {
+/// As versions or codes, `1.1` and `1.10` differ, and so do `1` and `01`.
+void ClassLabels::refuse_twin_spellings(const Level& level, const std::string& file) {
   std::string mine;
-  for (const auto& [value, seen] : fractions_) mine += seen.fewest + '\n' + seen.most + '\n';
-  for_all_lines(level, mine, [&](const std::string& label) { note_decimals(label); });
-  for (const auto& [value, seen] : fractions_) {
-    if (count_decimals(seen.fewest) == count_decimals(seen.most)) continue;
-    fail(file, ": the labels ", excerpt(seen.fewest), " and ", excerpt(seen.most), " are equal as numbers; ",
+  for (const auto& [value, seen] : paddings_) mine += seen.least + '\n' + seen.most + '\n';
+  for_all_lines(level, mine, [&](const std::string& label) { note_padding(label); });
+  for (const auto& [value, seen] : paddings_) {
+    if (padding_of(seen.least) == padding_of(seen.most)) continue;
+    fail(file, ": the labels ", excerpt(seen.least), " and ", excerpt(seen.most), " are equal as numbers; ",
          "spell them alike if they are one class, or put a letter before each if they are two");
   }
 }
@@ -139,7 +151,7 @@ const std::vector<std::string>& ClassLabels::agree(const Level& level, const std
     });
     classes_.assign(all.begin(), all.end());
   }
-  refuse_twin_fractions(level, file);
+  refuse_twin_spellings(level, file);
   class_of_id_.resize(names_.size());
   for (const auto& [name, id] : names_) {
     class_of_id_[id] = are_given_ ? id : std::ranges::lower_bound(classes_, name, ClassOrder{}) - classes_.begin();

@@ -51,15 +51,15 @@ class ClassLabels {
 
   static constexpr Id unknown_id = std::numeric_limits<Id>::max();
 
-  /// The spellings of a fraction with the fewest and the most decimals.
-  struct Decimals {
-    std::string fewest;
+  /// The spellings of a number with the least and the most padding.
+  struct Paddings {
+    std::string least;
     std::string most;
   };
 
   Id id_of(const std::string& label, Index column);
-  void note_decimals(const std::string& label);
-  void refuse_twin_fractions(const Level& level, const std::string& file);
+  void note_padding(const std::string& label);
+  void refuse_twin_spellings(const Level& level, const std::string& file);
 
   std::vector<std::string> classes_;
   bool are_given_;
@@ -68,7 +68,7 @@ class ClassLabels {
   std::vector<Ids> spellings_;  // each thread's own, so that a known label takes no lock
   std::mutex mutex_;
   Ids names_;
-  std::map<double, Decimals> fractions_;
+  std::map<double, Paddings> paddings_;
   std::set<std::string, ClassOrder> first_unknown_;
   std::vector<Index> class_of_id_;
 };

@@ -15,6 +15,15 @@ std::string list_of(const std::vector<std::string>& names) {
   return names.size() > most ? list + ", ..." : list;
 }
 
+/// As under pandas' `,0,1`, where `0` is one column's name and the index of the row numbers.
+void refuse_name_of_row_numbers(const TableShape& table, const std::string& name, const char* option) {
+  const Index index = parse_index(name).value_or(table.columns);
+  if (index >= table.columns || (!table.names[index].empty() && std::ranges::count(table.row_numbers, index) == 0))
+    return;
+  fail(table.file, ": ", option, " ", name, " may be the column called ", excerpt(name),
+       " or the row numbers at index ", index, "; give \"'", name, "'\" for the name, or 0", name, " for the index");
+}
+
 Index find_column(const TableShape& table, const Column& column, const char* option) {
   const std::vector<std::string>& names = table.names;
   for (const bool any_case : {false, true}) {
@@ -22,6 +31,7 @@ Index find_column(const TableShape& table, const Column& column, const char* opt
     const auto matches = [&](const std::string& name) { return (any_case ? name_key(name) : name) == wanted; };
     const auto named = column.may_be_name() ? std::find_if(names.begin(), names.end(), matches) : names.end();
     if (named == names.end()) continue;
+    refuse_name_of_row_numbers(table, column.text(), option);
     if (std::count_if(named, names.end(), matches) == 1) return named - names.begin();
     fail(table.file, ": several columns are called ", excerpt(column.text()), "; give ", option, " an index");
   }
@@ -147,8 +157,7 @@ std::vector<Index> roles_by_position(const TableShape& table, const Schema& like
 void match_by_position(const TableShape& table, const LoadOptions& options, Claims& claims, bool needs_target,
                        ColumnPlan& plan) {
   const Schema& like = *options.like;
-  // Without a header, the training file's layout tells more than the cells do.
-  if (!table.names.empty()) plan.row_numbers = claims.take_row_numbers();
+  plan.row_numbers = claims.take_row_numbers();
   const std::vector<Index> roles = roles_by_position(table, like, plan.row_numbers, needs_target);
   const Index features = feature_columns(like);
   const Index targets = std::ranges::count_if(like.roles, [](Index role) { return role >= 0; });
@@ -172,9 +181,10 @@ void match_by_position(const TableShape& table, const LoadOptions& options, Clai
       if (roles[column] >= 0 && needs_target) plan.targets.at(roles[column]) = claims.take(column, "the targets");
     }
   } else {
-    fail(table.file, ": it has ", left.size(), left.size() == 1 ? " column" : " columns",
-         " to use, but the model takes ", features, features == 1 ? " feature" : " features",
-         needs_target ? " and needs targets" : "", "; lay the file out like the training file, ",
+    fail(table.file, ": it has ", left.size(), left.size() == 1 ? " column" : " columns", " to use",
+         plan.row_numbers.empty() ? "" : " beside its row numbers", ", but the model takes ", features,
+         features == 1 ? " feature" : " features", needs_target ? " and needs targets" : "",
+         "; lay the file out like the training file, ",
          needs_target ? "or give the targets in a second file" : "or leave out other columns with --ignore");
   }
 }
@@ -213,6 +223,8 @@ ColumnPlan plan_columns(const TableShape& table, const LoadOptions& options) {
   } else {
     match_by_position(table, options, claims, needs_target, plan);
     refuse_nameless(table, plan.features);
+    plan.passes_over_names =
+        !table.names.empty() && plan.features.size() + (needs_target ? plan.targets.size() : 0) > 1;
   }
   return plan;
 }

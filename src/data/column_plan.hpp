@@ -14,6 +14,7 @@ struct ColumnPlan {
   std::optional<Index> weights{};
   std::vector<Index> row_numbers{};   ///< that it leaves out unasked
   bool takes_last_as_target = false;  ///< as no option names one
+  bool passes_over_names = false;     ///< as the model has none to match them with
 };
 
 /// How many features a schema describes.

@@ -106,7 +106,9 @@ bool omits_row_names(Lines lines, Index width, const Dialect& dialect, HeaderLin
 void sample_columns(Lines lines, CsvHead& head) {
   head.below.resize(head.dialect.columns);
   for (const SampledLine& line : profiled_rows(lines)) {
+    if (line.text == head.first_text) continue;
     const std::vector<Cell> cells = cells_of(line.text, head.dialect);
+    head.first_column_has_gaps |= !cells.empty() && cells[0].text.empty();
     for (std::size_t i = 0; i < std::min(cells.size(), head.below.size()); ++i) {
       const std::string& text = cells[i].text;
       const auto number = parse_number(text, text.find(',') == std::string::npos ? '.' : ',');
@@ -122,7 +124,7 @@ void sample_columns(Lines lines, CsvHead& head) {
 
 void sample_first_column(Lines lines, CsvHead& head) {
   std::vector<Cell> cells = first_cells(profiled_rows(lines), head.dialect);
-  head.row_names_below = cells.size() > 1 && are_row_names(cells);
+  head.row_names_below = cells.size() > 1 && !head.first_column_has_gaps && are_row_names(cells);
   cells.insert(cells.begin(), head.first.front());
   const auto is_bare_number = [](const Cell& cell) { return !cell.quoted && is_number(cell.text); };
   head.row_numbers_throughout = are_quoted_row_numbers(cells) && std::ranges::any_of(head.first, is_bare_number);
@@ -198,6 +200,7 @@ std::optional<CsvHead> head_of(const TextSample& sample, TextFormat format, cons
 
   head.offset = first.offset;
   head.first_line = first.number;
+  head.first_text = first.text;
   head.sampled_rows = std::ssize(lines);
   for (const SampledLine& line : lines) {
     dialect.columns = std::max(dialect.columns, std::min(line.profile.width, first.profile.cells));

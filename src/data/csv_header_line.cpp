@@ -53,11 +53,12 @@ Index rising_run(std::span<const Cell> cells) {
 bool starts_with_index(const CsvHead& head) {
   const std::span<const Cell> cells{head.first};
   if (std::ranges::any_of(cells, [](const Cell& cell) { return heads_row_numbers(cell.text, 1); })) return true;
-  return cells[0].text.empty() && rising_run(cells.subspan(1)) > 0 && cells[1].text == "0";
+  return cells[0].text.empty() && !head.first_column_has_gaps && rising_run(cells.subspan(1)) > 0 &&
+         cells[1].text == "0";
 }
 
-/// Whether most of these whole numbers stand above fractions, or are over ten times larger or smaller than all below.
-bool is_unlike_rows(const CsvHead& head, Extent columns) {
+/// How many of these whole numbers stand above fractions, or are over ten times larger or smaller than all below.
+Index count_unlike_rows(const CsvHead& head, Extent columns) {
   Index unlike = 0;
   for (Index column = columns.first; column < columns.end(); ++column) {
     const ColumnSample& below = head.below[column];
@@ -65,7 +66,11 @@ bool is_unlike_rows(const CsvHead& head, Extent columns) {
     const bool apart = number > 10 * std::max(below.greatest, 1.0) || 10 * std::max(number, 1.0) < below.least;
     unlike += below.numbers > 0 && (2 * below.fractions > below.numbers || apart) ? 1 : 0;
   }
-  return 2 * unlike > columns.count;
+  return unlike;
+}
+
+bool is_unlike_rows(const CsvHead& head, Extent columns) {
+  return 2 * count_unlike_rows(head, columns) > columns.count;
 }
 
 /// Whether the line may be a data frame's default names, or years.
@@ -157,6 +162,19 @@ bool has_header(const std::string& file, const CsvHead& head, Index lines, const
        " is not a number, yet the line does not look like a header; correct the cell, skip a title with --skip-lines, "
        "or ",
        how_to_say);
+}
+
+bool resembles_header(const CsvHead& head, const TextHints& hints) {
+  if (hints.header != HeaderLine::detect || hints.label_rows >= 0 || !head.commented.empty()) return false;
+  const auto is_whole = [](const Cell& cell) { return parse_index(cell.text).has_value(); };
+  return head.first.size() > 3 && head.first[0].text == "0" && rising_run(std::span{head.first}.first(3)) == 3 &&
+         std::ranges::all_of(head.first, is_whole) && is_unlike_rows(head, {0, std::ssize(head.first)});
+}
+
+bool resembles_row(const CsvHead& head) {
+  const auto fits = [](const Cell& cell) { return is_number(cell.text) || is_truth(cell); };
+  return head.first.size() == 1 ||
+         (std::ranges::all_of(head.first, fits) && count_unlike_rows(head, {0, std::ssize(head.first)}) == 0);
 }
 
 }  // namespace metamr::detail

@@ -10,9 +10,11 @@
 namespace metamr::detail {
 namespace {
 
+constexpr const char* repeated_header = "the header is repeated here; remove the line";
+
 class CsvTable final : public Table {
  public:
-  CsvTable(TextPart part, const CsvHead& head, bool header)
+  CsvTable(TextPart part, const CsvHead& head, bool header, const TextHints& hints)
       : part_(std::move(part)),
         header_rows_(header ? 1 : 0),
         shape_{.file = part_.file->name(),
@@ -21,7 +23,8 @@ class CsvTable final : public Table {
                .has_ids = dialect().ids,
                .decimal = dialect().decimal,
                .ends_in_delimiter = head.ends_in_delimiter},
-        categories_(head.categories) {
+        categories_(head.categories),
+        header_text_(header && !resembles_row(head) ? head.first_text : "") {
     if (shape_.rows < 0) fail_on_change(shape_.file);
     try {
       for (const Cell& cell : header ? head.first : head.commented) {
@@ -29,6 +32,11 @@ class CsvTable final : public Table {
       }
     } catch (const CellError& error) {
       fail(shape_.file, ", line ", part_.first_line, ", column ", shape_.names.size(), ": the name ", error.what());
+    }
+    if (!header && resembles_header(head, hints)) {
+      shape_.notices = {text(shape_.file, ", line ", head.first_line,
+                             ": this line is taken for a row, but starts like ",
+                             "a data frame's default names; say what it is with --header or --no-header")};
     }
     if (shape_.names.empty() && head.row_numbers_throughout) shape_.row_numbers = {0};
     for (Index column = 0; column < std::ssize(shape_.names); ++column) {
@@ -75,6 +83,7 @@ class CsvTable final : public Table {
       try {
         if (kind == LineKind::doubtful) throw CellError{0, doubtful_line};
         parse_row(line, uses, parsed);
+        if (line == header_text_) throw CellError{0, repeated_header};
         if (row == part_.rows()) refuse_totals(line, uses);
         sink.put(thread, row - 1 - header_rows_, parsed.numbers.data(), parsed.label.text);
         if (dialect().ids) sink.put_id(row - 1 - header_rows_, parsed.id);
@@ -172,7 +181,7 @@ class CsvTable final : public Table {
       return text(shown, " is not a number with a decimal ", comma ? "comma" : "point",
                   "; remove any thousands separator, or name the decimal mark with --decimal");
     }
-    if (named && bare_name(cell) == shape_.names[column]) return "the header is repeated here; remove the line";
+    if (named && bare_name(cell) == shape_.names[column]) return repeated_header;
     if (shape_.columns > 1 && profile_of(line, dialect()).values == 0) {
       return shown + " is not a number, nor is any cell of this line; remove a line of units or a second header, " +
              "or skip a title with --skip-lines";
@@ -191,12 +200,13 @@ class CsvTable final : public Table {
   Index header_rows_;
   TableShape shape_;
   std::set<std::string> categories_;
+  std::string header_text_;  // empty if there is none, or if a row may have the same text
 };
 
 }  // namespace
 
-std::unique_ptr<Table> open_csv(TextPart part, const CsvHead& head, bool header) {
-  return std::make_unique<CsvTable>(std::move(part), head, header);
+std::unique_ptr<Table> open_csv(TextPart part, const CsvHead& head, bool header, const TextHints& hints) {
+  return std::make_unique<CsvTable>(std::move(part), head, header, hints);
 }
 
 }  // namespace metamr::detail

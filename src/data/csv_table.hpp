@@ -9,6 +9,6 @@
 namespace metamr::detail {
 
 /// Local. The table of an indexed file, whose first line is a header or not.
-std::unique_ptr<Table> open_csv(TextPart part, const CsvHead& head, bool header);
+std::unique_ptr<Table> open_csv(TextPart part, const CsvHead& head, bool header, const TextHints& hints);
 
 }  // namespace metamr::detail

@@ -77,13 +77,14 @@ void refuse_binary(const std::string& file, std::string_view start) {
     if (start.substr(std::min(format.offset, start.size())).starts_with(format.magic)) refuse(file, format);
   }
   // Fixed-width exports pad some text with zeros, but leave no other control characters.
+  constexpr std::string_view of_text = "\t\n\v\f\r\x1a\x1b";
   std::set<unsigned char> controls;
   for (const unsigned char c : start) {
-    if (c < '\t') controls.insert(c);
+    if (c < ' ' && of_text.find(static_cast<char>(c)) == std::string_view::npos) controls.insert(c);
   }
   if (start.starts_with('\0') || controls.size() > (controls.contains(0) ? 1U : 3U)) {
     fail(file, ": this is a binary file, and not text, .npy or IDX; export the table in one of these, ",
-         "or name its --encoding");
+         "or name its --encoding if it is text after all");
   }
 }
 
@@ -94,6 +95,7 @@ void refuse_foreign_text(const TextSample& sample, const TextOptions& options) {
     const std::string_view line = trim(cursor.take());
     const LineKind kind = kind_of(line, plain);
     if (kind == LineKind::comment && !line.starts_with('%')) continue;
+    if (line == "{" || line == "[") refuse(sample.file, {line, "JSON"});
     const std::string start = folded(line.substr(0, longest_magic));
     for (const Foreign& format : text_formats) {
       if (start.starts_with(format.magic)) refuse(sample.file, format);

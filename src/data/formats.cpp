@@ -64,7 +64,7 @@ class TextParts {
       if (hints_.label_rows >= 0) hints_.label_rows = std::max<Index>(0, lines - (i == 0 && spare_lines != 0 ? 1 : 0));
       const bool header = (i > 0 && repeats_names(head, tables.front()->shape().names)) ||
                           (head.commented.empty() && has_header(parts_[i].file->name(), head, lines, hints_));
-      tables.push_back(open_csv(std::move(parts_[i]), head, header));
+      tables.push_back(open_csv(std::move(parts_[i]), head, header, hints_));
       // A file that was split has its header in the first part only.
       if (hints_.header == HeaderLine::present) hints_.header = HeaderLine::detect;
       hints_.continues_table |= header || lines > 1;

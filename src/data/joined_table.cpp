@@ -52,6 +52,10 @@ class JoinedTable final : public Table {
     shape_ = *model;
     shape_.file = name;
     shape_.rows = starts_.back();
+    shape_.notices.clear();
+    for (const auto& part : parts_) {
+      shape_.notices.insert(shape_.notices.end(), part->shape().notices.begin(), part->shape().notices.end());
+    }
   }
 
   const TableShape& shape() const override { return shape_; }

@@ -20,7 +20,7 @@ namespace {
 constexpr Index passing_bytes = Index{64} << 20;
 
 /// Where the features of a table go.
-enum class Features : std::uint8_t { stored, mapped, compressed };
+enum class Features : std::uint8_t { stored, mapped, counted, compressed };
 
 /// One rank's part of a load. Each step is collective, within a guard.
 template <class T>
@@ -53,7 +53,7 @@ class Loader {
   SparseDataset<T> sparse() {
     if (options_.map == FileMapping::always) fail(data().shape().file, ": sparse rows cannot be mapped; drop --mmap");
     if (data().table) require(dense_bytes(other_columns()) + bookkeeping_bytes(), "use more nodes");
-    data().libsvm ? read_libsvm() : read_table(data(), Features::compressed);
+    data().libsvm ? read_libsvm() : compress_table();
     // A job keeps a few dense vectors of this width.
     require(4.0 * sizeof(double) * static_cast<double>(entries_.columns),
             text("number the ", entries_.columns, " features without gaps"));
@@ -80,6 +80,17 @@ class Loader {
   void require(double bytes, const std::string& remedy) const {
     const auto shortage = memory_shortage(level_, bytes, options_.host_memory);
     if (shortage) fail(data().shape().file, ": ", *shortage, "; ", remedy);
+  }
+
+  /// The host memory that sparse rows with this many values take.
+  double sparse_bytes(Index values) const {
+    const double bytes =
+        static_cast<double>(values) * (sizeof(T) + sizeof(ColumnIndex)) + rows() * (sizeof(Index) + sizeof(T));
+    return takes_turns() ? 2 * bytes : bytes;
+  }
+
+  void require_sparse(Index values) const {
+    require(sparse_bytes(values), sizeof(T) == 8 ? "give --dtype f32, or use more nodes" : "use more nodes");
   }
 
   /// What must change before the features can be mapped; empty if nothing.
@@ -141,7 +152,7 @@ class Loader {
       ShardSink<T> sink = sink_for(source);
       const Index width = std::ssize(source.plan.features);
       const bool stores = features == Features::stored && width > 0;
-      const bool compresses = features == Features::compressed;
+      const bool compresses = features == Features::compressed || features == Features::counted;
       if (stores) shard_.x = ShardMatrix<T>::features(level_, share_.count, width);
       if (compresses) entries_.columns = width;
       const std::array matrices{stores ? &shard_.x : nullptr,
@@ -162,18 +173,33 @@ class Loader {
         for (ShardMatrix<T>* matrix : matrices) {
           if (matrix != nullptr) matrix->close();
         }
-        if (compresses) append_without_zeros(x, entries_);
+        if (features == Features::compressed) append_without_zeros(x, entries_);
+        if (features == Features::counted) {
+          nonzeros_ +=
+              std::count_if(passing.begin(), passing.begin() + rows.count * width, [](T value) { return value != 0; });
+        }
       }
       source.table->close();
     });
   }
 
+  /// Reads the table twice, first to count its values, unless it would fit without any zero.
+  void compress_table() {
+    // A vector that grows holds its values twice for a moment.
+    const double most = 2 * sparse_bytes(share_.count * std::ssize(data().plan.features));
+    if (memory_shortage(level_, most, options_.host_memory)) {
+      read_table(data(), Features::counted);
+      require_sparse(nonzeros_);
+      entries_.offsets.reserve(share_.count + 1);
+      entries_.indices.reserve(nonzeros_);
+      entries_.values.reserve(nonzeros_);
+    }
+    read_table(data(), Features::compressed);
+  }
+
   void read_libsvm() {
     LibsvmFile& file = *data().libsvm;
-    const double bytes = static_cast<double>(file.most_entries(share_)) * (sizeof(T) + sizeof(ColumnIndex)) +
-                         rows() * (sizeof(Index) + sizeof(T));
-    require(takes_turns() ? 2 * bytes : bytes,
-            sizeof(T) == 8 ? "give --dtype f32, or use more nodes" : "use more nodes");
+    require_sparse(file.most_entries(share_));
     ShardSink<T> sink = sink_for(data());
     const bool fills_y = shard_.y.columns() > 0 && share_.count > 0;
     sink.aim_at({share_.first, {}, fills_y ? shard_.y.open({0, share_.count}) : MatrixView<T>{}, {}});
@@ -235,6 +261,7 @@ class Loader {
   std::optional<ClassLabels> classes_;
   Shard<T> shard_;
   SparseEntries<T> entries_;
+  Index nonzeros_ = 0;  // among the features that were counted
 };
 
 }  // namespace

@@ -84,11 +84,15 @@ Source open_labels(const Level& level, const TableShape& data, const LoadOptions
 }  // namespace
 
 std::vector<std::string> Source::notices() const {
-  std::vector<std::string> notices;
+  std::vector<std::string> notices = table ? table->shape().notices : std::vector<std::string>{};
   for (const Index column : plan.row_numbers) {
     const std::string name = shape().names.empty() ? "" : shape().names[column];
     notices.push_back(text(shape().file, ": column ", column + 1, name.empty() ? "" : " (" + excerpt(name) + ")",
                            " is taken for row numbers and left out; if it is data, give it a name of its own"));
+  }
+  if (plan.passes_over_names) {
+    notices.push_back(text(shape().file, ": the model's data had no header, so the columns are taken by position and ",
+                           "not by name; check that they are in the training file's order"));
   }
   if (plan.takes_last_as_target && shape().names.empty() && shape().ends_in_delimiter) {
     notices.push_back(text(shape().file, ": its lines end in an empty cell, so the target is column ",

@@ -16,7 +16,7 @@ struct Source {
 
   const TableShape& shape() const { return table ? table->shape() : libsvm->shape(); }
 
-  /// Once the rows are read: what was left out unasked. It is the same on all ranks.
+  /// Once the rows are read: what was left out or assumed unasked. It is the same on all ranks.
   std::vector<std::string> notices() const;
 };
 

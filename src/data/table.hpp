@@ -51,9 +51,10 @@ struct TableShape {
   std::vector<std::string> names{};  ///< empty without a header
   bool images = false;               ///< whether each row is a flattened array, so that no column is a likely target
   bool has_ids = false;
-  char decimal = 0;                  ///< the mark that a text file has shown, if any
-  std::vector<Index> row_numbers{};  ///< the columns that a data frame has added to number or name its rows
-  bool ends_in_delimiter = false;    ///< so its rows may have one more column, which is empty
+  char decimal = 0;                    ///< the mark that a text file has shown, if any
+  std::vector<Index> row_numbers{};    ///< the columns that a data frame has added to number or name its rows
+  bool ends_in_delimiter = false;      ///< so its rows may have one more column, which is empty
+  std::vector<std::string> notices{};  ///< of how its lines were read
 };
 
 /// Bytes of a file, which stay mapped while `owner` lives.

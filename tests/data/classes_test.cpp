@@ -121,5 +121,17 @@ TEST_CASE("fractions that differ only in closing zeros are not taken for one cla
   CHECK(loaded("1,1\n2,1.0\n3,0.5\n4,+.5\n5,5.00e-01\n", {.one_hot = true}).schema.classes == Names{"0.5", "1"});
 }
 
+TEST_CASE("numbers that differ only in leading zeros are not taken for one class", "[classes]") {
+  CHECK_THAT(refusal("1,01\n2,2\n3,1\n", {.one_hot = true}), contains("the labels '1' and '01' are equal as numbers"));
+  CHECK_THAT(refusal("1,00\n2,0\n", {.class_numbers = true}), contains("'0' and '00'"));
+  CHECK(loaded("1,1\n2,1.0\n3,+1\n4,02\n5,02\n6,0\n7,0.0\n", {.one_hot = true}).schema.classes == Names{"0", "1", "2"});
+}
+
+TEST_CASE("truth values match given classes in any letter case", "[classes]") {
+  const Schema like = loaded("1,True\n2,False\n", {.class_numbers = true}).schema;
+  CHECK(loaded("1,TRUE\n2,FALSE\n3,true\n", {.like = like}).y == Numbers{1, 0, 1});
+  CHECK_THAT(refusal("1,CAT\n", {.classes = {"cat"}}), contains("none of the 1 known classes"));
+}
+
 }  // namespace
 }  // namespace test

@@ -145,6 +145,66 @@ TEST_CASE("a line that counts up is in doubt if it starts at 0 or is unlike the 
   CHECK_THAT(refusal("400,450\n1,2\n", {.has_targets = false, .like = like}), contains("the model's names"));
 }
 
+TEST_CASE("digits that are a name and the index of row numbers must be spelled as one of them", "[frames]") {
+  const std::string text = ",0,1,2\n0,4,5,6\n1,7,8,9\n";
+  CHECK_THAT(refusal(text, {.ignore = {"0"}}), contains("give \"'0'\" for the name, or 00 for the index"));
+  CHECK(loaded(text, {.ignore = {"'0'"}}).x == Numbers{5, 8});
+  CHECK(loaded(text, {.ignore = {"00"}}).x == Numbers{4, 5, 7, 8});
+  CHECK(loaded(text, {.ignore = {0}}).x == Numbers{4, 5, 7, 8});
+  CHECK(loaded(text, {.ignore = {"1"}}).x == Numbers{4, 7});
+}
+
+TEST_CASE("row numbers without a header are no feature of a model", "[frames]") {
+  const std::string text = "\"1\",1,1\n\"2\",5,0\n\"3\",2,1\n";
+  for (const std::string training : {"a,b,y\n1,5,3\n", "1,5,3\n"}) {
+    const Schema like = loaded(training).schema;
+    const auto [table, notices] = heard(text, {.has_targets = false, .like = like});
+    CHECK(table.x == Numbers{1, 1, 5, 0, 2, 1});
+    CHECK(notices.size() == 1);
+    CHECK_THAT(refusal(text, {.like = like}), contains("2 columns to use beside its row numbers"));
+    CHECK(loaded("\"1\",1,1,4\n\"2\",5,0,6\n", {.like = like}).y == Numbers{4, 6});
+  }
+  CHECK(loaded(text, {.like = loaded(text).schema}).x == Numbers{1, 5, 2});
+}
+
+TEST_CASE("a repeated header of numbers is refused, unless a row could be the same", "[frames]") {
+  const LoadOptions headed{.header = HeaderLine::present};
+  const auto twice = [](const std::string& text) { return text + text; };
+  CHECK_THAT(refusal(twice(",0,1\n0,1,3\n1,5,11\n")), contains("line 4, column 1: the header is repeated"));
+  for (const std::string text : {"0,1\n0.5,1\n2.5,0\n", "2019,2020\n1,3\n5,11\n"}) {
+    CHECK_THAT(refusal(twice(text), headed), contains("line 4") && contains("the header is repeated"));
+  }
+  CHECK_THAT(refusal(twice("0,pet\n1,cat\n"), {.one_hot = true, .header = HeaderLine::present}), contains("repeated"));
+  CHECK(loaded("0,1\n1,0\n0,1\n1,1\n", headed).y == Numbers{0, 1, 1});
+}
+
+TEST_CASE("default names with a gap or a repeat are a row, with a notice", "[frames]") {
+  const std::string fractions = "0.5,1.25,3.5,1\n2.5,3.5,7.5,0\n";
+  for (const std::string first : {"0,1,2,0\n", "0,1,2,4\n"}) {
+    const auto [table, notices] = heard(first + fractions);
+    CHECK(table.y.size() == 3);
+    REQUIRE(notices.size() == 1);
+    CHECK_THAT(notices[0], contains("input, line 1: this line is taken for a row"));
+    CHECK(heard(first + fractions, {.header = HeaderLine::absent}).second.empty());
+    CHECK(heard(first + "1,5,3,1\n2,3,7,0\n").second.empty());
+  }
+}
+
+TEST_CASE("a header that a model cannot match gets a notice", "[frames]") {
+  const LoadOptions testing{.like = loaded("1,5,3\n").schema};
+  const auto [table, notices] = heard("y,a,b\n9,1,2\n", testing);
+  CHECK(table.x == Numbers{9, 1});
+  REQUIRE(notices.size() == 1);
+  CHECK_THAT(notices[0], contains("taken by position"));
+  CHECK(heard("9,1,2\n", testing).second.empty());
+}
+
+TEST_CASE("an empty cell before 0,1 starts a row if cells below it are empty too", "[frames]") {
+  CHECK(loaded(",0,1\nx,1,3\n,2,5\n,3,8\n", {.ignore = {"0"}}).y == Numbers{1, 3, 5, 8});
+  CHECK(loaded(",0,1\nx,1,3\n,2,5\n", {.ignore = {"0"}}).y == Numbers{1, 3, 5});
+  CHECK(loaded(",0,1\n7,1,3\n7,2,5\n").y == Numbers{3, 5});
+}
+
 TEST_CASE("True is 1 and False is 0, but for names and class labels", "[frames]") {
   const std::string rows = "1,True,4\n5,False,11\n2,TRUE,6\n7,false,15\n";
   for (const std::string& text : {"a,b,y\n" + rows, rows}) CHECK(loaded(text).x == Numbers{1, 1, 5, 0, 2, 1, 7, 0});
@@ -191,6 +251,8 @@ TEST_CASE("other formats are refused by name", "[frames]") {
            {gzipped("%%MatrixMarket matrix array real general\n%\n2 1\n0.5\n1.5\n"), "Matrix Market"},
            {arff, "ARFF"},
            {"{\"a\":1,\"y\":3}\n{\"a\":5,\"y\":11}\n", "JSON"},
+           {"{\n  \"a\":{\n    \"0\":1\n  }\n}", "JSON"},
+           {"[\n  {\n    \"a\":1\n  }\n]", "JSON"},
            {"PK\x03\x04\x14\0"s, "Excel .xlsx workbook or an .npz"},
            {"\xd0\xcf\x11\xe0\xa1", "Excel"},
            {"PAR1\x15\x04", "Parquet"},
@@ -200,6 +262,9 @@ TEST_CASE("other formats are refused by name", "[frames]") {
            {gzipped("X\n\0\0\0\3"s), "an R .rds"},
            {gzipped("t.csv" + std::string(252, '\0') + "ustar\0"s + std::string(249, '\0') + "1,2\n"), "tar"},
            {"\x9a\1\2\x99\3\4?", "a binary file"},
+           {stored<double>({0.126, -0.132, 0.64, 0.105, -0.536, 0.362, 1.304, 0.947, -0.704, -1.265, -0.623, 0.041,
+                            -2.325, -0.219}),
+            "a binary file"},
        }) {
     CHECK_THAT(refusal(content), contains("input: this is ") && contains(name));
   }

@@ -54,6 +54,20 @@ TEST_CASE("the ranks of a node share its memory") {
   CHECK_THAT(refusal(text, {.one_hot = true, .host_memory = 80}), contains("its 5 classes take a column each"));
 }
 
+TEST_CASE("dense rows that are compressed count by their values that are not 0") {
+  std::string few;
+  std::string many;
+  for (int row = 0; row < 20; ++row) {
+    few += "0,0,7,0,1\n";
+    many += "5,3,7,2,1\n";
+  }
+  const auto load_all = [](const std::string& text) {
+    return whole_of(load_sparse<double>(cluster(), shared_file("input", text), {.host_memory = 1200}));
+  };
+  for (const std::string& text : {few, gzipped(few)}) CHECK(load_all(text).x == loaded(few).x);
+  CHECK_THAT(cause_of([&] { load_all(many); }), contains("input: the data takes") && contains("give --dtype f32"));
+}
+
 TEST_CASE("available memory is what the node and the tightest control group leave") {
   const Scratch root;
   const auto write = [&](const std::string& name, const std::string& content) {
