@@ -171,6 +171,16 @@ TEST_CASE("separable classes give a model that classifies them, and no claim of 
   CHECK_THAT(part.objective * 150, WithinRel(NewtonReference{others}.optimum(12) * others.rows, 1e-8));
 }
 
+TEST_CASE("one class, or a group of them, that lies apart from the others is separable too") {
+  for (const Index classes : {3, 4}) {
+    Table<double> table = counts_table(3, classes);
+    for (Index i = 0; i < table.rows; ++i)
+      table.at(i, 2) += 100 * (table.y[i * classes] + (classes == 4 ? table.y[i * classes + 1] : 0));
+    const LogisticFit fit = fit_logistic(cluster(), table.spread());
+    CHECK((fit.separable && !fit.report.converged() && fit.accuracy < 1));
+  }
+}
+
 TEST_CASE("dependent and constant columns are not taken for separable classes") {
   const Table<double> plain = counts_table(4, 3, 2);
   Table<double> table{plain.rows, 4, {}, plain.y};

@@ -35,11 +35,16 @@ bool Finisher::must_stop() {
 }
 
 // Columns that depend on each other but for their rounding offer each direction a gain by chance, which is no fit.
-bool Finisher::is_more_than_chance(const Point& point, double objective, double fall, Index directions) {
-  const bool is_squared = solver_.objective.loss == Loss::squared;
-  const double variance = is_squared ? 2 * objective / static_cast<double>(point.scores()) : 1;
+// Theirs is a real difference if it gains more than that, or shows in rows whose own values are small.
+bool Finisher::is_real(const Point& point, const Finding& finding, const std::vector<double>& step, double fall,
+                       Index directions) {
+  const Objective& f = solver_.objective;
+  const double variance = f.loss == Loss::squared ? 2 * finding.objective / static_cast<double>(point.scores()) : 1;
   const double by_chance = (8 + static_cast<double>(directions)) * variance / static_cast<double>(solver_.rows);
-  takes_values_as_exact_ = takes_values_as_exact_ || fall > by_chance + inspector_.acceptable(objective);
+  if (fall <= inspector_.acceptable(finding.objective)) return takes_values_as_exact_;
+  const Probe probe{.loss = f.loss, .takes_class_numbers = f.takes_class_numbers, .rounding = f.rounding};
+  takes_values_as_exact_ =
+      takes_values_as_exact_ || fall > by_chance || solver_.survey(point, probe, step).resolved_share > 0.5;
   return takes_values_as_exact_;
 }
 
@@ -52,7 +57,7 @@ void Finisher::widen_to_exact_values(const Point& point, Finding& finding) {
   NewtonStep newton =
       inspector_.step_from(exact, point, finding.probe, solver_.survey(point, finding.probe, finding.walls));
   const Index directions = (newton.rank - finding.newton.rank) * point.scores() / blocks;
-  if (is_more_than_chance(point, finding.objective, newton.fall - finding.newton.fall, directions))
+  if (is_real(point, finding, newton.step, newton.fall - finding.newton.fall, directions))
     finding.newton = std::move(newton);
 }
 
@@ -115,10 +120,9 @@ void Finisher::couple_columns(const Point& point, Finding& finding) {
   broadcast(level_, fall);
   broadcast(level_, resolved_fall);
   if (fall == 0) return;
-  const bool is_chance =
-      resolved_fall <= acceptable && !is_more_than_chance(point, finding.objective, fall, 4 * point.scores());
-  if (is_chance && fall > acceptable) return;
   broadcast(level_, step);
+  const bool needs_exact_values = fall > acceptable && resolved_fall <= acceptable;
+  if (needs_exact_values && !is_real(point, finding, step, fall, 4 * point.scores())) return;
   newton.step = std::move(step);
   newton.fall = fall;
 }

@@ -22,7 +22,8 @@ class Finisher {
   void widen_to_exact_values(const Point& point, Finding& finding);
   void couple_columns(const Point& point, Finding& finding);
   std::vector<double> hessian_times(const Point& point, const Finding& finding, const std::vector<double>& direction);
-  bool is_more_than_chance(const Point& point, double objective, double fall, Index directions);
+  bool is_real(const Point& point, const Finding& finding, const std::vector<double>& step, double fall,
+               Index directions);
   bool must_stop();
 
   const Level& level_;

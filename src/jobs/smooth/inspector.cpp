@@ -71,6 +71,29 @@ bool Inspector::only_fades(const Point& point, const Probe& probe) const {
   return sums.most_gained > 0.1 && sums.most_lost < sums.most_gained / 100;
 }
 
+// A gap between the classes' ranges of some score proves that those on its two sides can be separated.
+bool Inspector::parts_classes(const Point& point) const {
+  constexpr Index most_classes = 256;
+  const Index k = point.scores();
+  if (k == 1 || k > most_classes) return false;
+  const Probe probe{.takes_class_numbers = solver_.objective.takes_class_numbers, .finds_ranges = true};
+  const std::vector<double> ends = solver_.survey(point, probe, {}).ranges;
+  for (Index j = 0; j < k; ++j) {
+    std::vector<std::pair<double, double>> ranges;
+    for (Index own = 0; own < k; ++own) {
+      const double low = -ends[2 * (own * k + j) + 1];
+      if (const double high = ends[2 * (own * k + j)]; low <= high) ranges.emplace_back(low, high);
+    }
+    std::ranges::sort(ranges);
+    double reached = ranges.front().second;
+    for (const auto& [low, high] : ranges) {
+      if (low > reached + 1 && (solver_.objective.intercept || (reached < 0 && low > 0))) return true;
+      reached = std::max(reached, high);
+    }
+  }
+  return false;
+}
+
 Finding Inspector::inspect(Point& point, double objective) const {
   const Objective& f = solver_.objective;
   Probe probe{f.loss, f.takes_class_numbers, detail_for(point, f.loss)};
@@ -97,7 +120,7 @@ Finding Inspector::inspect(Point& point, double objective) const {
     finding.separable = finding.separated = sums.misses == 0 && finding.objective < 0.999 * std::numbers::ln2;
     if (finding.separated) return finding;
     const Index most = point.scores() * (point.columns() + (f.intercept ? 1 : 0));
-    finding.separable = finding.newton.rank < most && only_fades(point, probe);
+    finding.separable = parts_classes(point) || (finding.newton.rank < most && only_fades(point, probe));
   }
 
   // So far each settled row has counted by its tangent, which is safe but asks too much where one holds a coefficient

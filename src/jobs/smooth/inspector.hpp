@@ -45,6 +45,7 @@ class Inspector {
   double allowance(double objective, double factor) const;
   double objective_of(const Point& point, const Survey& sums) const;
   bool recentre(Point& point, const NewtonStep& newton) const;
+  bool parts_classes(const Point& point) const;
   bool only_fades(const Point& point, const Probe& probe) const;
 
   const Level& level_;

@@ -41,6 +41,8 @@ struct Probe {
   double settled_below = 0;
   /// Settled errors leave the gradient too, but those that the step would raise get a curvature that holds it back.
   bool relaxes = false;
+  double rounding = 0;             ///< of the features, for `resolved_share`
+  bool finds_ranges = false;       ///< and nothing else
   std::int32_t* labels = nullptr;  ///< in the level's memory: gets the place of each row's largest score
 
   METAMR_HD Index block_rows(Index columns) const {
@@ -65,6 +67,11 @@ struct Survey {
   double reach = 1;  ///< below 1, the share of the step up to a row that is far from the boundary and would cross it
   double most_gained = 0;  ///< the most that the step widens a settled row's margin
   double most_lost = 0;    ///< and that it narrows one, or changes any other row's
+  /// How much of the step's squared effect on the scores lies in rows whose features' rounding cannot cause it.
+  double resolved_share = 0;
+  /// For each class and score: the greatest of that score less the mean of all, and of its negative, in the class's
+  /// rows.
+  std::vector<double> ranges{};
 
   double weight() const { return hits + misses; }
 };

@@ -22,6 +22,8 @@ struct SurveyState {
 };
 
 struct SurveyRow {
+  enum Greatest : std::uint8_t { negative_reach, gained, lost, first_range };
+
   Probe probe;
 
   METAMR_HD void operator()(auto& team, const auto& row, const SurveyState& model) const {
@@ -37,6 +39,8 @@ struct SurveyRow {
     const Index label = is_binary ? all.best + 1 : all.best;
     if (probe.labels != nullptr)
       return team.once([&] { probe.labels[row.position] = static_cast<std::int32_t>(label); });
+
+    if (probe.finds_ranges) return add_ranges(team, x, row, model, all.sum / static_cast<double>(scores));
 
     const bool has_step = model.step.rows() > 0;
     const auto rise_of = [&](Index j) {
@@ -59,11 +63,22 @@ struct SurveyRow {
         hit += j == all.best ? target : is_binary ? 1 - target : 0;
         const double margin = is_binary ? std::fabs(score) : all.top - score;
         const double closing = is_binary && j == all.best ? -rise : rise - best_rise;
-        if (margin > far && closing > margin && row.weight > 0) team.emit(part<5>, (margin - near) / closing);
-        if (row.weight > 0) team.emit(part<6>, is_settled ? -closing : 0);
-        if (row.weight > 0) team.emit(part<7>, is_settled ? closing : std::fabs(closing));
+        if (has_step && probe.detail == Detail::none && row.weight > 0) {
+          const double reach = margin > far && closing > margin ? (margin - near) / closing : 1;
+          for (Index key = 0; key < first_range; ++key) {
+            const double change = is_settled      ? (key == gained ? -closing : closing)
+                                  : key == gained ? 0
+                                                  : std::fabs(closing);
+            team.emit(part<5>, key, key == negative_reach ? -reach : change);
+          }
+        }
       } else {
         loss += slope.error * slope.error / 2;
+      }
+      if (has_step && probe.rounding > 0) {
+        const double noise = 8 * probe.rounding * team.sum(abs(cast<double>(row.x) * model.step[j]));
+        team.emit(part<6>, row.weight * rise * rise);
+        team.emit(part<7>, std::fabs(rise) > noise ? row.weight * rise * rise : 0);
       }
       if (probe.detail == Detail::none) continue;
       if (is_settled) {
@@ -95,10 +110,12 @@ struct SurveyRow {
     Index best;
     double top;
     double rest = 0;  ///< the others' exponentials, over that of the top
+    double sum = 0;
 
     METAMR_INLINE void add(Index j, double score) {
       const double power = std::exp(-std::fabs(score - top));
       rest = score > top ? (rest + 1) * power : rest + power;
+      sum += score;
       best = score > top ? j : best;
       top = score > top ? score : top;
     }
@@ -113,6 +130,18 @@ struct SurveyRow {
     if (is_binary) return row.targets.size() > 1 ? row.targets[1] : row.y > 0 ? row.y : 0;
     if (probe.takes_class_numbers) return row.y == static_cast<double>(j) ? 1 : 0;
     return row.targets[j];
+  }
+
+  METAMR_INLINE void add_ranges(auto& team, const auto& x, const auto& row, const SurveyState& model,
+                                double mean) const {
+    const Index scores = model.w.rows();
+    for (Index own = 0; own < scores && row.weight > 0; ++own) {
+      for (Index j = 0; j < scores && target_of(row, own, false) > 0; ++j) {
+        const double score = team.sum(x * model.w[j]) + model.intercepts[j] - mean;
+        for (Index end = 0; end < 2; ++end)
+          team.emit(part<5>, first_range + 2 * (own * scores + j) + end, end == 0 ? score : -score);
+      }
+    }
   }
 
   /// A sketch takes each row twice, with random signs, so that two rows that matter alone cannot hide each other.
@@ -160,14 +189,24 @@ Survey survey(const LevelIn<S>& level, const Rows<T, Matrix>& rows, const Point&
                           {direction, directed, d},
                           {direction + directed * d, directed}};
   const Index held = keys > 0 ? keys : 1;
-  const MapReduceJob job{SurveyRow{probe},
-                         Several{Sum<double>{}, Sum<double>{}, Sum<double>{}, KeyedSum<double>{held, keys > 0 ? d : 1},
-                                 KeyedSum<double>{held}, Min<double>{}, Max<double>{}, Max<double>{}}};
+  const Index greatest_keys = SurveyRow::first_range + (probe.finds_ranges ? 2 * scores * scores : 0);
+  const MapReduceJob job{SurveyRow{probe}, Several{Sum<double>{}, Sum<double>{}, Sum<double>{},
+                                                   KeyedSum<double>{held, keys > 0 ? d : 1}, KeyedSum<double>{held},
+                                                   Keyed<Max<double>>{greatest_keys}, Sum<double>{}, Sum<double>{}}};
   const auto sums = job.run(level, rows, state);
   const double* const features = sums[part<3>].data();
   const double* const intercepts = sums[part<4>].data();
-  return {sums[part<0>], sums[part<1>], sums[part<2>], {features, features + keys * d}, {intercepts, intercepts + keys},
-          sums[part<5>], sums[part<6>], sums[part<7>]};
+  const double* const greatest = sums[part<5>].data();
+  return {sums[part<0>],
+          sums[part<1>],
+          sums[part<2>],
+          {features, features + keys * d},
+          {intercepts, intercepts + keys},
+          -greatest[SurveyRow::negative_reach],
+          greatest[SurveyRow::gained],
+          greatest[SurveyRow::lost],
+          sums[part<6>] > 0 ? sums[part<7>] / sums[part<6>] : 0,
+          {greatest + SurveyRow::first_range, greatest + greatest_keys}};
 }
 
 #define METAMR_SURVEY(S, T)                                                                                          \
