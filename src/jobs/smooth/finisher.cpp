@@ -127,9 +127,18 @@ void Finisher::couple_columns(const Point& point, Finding& finding) {
   newton.fall = fall;
 }
 
+// Each score's block leaves out how the classes move together, so a whole step can go twice as far as it should.
+void Finisher::search_line(Point& point, Finding& finding) const {
+  constexpr int most_halvings = 20;
+  Point end = point;
+  const double fall = finding.newton.fall;
+  const double bend = inspector_.move(end, finding.newton.step, 1) - finding.objective + 2 * fall;
+  double share = bend > 0 ? std::clamp(fall / bend, 0.1, 2.0) : 1;
+  for (int n = 0; n < most_halvings && !inspector_.try_step(point, finding, share); ++n) share /= 2;
+}
+
 StopReason Finisher::finish(Point& point, Finding& finding) {
   constexpr int most_steps = 60;
-  constexpr int most_halvings = 20;
   const bool is_wide = finding.probe.detail == Detail::diagonal;
   for (int steps = 0;; ++steps) {
     const double acceptable = inspector_.acceptable(finding.objective);
@@ -141,7 +150,7 @@ StopReason Finisher::finish(Point& point, Finding& finding) {
     const StopReason verdict = fall <= acceptable ? StopReason::converged : StopReason::stalled;
     if (fall <= inspector_.negligible(finding.objective) || steps == most_steps) return verdict;
     const double before = finding.objective;
-    for (int n = 0; n < most_halvings && !inspector_.try_step(point, finding, std::ldexp(1.0, -n));) ++n;
+    search_line(point, finding);
     const bool has_gained = before - finding.objective > inspector_.negligible(before) / 16;
     if (!has_gained || (is_wide && (fall <= acceptable || products_left_ <= 0))) return verdict;
     if (must_stop()) return stop_;

@@ -24,6 +24,7 @@ class Finisher {
   std::vector<double> hessian_times(const Point& point, const Finding& finding, const std::vector<double>& direction);
   bool is_real(const Point& point, const Finding& finding, const std::vector<double>& step, double fall,
                Index directions);
+  void search_line(Point& point, Finding& finding) const;
   bool must_stop();
 
   const Level& level_;

@@ -140,12 +140,16 @@ Finding Inspector::inspect(Point& point, double objective) const {
   return finding;
 }
 
+double Inspector::move(Point& point, const std::vector<double>& step, double share) const {
+  for (std::size_t i = 0; i < step.size(); ++i) point.values[i] += share * step[i];
+  broadcast(level_, point.values);
+  return objective_of(point,
+                      solver_.survey(point, {solver_.objective.loss, solver_.objective.takes_class_numbers}, {}));
+}
+
 bool Inspector::try_step(Point& point, Finding& finding, double share) const {
-  const Objective& f = solver_.objective;
   Point moved = point;
-  for (std::size_t i = 0; i < moved.values.size(); ++i) moved.values[i] += share * finding.newton.step[i];
-  broadcast(level_, moved.values);
-  const double objective = objective_of(moved, solver_.survey(moved, {f.loss, f.takes_class_numbers}, {}));
+  const double objective = move(moved, finding.newton.step, share);
   if (!(objective <= finding.objective * (1 + 1e-13))) return false;
   point = std::move(moved);
   finding.objective = objective;

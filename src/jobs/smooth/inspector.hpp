@@ -36,6 +36,9 @@ class Inspector {
   /// The fall that may remain in a converged fit, if no search can get it.
   double acceptable(double objective) const { return allowance(objective, 1e4); }
 
+  /// Adds a share of the step, and returns the objective there.
+  double move(Point& point, const std::vector<double>& step, double share) const;
+
   /// Takes this share of the finding's step, unless that is worse.
   bool try_step(Point& point, Finding& finding, double share) const;
 
