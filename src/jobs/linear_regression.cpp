@@ -72,7 +72,7 @@ LinearFit fit_linear(const Level& level, const Dataset<T, Matrix>& data, const L
     }
     if (!direct && !options.loop.is_exact()) smooth::require_room(level, data.columns() * data.outputs());
     if (!direct) {  // sparse rows may be far smaller than these
-      const double vectors = level.space() == Space::host ? 12 * static_cast<double>(1 + data.outputs()) : 0;
+      const double vectors = 10 + 18 * static_cast<double>(data.outputs());  // its check is on the host on any level
       detail::require_bytes(level, vectors * static_cast<double>(data.columns()) * sizeof(double), "gd's state",
                             "number the features without gaps, or use fewer ranks on a node");
     }
