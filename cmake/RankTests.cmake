@@ -11,6 +11,10 @@ function(metamr_add_rank_test name level ranks)
   add_test(NAME ${name} COMMAND ${MPIEXEC_EXECUTABLE} ${MPIEXEC_PREFLAGS} ${ARGN})
   set_tests_properties(${name} PROPERTIES TIMEOUT 300 PROCESSORS ${ranks} LABELS ${level} SKIP_RETURN_CODE 77
     ENVIRONMENT "${METAMR_TEST_ENVIRONMENT};METAMR_TEST_LEVEL=${level}")
+  # Tests that run at once take turns on the GPU, which slows those of many short rounds tenfold.
+  if(NOT level STREQUAL cpu)
+    set_tests_properties(${name} PROPERTIES TIMEOUT 900)
+  endif()
 endfunction()
 
 # metamr_add_test(NAME name SOURCES file... [LIBRARIES target...] [RANKS count...] [LEVELS level...] [OWN_MAIN])

@@ -40,6 +40,13 @@ if(METAMR_WITH_CUDA)
   metamr_add_rank_test(library.mixed.3 mixed 3 ${MPIEXEC_NUMPROC_FLAG} 3 $<TARGET_FILE:test_library>)
 endif()
 
+foreach(level IN LISTS levels)
+  foreach(ranks IN ITEMS 2 5)
+    metamr_add_rank_test(library.${level}.${ranks} ${level} ${ranks} ${MPIEXEC_NUMPROC_FLAG} ${ranks}
+      $<TARGET_FILE:test_library> [known])
+  endforeach()
+endforeach()
+
 metamr_add_test(NAME admm SOURCES admm.cpp admm_check.cpp LEVELS ${levels})
 target_compile_options(test_admm PRIVATE -O0)
 if(METAMR_WITH_CUDA)

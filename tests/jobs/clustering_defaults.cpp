@@ -52,7 +52,7 @@ double adjusted_rand_index(const Labels& found, const Labels& truth) {
   return (pairs_shared - by_chance) / ((pairs_found + pairs_true) / 2 - by_chance);
 }
 
-TEST_CASE("a mixture parts groups that lie ten apart, beside a far group or a far row", "[defaults]") {
+TEST_CASE("a mixture parts groups that lie ten apart, beside a far group or a far row", "[defaults][known]") {
   const auto three = groups_around({0, 10, 100}).spread();
   Table<double> with_outlier = groups_around({0, 10, 20});
   with_outlier.x.push_back(1e4);
@@ -87,7 +87,7 @@ TEST_CASE("a mixture starts with each cluster's own weight and variance", "[defa
   }
 }
 
-TEST_CASE("a mixture finds a grid of 25 groups at nine seeds in ten", "[defaults]") {
+TEST_CASE("a mixture finds a grid of 25 groups at nine seeds in ten", "[defaults][known]") {
   const auto data = grid_of_groups().spread();
   int found = 0;
   for (std::uint64_t seed = 0; seed < seeds; ++seed) {
@@ -123,7 +123,7 @@ TEST_CASE("a full mixture fits columns that are multiples of each other, at any 
   CHECK_THAT(score(cluster(), fit.model, table.spread()).objective, WithinRel(fit.objective, 1e-12));
 }
 
-TEST_CASE("a fuzzy fit tells when its centres coincide", "[defaults]") {
+TEST_CASE("a fuzzy fit tells when its centres coincide", "[defaults][known]") {
   const FuzzyFit too_many = fit_fuzzy(cluster(), points<double>({0, 0, 7, 7}).spread(), {.k = 3});
   CHECK(too_many.report.converged());
   CHECK(too_many.distinct_centers == 2);
@@ -139,7 +139,7 @@ TEST_CASE("a fuzzy fit tells when its centres coincide", "[defaults]") {
   CHECK(fit_fuzzy(cluster(), digits, {.k = 10, .fuzziness = 1.2}).distinct_centers == 10);
 }
 
-TEST_CASE("fuzzy centres leave the first rows, given rows and each other, as seeded ones do", "[defaults]") {
+TEST_CASE("fuzzy centres leave the first rows, given rows and each other, as seeded ones do", "[defaults][known]") {
   const auto table = blobs_of(160, 8, 16, 0.1);
   const auto data = table.spread();
   const double seeded = fit_fuzzy(cluster(), data, {.k = 16, .fuzziness = 10}).objective;

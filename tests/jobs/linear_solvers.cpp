@@ -85,17 +85,14 @@ TEMPLATE_TEST_CASE("on nearly parallel columns that its type can tell apart, gd 
   }
 }
 
-// Rounding decides whether one such search is blocked, or crawls on until its rounds run out.
-TEST_CASE("on columns too nearly parallel for f32, gd stalls and never claims to have converged") {
-  int stalls = 0;
+TEST_CASE("on columns too nearly parallel for a search in f32, gd still ends at the optimum") {
   for (const double gap : {1e-4, 7e-5, 5e-5, 4e-5, 3e-5}) {
-    const LinearOptions options{.solver = LinearSolver::gd, .loop = {.rounds = 100, .tolerance = 1e-12}};
-    const Report report = test::fit(nearly_parallel<float>(gap), options).report;
+    const auto table = nearly_parallel<float>(gap);
+    const LinearFit fit = test::fit(table, {.solver = LinearSolver::gd});
     CAPTURE(gap);
-    CHECK_FALSE(report.converged());
-    stalls += report.reason == StopReason::stalled ? 1 : 0;
+    CHECK(fit.report.converged());
+    CHECK_THAT(fit.objective, test::WithinRel(test::fit(table).objective, 1e-6));
   }
-  CHECK(stalls > 0);
 }
 
 TEST_CASE("values whose products underflow are an error for gd") {

@@ -31,7 +31,7 @@ using NotNegative = metamr::ElasticNet;
 extern const metamr::Ranks<metamr::Cpu> cluster, level;
 extern const metamr::RankGrid<> grid;
 extern const metamr::Dataset<float> data, points, labelled;
-extern const metamr::Arrays<float> arrays_on_rank_0;
+extern const metamr::Arrays<float> arrays, arrays_on_rank_0;
 extern const metamr::MapReduceJob<MyGradient, metamr::VectorSum<float>> job;
 extern const metamr::Descent update;
 extern const metamr::LoopOptions options;
