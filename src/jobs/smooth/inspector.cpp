@@ -98,11 +98,11 @@ Finding Inspector::inspect(Point& point, double objective) const {
   const Objective& f = solver_.objective;
   Probe probe{f.loss, f.takes_class_numbers, detail_for(point, f.loss)};
   if (f.loss == Loss::logistic) {
-    // A search stops once a row's whole loss is within its tolerance, so such a row must count as settled.
+    // A row whose curvature rules a column offers a fall of about half its loss. So it must count as settled well
+    // before that is negligible.
     const double share = negligible(objective) / objective;
-    probe.settled_below = objective *
-                          std::min(share * static_cast<double>(solver_.rows), std::max(1e-3, std::sqrt(share))) /
-                          static_cast<double>(point.scores());
+    const double most = std::max(1e-3, std::sqrt(share)) / static_cast<double>(point.scores());
+    probe.settled_below = objective * std::min(32 * share * static_cast<double>(solver_.rows), most);
   }
   constexpr int most_centrings = 4;  // each gains 16 digits
   Survey sums;
