@@ -8,6 +8,7 @@ if(METAMR_WITH_CUDA)
 endif()
 
 metamr_add_test(NAME convergence SOURCES convergence.cpp LEVELS ${levels})
+target_include_directories(test_convergence PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_options(test_convergence PRIVATE -O0)
 if(METAMR_WITH_CUDA)
   metamr_add_rank_test(convergence.mixed.3 mixed 3 ${MPIEXEC_NUMPROC_FLAG} 3 $<TARGET_FILE:test_convergence>)

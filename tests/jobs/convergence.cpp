@@ -4,6 +4,8 @@
 
 #include "checkpoints/folder.hpp"
 #include "jobs/hard_columns.hpp"
+#include "jobs/smooth/inspector.hpp"
+#include "metamr/cpu/cpu.hpp"
 #include "metamr/data/load.hpp"
 #include "metamr/jobs/linear_regression.hpp"
 #include "metamr/jobs/logistic_regression.hpp"
@@ -59,6 +61,30 @@ TEST_CASE("a loose tolerance does not lose the column of a huge cell") {
   const auto data = load<double>(cluster(), case_file("one-huge-cell.csv"));
   for (const double tolerance : {1e-4, 1e-8})
     check_optimal(fit_logistic(cluster(), data, {.loop = {.tolerance = tolerance}}), 0.48452070, 1e-3);
+}
+
+TEST_CASE("wherever a search leaves the row of a huge cell, the check sees the rest of its column") {
+  const HostLevel host{Cpu{{.threads = 1}}};
+  Table<double> table = counts_table(0, 2, 2);
+  const Index huge = row_of_class(table, 1);
+  Table<double> blind = table;
+  blind.weights.assign(table.rows, 1);
+  blind.weights[huge] = 0;
+  for (Index i = 0; i < table.rows; ++i) {
+    table.at(i, 1) = i == huge ? 1e15 : table.at(i, 1) + 30 * table.y[i];
+    blind.at(i, 1) = 0;
+  }
+  const LogisticFit fit = fit_logistic(host, copy_of(host, blind.arrays({0, table.rows})));
+  const auto data = copy_of(host, table.arrays({0, table.rows}));
+  const auto survey = [&](const auto&... arguments) { return smooth::survey(host, data.records(host), arguments...); };
+  const smooth::Solver solver{{smooth::Loss::logistic, true, 0, true, 1e-15}, table.rows, 1, survey, {}, {}};
+  const smooth::Inspector inspector{host, solver, LogisticOptions::default_limits.tolerance};
+  for (int quarters = 40; quarters < 160; ++quarters) {
+    smooth::Point point{{0, 0}, {fit.model.coefficients[0], quarters / 4e15, fit.model.intercept[0]}};
+    const smooth::Finding finding = inspector.inspect(point, fit.objective);
+    CAPTURE(quarters);
+    CHECK(finding.newton.fall > inspector.negligible(finding.objective));
+  }
 }
 
 TEST_CASE("gd and sgd fit a polynomial of degree 12, or do not claim to") {
