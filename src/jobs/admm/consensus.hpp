@@ -171,9 +171,15 @@ class Consensus {
 
   double tolerance() const { return options_.loop.limits().tolerance; }
 
+  /// Only the numbers that are not 0 travel, as a sparse exchange's model may have few.
   void follow_first_rank(Progress& progress) {
     std::vector<double> state = state_.to_vector();
-    broadcast(level_, state);
+    std::vector<Indexed<double>> entries;
+    for (Index i = 0; i < state_.size(); ++i) {
+      if (const double value = std::exchange(state[i], 0); value != 0) entries.push_back({value, i});
+    }
+    broadcast(level_, entries);
+    for (const auto& [value, index] : entries) state[index] = value;
     state_.assign(state);
     broadcast(level_, schedule_);
     broadcast(level_, progress);
