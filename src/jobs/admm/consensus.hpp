@@ -210,6 +210,7 @@ class Consensus {
            .primal_residual = old.primal_residual,
            .dual_residual = old.dual_residual});
     std::vector<double> own;
+    own.reserve(problem_.columns.size());
     for (const Index column : problem_.columns) own.push_back(z[column]);
     solver_.restart(own, objective.own_gradient(scales_), rho);
     outbox_.forget();

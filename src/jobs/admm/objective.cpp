@@ -81,6 +81,22 @@ Vector Objective::hessian_times(const Derivatives& at, Vector v, const std::vect
   return summed(std::move(product));
 }
 
+namespace {
+
+/// Collective. Gives all ranks one field of rank 0's trials. Nothing travels if it has the `usual` values.
+template <class Field, class Values>
+void follow_first_rank(const Level& level, std::vector<detail::ProxTrial>& trials, Field detail::ProxTrial::*field,
+                       const Values& usual) {
+  Values values(trials.size());
+  std::ranges::transform(trials, values.begin(), field);
+  if (values == usual) values.clear();
+  broadcast(level, values);
+  for (std::size_t j = 0; j < trials.size(); ++j)
+    trials[j].*field = static_cast<Field>(values.empty() ? usual[j] : values[j]);
+}
+
+}  // namespace
+
 std::vector<detail::ProxTrial> Objective::prox(const Vector& v, const Vector& steps, double* penalty) const {
   std::vector<detail::ProxTrial> trials(v.size());
   for (std::size_t j = 0; j < v.size(); ++j) trials[j] = {columns_[j], v[j], steps.empty() ? 0 : steps[j]};
@@ -91,8 +107,14 @@ std::vector<detail::ProxTrial> Objective::prox(const Vector& v, const Vector& st
   leaf.backend().copy(trials.data(), on_leaf.data(), on_leaf.bytes());
   leaf.fence();
   if (!problem_.is_uniform()) {
-    broadcast(problem_.level, trials);
-    broadcast(problem_.level, sum);
+    const Level& level = problem_.level;
+    follow_first_rank(level, trials, &detail::ProxTrial::w, v);
+    broadcast(level, sum);
+    if (penalty == nullptr) {
+      follow_first_rank(level, trials, &detail::ProxTrial::slope, Vector(v.size()));
+      follow_first_rank(level, trials, &detail::ProxTrial::curvature, Vector(v.size()));
+      follow_first_rank(level, trials, &detail::ProxTrial::is_free, std::vector<char>(v.size()));
+    }
   }
   if (penalty != nullptr) *penalty = sum;
   return trials;

@@ -73,7 +73,7 @@ class Objective {
   Vector hessian_times(const Derivatives& at, Vector v, const std::vector<bool>& is_free);
 
   /// A proximal step from each entry of `v`, or with no `steps`, only as far as the penalty demands. The intercept
-  /// stays.
+  /// stays. With `penalty`, only that and each `w` are alike on all ranks.
   std::vector<detail::ProxTrial> prox(const Vector& v, const Vector& steps, double* penalty = nullptr) const;
 
   /// Local. The shard's own gradient, on its own columns and about those centres.

@@ -213,7 +213,8 @@ class Point {
     const Vector start = w_;
     const double before = value_.total();
     int trials = 0;
-    for (double length = 1; trials < most_trials && length * step.gain > least; length /= 4, ++trials) {
+    for (; trials < most_trials && std::ldexp(step.gain, -2 * trials) > least; ++trials) {
+      const double length = std::ldexp(1.0, -2 * trials);
       Vector w = start;
       for (std::size_t j = 0; j < size(); ++j) w[j] += length * change[j];
       const Value value = objective_.move_to(w);

@@ -29,16 +29,18 @@ class Searches {
 
   Outcome run() {
     series_.add(solver_.search(next_loop(), outcome_.point));
-    for (StopReason reason = StopReason::none;;) {
+    StopReason reason = StopReason::none;
+    while (reason == StopReason::none) {
       checkpoint_.stage(detail::text("continued", starts_.size() + 1));
       if (checkpoint_.resumes()) {
         search_again({.newton = {Scaling::for_point(outcome_.point, solver_.objective.loss)}});
-      } else if ((reason = judge()) != StopReason::none) {
-        outcome_.report = series_.report();
-        outcome_.report.reason = reason;
-        return std::move(outcome_);
+      } else {
+        reason = judge();
       }
     }
+    outcome_.report = series_.report();
+    outcome_.report.reason = reason;
+    return std::move(outcome_);
   }
 
  private:
