@@ -1,7 +1,7 @@
 #include "iterate/state_mirror.hpp"
 
-#include <array>
-#include <bit>
+#include <algorithm>
+#include <utility>
 
 #include "metamr/core/collectives.hpp"
 
@@ -26,20 +26,25 @@ void StateMirror::share(const Level& level, View<std::byte> state) {
 }
 
 bool StateMirror::share_changes(const Level& level) {
-  using Halves = std::array<std::uint32_t, 2>;
-  const std::size_t most = shared_.size();
-  if (most >= std::size_t{1} << 32U) return false;
-  changes_.clear();
-  for (std::uint32_t i = 0; i < fresh_.size() && changes_.size() <= most; ++i) {
-    const auto halves = std::bit_cast<Halves>(fresh_[i]);
-    if (fresh_[i] != shared_[i]) changes_.insert(changes_.end(), {i, halves[0], halves[1]});
+  if (shared_.size() >= std::size_t{1} << 32U) return false;
+  std::vector<std::uint32_t> changed;
+  for (std::uint32_t i = 0; i < fresh_.size() && 3 * changed.size() <= shared_.size(); ++i) {
+    if (fresh_[i] != shared_[i]) changed.push_back(i);
   }
-  const auto count = static_cast<std::size_t>(level.meet({.records = std::ssize(changes_)}).records);
-  if (count > most) return false;
-  changes_.resize(count);
-  broadcast_bytes(level, changes_.data(), static_cast<Index>(count * sizeof changes_[0]));
-  for (std::size_t i = 0; i < count; i += 3)
-    shared_[changes_[i]] = std::bit_cast<Word>(Halves{changes_[i + 1], changes_[i + 2]});
+  // The same few words tend to change in every round, and then their places need not travel again.
+  const bool is_known = 3 * changed.size() <= shared_.size() && 3 * changed.size() >= 2 * places_.size() &&
+                        std::ranges::includes(places_, changed);
+  const Index news = level.rank() > 0 || is_known ? 0 : 1 + std::ssize(changed);
+  if (const Index told = level.meet({.records = news}).records; told > 0) {
+    if (3 * (told - 1) > std::ssize(shared_)) return false;
+    places_ = std::move(changed);
+    places_.resize(told - 1);
+    broadcast_bytes(level, places_.data(), std::ssize(places_) * Index{sizeof places_[0]});
+  }
+  std::vector<Word> words(places_.size());
+  for (std::size_t i = 0; level.rank() == 0 && i < words.size(); ++i) words[i] = fresh_[places_[i]];
+  broadcast_bytes(level, words.data(), std::ssize(words) * Index{sizeof(Word)});
+  for (std::size_t i = 0; i < words.size(); ++i) shared_[places_[i]] = words[i];
   return true;
 }
 

@@ -22,8 +22,8 @@ class StateMirror {
   bool share_changes(const Level& level);
 
   std::vector<Word> shared_;
-  std::vector<Word> fresh_;             ///< on rank 0
-  std::vector<std::uint32_t> changes_;  ///< for each word, its position and its two halves
+  std::vector<Word> fresh_;            ///< on rank 0
+  std::vector<std::uint32_t> places_;  ///< of the words that travelled last
 };
 
 }  // namespace metamr::detail

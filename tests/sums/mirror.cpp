@@ -20,6 +20,14 @@ TEST_CASE("ranks on unlike processors get rank 0's state, and only its changes t
   const Index whole = bytes_to_share();
   first.front() = first.back() = 7;
   CHECK(bytes_to_share() <= whole / 20);
+  const auto bytes_after_change = [&](std::size_t count) {
+    for (std::size_t i = 0; i < count; ++i) first[8 * i] += 1;
+    return bytes_to_share();
+  };
+  const Index with_places = bytes_after_change(1000);
+  CHECK(bytes_after_change(990) <= with_places * 3 / 4);
+  CHECK(bytes_after_change(1001) >= with_places);
+  CHECK(bytes_after_change(0) <= whole / 20);
   first = random_values<float>(20'001, 3);
   CHECK(bytes_to_share() == whole);
 }
