@@ -19,8 +19,8 @@ function(metamr_nvcc_works nvcc out)
   set(${out} ON PARENT_SCOPE)
 endfunction()
 
-# Sets `out` to the architectures of this machine's GPUs that `nvcc` knows, or else to 90.
-# Each gets PTX too, so later GPUs can run the result.
+# Sets `out` to the architectures of this machine's GPUs that `nvcc` knows, or else to Hopper's.
+# Hopper gets 90a, for its warp-group products. All others get PTX too, so later GPUs can run the result.
 function(metamr_default_architectures nvcc out)
   execute_process(COMMAND nvidia-smi --query-gpu=compute_cap --format=csv,noheader
     OUTPUT_VARIABLE present ERROR_QUIET TIMEOUT 30)
@@ -40,6 +40,7 @@ function(metamr_default_architectures nvcc out)
   if(NOT chosen)
     set(chosen 90)
   endif()
+  list(TRANSFORM chosen REPLACE "^90$" 90a)
   set(${out} ${chosen} PARENT_SCOPE)
 endfunction()
 

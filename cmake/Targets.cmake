@@ -24,6 +24,17 @@ function(metamr_add_component name)
   set_property(GLOBAL APPEND PROPERTY METAMR_COMPONENTS metamr_${name})
 endfunction()
 
+# Adds CUDA sources to `target`, through the object library `objects`, that get Hopper's warp-group products even if the
+# build is for plain sm_90. Those exist only in sm_90a, whose code runs on no later GPU, so the portable PTX stays.
+function(metamr_hopper_sources target objects)
+  add_library(${objects} OBJECT ${ARGN})
+  list(TRANSFORM CMAKE_CUDA_ARCHITECTURES REPLACE "^90(-real|-virtual)?$" "90a-real;90-virtual" OUTPUT_VARIABLE architectures)
+  set_target_properties(${objects} PROPERTIES CUDA_ARCHITECTURES "${architectures}" POSITION_INDEPENDENT_CODE ON)
+  target_include_directories(${objects} PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  metamr_warnings(${objects})
+  target_sources(${target} PRIVATE $<TARGET_OBJECTS:${objects}>)
+endfunction()
+
 # Sets `result` to CUDA files that each include one of the C++ sources, so that a source can be built both ways.
 function(metamr_as_cuda result)
   foreach(source IN LISTS ARGN)

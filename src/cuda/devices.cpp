@@ -27,7 +27,11 @@ std::string Cuda::why_unavailable() {
   int minor = 0;
   cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, 0);
   cudaDeviceGetAttribute(&minor, cudaDevAttrComputeCapabilityMinor, 0);
+#ifdef METAMR_ONLY_HOPPER
+  if (10 * major + minor == detail::oldest_architecture()) return {};
+#else
   if (10 * major + minor >= detail::oldest_architecture()) return {};
+#endif
   return detail::text("this build has no code for the GPU: configure with -DCMAKE_CUDA_ARCHITECTURES=", major, minor);
 }
 

@@ -12,14 +12,26 @@ using test::Values;
 
 namespace {
 
-/// k and d: one for each of a GPU's tile shapes, and for its blocked route with few and with many centres.
-constexpr std::array<std::pair<Index, Index>, 7> routes{
-    {{3, 1}, {16, 32}, {10, 100}, {40, 33}, {7, 300}, {20, 132}, {120, 5}}};
+/// k and d: one for each of a GPU's tile shapes and teams, and for each tile of its blocked route.
+constexpr std::array<std::pair<Index, Index>, 14> routes{{{3, 1},
+                                                          {16, 32},
+                                                          {10, 100},
+                                                          {7, 300},
+                                                          {5, 500},
+                                                          {25, 30},
+                                                          {40, 33},
+                                                          {20, 132},
+                                                          {120, 5},
+                                                          {130, 8},
+                                                          {2, 900},
+                                                          {33, 513},
+                                                          {260, 3},
+                                                          {390, 1}}};
 
 void check_all_kinds(const TrialShape& shape) {
   check_products<Dots, float>(shape);
   check_products<SquaredDistances, float>(shape);
-  check_products<ScaledDistances, float, float, true>(shape);
+  check_products<ScaledDistances, float, float, true, false>(shape);
   check_products<ScaledDistances, float, double, true>(shape);
   check_products<Dots, double>(shape);
 }
@@ -51,9 +63,20 @@ TEST_CASE("both products stay accurate on badly scaled, shifted and far-apart va
       check_products<SquaredDistances, float>({1001, k, d, values});
       if (values == Values::tiny_weights) continue;
       check_products<Dots, float>({101, k, d, values, About::one_origin});
-      check_products<ScaledDistances, float, float, true>({101, k, d, values, About::one_origin});
-      check_products<ScaledDistances, float, float, true>({101, k, d, values, About::own_origins});
+      check_products<ScaledDistances, float, float, true, false>({101, k, d, values, About::one_origin});
+      check_products<ScaledDistances, float, float, true, false>({101, k, d, values, About::own_origins});
+      check_products<SquaredDistances, float, float, false, true>({101, k, d, values});
       check_products<ScaledDistances, float, double, true>({101, k, d, values, About::own_origins});
+    }
+  }
+}
+
+TEST_CASE("both products stay accurate beside a few values far above or below their column's others", "[once]") {
+  for (const auto& [k, d] : routes) {
+    for (const Values values : {Values::rare_giants, Values::dwarf_rows, Values::dwarf_factors}) {
+      check_products<Dots, float>({501, k, d, values, About::zero, Emits::both});
+      check_products<SquaredDistances, float>({501, k, d, values, About::zero, Emits::both});
+      check_products<ScaledDistances, float, float, true, false>({101, k, d, values, About::zero, Emits::both});
     }
   }
 }

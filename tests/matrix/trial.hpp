@@ -39,7 +39,17 @@ struct Recorder {
   }
 };
 
-enum class Values : std::uint8_t { plain, scaled_columns, shifted, two_groups, tight_groups, tiny_weights };
+enum class Values : std::uint8_t {
+  plain,
+  scaled_columns,
+  shifted,
+  two_groups,
+  tight_groups,
+  tiny_weights,
+  rare_giants,
+  dwarf_rows,
+  dwarf_factors
+};
 enum class About : std::uint8_t { zero, one_origin, own_origins };
 
 struct TrialShape {
@@ -66,8 +76,8 @@ struct TrialErrors {
   bool repeats = true;
 };
 
-/// Rows of T, a model of S. With `Everything`, the squares and the weights' products are summed too.
-template <template <class> class Scores, class T, class S, bool Everything>
+/// Rows of T, a model of S. The squares and the weights' products may be summed too.
+template <template <class> class Scores, class T, class S, bool Squares, bool Products>
 class Trial {
   using Kind = metamr::detail::ScoreKind;
   using Exact = std::conditional_t<std::is_same_v<S, float>, double, long double>;
@@ -82,6 +92,7 @@ class Trial {
         bias_(random_values<S>(kind == Kind::dots ? k_ : 0, 6)),
         scales_(random_values<S>(kind == Kind::scaled_distances ? k_ * d_ : 0, 7)),
         weights_(random_values<S>(shape.rows * k_, 8)) {
+    if (shape.values >= Values::dwarf_rows) std::ranges::fill(bias_, 0);
     for (S& scale : scales_) scale = 1 + scale / 2;
     if (shape.values == Values::tiny_weights) {
       for (Index i = 0; i < std::ssize(weights_); ++i) {
@@ -126,22 +137,32 @@ class Trial {
     const double scale = column_scale(c);
     for (Index i = 0; i < x_.rows; ++i) {
       double& x = x_.at(i, shape_.margin + c);
+      if (shape_.values == Values::rare_giants && (i * 31 + c) % 397 == 96) x *= 1e12;
+      if (shape_.values == Values::dwarf_rows && i % 5 != 0 && i * 7 % (k_ + 1) == 1) x *= 1e-14;
+      if (shape_.values == Values::dwarf_factors && c == 0 && i % 3 == 0) x = 0;
       x = shape_.is_sparse && (i + c) % 3 == 0 ? T{} : static_cast<T>(place(x * scale, i, c));
     }
     for (Index j = 0; j < k_; ++j) {
       S& value = matrix_[j * d_ + c];
       value = static_cast<S>(kind == Kind::dots ? value / scale : place(value * scale, j, c));
+      if (shape_.values == Values::dwarf_factors && c > 0 && j % 3 == 1) value *= static_cast<S>(1e-14);
       if (!scales_.empty()) scales_[j * d_ + c] /= static_cast<S>(scale * scale);
     }
   }
 
   auto reduce() const {
     const metamr::WeightedRows<S> rows{k_, d_};
-    if constexpr (Everything) {
-      return metamr::Several{rows, metamr::WeightSums<double>{k_}, metamr::WeightedSquares<double>{k_, d_},
-                             metamr::WeightProducts<S>{k_, k_}};
+    const metamr::WeightSums<double> sums{k_};
+    const metamr::WeightedSquares<double> squares{k_, d_};
+    const metamr::WeightProducts<S> products{k_, k_};
+    if constexpr (Squares && Products) {
+      return metamr::Several{rows, sums, squares, products};
+    } else if constexpr (Squares) {
+      return metamr::Several{rows, sums, squares};
+    } else if constexpr (Products) {
+      return metamr::Several{rows, sums, products};
     } else {
-      return metamr::Several{rows, metamr::WeightSums<double>{k_}};
+      return metamr::Several{rows, sums};
     }
   }
 
@@ -210,8 +231,8 @@ class Trial {
     const S* const origin = shape_.about == About::own_origins ? &matrix_[j * d_] : origin_.data();
     Terms sum;
     std::vector<Terms> rows(d_);
-    std::vector<Terms> squares(Everything ? d_ : 0);
-    std::vector<Terms> products(Everything && shape_.values != Values::tiny_weights ? k_ : 0);
+    std::vector<Terms> squares(Squares ? d_ : 0);
+    std::vector<Terms> products(Products && shape_.values != Values::tiny_weights ? k_ : 0);
     for (Index i = 0; i < shape_.rows; ++i) {
       const Exact r = weight(i, j);
       if (r == 0) continue;
@@ -219,15 +240,18 @@ class Trial {
       for (Index c = 0; c < d_; ++c) {
         const Exact value = x(i, c) - (shape_.about == About::zero ? 0 : origin[c]);
         rows[c].add(r * value);
-        if (Everything) squares[c].add(r * value * value);
+        if (Squares) squares[c].add(r * value * value);
       }
       for (Index l = 0; l < std::ssize(products); ++l) products[l].add(r * weight(i, l));
     }
     compare(worst, totals[part<1>][j], sum);
     for (Index c = 0; c < d_; ++c) compare(worst, totals[part<0>][j][c], rows[c]);
-    if constexpr (Everything) {
+    if constexpr (Squares) {
       for (Index c = 0; c < d_; ++c) compare(worst, totals[part<2>][j][c], squares[c]);
-      for (Index l = 0; l < std::ssize(products); ++l) compare(worst, totals[part<3>][j][l], products[l]);
+    }
+    if constexpr (Products) {
+      for (Index l = 0; l < std::ssize(products); ++l)
+        compare(worst, totals[part<(Squares ? 3 : 2)>][j][l], products[l]);
     }
   }
 
@@ -243,10 +267,10 @@ class Trial {
 };
 
 /// f32's bound is the contract's. Doubles may lose 12 bits to an expansion.
-template <template <class> class Scores, class T, class S = T, bool Everything = false>
+template <template <class> class Scores, class T, class S = T, bool Squares = false, bool Products = Squares>
 void check_products(const TrialShape& shape) {
   const double bound = std::is_same_v<S, float> ? 2e-6 : 1e-11;
-  const TrialErrors errors = Trial<Scores, T, S, Everything>{shape}.run();
+  const TrialErrors errors = Trial<Scores, T, S, Squares, Products>{shape}.run();
   INFO(shape << ", kind " << static_cast<int>(Scores<int>::kind) << ", bytes " << sizeof(T) << " " << sizeof(S));
   CHECK(errors.scores <= bound);
   CHECK(errors.totals <= bound);

@@ -22,15 +22,16 @@ inline constexpr int no_weights = -2;
 /// The index of each element that equals `wanted` or is NaN, and the last index in place of the others.
 template <class Row>
 struct IndexIfEqual {
+  using value_type = int;
+
   Row row;
   typename Row::value_type wanted;
 
   METAMR_INLINE Index size() const { return row.size(); }
+  METAMR_INLINE int operator[](Index i) const { return choose(row[i], static_cast<int>(i)); }
 
-  METAMR_INLINE int operator[](Index i) const {
-    const auto value = row[i];
-    return static_cast<int>(value == wanted) + static_cast<int>(is_nan(value)) != 0 ? static_cast<int>(i)
-                                                                                    : static_cast<int>(size()) - 1;
+  METAMR_INLINE int choose(typename Row::value_type value, int i) const {
+    return static_cast<int>(value == wanted) + static_cast<int>(is_nan(value)) != 0 ? i : static_cast<int>(size()) - 1;
   }
 };
 

@@ -31,6 +31,9 @@ inline constexpr int count_of = weighted_in<Reduce> == What ? 1 : 0;
 template <class... Reduces, Weighted What>
 inline constexpr int count_of<Several<Reduces...>, What> = (count_of<Reduces, What> + ...);
 
+template <class Reduce, Weighted What>
+inline constexpr bool has_total = count_of<Reduce, What> != 0;
+
 template <class Reduce>
 inline constexpr bool takes_weights = count_of<Reduce, Weighted::rows> + count_of<Reduce, Weighted::squares> +
                                           count_of<Reduce, Weighted::ones> + count_of<Reduce, Weighted::weights> >

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "metamr/detail/cuda/matrix/fused_feed.cuh"
+#include "metamr/detail/cuda/matrix/fused_shape.hpp"
+#include "metamr/detail/cuda/matrix/row_packets.cuh"
 
 namespace metamr::detail {
 
@@ -9,15 +10,20 @@ __device__ __forceinline__ void copy_pieces(T* to, int stride, const MatrixView<
                                             Index first_column) {
   constexpr int row_threads = lesser(Columns / Width, Threads);
   constexpr int row_step = Threads / row_threads;
-  constexpr int unrolled = Width > 1 ? Rows : 1;
   static_assert(Columns / Width <= Threads && Threads % row_threads == 0 && Rows % row_step == 0);
   const int row = static_cast<int>(threadIdx.x) / row_threads;
   const int column = static_cast<int>(threadIdx.x) % row_threads * Width;
-  const Index below = first_column + column < from.columns() ? from.rows() - first_row - row : 0;
-  const int rows = static_cast<int>(greater<Index>(lesser<Index>(below, Rows), 0));
   const T* source = from.data() + (first_row + row) * from.stride() + first_column + column;
   to += row * stride + column;
-#pragma unroll unrolled
+  if (Width > 1 && first_row + Rows <= from.rows() && first_column + Columns <= from.columns()) {
+#pragma unroll
+    for (int i = 0; i < Rows; i += row_step, source += row_step * from.stride())
+      tiles::start_copy<Width * sizeof(T)>(to + i * stride, source);
+    return;
+  }
+  const Index below = first_column + column < from.columns() ? from.rows() - first_row - row : 0;
+  const int rows = static_cast<int>(greater<Index>(lesser<Index>(below, Rows), 0));
+#pragma unroll 2
   for (int i = 0; i < Rows; i += row_step, source += row_step * from.stride()) {
     tiles::start_copy<Width * sizeof(T)>(to + i * stride, i < rows ? source : from.data(), i < rows);
   }
@@ -34,8 +40,23 @@ __device__ __forceinline__ void start_tile(T* to, const MatrixView<const T>& fro
   }
 }
 
-/// A block's tile in the blocked route's products is `across` rows or columns by `Centres`, and it takes `depth` terms
-/// at a time, from one of two stages.
+/// Reads a block's number as digits, the quickest first.
+class BlockDigits {
+ public:
+  __device__ int next(Index base) {
+    const auto digit = static_cast<int>(rest_ % static_cast<unsigned>(base));
+    rest_ /= static_cast<unsigned>(base);
+    return digit;
+  }
+
+  __device__ int rest() const { return static_cast<int>(rest_); }
+
+ private:
+  unsigned rest_ = blockIdx.x;
+};
+
+/// A block's tile in the blocked route's products in tf32 or f64 is `across` rows or columns by `Centres`, and it takes
+/// `depth` terms at a time, from one of two stages.
 template <class S, int Centres>
 struct BlockedShape {
   static constexpr int across = 128;

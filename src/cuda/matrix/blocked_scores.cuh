@@ -5,7 +5,7 @@
 #include "metamr/detail/cuda/matrix/pass.hpp"
 #include "metamr/detail/cuda/matrix/warp_scores.cuh"
 
-// The first product for any shape, into a table whose rows are whole packets.
+// The first product for any shape in tf32 or f64, into a table whose rows are whole packets.
 
 namespace metamr::detail {
 
@@ -22,7 +22,7 @@ struct ScoreStage {
   static constexpr int stride = tile_stride(Shape::depth);
 
   T x[Shape::across * stride];
-  S factors[Centres * stride];
+  S factors[Centres * factor_stride(Shape::depth)];
   S shift[Shape::depth];
 };
 
@@ -33,6 +33,7 @@ __global__ void __launch_bounds__(BlockedShape<S, Centres>::threads)
   using Shape = BlockedShape<S, Centres>;
   using Stage = ScoreStage<T, S, Centres>;
   constexpr int own_centres = Centres / (Shape::warps / 4);
+  constexpr int model_stride = factor_stride(Shape::depth);
   const PassArguments<S>& pass = job.pass;
   if (pass.is_skipped()) return;
   Stage* const stages = reinterpret_cast<Stage*>(tiles::shared_memory());
@@ -51,14 +52,15 @@ __global__ void __launch_bounds__(BlockedShape<S, Centres>::threads)
     const int column = (step < run ? step : step - run) * Shape::depth;
     start_tile<Shape::across, Shape::depth, Shape::threads>(stage.x, job.x, block_row, column);
     copy_pieces<16 / sizeof(S), Centres, Shape::depth, Shape::threads, S>(
-        stage.factors, Stage::stride, pass.terms.factors, block_centre, column + (step < run ? 0 : pass.terms.columns));
+        stage.factors, model_stride, pass.terms.factors, block_centre, column + (step < run ? 0 : pass.terms.columns));
     if (threadIdx.x < Shape::depth)
       tiles::start_copy<sizeof(S)>(stage.shift + threadIdx.x, pass.terms.shift + column + threadIdx.x);
     tiles::close_copy_group();
   };
 
-  WarpScores<S, 2, own_centres / 8> sums;
   start(0);
+  using Sums = WarpScores<S, 2, own_centres / 8>;
+  Sums sums{[](int /*centre*/) { return Aligned<S, 2>{}; }};
 #pragma unroll 1
   for (int step = 0; step < steps; ++step) {
     tiles::await_copies<0>();
@@ -67,35 +69,47 @@ __global__ void __launch_bounds__(BlockedShape<S, Centres>::threads)
     const Stage& stage = stages[step % 2];
     const ScoreOperands<T, S> operands{stage.x + warp_row * Stage::stride,
                                        Stage::stride,
-                                       stage.factors + warp_centre * Stage::stride,
-                                       Stage::stride,
+                                       stage.factors + warp_centre * model_stride,
+                                       model_stride,
                                        stage.shift,
                                        step >= run};
-    sums.template add<Shape::depth / 8>(operands, 0);
+    if (step >= run || pass.problem.kind == ScoreKind::distances) {
+      sums.template add<Shape::depth / 8>(operands, 0);
+    } else {
+      sums.template add<Shape::depth / 8, false>(operands, 0);
+    }
   }
 
   const Index first_row = block_row + warp_row;
   const int first_centre = block_centre + warp_centre;
   const auto rows = static_cast<int>(lesser<Index>(job.x.rows() - first_row, 32));
   const int centres = static_cast<int>(pass.problem.k) - first_centre;
-  const auto pairs_of = [&](const S* values) {
-    return [=](int j) {
-      return Aligned<S, 2>{
-          {j < centres ? values[first_centre + j] : S{}, j + 1 < centres ? values[first_centre + j + 1] : S{}}};
-    };
+  S norms[4] = {};
+#pragma unroll
+  for (int eight = 0; eight < 4; ++eight) {
+    if (pass.problem.kind == ScoreKind::distances) norms[eight] = tiles::quad_sum(sums.norm(eight));
+  }
+  std::uint64_t doubts = 0;
+  int bit = 0;
+  sums.for_each_pair([&](int eight, int centre, Aligned<S, 2> pair) {
+    const int row = 8 * eight + own_of_eight();
+#pragma unroll
+    for (int i = 0; i < 2; ++i, ++bit) {
+      if (row >= rows || centre + i >= centres) continue;
+      pair.values[i] = pair.values[i] + pass.terms.offsets[first_centre + centre + i] + norms[eight];
+      if (pass.problem.kind != ScoreKind::dots &&
+          is_in_doubt(is_scaled, pair.values[i], pass.terms.floors[first_centre + centre + i], norms[eight]))
+        doubts |= std::uint64_t{1} << bit;
+    }
+    if (row < rows && centre < centres)
+      *reinterpret_cast<Aligned<S, 2>*>(&job.scores[first_row + row][first_centre + centre]) = pair;
+  });
+  const auto pair_at = [&](int lane, int i) {
+    const Index row = first_row + 8 * Sums::eight_of(i / 2) + own_of_eight(lane / 4);
+    const int centre = first_centre + Sums::centre_of(i / 2, lane % 4) + i % 2;
+    return DoubtedPair<T, S>{job.x[row].data(), centre, &job.scores[row][centre]};
   };
-  sums.finish(pass.problem.kind == ScoreKind::distances, pairs_of(pass.terms.offsets));
-  sums.for_each_pair([&](int eight, int centre, const S* pair) {
-    const int row = 8 * eight + tiles::quad();
-    if (row >= rows || centre >= centres) return;
-    *reinterpret_cast<Aligned<S, 2>*>(&job.scores[first_row + row][first_centre + centre]) = {{pair[0], pair[1]}};
-  });
-  if (pass.problem.kind == ScoreKind::dots) return;
-  sums.for_each_doubt(!is_scaled, pairs_of(pass.terms.floors), [&](int row, int centre) {
-    if (row >= rows || centre >= centres) return;
-    job.scores[first_row + row][first_centre + centre] =
-        exact_distance(pass.problem, is_scaled, job.x[first_row + row].data(), first_centre + centre, pass.fault);
-  });
+  redo_distances(pass.problem, is_scaled, doubts, tiles::warp_size, pair_at, pass.fault);
 }
 
 }  // namespace metamr::detail

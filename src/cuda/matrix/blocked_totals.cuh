@@ -4,7 +4,7 @@
 #include "metamr/detail/cuda/matrix/pass.hpp"
 #include "metamr/detail/cuda/matrix/warp_totals.cuh"
 
-// The second product for any shape, from a table of weights whose rows are whole packets.
+// The second product for any shape in tf32 or f64, from a table of weights whose rows are whole packets.
 
 namespace metamr::detail {
 
@@ -46,16 +46,11 @@ __global__ void __launch_bounds__(BlockedShape<S, Centres>::threads)
   if (pass.is_skipped() || (job.only_if != nullptr && *job.only_if == 0)) return;
   auto* const stages = reinterpret_cast<TotalStage<T, S, Centres>*>(tiles::shared_memory());
 
-  unsigned rest = blockIdx.x;
-  const auto next_digit = [&](Index base) {
-    const auto digit = static_cast<int>(rest % static_cast<unsigned>(base));
-    rest /= static_cast<unsigned>(base);
-    return digit;
-  };
-  const bool squares = next_digit(job.moments()) == 1;
-  const int block_column = next_digit(job.column_tiles()) * Shape::across;
-  const int block_centre = next_digit(divide_up(pass.problem.k, Centres)) * Centres;
-  const Index share = rest;
+  BlockDigits digits;
+  const bool squares = digits.next(job.moments()) == 1;
+  const int block_column = digits.next(job.column_tiles()) * Shape::across;
+  const int block_centre = digits.next(divide_up(pass.problem.k, Centres)) * Centres;
+  const Index share = digits.rest();
   const int warp_centre = tiles::warp_index() % (Centres / 32) * 32;
   const int first_strip = tiles::warp_index() / (Centres / 32);
   const auto columns = static_cast<int>(job.columns - block_column);
@@ -86,15 +81,17 @@ __global__ void __launch_bounds__(BlockedShape<S, Centres>::threads)
       __syncthreads();
       if (row + jump < job.weights.rows()) start(stage ^ 1, row + jump);
       const S* const own_weights =
-          stages[stage].weights + tiles::quad_lane() * weight_stride + warp_centre + tiles::quad();
+          stages[stage].weights + 2 * tiles::quad_lane() * weight_stride + warp_centre + tiles::quad();
       const WarpWeights<S, 4, Shape::depth / 8> weights{
           [&](int i, int j) { return own_weights[i * weight_stride + j]; }, sums};
+      const auto add_strips = [&](bool of_squares) {
 #pragma unroll
-      for (int n = 0; n < strips; ++n) {
-        const int column = 16 * (n * strip_warps + first_strip);
-        if (column >= columns) break;
-        totals[n].add(weights, stages[stage].x + column, x_stride, frame + column, squares);
-      }
+        for (int n = 0; n < strips; ++n) {
+          const int column = 16 * (n * strip_warps + first_strip);
+          if (column < columns) totals[n].add(weights, stages[stage].x + column, x_stride, frame + column, of_squares);
+        }
+      };
+      squares ? add_strips(true) : add_strips(false);
     }
     if (job.sums_weights && !squares && block_column + first_strip == 0) save_weight_sums(sums, to, at.sum);
 #pragma unroll

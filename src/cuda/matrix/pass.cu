@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "metamr/detail/cuda/early_start.cuh"
+#include "metamr/detail/cuda/join.cuh"
 #include "metamr/detail/cuda/matrix/pass.hpp"
 #include "metamr/detail/cuda/tiles/warp.cuh"
 
@@ -11,28 +11,60 @@ namespace {
 constexpr int prepare_threads = 256;
 constexpr int finish_threads = 512;
 
+/// Joins a pair from each thread of a block, for all of them.
+template <class Join>
+__device__ __forceinline__ double2 across_block(double2 own, const Join& join) {
+  __shared__ double2 of_warps[prepare_threads / tiles::warp_size];
+  for (int gap = 1; gap < tiles::warp_size; gap *= 2) own = join(own, shuffle_xor(tiles::all_lanes, own, gap));
+  __syncthreads();
+  if (tiles::lane_index() == 0) of_warps[threadIdx.x / tiles::warp_size] = own;
+  __syncthreads();
+  own = of_warps[0];
+  for (int warp = 1; warp < prepare_threads / tiles::warp_size; ++warp) own = join(own, of_warps[warp]);
+  return own;
+}
+
+/// Whether the totals' origin lies amid the centres. Distances are then expanded about it too, so that one split of the
+/// rows into halves serves both products.
+template <class S>
+__device__ __forceinline__ bool is_frame_central(const MatrixProblem<S>& problem) {
+  if (sizeof(S) != sizeof(float) || problem.kind != ScoreKind::distances || problem.k <= 16 ||
+      problem.model.origins.rows() > 0)
+    return false;
+  double2 own{};  // the frame's squared distance from the centres' mean, and that of a few centres
+  for (Index c = threadIdx.x; c < problem.d; c += prepare_threads) {
+    const S mean = shift_of(problem, c);
+    const auto squared_gap = [&](double value) { return (value - mean) * (value - mean); };
+    own.x += squared_gap(frame_of(problem, c, mean));
+    for (int j = 0; j < 4; ++j) own.y += squared_gap(problem.model.matrix[j * (problem.k / 4)][c]);
+  }
+  const double2 all = across_block(own, [](double2 a, double2 b) { return double2{a.x + b.x, a.y + b.y}; });
+  return all.x <= all.y / 16;
+}
+
 /// A block for each centre.
 template <class S>
 __global__ void __launch_bounds__(prepare_threads) prepare_kernel(const __grid_constant__ PassArguments<S> pass) {
-  __shared__ double distances[prepare_threads];
-  __shared__ double reaches[prepare_threads];
   await_earlier_kernel();
+  const MatrixProblem<S>& problem = pass.problem;
   const Index j = blockIdx.x;
-  const unsigned own = threadIdx.x;
+  const bool is_about_frame = is_frame_central(problem);
   CentreTerms<S> centre;
-  for (Index c = own; c < pass.terms.columns; c += prepare_threads) {
-    const S shift = c < pass.problem.d ? shift_of(pass.problem, c) : S{};
-    centre.add(pass.problem, pass.terms, j, c, shift);
+  for (Index c = threadIdx.x; c < pass.terms.columns; c += prepare_threads) {
+    const S shift = c >= problem.d ? S{} : is_about_frame ? frame_of(problem, c, S{}) : shift_of(problem, c);
+    centre.add(problem, pass.terms, j, c, shift);
     if (j > 0) continue;
     pass.terms.shift[c] = shift;
-    pass.terms.frame[c] = c < pass.problem.d ? frame_of(pass.problem, c, shift) : S{};
+    pass.terms.frame[c] = c < problem.d ? frame_of(problem, c, shift) : S{};
   }
-  for (unsigned half = prepare_threads / 2; half > 0; half /= 2) {
-    if (own >= half && own < 2 * half) distances[own] = centre.distance, reaches[own] = centre.reach;
-    __syncthreads();
-    if (own < half) centre = {centre.distance + distances[own + half], greater(centre.reach, reaches[own + half])};
-  }
-  if (own == 0) centre.finish(pass.problem, pass.terms, j);
+  const double2 all = across_block({centre.distance, centre.reach}, [](double2 a, double2 b) {
+    return double2{a.x + b.x, greater(a.y, b.y)};
+  });
+  if (threadIdx.x != 0) return;
+  CentreTerms<S>{all.x, all.y}.finish(problem, pass.terms, j);
+  // With few columns the errors of splitting floats do not average out, and scaled distances have the most of them.
+  if (sizeof(S) == sizeof(float) && problem.kind == ScoreKind::scaled_distances && problem.d <= 8)
+    pass.terms.floors[j] *= 2;
 }
 
 template <class S>
@@ -56,13 +88,21 @@ __global__ void __launch_bounds__(finish_threads) finish_kernel(const __grid_con
   const Index c = Index{blockIdx.x % job.blocks_per_centre} * cells + own % cells;
   const bool is_column = c < at.squares;
   const Index place = is_column ? c : c - at.squares + at.sum;
-  const Index square = is_column && pass.problem.squares.is_wanted ? at.squares + c : place;
+  const bool is_cell = place < TotalColumns::of(pass.problem).width;
+  const bool has_squares = is_column && pass.problem.squares.is_wanted;
+  const bool moves = pass.terms.far == nullptr || pass.problem.model.origins.rows() > 0;
+  const auto sum_of = [&](Index column) {
+    const double* cell = pass.partial.table(own / cells) + j * at.width + column;
+    double sum = 0;
+#pragma unroll 16
+    for (int table = own / cells; table < pass.partial.count;
+         table += job.slices, cell += job.slices * pass.partial.table_cells)
+      sum += *cell;
+    return sum;
+  };
   CellTotals cell;
-#pragma unroll 8
-  for (int table = own / cells; table < pass.partial.count && place < at.width; table += job.slices) {
-    const double* const row = pass.partial.table(table) + j * at.width;
-    cell = {cell.rows + row[place], cell.squares + row[square], cell.sum + row[at.sum]};
-  }
+  if (is_cell)
+    cell = {sum_of(place), has_squares ? sum_of(at.squares + c) : 0, is_column && moves ? sum_of(at.sum) : 0};
   for (int half = finish_threads / 2; half >= cells; half /= 2) {
     if (own >= half && own < 2 * half)
       partial[0][own] = cell.rows, partial[1][own] = cell.squares, partial[2][own] = cell.sum;
@@ -71,9 +111,9 @@ __global__ void __launch_bounds__(finish_threads) finish_kernel(const __grid_con
     cell = {cell.rows + partial[0][own + half], cell.squares + partial[1][own + half],
             cell.sum + partial[2][own + half]};
   }
-  if (own >= cells || place >= at.width) return;
+  if (own >= cells || !is_cell) return;
   if (!is_column) {
-    return place == at.sum ? pass.problem.sums.put(0, j, cell.sum)
+    return place == at.sum ? pass.problem.sums.put(0, j, cell.rows)
                            : pass.problem.products.put(j, place - at.products, cell.rows);
   }
   if (pass.terms.far != nullptr)
@@ -86,8 +126,9 @@ __global__ void __launch_bounds__(finish_threads) finish_kernel(const __grid_con
 template <class S>
 MatrixPass<S>::MatrixPass(const DeviceLevel& level, const MatrixProblem<S>& problem, int tables, const int* skip)
     : level_(level), arguments_{problem, {}, {}, kernel_flags(level).fault, skip} {
-  const TotalColumns columns = TotalColumns::of(problem);
-  const Index cells = problem.has_totals() ? round_up(problem.k * columns.width, 4) : 0;
+  TotalColumns columns = TotalColumns::of(problem);
+  columns.width = round_up(columns.width, 4);  // whole sectors of memory
+  const Index cells = problem.has_totals() ? problem.k * columns.width : 0;
   tables_ = {level, tables * cells, Allocation::scratch};
   arguments_.partial = {tables_.data(), tables, cells, columns};
 }
@@ -107,7 +148,7 @@ void MatrixPass<S>::finish() const {
   if (!arguments_.problem.has_totals()) return;
   const TotalColumns& at = arguments_.partial.columns;
   const auto slices =
-      static_cast<int>(std::min(std::bit_ceil(static_cast<unsigned>(arguments_.partial.count) / 8), 128U));
+      static_cast<int>(std::min(std::bit_ceil(static_cast<unsigned>(arguments_.partial.count) / 24), 64U));
   const auto blocks = static_cast<int>(divide_up(at.squares + at.width - at.sum, finish_threads / slices));
   launch_early(CudaScope{level_}, finish_kernel<S>,
                {.blocks = static_cast<int>(arguments_.problem.k) * blocks, .threads = finish_threads},

@@ -14,7 +14,7 @@ class SubWarp {
   __device__ explicit SubWarp(int lanes)
       : lanes_(lanes),
         lane_(static_cast<int>(threadIdx.x) & (lanes - 1)),
-        mask_((whole_warp >> (cuda_tuning::warp - lanes)) << (threadIdx.x % cuda_tuning::warp - lane_)) {}
+        mask_((tiles::all_lanes >> (cuda_tuning::warp - lanes)) << (threadIdx.x % cuda_tuning::warp - lane_)) {}
 
   __device__ __forceinline__ int lane() const { return lane_; }
   __device__ __forceinline__ int lanes() const { return lanes_; }
@@ -24,7 +24,7 @@ class SubWarp {
   template <class Op, class T>
   __device__ __forceinline__ T all_reduce(const Op& op, T value) const {
     // A shuffle under a team's own mask costs several times more, and is needed only where teams have parted ways.
-    if (__builtin_expect(__activemask() != whole_warp, 0)) {
+    if (__builtin_expect(__activemask() != tiles::all_lanes, 0)) {
 #pragma unroll 1
       for (int distance = 1; distance < lanes_; distance *= 2) value = op(value, shuffle_xor(mask_, value, distance));
       return value;
@@ -32,7 +32,7 @@ class SubWarp {
 #pragma unroll
     for (int distance = 1; distance < cuda_tuning::warp; distance *= 2) {
       if (distance >= lanes_) break;
-      value = op(value, shuffle_xor(whole_warp, value, distance));
+      value = op(value, shuffle_xor(tiles::all_lanes, value, distance));
     }
     return value;
   }
@@ -116,7 +116,7 @@ class BlockGroup {
   static __device__ __forceinline__ T across_warp(const Op& op, T value) {
 #pragma unroll
     for (int distance = 1; distance < cuda_tuning::warp; distance *= 2) {
-      value = op(value, shuffle_xor(whole_warp, value, distance));
+      value = op(value, shuffle_xor(tiles::all_lanes, value, distance));
     }
     return value;
   }

@@ -5,12 +5,11 @@
 
 #include "metamr/core/executor.hpp"
 #include "metamr/detail/cuda/early_start.cuh"
+#include "metamr/detail/cuda/tiles/warp.cuh"
 #include "metamr/detail/cuda/tuning.hpp"
 #include "metamr/detail/job/layout.hpp"
 
 namespace metamr::detail {
-
-inline constexpr unsigned whole_warp = 0xffffffffU;
 
 /// Elements that one instruction loads or stores.
 template <class T, int Length>
@@ -35,7 +34,7 @@ __device__ __forceinline__ T shuffle_xor(unsigned mask, T value, int distance) {
 template <class Op, class T>
 __device__ __forceinline__ T join_down_warp(const Op& op, T value, int gap) {
 #pragma unroll 1
-  for (; gap < cuda_tuning::warp; gap *= 2) value = op(value, shuffle_xor(whole_warp, value, gap));
+  for (; gap < cuda_tuning::warp; gap *= 2) value = op(value, shuffle_xor(tiles::all_lanes, value, gap));
   return value;
 }
 

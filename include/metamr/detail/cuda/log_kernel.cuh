@@ -112,7 +112,7 @@ __device__ __forceinline__ void join_block_log(const Op& op, const PartLog& part
     const LogEntry entry = first + lane < slots ? part.entries(logs)[first + lane] : 0;
     const auto key = static_cast<int>(key_of(entry) - part.first_key);
     const bool is_own = entry != 0 && key % warps == own_warp;
-    unsigned own = __ballot_sync(whole_warp, is_own);
+    unsigned own = __ballot_sync(tiles::all_lanes, is_own);
     if (width <= cuda_tuning::striding_columns) {
       if (is_own) join_short_rows(op, __match_any_sync(own, key), rows + first * width, table[key]);
       __syncwarp();
@@ -121,7 +121,7 @@ __device__ __forceinline__ void join_block_log(const Op& op, const PartLog& part
 #pragma unroll 1
     for (; own != 0; own &= own - 1) {
       const int source = __ffs(static_cast<int>(own)) - 1;
-      Cell* const into = table.data() + __shfl_sync(whole_warp, key, source) * width;
+      Cell* const into = table.data() + __shfl_sync(tiles::all_lanes, key, source) * width;
       const Cell* const from = rows + (first + source) * width;
 #pragma unroll 1
       for (int c = lane; c < width; c += warp) into[c] = op(into[c], from[c]);

@@ -46,9 +46,9 @@ inline constexpr int most_team_blocks = 256;
 inline constexpr int steps_per_barrier = 4;  ///< the columns that a lane gets through in as long
 
 /// Matrix maps.
-inline constexpr int weigh_threads = 256;
-inline constexpr Index score_table_bytes = Index{64} << 20;    ///< of the blocked route's scores, and of its weights
-inline constexpr Index blocked_total_bytes = Index{32} << 20;  ///< of its partial totals, if one table is no larger
+inline constexpr int weigh_threads = 128;
+inline constexpr Index block_table_bytes = Index{160} << 20;   ///< of the blocked route's scores and weights together
+inline constexpr Index blocked_total_bytes = Index{48} << 20;  ///< of its partial totals, if one table is no larger
 inline constexpr Index side_table_bytes = Index{64} << 20;     ///< over all teams
 
 // Logged emits. These are set by reasoning, and have not been swept.

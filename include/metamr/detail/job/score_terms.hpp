@@ -16,6 +16,10 @@ inline constexpr S least_expanded_share = sizeof(S) == sizeof(float) ? S{0.75} :
 template <class S>
 inline constexpr S farthest_expanded_origin = sizeof(S) == sizeof(float) ? S{1} : S{0x1p12};
 
+METAMR_HD constexpr int factor_rows_of(ScoreKind kind) {
+  return kind == ScoreKind::none ? 0 : kind == ScoreKind::scaled_distances ? 2 : 1;
+}
+
 /// What a pass works out from the model before it reads rows. Columns beyond the rows' own are zeros.
 template <class S>
 struct ScoreTerms {
@@ -41,9 +45,7 @@ struct ScoreTerms {
     return {columns, {memory, k, width}, rest, rest + columns, last, last + k, last + 2 * k};
   }
 
-  METAMR_HD static int factor_rows(const MatrixProblem<S>& problem) {
-    return problem.kind == ScoreKind::none ? 0 : problem.kind == ScoreKind::scaled_distances ? 2 : 1;
-  }
+  METAMR_HD static int factor_rows(const MatrixProblem<S>& problem) { return factor_rows_of(problem.kind); }
 };
 
 /// Also false for NaN and infinity.

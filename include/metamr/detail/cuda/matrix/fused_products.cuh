@@ -3,12 +3,12 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "metamr/detail/cuda/matrix/exact_distance.cuh"
+#include "metamr/detail/cuda/matrix/double_scores.cuh"
 #include "metamr/detail/cuda/matrix/fused_shape.hpp"
 #include "metamr/detail/cuda/matrix/pass.hpp"
 #include "metamr/detail/cuda/matrix/warp_totals.cuh"
 
-// What a team of the fused route does with a tile before and after the functor.
+// What a team of the fused route in tf32 or f64 does with a tile before and after the functor.
 
 namespace metamr::detail {
 
@@ -52,103 +52,89 @@ struct SharedTerms {
   }
 };
 
-/// One thread's view of its team's work. `Sizes::shape` is a FusedShape.
+/// One thread's view of its team's tile. `Sizes::shape` is a FusedShape.
 template <class Sizes, ScoreKind Kind, class T, class S>
-struct FusedTeam {
+struct FusedTile {
   static constexpr int centres = Sizes::shape.centres;
   static constexpr int rows = Sizes::shape.rows;
   static constexpr int threads = Sizes::shape.team_threads();
-  static constexpr int score_stride = Sizes::shape.score_stride();
+  static constexpr int score_stride = tile_stride(centres);
+  static constexpr int score_cells = rows * score_stride;
+  static constexpr bool rescores =
+      Kind >= ScoreKind::distances && sizeof(S) == sizeof(float) && Sizes::shape.column_parts == 1;
 
   const PassArguments<S>& pass;
+  const RowSource<T>& all_rows;
   SharedTerms<S, centres> terms;
-  int index;  ///< within the block
+  int index;  ///< of the team within the block
   int warp;
   int thread;
-  S* weights;
-  S* scores;  ///< and after them those of any further parts of the columns
-  int score_cells;
+  int stride;
+  S* weights;  ///< and after them the scores of each part of the columns, and the rows
+  int first_row = 0;
+  int present = 0;
 
-  static __device__ __forceinline__ int place(int row) {
-    constexpr FusedShape shape = Sizes::shape;
-    return shape.slot(row) * score_stride;
+  __device__ __forceinline__ S* scores() const { return weights + score_cells; }
+
+  __device__ __forceinline__ T* x(int row = 0) const {
+    return reinterpret_cast<T*>(scores() + Sizes::shape.column_parts * score_cells) + row * stride;
   }
 
   __device__ __forceinline__ void barrier() const {
-    if constexpr (threads == tiles::warp_size) {
-      __syncwarp();
-    } else {
-      __barrier_sync_count(index + 1, threads);
-    }
+    threads == tiles::warp_size ? __syncwarp() : tiles::barrier(index + 1, threads);
   }
 
-  /// Writes the scores of a tile, of which `present` rows are real. All threads of the team can read them after.
-  __device__ __forceinline__ void score(const T* x, int present) const {
+  __device__ __forceinline__ bool any(bool own) const {
+    return threads == tiles::warp_size ? own : tiles::barrier_any(index + 1, threads, own);
+  }
+
+  /// Writes this warp's part of the tables of scores.
+  __device__ __forceinline__ void score() const {
     constexpr FusedShape shape = Sizes::shape;
     constexpr int own_rows = rows / shape.row_parts;
     constexpr int own_centres = centres / shape.centre_parts();
-    const int first_row = warp % shape.row_parts * own_rows;
+    const int first = warp % shape.row_parts * own_rows;
     const int first_centre = warp / shape.row_parts % shape.centre_parts() * own_centres;
     const int part = warp / shape.row_parts / shape.centre_parts();
-    if (first_centre < pass.problem.k) {
-      WarpScores<S, own_rows / 16, own_centres / 8, Kind != ScoreKind::dots> sums;
-      multiply(sums, x + first_row * terms.stride, first_centre, part);
-      sums.finish(Kind == ScoreKind::distances, [&](int centre) {
-        return part == 0 ? load_pair(terms.offsets + first_centre + centre) : Aligned<S, 2>{};
-      });
-      S* const own = scores + part * score_cells + place(first_row + tiles::quad()) + first_centre;
-      sums.for_each_pair([&](int eight, int centre, const S* pair) {
-        own[place(8 * eight) + centre] = pair[0];
-        own[place(8 * eight) + centre + 1] = pair[1];
-      });
-      if constexpr (Kind != ScoreKind::dots && shape.column_parts == 1) {
-        sums.for_each_doubt(
-            Kind == ScoreKind::distances, [&](int centre) { return load_pair(terms.floors + first_centre + centre); },
-            [&](int row, int centre) { redo(x, present, first_row + row, first_centre + centre); });
-      }
+    if (shape.centre_parts() > 1 && first_centre >= pass.problem.k) return;
+    WarpScores<S, own_rows / 16, own_centres / 8, Kind != ScoreKind::dots> sums{
+        [&](int centre) { return part == 0 ? load_pair(terms.offsets + first_centre + centre) : Aligned<S, 2>{}; }};
+    multiply(sums, x(first), first_centre, part);
+    S* const own = scores() + part * score_cells + (first + own_of_eight()) * score_stride;
+    sums.for_each_pair([&](int eight, int centre, const Aligned<S, 2>& pair) {
+      tiles::store_together(own + 8 * eight * score_stride + first_centre + centre, pair.values);
+    });
+#pragma unroll
+    for (int eight = 0; Kind == ScoreKind::distances && eight < own_rows / 8; ++eight) {
+      if (first_centre == 0) own[8 * eight * score_stride + centres + tiles::quad_lane()] = sums.norm(eight);
     }
-    barrier();
-    if constexpr (shape.column_parts > 1) join_parts(x, present);
+  }
+
+  __device__ __forceinline__ void rescore() const {
+    constexpr int row_blocks = rows / rescored_rows;
+    const int first = warp % row_blocks * rescored_rows;
+    score_in_double<Kind, 2>(pass, all_rows, first_row + first, lesser(present - first, rescored_rows),
+                             warp / row_blocks * rescored_centres, scores() + first * score_stride, score_stride);
   }
 
  private:
   template <class Sums>
-  __device__ __forceinline__ void multiply(Sums& sums, const T* x, int first_centre, int part) const {
+  __device__ __forceinline__ void multiply(Sums& sums, const T* own, int first_centre, int part) const {
     constexpr int parts = Sizes::shape.column_parts;
     constexpr int chain = 8 * tiles::longest_chain;
     const int d = static_cast<int>(pass.problem.d);
     const int share = (d + 8 * parts - 1) / (8 * parts) * 8;
     const int end = lesser((d + 7) / 8 * 8, (part + 1) * share);
 #pragma unroll
-    for (int half = 0; half < (Kind == ScoreKind::scaled_distances ? 2 : 1); ++half) {
+    for (int half = 0; half < factor_rows_of(Kind); ++half) {
       const S* const factors = terms.factors + (half * centres + first_centre) * terms.stride;
-      const ScoreOperands<T, S> operands{x, terms.stride, factors, terms.stride, terms.shift, half == 1};
+      const ScoreOperands<T, S> operands{own, stride, factors, terms.stride, terms.shift, half == 1};
       int column = part * share;
 #pragma unroll 1
       for (; column + chain <= end; column += chain) sums.template add<tiles::longest_chain>(operands, column);
 #pragma unroll 1
       for (; column < end; column += 8) sums.template add<1>(operands, column);
     }
-  }
-
-  __device__ __forceinline__ void redo(const T* x, int present, int row, int centre) const {
-    if (row >= present || centre >= pass.problem.k) return;
-    scores[place(row) + centre] =
-        exact_distance(pass.problem, Kind == ScoreKind::scaled_distances, x + row * terms.stride, centre, pass.fault);
-  }
-
-  /// A thread for each score. Those of one row are the lanes that then run the functor on it.
-  __device__ __forceinline__ void join_parts(const T* x, int present) const {
-    static_assert(threads == rows * centres && centres >= 8);
-    const int row = thread / centres;
-    const int centre = thread % centres;
-    S* const own = scores + place(row) + centre;
-    S sum = own[0];
-#pragma unroll
-    for (int part = 1; part < Sizes::shape.column_parts; ++part) sum += own[part * score_cells];
-    own[0] = sum;
-    if (Kind != ScoreKind::dots && !expanded_distance_holds(sum, terms.floors[centre])) redo(x, present, row, centre);
-    __syncwarp();
   }
 };
 
@@ -168,43 +154,49 @@ class FusedTotals {
   __device__ explicit FusedTotals(int warp)
       : first_centre_(warp % centre_warps * 16), first_strip_(warp / centre_warps) {}
 
-  template <class AnyTeam, class T>
-  __device__ __forceinline__ void add_tile(const AnyTeam& team, const T* x) {
-    const int k = static_cast<int>(team.pass.problem.k);
-    const int d = static_cast<int>(team.pass.partial.columns.squares);
-    const int stride = team.terms.stride;
+  template <class Tile>
+  __device__ __forceinline__ void add_tile(const Tile& tile) {
+    const int k = static_cast<int>(tile.pass.problem.k);
+    const int d = static_cast<int>(tile.pass.partial.columns.squares);
 #pragma unroll 1
     for (int first = 0; first < rows && first_centre_ < k; first += chunk) {
-      const S* const own = team.weights + team.place(first + tiles::quad_lane());
+      const S* const own = tile.weights + (first + 2 * tiles::quad_lane()) * Tile::score_stride;
       const auto weight_at = [&](int row, int centre) {
-        return own[team.place(row) + first_centre_ + centre + tiles::quad()];
+        return own[row * Tile::score_stride + first_centre_ + centre + tiles::quad()];
       };
       const WarpWeights<S, 2, chunk / 8> weights{weight_at, sums_};
-#pragma unroll
-      for (int n = 0; n < strips; ++n) {
+      const auto add_strip = [&](int n) {
         const int column = column_of(n);
-        if (column >= d) break;
-        rows_[n].add(weights, x + first * stride + column, stride, team.terms.frame + column, false);
+        rows_[n].add(weights, tile.x(first) + column, tile.stride, tile.terms.frame + column, false);
         if constexpr (Squares)
-          squares_[n].add(weights, x + first * stride + column, stride, team.terms.frame + column, true);
+          squares_[n].add(weights, tile.x(first) + column, tile.stride, tile.terms.frame + column, true);
+      };
+      // A strip's products wait for each other, so two go without a branch between them.
+#pragma unroll
+      for (int n = 0; n < strips; n += Squares ? 1 : 2) {
+        if (!Squares && n + 1 < strips && column_of(n + 1) < d) {
+          add_strip(n);
+          add_strip(lesser(n + 1, strips - 1));
+        } else if (column_of(n) < d) {
+          add_strip(n);
+        }
       }
 #pragma unroll
       for (int n = 0; Products && n < weight_strips; ++n) {
         if (column_of(n) >= k) break;
         products_[n].add(weights, [&](int row) {
-          const S* const pair = own + team.place(row) + column_of(n) + 2 * tiles::quad();
-          return Aligned<S, 2>{{pair[0], pair[1]}};
+          return load_pair(own + row * Tile::score_stride + column_of(n) + 2 * tiles::quad());
         });
       }
     }
   }
 
-  template <class AnyTeam>
-  __device__ __forceinline__ void save(const AnyTeam& team, double* table) const {
-    const TotalColumns& at = team.pass.partial.columns;
-    const int k = static_cast<int>(team.pass.problem.k);
+  template <class Tile>
+  __device__ __forceinline__ void save(const Tile& tile, double* table) const {
+    const TotalColumns& at = tile.pass.partial.columns;
+    const int k = static_cast<int>(tile.pass.problem.k);
     const CentreRows<S> all{table + first_centre_ * at.width, at.width, k - first_centre_};
-    const CentreRows<S> near{all.first, all.width, all.count, team.terms.far + first_centre_};
+    const CentreRows<S> near{all.first, all.width, all.count, tile.terms.far + first_centre_};
     if (first_strip_ == 0) save_weight_sums(sums_, all, at.sum);
 #pragma unroll
     for (int n = 0; n < strips; ++n) {
@@ -228,22 +220,22 @@ class FusedTotals {
 };
 
 /// Adds a tile to the totals of the centres in the bits of `far`, with the differences taken first.
-template <bool Squares, class AnyTeam, class T>
-__device__ __forceinline__ void add_far_centres(const AnyTeam& team, const T* x, std::uint64_t far, double* table) {
-  const TotalColumns& at = team.pass.partial.columns;
+template <bool Squares, class Tile>
+__device__ __forceinline__ void add_far_centres(const Tile& tile, std::uint64_t far, double* table) {
+  const TotalColumns& at = tile.pass.partial.columns;
 #pragma unroll 1
   for (; far != 0; far &= far - 1) {
     const int j = __ffsll(static_cast<long long>(far)) - 1;
 #pragma unroll 1
-    for (int c = team.thread; c < at.squares; c += AnyTeam::threads) {
-      const double origin = team.pass.problem.model.origins[j][c];
+    for (int c = tile.thread; c < at.squares; c += Tile::threads) {
+      const double origin = tile.pass.problem.model.origins[j][c];
       double sum = 0;
       double squares = 0;
 #pragma unroll 4
-      for (int row = 0; row < AnyTeam::rows; ++row) {
-        const auto weight = team.weights[team.place(row) + j];
+      for (int row = 0; row < Tile::rows; ++row) {
+        const auto weight = tile.weights[row * Tile::score_stride + j];
         if (weight == 0) continue;
-        const double gap = x[row * team.terms.stride + c] - origin;
+        const double gap = tile.x(row)[c] - origin;
         sum += weight * gap;
         squares += weight * gap * gap;
       }

@@ -2,12 +2,15 @@
 
 #include "metamr/core/config.hpp"
 
-// How the fused route shares out a tile of rows, and lays out shared memory.
+// How the fused route in tf32 or f64 shares out a tile of rows, and lays out shared memory.
 
 namespace metamr::detail {
 
-/// Rows this far apart put the pairs that a warp reads for either product in different banks.
-METAMR_HD constexpr int tile_stride(int columns) { return (columns + 7) / 8 * 8 | 8; }
+/// With rows this far apart, the pairs that half a warp reads from every other row lie in different banks.
+METAMR_HD constexpr int tile_stride(int columns) { return (columns + 7) / 8 * 8 + 4; }
+
+/// The same for the model, of which it reads neighbouring rows.
+METAMR_HD constexpr int factor_stride(int columns) { return (columns + 7) / 8 * 8 | 8; }
 
 /// A team of warps takes one tile at a time. For the scores its warps stand in a grid of parts of the rows, the columns
 /// and the centres. For the totals, each has 16 centres and some strips of 16 columns.
@@ -28,21 +31,6 @@ struct FusedShape {
 
   /// That run the functor on one record.
   METAMR_HD constexpr int lanes() const { return team_threads() / rows; }
-
-  /// Between the rows of scores, and of weights. With the order of `slot`, it spreads them over the banks both for the
-  /// functor, whose teams read neighbouring slots, and for the products, whose quads read neighbouring rows.
-  METAMR_HD constexpr int score_stride() const { return centres + lesser(lanes(), 8); }
-
-  /// Where a row's scores lie. It moves bits, so the slots of numbers that share no bit add up.
-  METAMR_HD constexpr int slot(int row) const {
-    return row / (4 * spread()) * (4 * spread()) + row % 4 * spread() + row / 4 % spread();
-  }
-
-  METAMR_HD constexpr int row_in(int slot) const {
-    return slot / (4 * spread()) * (4 * spread()) + slot % spread() * 4 + slot / spread() % 4;
-  }
-
-  METAMR_HD constexpr int spread() const { return greater(8 / lanes(), 1); }
 };
 
 /// `Words` is the registers that a cell of the totals takes: more for doubles, and with squares.
@@ -50,30 +38,29 @@ template <int Words>
 struct FusedShapes {
   static constexpr int threads = Words == 1 ? 512 : 256;
 
-  static constexpr FusedShape narrow{.centres = 16, .rows = 32, .warps = 1, .strips = 2, .threads = threads};
+  static constexpr FusedShape narrow{
+      .centres = 16, .rows = 32, .warps = 1, .strips = 2, .threads = Words == 2 ? 384 : threads};
   static constexpr FusedShape medium{.centres = 16,
                                      .rows = 32,
-                                     .warps = Words < 4 ? 2 : 4,
-                                     .row_parts = 2,
-                                     .strips = Words < 4 ? 4 : 2,
-                                     .threads = threads};
-  static constexpr FusedShape many_centres{.centres = 64,
-                                           .rows = 64,
-                                           .warps = Words == 1 ? 4 : 8,
-                                           .row_parts = Words == 1 ? 2 : 4,
-                                           .strips = Words == 1 ? 8 : 4,
-                                           .threads = Words == 1 ? 384 : 256};
+                                     .warps = Words,
+                                     .row_parts = lesser(Words, 2),
+                                     .strips = 8 / Words,
+                                     .threads = Words < 4 ? 384 : 256};
+  static constexpr FusedShape narrow_pair{
+      .centres = 32, .rows = 32, .warps = 2, .row_parts = 2, .strips = 2, .threads = narrow.threads};
+  static constexpr FusedShape broad{
+      .centres = 16, .rows = 32, .warps = 4, .column_parts = 4, .strips = 7, .threads = lesser(threads, 384)};
+  static constexpr FusedShape many_centres{
+      .centres = 64, .rows = 64, .warps = 8, .row_parts = 4, .strips = 4, .threads = threads};
   static constexpr FusedShape wide{
       .centres = 16, .rows = 16, .warps = 8, .column_parts = 8, .strips = 7, .threads = threads};
 };
 
-/// A block's shared memory holds the model, and then each team's scores, weights and tiles of rows.
+/// A block's shared memory holds the model, and then each team's weights, scores and tile of rows.
 struct FusedMemory {
-  int stride = 0;       ///< between the rows of a tile, and of the factors
+  int stride = 0;  ///< between the rows of a tile
+  int factor_stride = 0;
   int model_bytes = 0;  ///< the factors, then shift and frame, then each centre's offset, floor and mark as far
-  int score_bytes = 0;  ///< of one table of scores or weights
-  int tile_bytes = 0;
-  int stages = 0;  ///< tiles that a team has
   int team_bytes = 0;
   int teams = 0;  ///< 0 if none fits
 

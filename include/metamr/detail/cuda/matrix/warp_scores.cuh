@@ -1,12 +1,9 @@
 #pragma once
 
-#include <cstdint>
-
 #include "metamr/detail/cuda/join.cuh"
 #include "metamr/detail/cuda/tiles/warp_product.cuh"
-#include "metamr/detail/job/score_terms.hpp"
 
-// The first product of both routes, from tiles in shared memory to scores in registers.
+// The first product in tf32 or f64, from tiles in shared memory to scores in registers.
 
 namespace metamr::detail {
 
@@ -14,6 +11,10 @@ template <class T>
 __device__ __forceinline__ Aligned<T, 2> load_pair(const T* first) {
   return *reinterpret_cast<const Aligned<T, 2>*>(first);
 }
+
+/// Of each eight rows, the one that this lane has. Half a warp then reads every other row, and `tile_stride` spreads
+/// those over the banks.
+__device__ __forceinline__ int own_of_eight(int quad = tiles::quad()) { return quad % 4 * 2 + quad / 4; }
 
 /// The first product's operands in shared memory, each from a warp's first row or centre on.
 template <class T, class S>
@@ -31,12 +32,21 @@ struct ScoreOperands {
 template <class S, int Slabs, int Groups, bool MayCancel = true>
 class WarpScores {
  public:
-  /// Adds `Steps` × 8 columns from `first` on. A lane pairs neighbouring columns, which the product sums in any order.
-  template <int Steps, class T>
+  /// They start as `offsets(centre)`, which gives that of an even centre and of the next.
+  template <class Offsets>
+  __device__ __forceinline__ explicit WarpScores(const Offsets& offsets) {
+#pragma unroll
+    for (int i = 0; i < 4 * Slabs * Groups; ++i)
+      sums_[i / 4][i % 4] = offsets(centre_of(i / 2, tiles::quad_lane())).values[i % 2];
+  }
+
+  /// Adds `Steps` × 8 columns from `first` on, and unless it `Squares` any, leaves out the norms.
+  /// A lane pairs neighbouring columns, which the product sums in any order.
+  template <int Steps, bool Squares = true, class T>
   __device__ __forceinline__ void add(const ScoreOperands<T, S>& from, int first) {
     static_assert(Steps <= tiles::longest_chain);
     first += 2 * tiles::quad_lane();
-    const T* const x = from.x + tiles::quad() * from.x_stride + first;
+    const T* const x = from.x + own_of_eight() * from.x_stride + first;
     const S* const factors = from.factors + tiles::quad() * from.factor_stride + first;
     tiles::ShortChain chain{sums_};
     S norms[2 * Slabs];
@@ -52,7 +62,7 @@ class WarpScores {
           const S value = pair.values[i] - shift.values[i];
           norms[eight] = step + i == 0 ? value * value : norms[eight] + value * value;
           if constexpr (MayCancel) {
-            left[eight / 2].set(2 * i + eight % 2, from.squares ? value * value : value);
+            left[eight / 2].set(2 * i + eight % 2, Squares && from.squares ? value * value : value);
           } else {
             left[eight / 2].set_unrounded(2 * i + eight % 2, value);
           }
@@ -70,58 +80,30 @@ class WarpScores {
     }
     chain.add_to(sums_);
 #pragma unroll
-    for (int eight = 0; eight < 2 * Slabs; ++eight) norms_[eight] += norms[eight];
+    for (int eight = 0; Squares && eight < 2 * Slabs; ++eight) norms_[eight] += norms[eight];
   }
 
-  /// Completes the scores with the rows' norms if asked, and with `offset(centre)`, which gives that and the next
-  /// one's.
-  template <class Offsets>
-  __device__ __forceinline__ void finish(bool adds_norms, const Offsets& offsets) {
-    if (adds_norms) {
-#pragma unroll
-      for (S& norm : norms_) norm = tiles::quad_sum(norm);
-    }
-    for_each_pair([&](int eight, int centre, S* pair) {
-      const Aligned<S, 2> offset = offsets(centre);
-#pragma unroll
-      for (int i = 0; i < 2; ++i) pair[i] = (adds_norms ? pair[i] + norms_[eight] : pair[i]) + offset.values[i];
-    });
-  }
+  /// This lane's part of the squared norm of row 8 × eight + own_of_eight(). Its quad has the others.
+  __device__ __forceinline__ S norm(int eight) const { return norms_[eight]; }
 
-  /// Calls `use(eight, centre, pair)` with this lane's scores of row 8 × eight + quad() for an even centre and the
-  /// next.
+  /// Calls `use(eight, centre, pair)` with this lane's scores of that row for an even centre and the next.
   template <class Use>
-  __device__ __forceinline__ void for_each_pair(const Use& use) {
+  __device__ __forceinline__ void for_each_pair(const Use& use) const {
 #pragma unroll
-    for (int i = 0; i < 2 * Slabs * Groups; ++i) use(eight_of(i), centre_of(i), &sums_[i / 2][i % 2 * 2]);
+    for (int i = 0; i < 2 * Slabs * Groups; ++i) {
+      const S* const pair = &sums_[i / 2][i % 2 * 2];
+      use(eight_of(i), centre_of(i, tiles::quad_lane()), Aligned<S, 2>{{pair[0], pair[1]}});
+    }
   }
 
-  /// Calls `redo(row, centre)` for each of this lane's distances that has lost too many digits. The lanes go through
-  /// their own ones side by side.
-  template <class Floors, class Redo>
-  __device__ __forceinline__ void for_each_doubt(bool has_norms, const Floors& floors, const Redo& redo) const {
-    // The products' error is largest for a row that lies a little beyond its centre, which its own norm shows.
-    const S row_share = has_norms && sizeof(S) == sizeof(float) ? S{0.35} : S{};
-    using Bits = std::conditional_t<(4 * Slabs * Groups > 32), std::uint64_t, std::uint32_t>;
-    Bits doubts = 0;
-#pragma unroll
-    for (int i = 0; i < 4 * Slabs * Groups; ++i) {
-      const S distance = sums_[i / 4][i % 4];
-      const bool holds = expanded_distance_holds(distance, floors(centre_of(i / 2)).values[i % 2]);
-      if (!holds || (row_share > 0 && distance < row_share * norms_[eight_of(i / 2)])) doubts |= Bits{1} << i;
-    }
-#pragma unroll 1
-    for (; doubts != 0; doubts &= doubts - 1) {
-      const int i = (sizeof(Bits) == 4 ? __ffs(static_cast<int>(doubts)) : __ffsll(static_cast<long long>(doubts))) - 1;
-      redo(8 * eight_of(i / 2) + tiles::quad(), centre_of(i / 2) + i % 2);
-    }
+  /// Where a lane's pairs lie, in that order.
+  static __device__ __forceinline__ int eight_of(int pair) { return pair / 2 / Groups * 2 + pair % 2; }
+  static __device__ __forceinline__ int centre_of(int pair, int quad_lane) {
+    return pair / 2 % Groups * 8 + 2 * quad_lane;
   }
 
  private:
-  static __device__ __forceinline__ int eight_of(int pair) { return pair / 2 / Groups * 2 + pair % 2; }
-  static __device__ __forceinline__ int centre_of(int pair) { return pair / 2 % Groups * 8 + 2 * tiles::quad_lane(); }
-
-  S sums_[Slabs * Groups][4] = {};
+  S sums_[Slabs * Groups][4];
   S norms_[2 * Slabs] = {};
 };
 

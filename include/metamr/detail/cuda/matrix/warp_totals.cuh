@@ -2,12 +2,17 @@
 
 #include "metamr/detail/cuda/matrix/warp_scores.cuh"
 
-// The second product of both routes, from tiles in shared memory to totals in registers, and on to a table of doubles.
+// The second product in tf32 or f64, from tiles in shared memory to totals in registers, and on to a table of doubles.
 
 namespace metamr::detail {
 
 /// Totals in registers take this many products before they go to their table, which bounds a float's rounding.
 inline constexpr int products_per_save = 64;
+
+__device__ __forceinline__ void clear_together(void* block, Index bytes, int thread, int threads) {
+#pragma unroll 1
+  for (Index i = thread; i < bytes / Index{sizeof(uint4)}; i += threads) static_cast<uint4*>(block)[i] = {};
+}
 
 /// Each cell of a table has one thread that writes it, so its terms arrive in a fixed order. The atomic only spares
 /// that thread the wait for the old value.
@@ -17,6 +22,23 @@ __device__ __forceinline__ void add_to_own_cell(double* cell, double value) { at
 __device__ __forceinline__ int from_here_on(int value) {
   asm volatile("" : "+r"(value));
   return value;
+}
+
+/// Makes a rare call with `value` parked in local memory. Otherwise the compiler would keep it there at all times, to
+/// leave the callee enough registers.
+template <class T, class Call>
+__device__ __forceinline__ void park_around(T& value, const Call& call) {
+  constexpr int count = sizeof(T) / sizeof(float);
+  float words[count];
+  volatile float parked[count];
+  memcpy(words, &value, sizeof(T));
+  const int first = from_here_on(0);
+#pragma unroll
+  for (int i = 0; i < count; ++i) parked[first + i] = words[i];
+  call();
+#pragma unroll
+  for (int i = 0; i < count; ++i) words[i] = parked[i];
+  memcpy(&value, words, sizeof(T));
 }
 
 /// A table of totals from a warp's first centre on, of which so many are real.
@@ -35,7 +57,7 @@ struct WarpWeights {
 
   tiles::Operand<S, 2> operands[Steps][Groups];
 
-  /// `at(row, centre)` gives the weight of that row + quad_lane() for that centre + quad(). Adds them to `sums`.
+  /// `at(row, centre)` gives the weight of that row + 2 × quad_lane() for that centre + quad(). Adds them to `sums`.
   template <class At>
   __device__ __forceinline__ WarpWeights(const At& at, S (&sums)[Groups]) {
 #pragma unroll
@@ -43,7 +65,7 @@ struct WarpWeights {
       S sum = 0;
 #pragma unroll
       for (int i = 0; i < 2 * Steps; ++i) {
-        const S weight = at(4 * i, 8 * group);
+        const S weight = at(i / 2 * 8 + i % 2, 8 * group);
         operands[i / 2][group].set(i % 2, weight);
         sum = i == 0 ? weight : sum + weight;
       }
@@ -67,7 +89,7 @@ __device__ __forceinline__ void save_weight_sums(const S (&sums)[Groups], const 
 template <class S, int Groups>
 class WarpTotals {
  public:
-  /// `at(row)` gives column 2 × quad() and the next of that row + quad_lane().
+  /// `at(row)` gives column 2 × quad() and the next of that row + 2 × quad_lane().
   template <int Steps, class At>
   __device__ __forceinline__ void add(const WarpWeights<S, Groups, Steps>& weights, const At& at) {
     tiles::ShortChain chain{sums_};
@@ -76,7 +98,7 @@ class WarpTotals {
       tiles::Operand<S, 4> left;
 #pragma unroll
       for (int half = 0; half < 2; ++half) {
-        const Aligned<S, 2> pair = at(8 * step + 4 * half);
+        const Aligned<S, 2> pair = at(8 * step + half);
         left.set_unrounded(2 * half, pair.values[0]);
         left.set_unrounded(2 * half + 1, pair.values[1]);
       }
@@ -90,7 +112,7 @@ class WarpTotals {
   template <int Steps, class T>
   __device__ __forceinline__ void add(const WarpWeights<S, Groups, Steps>& weights, const T* x, int stride,
                                       const S* frame, bool squares) {
-    x += tiles::quad_lane() * stride + 2 * tiles::quad();
+    x += 2 * tiles::quad_lane() * stride + 2 * tiles::quad();
     const auto about = load_pair(frame + 2 * tiles::quad());
     add(weights, [&](int row) {
       const auto pair = load_pair(x + row * stride);

@@ -11,6 +11,7 @@
 namespace metamr::detail::tiles {
 
 inline constexpr int rows_per_warp = 16;
+inline constexpr int group_threads = 4 * warp_size;
 inline constexpr int piece_values = 8;
 inline constexpr int piece_bytes = 16;
 
@@ -36,11 +37,14 @@ struct TileShape {
 
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
 
+/// A descriptor's upper half: the swizzle, and the pieces from one eight rows to the next.
+template <class Shape>
+inline constexpr std::uint64_t tile_layout =
+    std::uint64_t{Shape::row_bytes == 128 ? 1 : 2} << 62U | std::uint64_t{8 * Shape::pieces} << 32U;
+
 template <class Shape>
 __device__ __forceinline__ std::uint64_t describe_tile(const std::byte* tile) {
-  constexpr std::uint64_t swizzle = Shape::row_bytes == 128 ? 1 : 2;
-  constexpr std::uint64_t eight_rows = 8 * Shape::row_bytes / piece_bytes;
-  return swizzle << 62U | eight_rows << 32U | 1U << 16U | (shared_address(tile) & 0x3ffffU) / piece_bytes;
+  return tile_layout<Shape> | 1U << 16U | (shared_address(tile) & 0x3ffffU) / piece_bytes;
 }
 
 // clang-format off
@@ -97,7 +101,6 @@ __device__ __forceinline__ void publish_tiles() { asm volatile("fence.proxy.asyn
 template <class Shape>
 __device__ __forceinline__ void start_product(typename Shape::Sums& sums, const std::byte* rows,
                                               const std::byte* centers) {
-  constexpr int group_threads = 4 * warp_size;
   const unsigned group = __shfl_sync(all_lanes, threadIdx.x / group_threads, 0);
   const std::uint64_t own_rows = describe_tile<Shape>(rows + group * 4 * rows_per_warp * Shape::row_bytes);
   const std::uint64_t all_centers = describe_tile<Shape>(centers);
