@@ -111,14 +111,19 @@ class LbfgsState {
   /// The search starts at these weights.
   LbfgsState(const Level& level, Weights start)
       : trial_(std::move(start)),
-        point_(level, size()),
-        gradient_(level, size()),
-        anchor_(level, size()),
-        anchor_gradient_(level, size()),
-        steps_(level, detail::lbfgs_pairs, size()),
-        gradient_changes_(level, detail::lbfgs_pairs, size()),
-        scalars_(level, 1),
-        measured_scale_(level, 1) {
+        point_(level, size(), allocation()),
+        gradient_(level, size(), allocation()),
+        anchor_(level, size(), allocation()),
+        anchor_gradient_(level, size(), allocation()),
+        steps_(level, detail::lbfgs_pairs, size(), allocation()),
+        gradient_changes_(level, detail::lbfgs_pairs, size(), allocation()),
+        scalars_(level, 1, Allocation::scratch),
+        measured_scale_(level, 1, Allocation::scratch) {
+    for (Buffer<double>* part :
+         {&point_, &gradient_, &anchor_gradient_, &steps_.storage(), &gradient_changes_.storage(), &measured_scale_}) {
+      if (part->size() > 0) level.backend().zero(part->data(), part->bytes());
+    }
+    level.backend().zero(scalars_.data(), scalars_.bytes());
     const auto values = trial_.storage().to_vector();
     anchor_.assign(std::vector<double>(values.begin(), values.end()));
   }
@@ -159,6 +164,9 @@ class LbfgsState {
   }
 
  private:
+  /// A GPU takes as long to allocate and free a small state as to run some rounds. A large one would crowd the pool.
+  Allocation allocation() const { return size() <= Index{1} << 16 ? Allocation::scratch : Allocation::uninitialised; }
+
   Weights trial_;
   Buffer<double> point_;
   Buffer<double> gradient_;

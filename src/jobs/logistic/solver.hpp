@@ -77,9 +77,9 @@ class Searcher {
     std::vector<double> means(is_off_centre ? scores() * d : 0);
     for (Index i = 0; i < std::ssize(means); ++i) means[i] = frame.centre[i % d] - point.centre[i % d];
 
-    Buffer<double> centre{level_, point.centre};
+    Buffer<double> centre = smooth::pooled(level_, point.centre);
     if (is_sparse && centres) checkpoint_.keep("centre", centre);
-    const Buffer<double> diagonal{level_, frame.preconditioner};
+    const Buffer<double> diagonal = smooth::pooled(level_, frame.preconditioner);
     const MatrixBuffer<double> means_on_level{level_, is_off_centre ? scores() : 0, d, means};
     Buffer<double> product{level_, is_off_centre ? diagonal.size() : 0};
     return run(loop, centre, {diagonal.view(), means_on_level.view(), {}, product.view()}, {}, point);

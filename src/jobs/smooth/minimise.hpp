@@ -3,6 +3,7 @@
 #include <utility>
 #include <vector>
 
+#include "jobs/smooth/pooled.hpp"
 #include "jobs/smooth/preconditioner.hpp"
 #include "metamr/iterate/lbfgs.hpp"
 
@@ -29,7 +30,8 @@ template <class T, Space S, class Job, class StateAt, class Objective, class Dat
 Minimum minimise(const LevelIn<S>& level, const Job& job, const StateAt& state_at, const Data& data,
                  const Lbfgs<Objective, Preconditioner>& update, const std::vector<double>& start,
                  const LoopOptions& loop, Checkpoint& checkpoint) {
-  LbfgsState state{level, Weights<T, StateAt>{Buffer<T>{level, update.preconditioner.diagonal.size()}, state_at}};
+  const Index size = update.preconditioner.diagonal.size();
+  LbfgsState state{level, Weights<T, StateAt>{pooled(level, std::vector<T>(size)), state_at}};
   if (!start.empty()) state.try_next({start.data(), static_cast<std::size_t>(state.size())});
   Report report = iterate(level, job, data, state, update, loop, checkpoint);
   return {state.best(), std::move(report)};
