@@ -43,7 +43,24 @@ ColumnMoments moments_of(const Level& level, const Rows<T, Matrix>& rows, bool i
   return moments;
 }
 
+ColumnMoments checked_moments(const Level& level, const detail::RowsVariant& rows, ColumnMoments moments) {
+  if (moments.weight == 0) detail::fail("there are no rows with a weight above 0");
+  for (Index j = 0; j < std::ssize(moments.mean); ++j) {
+    if (!std::isfinite(moments.mean_square(j, false))) detail::explain_bad_sum(level, rows);
+  }
+  return moments;
+}
+
 }  // namespace
+
+ColumnMoments scaling_moments(const Level& level, const detail::RowsVariant& rows) {
+  constexpr double far = 1000;  // standard deviations
+  const Index d = std::visit([](const auto& typed) { return typed.x.columns(); }, rows);
+  ColumnMoments moments = features_about(level, rows, std::vector<double>(d));
+  bool is_near = true;
+  for (Index j = 0; j < d; ++j) is_near = is_near && std::abs(moments.mean[j]) <= far * std::sqrt(moments.variance[j]);
+  return checked_moments(level, rows, is_near ? std::move(moments) : features_about(level, rows, moments.mean));
+}
 
 ColumnMoments one_hot_moments(const Level& level, const detail::RowsVariant& rows, Index classes) {
   const auto measure = [&](const auto& typed) {
@@ -87,14 +104,7 @@ template std::vector<double> estimate_means(const Level&, const Rows<double>&);
 
 template <class T, class Matrix>
 ColumnMoments column_moments(const Level& level, const Rows<T, Matrix>& rows) {
-  return level.guard([&] {
-    ColumnMoments moments = linear::moments_of(level, rows, false);
-    if (moments.weight == 0) detail::fail("there are no rows with a weight above 0");
-    for (Index j = 0; j < std::ssize(moments.mean); ++j) {
-      if (!std::isfinite(moments.mean_square(j, false))) detail::explain_bad_sum(level, rows);
-    }
-    return moments;
-  });
+  return level.guard([&] { return linear::checked_moments(level, rows, linear::moments_of(level, rows, false)); });
 }
 
 template ColumnMoments column_moments(const Level&, const Rows<float>&);

@@ -33,6 +33,10 @@ METAMR_INLINE bool is_class(double number, Index classes) {
   return number >= 0 && number < static_cast<double>(classes) && std::floor(number) == number;
 }
 
+/// As `column_moments`, but only of the features, and with variances to about eight digits. That takes one pass, unless
+/// a column is far from 0.
+ColumnMoments scaling_moments(const Level& level, const detail::RowsVariant& rows);
+
 /// As `column_moments`, but class numbers get those of their one-hot form. Throws on a number that is no class.
 ColumnMoments one_hot_moments(const Level& level, const detail::RowsVariant& rows, Index classes);
 

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "jobs/linear/predictions.hpp"
+#include "jobs/linear/statistics.hpp"
 #include "jobs/logistic/solver.hpp"
 #include "jobs/model_support.hpp"
 #include "jobs/smooth/survey.hpp"
@@ -73,7 +74,7 @@ LogisticFit fit_logistic(const Level& level, const Dataset<T, Matrix>& data, con
     check_agreement(level, settings);
     smooth::require_room(level, data.columns() * (data.outputs() > 2 ? data.outputs() : 1));
     if (data.targets() == 0) fail("a classifier needs a target column");
-    const ColumnMoments moments = column_moments(level, data);
+    const ColumnMoments moments = linear::scaling_moments(level, data.records(level));
     logistic::check_targets(level, data.records(level), rule_for(data.schema(), std::max<Index>(data.outputs(), 2)));
 
     Checkpoint checkpoint = detail::open_checkpoint(level, data.records(level), detail::numbered_classes(data),
