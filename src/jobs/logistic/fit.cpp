@@ -6,7 +6,6 @@
 #include "jobs/linear/statistics.hpp"
 #include "jobs/logistic/solver.hpp"
 #include "jobs/model_support.hpp"
-#include "jobs/smooth/survey.hpp"
 #include "metamr/data/schema_file.hpp"
 #include "metamr/iterate/meter.hpp"
 
@@ -45,20 +44,8 @@ LinearModel scores_of(const LogisticModel& model, Index columns) {
   return scores;
 }
 
-smooth::Point point_of(const LogisticModel& model) {
-  smooth::Point point{std::vector<double>(model.columns), model.coefficients};
-  point.values.insert(point.values.end(), model.intercept.begin(), model.intercept.end());
-  return point;
-}
-
 logistic::TargetRule rule_for(const Schema& schema, Index classes) {
   return {classes, classes == 2 && !schema.class_numbers, true};
-}
-
-template <class T, class Matrix>
-LogisticScore measure(const Level& level, const Dataset<T, Matrix>& data, const LogisticModel& model) {
-  const smooth::Survey sums = smooth::survey(level, data.records(level), point_of(model), {});
-  return {sums.loss / sums.weight(), sums.hits / sums.weight()};
 }
 
 }  // namespace
@@ -82,7 +69,8 @@ LogisticFit fit_logistic(const Level& level, const Dataset<T, Matrix>& data, con
     logistic::Searcher searcher{level, data, moments, options, checkpoint};
     LogisticFit fit = searcher.fit();
     fit.model.schema = data.schema();
-    const LogisticScore training = searcher.score() ? *searcher.score() : measure(level, data, fit.model);
+    const LogisticScore training =
+        searcher.score() ? *searcher.score() : logistic::measure(level, data.records(level), fit.model);
     const std::vector<double>& w = fit.model.coefficients;
     fit.report.objective = fit.objective =
         training.loss + (options.l2 > 0 ? options.l2 * std::inner_product(w.begin(), w.end(), w.begin(), 0.0) / 2 : 0);
@@ -112,7 +100,7 @@ LogisticScore score(const Level& level, const LogisticModel& model, const Datase
     detail::check_count(data.columns(), model.columns, "feature columns");
     if (data.targets() != 1 || !data.schema().classes.empty())
       detail::check_count(data.outputs(), model.classes(), "classes");
-    const LogisticScore found = measure(level, data, model);
+    const LogisticScore found = logistic::measure(level, data.records(level), model);
     if (!std::isfinite(found.loss)) column_moments(level, data);  // which names a value that is not finite
     logistic::check_targets(level, data.records(level), rule_for(data.schema(), model.classes()));
     return found;

@@ -6,7 +6,7 @@
 #include "jobs/smooth/targets.hpp"
 #include "metamr/core/job.hpp"
 
-// Maps into the loss, its gradient for the coefficients, and that for the intercepts.
+// The gradients are maps into the loss, its gradient for the coefficients, and that for the intercepts.
 
 namespace metamr::logistic {
 
@@ -43,6 +43,20 @@ struct BinaryGradient {
     team.emit(Part<0>{}, row.weight * (std::log1p(power) + unlikely * std::fabs(odds)));
     team.emit(Part<1>{}, error * x);
     team.emit(Part<2>{}, error);
+  }
+};
+
+/// A team map in double precision, into the loss and the weights of the hits and of the misses. It has no centre.
+struct BinaryScore {
+  double intercept;
+
+  METAMR_HD void operator()(auto& team, const auto& row, const auto& w) const {
+    const double odds = team.sum(cast<double>(row.x) * w) + intercept;
+    const double second = row.targets.size() > 1 ? row.targets[1] : row.y > 0 ? 1 : 0;
+    const double unlikely = odds > 0 ? 1 - second : second;
+    team.emit(Part<0>{}, row.weight * (std::log1p(std::exp(-std::fabs(odds))) + unlikely * std::fabs(odds)));
+    team.emit(Part<1>{}, row.weight * (odds > 0 ? second : 1 - second));
+    team.emit(Part<2>{}, row.weight * detail::greater(unlikely, 0.0));
   }
 };
 

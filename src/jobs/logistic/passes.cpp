@@ -5,6 +5,7 @@
 
 #include "jobs/logistic/maps.hpp"
 #include "jobs/smooth/centred_job.hpp"
+#include "jobs/smooth/survey.hpp"
 
 namespace metamr::logistic {
 
@@ -40,6 +41,21 @@ void check_targets(const Level& level, const detail::RowsVariant& rows, const Ta
                  : rule.takes_minus_one ? "the target is none of 0, -1 and 1; load other labels as one-hot"
                                         : detail::text("the target is no class from 0 to ", rule.classes - 1));
   });
+}
+
+LogisticScore measure(const Level& level, const detail::RowsVariant& rows, const LogisticModel& model) {
+  if (model.classes() > 2) {
+    smooth::Point point{std::vector<double>(model.columns), model.coefficients};
+    point.values.insert(point.values.end(), model.intercept.begin(), model.intercept.end());
+    const smooth::Survey sums = smooth::survey(level, rows, point, {});
+    return {sums.loss / sums.weight(), sums.hits / sums.weight()};
+  }
+  const Buffer<double> w = smooth::pooled(level, model.coefficients);
+  const MapReduceJob job{BinaryScore{model.intercept[0]}, Several{Sum<double>{}, Sum<double>{}, Sum<double>{}}};
+  const auto sums =
+      detail::dispatch_rows(level, rows, [&](const auto& on, const auto& typed) { return job.run(on, typed, w); });
+  const double weight = sums[part<1>] + sums[part<2>];
+  return {sums[part<0>] / weight, sums[part<1>] / weight};
 }
 
 template <class T, class Matrix>

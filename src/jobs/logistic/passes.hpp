@@ -4,6 +4,7 @@
 
 #include "jobs/rows_variant.hpp"
 #include "jobs/smooth/minimise.hpp"
+#include "metamr/jobs/logistic_regression.hpp"
 
 // A classifier's passes over the rows, but for surveys. All are collective.
 
@@ -20,6 +21,9 @@ using Update = Lbfgs<MeanLoss, smooth::Preconditioner>;
 
 /// Throws, naming the row, on targets that break the rule or a weight that is negative. Reads no features.
 void check_targets(const Level& level, const detail::RowsVariant& rows, const TargetRule& rule);
+
+/// In double precision.
+LogisticScore measure(const Level& level, const detail::RowsVariant& rows, const LogisticModel& model);
 
 /// One search, as `smooth::minimise` runs it. A checkpoint may restore the centre that the features are taken about.
 smooth::Minimum minimise(const Level& level, const detail::RowsVariant& rows, const Buffer<double>& centre,
