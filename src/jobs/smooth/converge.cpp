@@ -12,6 +12,15 @@
 namespace metamr::smooth {
 namespace {
 
+void remove_common_part(Point& point) {
+  const Index d = point.columns();
+  const ColumnMeans means{{point.values.data(), point.scores(), d}};
+  for (Index j = 0; j < d; ++j) {
+    const double common = means[j];
+    for (Index t = 0; t < point.scores(); ++t) point.values[t * d + j] -= common;
+  }
+}
+
 class Searches {
  public:
   Searches(const Level& level, const Solver& solver, Point zero, const LoopOptions& loop, Checkpoint& checkpoint)
@@ -34,7 +43,7 @@ class Searches {
     while (reason == StopReason::none) {
       checkpoint_.stage(restart_stage(starts_.size() + 1));
       if (checkpoint_.resumes()) {
-        search_again({.newton = {Scaling::for_point(outcome_.point, solver_.objective.loss)}});
+        search_again({.newton = {Scaling::for_point(outcome_.point, solver_.objective)}});
       } else {
         reason = judge();
       }
@@ -58,6 +67,7 @@ class Searches {
         report.reason != StopReason::round_limit || (series_.rounds_left() == 0 && !may_be_separable);
     if (!is_checked_ || report.rounds == 0 || (!has_ended && is_cut_short)) return report.reason;
 
+    if (solver_.objective.sums_to_zero(outcome_.point.scores())) remove_common_part(outcome_.point);
     broadcast(level_, outcome_.point.values);
     // A sample of the rows may prove an end right, and scales the first restarts. Hard data gets no further with it.
     const Sample sample = has_ended ? Sample::bounds : starts_.size() < 2 ? Sample::estimates : Sample::none;
@@ -95,7 +105,8 @@ class Searches {
                     {level_, scaling.diagonal},
                     {level_, scaling.means},
                     {level_, scaling.factors},
-                    halfway.view()};
+                    halfway.view(),
+                    solver_.objective.sums_to_zero(outcome_.point.scores())};
     checkpoint_.keep("centre", restart.centre);
     checkpoint_.keep("start", restart.start);
     checkpoint_.keep("start_objective", restart.objective);
@@ -127,7 +138,8 @@ Preconditioner Restart::preconditioner(View<double> product) const {
           {means.data(), product.size() > means.size() ? means.size() / d : 0, d},
           {factors.data(), factors.size() / d, d},
           product,
-          halfway};
+          halfway,
+          sums_to_zero};
 }
 
 Outcome converge(const Level& level, const Solver& solver, Point zero, const LoopOptions& loop,

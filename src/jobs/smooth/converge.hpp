@@ -22,7 +22,8 @@ struct Restart {
   Buffer<double> diagonal;
   Buffer<double> means;
   Buffer<double> factors;
-  View<double> halfway;  ///< as in Preconditioner
+  View<double> halfway;  ///< as in Preconditioner, as is the next
+  bool sums_to_zero;
 
   /// For points with as many values as `product`: without room for intercepts, there is none to couple with.
   Preconditioner preconditioner(View<double> product) const;

@@ -37,6 +37,25 @@ struct BlockProducts {
   }
 };
 
+/// The row of a matrix's column means.
+struct ColumnMeans {
+  using value_type = double;
+  static constexpr bool is_row_expression = true;
+  static constexpr bool spans_record = false;
+
+  MatrixView<const double> matrix;
+
+  METAMR_INLINE Index size() const { return matrix.columns(); }
+  METAMR_INLINE bool has_length(Index length) const { return length == size(); }
+  METAMR_INLINE ColumnMeans copy() const { return *this; }
+
+  METAMR_HD double operator[](Index column) const {
+    double sum = 0;
+    for (Index i = 0; i < matrix.rows(); ++i) sum += matrix[i][column];
+    return sum / static_cast<double>(matrix.rows());
+  }
+};
+
 /// A guess of the inverse Hessian at a point that holds the coefficients of some scores, and then perhaps their
 /// intercepts. It has a block for each score.
 struct Preconditioner {
@@ -47,6 +66,8 @@ struct Preconditioner {
   MatrixView<const double> factors{};
   View<double> product{};  ///< room for a point; needed with means or factors
   View<double> halfway{};  ///< room for the coefficients; needed with factors
+  /// With factors: each column's steps sum to 0 over the scores. See `Objective::sums_to_zero`.
+  bool sums_to_zero = false;
 
   template <class AnyTeam>
   METAMR_INLINE void multiply(AnyTeam& team, double scale, View<double> v) const {
@@ -75,8 +96,10 @@ struct Preconditioner {
       });
     }
     if (factors.rows() > 0) {
+      if (sums_to_zero) remove_common_part(team, shape);
       team.assign(halfway, BlockProducts{factors, coefficients, false});
       team.assign(coefficients, BlockProducts{factors, halfway, true});
+      if (sums_to_zero) remove_common_part(team, shape);
     } else {
       team.assign(coefficients, diagonal.slice(all) * coefficients);
     }
@@ -87,6 +110,17 @@ struct Preconditioner {
       });
     }
     return product;
+  }
+
+ private:
+  template <class AnyTeam>
+  METAMR_INLINE void remove_common_part(AnyTeam& team, Shape shape) const {
+    const Index d = shape.width;
+    const View<double> common = halfway.slice({0, d});
+    team.assign(common, ColumnMeans{{product.data(), shape.keys, d}});
+    for_each_row(team, shape, [&](AnyTeam& part, Index t) {
+      part.assign(product.slice({t * d, d}), product.slice({t * d, d}) - common);
+    });
   }
 };
 
