@@ -107,14 +107,15 @@ Solution descend(const Level& level, const Dataset<T, Matrix>& data, const Linea
     return std::move(minimum.report);
   };
   smooth::Point zero = smooth::Point::zero(data.outputs(), d);
-  smooth::Solver solver{{smooth::Loss::squared, options.l2, options.intercept, rounding_of<T>},
-                        data.rows(),
-                        problem.quadratic().at_zero,
-                        std::bind_front(smooth::survey, std::cref(level), detail::RowsVariant{data.records(level)}),
-                        [&](const LoopOptions& loop, smooth::Point& point) { return search(loop, nullptr, point); },
-                        [&](const LoopOptions& loop, const smooth::Restart& restart, smooth::Point& point) {
-                          return search(loop, &restart, point);
-                        }};
+  smooth::Solver solver{
+      {smooth::Loss::squared, options.l2, options.intercept, rounding_of<T>},
+      data.rows(),
+      problem.quadratic().at_zero,
+      std::bind_front(smooth::survey, std::cref(level), detail::RowsVariant{data.records(level)}),
+      [&](const smooth::SearchOptions& own, smooth::Point& point) { return search(own.loop, nullptr, point); },
+      [&](const smooth::SearchOptions& own, const smooth::Restart& restart, smooth::Point& point) {
+        return search(own.loop, &restart, point);
+      }};
   // A quadratic's diagonal is the same everywhere, so the first search had it already.
   if (smooth::detail_for(zero, smooth::Loss::squared) == smooth::Detail::diagonal) solver.search_again = {};
   smooth::Outcome outcome = smooth::converge(level, solver, std::move(zero), options.loop, checkpoint);

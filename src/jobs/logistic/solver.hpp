@@ -19,17 +19,21 @@ class Searcher {
            const LogisticOptions& options, Checkpoint& checkpoint)
       : level_(level), data_(data), moments_(moments), options_(options), checkpoint_(checkpoint) {}
 
+  /// It refers to this object.
+  smooth::Solver solver() {
+    return {{smooth::Loss::logistic, options_.l2, options_.intercept, rounding_of<T>},
+            data_.rows(),
+            at_zero(),
+            std::bind_front(&Searcher::survey, this),
+            std::bind_front(&Searcher::search, this),
+            std::bind_front(&Searcher::search_again, this),
+            std::bind_front(&Searcher::centre_near, this)};
+  }
+
   /// Collective. The model has no schema, and the objective and accuracy are left out.
   LogisticFit fit() {
-    const smooth::Solver solver{{smooth::Loss::logistic, options_.l2, options_.intercept, rounding_of<T>},
-                                data_.rows(),
-                                at_zero(),
-                                std::bind_front(&Searcher::survey, this),
-                                std::bind_front(&Searcher::search, this),
-                                std::bind_front(&Searcher::search_again, this),
-                                std::bind_front(&Searcher::centre_near, this)};
     smooth::Outcome outcome =
-        smooth::converge(level_, solver, smooth::Point::zero(scores(), data_.columns()), options_.loop, checkpoint_);
+        smooth::converge(level_, solver(), smooth::Point::zero(scores(), data_.columns()), options_.loop, checkpoint_);
     if (outcome.point != surveyed_ || loses_digits_uncentred(outcome.point)) score_.reset();
     return {.model = model_at(outcome.point.centre, std::move(outcome.point.values)),
             .report = std::move(outcome.report),
@@ -64,7 +68,7 @@ class Searcher {
   }
 
   /// From 0, where the loss bends alike for all rows.
-  Report search(const LoopOptions& loop, smooth::Point& point) {
+  Report search(const smooth::SearchOptions& own, smooth::Point& point) {
     const Index d = data_.columns();
     const Frame frame = Frame::of<T>(moments_, d, scores(), options_.l2, options_.intercept);
     // A checkpoint of sparse rows that has no centre is about 0.
@@ -82,19 +86,20 @@ class Searcher {
     const Buffer<double> diagonal = smooth::pooled(level_, frame.preconditioner);
     const MatrixBuffer<double> means_on_level{level_, is_off_centre ? scores() : 0, d, means};
     Buffer<double> product{level_, is_off_centre ? diagonal.size() : 0};
-    return run(loop, centre, {diagonal.view(), means_on_level.view(), {}, product.view()}, {}, point);
+    return run(own, centre, {diagonal.view(), means_on_level.view(), {}, product.view()}, {}, point);
   }
 
-  Report search_again(const LoopOptions& loop, const smooth::Restart& restart, smooth::Point& point) {
+  Report search_again(const smooth::SearchOptions& own, const smooth::Restart& restart, smooth::Point& point) {
     Buffer<double> product{level_, restart.start.size()};
-    return run(loop, restart.centre, restart.preconditioner(product.view()), restart.start.to_vector(), point);
+    return run(own, restart.centre, restart.preconditioner(product.view()), restart.start.to_vector(), point);
   }
 
-  Report run(const LoopOptions& loop, const Buffer<double>& centre, const smooth::Preconditioner& preconditioner,
-             const std::vector<double>& start, smooth::Point& point) {
-    const Update update{{options_.l2, scores(), moments_.weight}, preconditioner, at_zero(), rounding_of<T>};
+  Report run(const smooth::SearchOptions& own, const Buffer<double>& centre,
+             const smooth::Preconditioner& preconditioner, const std::vector<double>& start, smooth::Point& point) {
+    const Update update{
+        {options_.l2, scores(), moments_.weight}, preconditioner, at_zero(), rounding_of<T>, own.horizon};
     smooth::Minimum minimum =
-        logistic::minimise(level_, data_.records(level_), centre, update, start, loop, checkpoint_);
+        logistic::minimise(level_, data_.records(level_), centre, update, start, own.loop, checkpoint_);
     point = {centre.to_vector(), std::move(minimum.point)};
     return std::move(minimum.report);
   }

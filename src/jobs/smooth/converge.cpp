@@ -1,5 +1,6 @@
 #include "jobs/smooth/converge.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
@@ -35,10 +36,12 @@ class Searches {
     const bool has_factors = detail_for(outcome_.point, solver.objective.loss) == Detail::sketch;
     restarts_left_ = !is_checked_ || !solver.search_again ? 0 : has_factors ? 15 : 3;
     if (has_factors) rounds_in_search_ = LoopOptions{.sync = loop.sync}.limits({.rounds = 50}).rounds;
+    if (has_factors && restarts_left_ > 0 && solver.objective.loss == Loss::logistic) impatient_searches_ = 4;
+    restarts_left_ += impatient_searches_;
   }
 
   Outcome run() {
-    series_.add(solver_.search(next_loop(), outcome_.point));
+    series_.add(solver_.search(next_search(), outcome_.point));
     StopReason reason = StopReason::none;
     while (reason == StopReason::none) {
       checkpoint_.stage(restart_stage(starts_.size() + 1));
@@ -54,23 +57,57 @@ class Searches {
   }
 
  private:
-  LoopOptions next_loop() {
-    return series_.next(restarts_left_ > 0 ? rounds_in_search_ : std::numeric_limits<Index>::max());
+  SearchOptions next_search() {
+    constexpr double horizon = 40;  // a restart costs up to ten rounds, and its search takes about twenty
+    return {series_.next(restarts_left_ > 0 ? rounds_in_search_ : std::numeric_limits<Index>::max()),
+            searches_++ < impatient_searches_ ? horizon : 0};
+  }
+
+  /// Whether the last search gave up at its horizon.
+  bool was_slow() const {
+    const Report& report = series_.report();
+    return searches_ <= impatient_searches_ && report.reason == StopReason::stalled && report.change < unsettled;
+  }
+
+  /// This rank's reason to stop, if it has one.
+  StopReason wish() const {
+    return checkpoint_.interrupted()  ? StopReason::interrupted
+           : series_.is_out_of_time() ? StopReason::time_limit
+                                      : StopReason::none;
+  }
+
+  /// A sample of the rows scales the first restarts. Hard data gets no further with it.
+  Sample sample_for_scaling() const { return starts_.size() < 2 ? Sample::estimates : Sample::none; }
+
+  void settle_point() {
+    if (solver_.objective.sums_to_zero(outcome_.point.scores())) remove_common_part(outcome_.point);
+    broadcast(level_, outcome_.point.values);
+  }
+
+  /// As `judge`, for a search that was only slow. One survey gives the next its scaling.
+  StopReason rescale() {
+    const StopReason asked =
+        std::ranges::max(all_gather(level_, series_.is_called_off() ? StopReason::callback : wish()));
+    if (asked != StopReason::none) return asked;
+    settle_point();
+    const Finding finding = inspector_.scale(outcome_.point, series_.report().objective, sample_for_scaling());
+    if (!std::isfinite(finding.newton.fall)) return StopReason::stalled;
+    search_again(finding);
+    return StopReason::none;
   }
 
   /// How the fit ends, or none once another search has run.
   StopReason judge() {
+    if (was_slow() && series_.rounds_left() > 0) return rescale();
     const Report& report = series_.report();
-    const bool has_ended = report.converged() || report.reason == StopReason::stalled;
+    const StopReason ending = was_slow() ? StopReason::round_limit : report.reason;
+    const bool has_ended = ending == StopReason::converged || ending == StopReason::stalled;
     const bool may_be_separable = solver_.objective.loss == Loss::logistic && solver_.objective.l2 == 0;
-    const bool is_cut_short =
-        report.reason != StopReason::round_limit || (series_.rounds_left() == 0 && !may_be_separable);
-    if (!is_checked_ || report.rounds == 0 || (!has_ended && is_cut_short)) return report.reason;
+    const bool is_cut_short = ending != StopReason::round_limit || (series_.rounds_left() == 0 && !may_be_separable);
+    if (!is_checked_ || report.rounds == 0 || (!has_ended && is_cut_short)) return ending;
 
-    if (solver_.objective.sums_to_zero(outcome_.point.scores())) remove_common_part(outcome_.point);
-    broadcast(level_, outcome_.point.values);
-    // A sample of the rows may prove an end right, and scales the first restarts. Hard data gets no further with it.
-    const Sample sample = has_ended ? Sample::bounds : starts_.size() < 2 ? Sample::estimates : Sample::none;
+    settle_point();
+    const Sample sample = has_ended ? Sample::bounds : sample_for_scaling();
     Finding finding = inspector_.inspect(outcome_.point, std::fmax(report.objective, 1e-300), sample);
     const double negligible = inspector_.negligible(finding.objective);
     const bool is_idle = (has_ended || series_.rounds_left() > 0) && starts_.size() >= 2 &&
@@ -80,12 +117,8 @@ class Searches {
     if (finding.separated) return StopReason::stalled;
     if (!std::isfinite(finding.newton.fall)) return StopReason::stalled;
     if (is_last || (has_ended && finding.newton.fall <= negligible)) {
-      const auto wish = [&] {
-        return checkpoint_.interrupted()  ? StopReason::interrupted
-               : series_.is_out_of_time() ? StopReason::time_limit
-                                          : StopReason::none;
-      };
-      const StopReason reason = Finisher{level_, solver_, inspector_, wish}.finish(outcome_.point, finding);
+      Finisher finisher{level_, solver_, inspector_, [this] { return wish(); }};
+      const StopReason reason = finisher.finish(outcome_.point, finding);
       outcome_.separable = finding.separable;
       return reason == StopReason::converged && finding.separable ? StopReason::stalled : reason;
     }
@@ -114,7 +147,7 @@ class Searches {
     checkpoint_.keep("means", restart.means);
     checkpoint_.keep("factors", restart.factors);
     --restarts_left_;
-    series_.add(solver_.search_again(next_loop(), restart, outcome_.point));
+    series_.add(solver_.search_again(next_search(), restart, outcome_.point));
     starts_.push_back(restart.objective.to_vector()[0]);
   }
 
@@ -126,6 +159,8 @@ class Searches {
   Outcome outcome_;
   bool is_checked_;
   int restarts_left_ = 0;
+  int searches_ = 0;
+  int impatient_searches_ = 0;  ///< the first ones, which have a horizon
   Index rounds_in_search_ = std::numeric_limits<Index>::max();
   std::vector<double> starts_;  ///< the objective at each restart
 };

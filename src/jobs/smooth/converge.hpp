@@ -10,7 +10,8 @@
 
 // Runs a search until a survey confirms its optimum. A search's own test of convergence rests on the scaling that it
 // began with, which a few extreme values or nearly dependent columns make wrong. So where a survey finds more to gain,
-// the search starts again from there, with the centre and the curvature that the survey found.
+// the search starts again from there, with the centre and the curvature that the survey found. A logistic
+// loss bends otherwise as the fit goes on, so a search that is slow starts again too.
 
 namespace metamr::smooth {
 
@@ -29,6 +30,11 @@ struct Restart {
   Preconditioner preconditioner(View<double> product) const;
 };
 
+struct SearchOptions {
+  LoopOptions loop;
+  double horizon = 0;  ///< for Lbfgs; always 0 under a squared loss
+};
+
 /// A fit as `converge` drives it. The calls that take rows are collective.
 struct Solver {
   Objective objective;
@@ -36,8 +42,8 @@ struct Solver {
   double at_zero;  ///< about the objective's size there
   std::function<Survey(const Point&, const Probe&, const std::vector<double>& step)> survey;
   /// Each runs one loop with the checkpoint, and leaves its best point. The second may be empty.
-  std::function<Report(const LoopOptions&, Point&)> search;
-  std::function<Report(const LoopOptions&, const Restart&, Point&)> search_again;
+  std::function<Report(const SearchOptions&, Point&)> search;
+  std::function<Report(const SearchOptions&, const Restart&, Point&)> search_again;
   /// The centre that a search can give a column with this mean. Empty if centres stay.
   std::function<double(Index column, double mean)> centre_near{};
 };

@@ -16,7 +16,8 @@ namespace metamr::smooth {
 struct Finding {
   double objective = 0;
   NewtonStep newton{};
-  Probe probe{};                ///< that found the step
+  Probe probe{};  ///< that found the step
+  bool has_no_misses = false;
   std::vector<double> walls{};  ///< the step that told it which settled rows hold back
   bool separable = false;       ///< in some direction the loss only fades, so there is no optimum
   bool separated = false;       ///< and the point classifies every row already
@@ -46,21 +47,15 @@ class Inspector {
       const double most = std::max(1e-3, std::sqrt(share)) / static_cast<double>(point.scores());
       probe.settled_below = objective * std::min(32 * share * static_cast<double>(solver_.rows), most);
     }
-    if (std::optional<Finding> found = glance(point, objective, probe, sample)) return std::move(*found);
-    constexpr int most_centrings = 4;  // each gains 16 digits
-    Survey sums;
-    Finding finding;
-    for (int centrings = 0;; ++centrings) {
-      sums = solver_.survey(point, probe, {});
-      finding.newton = step_from(f, point, probe, sums);
-      if (centrings == most_centrings || !recentre(point, finding.newton)) break;
+    if (std::optional<Finding> found = glance(point, objective, probe, sample)) {
+      if (f.loss == Loss::squared || f.l2 > 0 || !(found->has_no_misses || parts_classes(point)))
+        return std::move(*found);
     }
-    finding.objective = objective_of(point, sums);
-    finding.probe = probe;
+    Finding finding = measure(point, probe);
     if (f.loss == Loss::squared) return finding;
 
     if (f.l2 == 0) {
-      finding.separable = finding.separated = sums.misses == 0 && finding.objective < 0.999 * std::numbers::ln2;
+      finding.separable = finding.separated = finding.has_no_misses && finding.objective < 0.999 * std::numbers::ln2;
       if (finding.separated) return finding;
       const Index most = point.scores() * (point.columns() + (f.intercept ? 1 : 0));
       finding.separable = parts_classes(point) || (finding.newton.rank < most && only_fades(point, probe));
@@ -81,6 +76,13 @@ class Inspector {
     }
     if (relaxed.newton.fall < finding.newton.fall) finding = std::move(relaxed);
     return finding;
+  }
+
+  /// As `inspect`, but for a scaling alone, which takes one survey. All rows count, so the fall proves nothing.
+  Finding scale(Point& point, double objective, Sample sample) const {
+    const Probe probe{solver_.objective.loss, detail_for(point, solver_.objective.loss)};
+    std::optional<Finding> found = glance(point, objective, probe, sample);
+    return found ? std::move(*found) : measure(point, probe);
   }
 
   /// Prepares the point for a search. It goes along the step up to the rows that will hold a coefficient back, which a
@@ -140,6 +142,20 @@ class Inspector {
   }
 
  private:
+  Finding survey(const Point& point, const Probe& probe) const {
+    const Survey sums = solver_.survey(point, probe, {});
+    return {objective_of(point, sums), step_from(solver_.objective, point, probe, sums), probe, sums.misses == 0};
+  }
+
+  /// A finding from all rows.
+  Finding measure(Point& point, const Probe& probe) const {
+    constexpr int most_centrings = 4;  // each gains 16 digits
+    for (int centrings = 0;; ++centrings) {
+      Finding finding = survey(point, probe);
+      if (centrings == most_centrings || !recentre(point, finding.newton)) return finding;
+    }
+  }
+
   /// A finding from a sample. Nothing if the rows are few, or if the sample leaves some direction without curvature.
   std::optional<Finding> glance(const Point& point, double objective, Probe probe, Sample sample) const {
     constexpr Index rows_per_column = 128;
@@ -153,12 +169,10 @@ class Inspector {
     probe.sampled_below = static_cast<double>(saving) * usual_curvature;
     probe.raises_sample = sample == Sample::estimates;
 
-    const Survey sums = solver_.survey(point, probe, {});
-    Finding finding{objective_of(point, sums), step_from(f, point, probe, sums), probe};
+    Finding finding = survey(point, probe);
     const Index full_rank = blocks_of(f.loss, point.scores()) * (point.columns() + (f.intercept ? 1 : 0));
     const double most_fall = sample == Sample::bounds ? negligible(finding.objective) : finding.objective;
     if (finding.newton.rank < full_rank || !(finding.newton.fall <= most_fall)) return {};
-    if (f.loss == Loss::logistic && f.l2 == 0 && (sums.misses == 0 || parts_classes(point))) return {};
     return finding;
   }
 

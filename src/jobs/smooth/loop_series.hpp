@@ -19,6 +19,9 @@ class LoopSeries {
 
   bool is_out_of_time() const { return clock_.seconds() >= options_.seconds; }
 
+  /// Whether this rank's callback has asked to stop.
+  bool is_called_off() const { return is_called_off_; }
+
   /// For the next loop, which gets at most so many rounds. They refer to this object.
   LoopOptions next(Index most_rounds = std::numeric_limits<Index>::max()) {
     LoopOptions options = options_;

@@ -59,6 +59,7 @@ struct LbfgsStep {
   double scale;
   double rounding;
   double tolerance;
+  double horizon;
 
   METAMR_INLINE Progress run(double value, bool is_exact_round) {
     const double slope = team.sum(s.anchor_gradient * (s.point - s.anchor));
@@ -73,7 +74,10 @@ struct LbfgsStep {
       if (!is_exact) m.whole_rounds = std::exp2(m.setbacks++);
       needs_direction = backtrack(slope / (slope - end_slope), progress);
     }
-    if (needs_direction) progress.change = step_from_anchor();
+    if (needs_direction) {
+      progress.change = step_from_anchor();
+      progress.stalled = is_exact && is_too_slow(progress.change);
+    }
     progress.objective = m.objective;
     progress.needs_whole_pass = m.whole_rounds > 0 || m.small_steps > 0 || m.rejections > 0 || m.has_anchor == 0;
     m.whole_rounds = std::fmax(m.whole_rounds - 1, 0.0);
@@ -92,6 +96,14 @@ struct LbfgsStep {
     if (!is_finite(rise) || !is_finite(end_slope)) return false;
     if (is_exact && rise <= enough) return true;
     return rise <= (is_exact ? noise() : scale / 20) && (slope + end_slope) / 2 <= enough;
+  }
+
+  /// A step's curvature is about twice its fall, so those that are kept give the pace.
+  METAMR_INLINE bool is_too_slow(double change) const {
+    constexpr int steps = 4;
+    if (!(horizon > 0) || m.pairs < steps || m.small_steps > 0 || change <= rounding) return false;
+    const double earlier = m.curvatures[(static_cast<Index>(m.pairs) - steps) % lbfgs_pairs] / 2;
+    return std::log(m.expected_fall / earlier) * horizon > steps * std::log(std::fmax(tolerance, 1e-16) / change);
   }
 
   METAMR_INLINE void remember(double curvature) {
