@@ -12,10 +12,11 @@ namespace metamr::logistic {
 
 /// How a search from 0 centres and scales the features.
 struct Frame {
+  static constexpr double most_curvature = 0.25;  ///< of the loss, by a score
+
   /// T is the type of the data, which also holds the centre.
   template <class T>
   static Frame of(const ColumnMoments& moments, Index columns, Index scores, double l2, bool intercept) {
-    constexpr double most_curvature = 0.25;  // of the loss, by a score
     Frame frame{std::vector<double>(columns),
                 std::vector<double>(scores * (columns + 1), intercept ? 1 / most_curvature : 0)};
     for (Index i = 0; i < scores * columns; ++i) {

@@ -3,11 +3,13 @@
 #include <cmath>
 #include <functional>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "jobs/logistic/frame.hpp"
 #include "jobs/logistic/passes.hpp"
 #include "jobs/smooth/converge.hpp"
+#include "jobs/smooth/directions.hpp"
 
 namespace metamr::logistic {
 
@@ -70,7 +72,7 @@ class Searcher {
   /// From 0, where the loss bends alike for all rows.
   Report search(const smooth::SearchOptions& own, smooth::Point& point) {
     const Index d = data_.columns();
-    const Frame frame = Frame::of<T>(moments_, d, scores(), options_.l2, options_.intercept);
+    Frame frame = Frame::of<T>(moments_, d, scores(), options_.l2, options_.intercept);
     // A checkpoint of sparse rows that has no centre is about 0.
     const bool centres = !is_sparse || !checkpoint_.resumes() || checkpoint_.holds("centre");
     bool is_off_centre = false;
@@ -81,12 +83,31 @@ class Searcher {
     std::vector<double> means(is_off_centre ? scores() * d : 0);
     for (Index i = 0; i < std::ssize(means); ++i) means[i] = frame.centre[i % d] - point.centre[i % d];
 
+    const smooth::Directions leading = leading_directions(frame);
+    for (Index i = 0; i < scores() * d; ++i) frame.preconditioner[i] *= leading.factor;
+
     Buffer<double> centre = smooth::pooled(level_, point.centre);
     if (is_sparse && centres) checkpoint_.keep("centre", centre);
     const Buffer<double> diagonal = smooth::pooled(level_, frame.preconditioner);
-    const MatrixBuffer<double> means_on_level{level_, is_off_centre ? scores() : 0, d, means};
-    Buffer<double> product{level_, is_off_centre ? diagonal.size() : 0};
-    return run(own, centre, {diagonal.view(), means_on_level.view(), {}, product.view()}, {}, point);
+    const Buffer<double> means_on_level = smooth::pooled(level_, means);
+    const Buffer<double> directions = smooth::pooled(level_, leading.rows);
+    Buffer<double> product{level_, is_off_centre || directions.size() > 0 ? diagonal.size() : 0, Allocation::scratch};
+    return run(own, centre,
+               {.diagonal = diagonal.view(),
+                .means = {means_on_level.data(), means_on_level.size() / d, d},
+                .product = product.view(),
+                .directions = {directions.data(), directions.size() / d, d}},
+               {}, point);
+  }
+
+  smooth::Directions leading_directions([[maybe_unused]] const Frame& frame) const {
+    if constexpr (is_sparse) {
+      return {};
+    } else {
+      const std::span<const double> diagonal{frame.preconditioner.data(), frame.centre.size()};
+      return smooth::leading_directions(level_, data_.records(level_), data_.rows(),
+                                        {Frame::most_curvature, frame.centre, diagonal});
+    }
   }
 
   Report search_again(const smooth::SearchOptions& own, const smooth::Restart& restart, smooth::Point& point) {

@@ -64,10 +64,13 @@ struct Preconditioner {
   MatrixView<const double> means{};
   /// Square matrices B, one for each score or one for all. BᵀB takes the place of the coefficients' diagonal.
   MatrixView<const double> factors{};
-  View<double> product{};  ///< room for a point; needed with means or factors
+  View<double> product{};  ///< room for a point; needed unless it is only a diagonal
   View<double> halfway{};  ///< room for the coefficients; needed with factors
   /// With factors: each column's steps sum to 0 over the scores. See `Objective::sums_to_zero`.
   bool sums_to_zero = false;
+  /// Only without means and factors, and with intercepts. Rows A, orthogonal under the diagonal D, which make each
+  /// score's block D − D·Aᵀ·A·D. See `leading_directions`.
+  MatrixView<const double> directions{};
 
   template <class AnyTeam>
   METAMR_INLINE void multiply(AnyTeam& team, double scale, View<double> v) const {
@@ -79,11 +82,12 @@ struct Preconditioner {
     return is_diagonal() ? team.sum(diagonal * square(v)) : team.sum(v * times(team, v));
   }
 
-  METAMR_INLINE bool is_diagonal() const { return means.rows() == 0 && factors.rows() == 0; }
+  METAMR_INLINE bool is_diagonal() const { return means.rows() == 0 && factors.rows() == 0 && directions.rows() == 0; }
 
   /// Leaves the result in `product`, and returns that.
   template <class AnyTeam>
   METAMR_HD View<const double> times(AnyTeam& team, View<const double> v) const {
+    if (directions.rows() > 0) return shrink_directions(team, v);
     const bool has_means = means.rows() > 0;
     const Index d = has_means ? means.columns() : factors.columns();
     const Shape shape{has_means ? means.rows() : v.size() / d, d};
@@ -113,6 +117,20 @@ struct Preconditioner {
   }
 
  private:
+  template <class AnyTeam>
+  METAMR_INLINE View<const double> shrink_directions(AnyTeam& team, View<const double> v) const {
+    const Index d = directions.columns();
+    team.assign(product, diagonal * v);
+    for_each_row(team, {v.size() / (d + 1), d}, [&](AnyTeam& part, Index t) {
+      const View<double> own = product.slice({t * d, d});
+      for (Index i = 0; i < directions.rows(); ++i) {
+        const double along = part.sum(directions[i] * own);
+        part.assign(own, own - along * diagonal.slice({0, d}) * directions[i]);
+      }
+    });
+    return product;
+  }
+
   template <class AnyTeam>
   METAMR_INLINE void remove_common_part(AnyTeam& team, Shape shape) const {
     const Index d = shape.width;

@@ -32,6 +32,7 @@ METAMR_INLINE Index blocks_of(Loss loss, Index scores) { return loss == Loss::sq
 /// What a survey sums beside the loss and the hits.
 enum class Detail : std::uint8_t {
   none,
+  gradient,
   diagonal,  ///< the gradient, and for each block the sums of x and of x², weighted by the curvature
   sketch,    ///< the gradient, and for each block random sums of the rows, whose Gram matrix is close to the Hessian
   product,   ///< each block's part of the Hessian times a direction, in place of the gradient
