@@ -80,6 +80,16 @@ TEST_CASE("L-BFGS converges where the objective falls to nothing, and a precondi
   CHECK(relative_error(scaled.best(), truth) < 1e-9);
 }
 
+TEST_CASE("L-BFGS stalls once it would not converge within its horizon", "[lbfgs]") {
+  const auto data = rows_with(0.5);
+  const auto search = [&](double horizon) {
+    auto w = zeros();
+    return iterate(level(), squared_errors, data, w, Lbfgs<>{.horizon = horizon}, {.tolerance = 1e-10});
+  };
+  const Report hasty = search(5);
+  CHECK((hasty.reason == StopReason::stalled && hasty.change < unsettled && hasty.rounds < search(0).rounds));
+}
+
 TEST_CASE("L-BFGS takes a float vector, a penalty and a negative objective, and refuses sums that do not fit",
           "[lbfgs]") {
   const MapReduceJob job{Parabola{}, Several{Sum<double>{}, Sum<double>{}}};

@@ -4,7 +4,7 @@ set(everywhere LEVELS ${METAMR_TEST_LEVELS} MIXED 3 KNOWN_ONLY 2 5)
 metamr_add_test(NAME linear SOURCES column_moments.cpp linear_direct.cpp linear_known_answers.cpp linear_solvers.cpp
   PUBLIC_DATA ${everywhere})
 
-metamr_add_test(NAME convergence SOURCES convergence.cpp ${everywhere})
+metamr_add_test(NAME convergence SOURCES convergence.cpp PUBLIC_DATA ${everywhere})
 target_include_directories(test_convergence PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_options(test_convergence PRIVATE -O0)
 

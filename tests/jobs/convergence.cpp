@@ -2,6 +2,7 @@
 
 #include "checkpoints/folder.hpp"
 #include "jobs/hard_columns.hpp"
+#include "jobs/logistic/solver.hpp"
 #include "jobs/smooth/centred_job.hpp"
 #include "jobs/smooth/inspector.hpp"
 #include "metamr/cpu/cpu.hpp"
@@ -40,6 +41,89 @@ Index row_of_class(const Table<double>& table, Index label, Index first = 1) {
                               : table.y[row * table.targets() + label] != 1)
     ++row;
   return row;
+}
+
+/// Each column after the first is the first plus this share of its own values.
+Table<double> correlated(Table<double> table, double share) {
+  for (Index i = 0; i < table.rows; ++i) {
+    for (Index j = 1; j < table.columns; ++j) table.at(i, j) = table.at(i, 0) + share * table.at(i, j);
+  }
+  return table;
+}
+
+/// Rounds, surveys, and the two passes that a fit takes for its scales and its targets.
+template <class T>
+Index passes_to_converge(const Dataset<T>& data, double l2) {
+  const LogisticOptions options = detail::with_limits(LogisticOptions{.l2 = l2});
+  const ColumnMoments moments = column_moments(cluster(), data);
+  Checkpoint none;
+  logistic::Searcher searcher{cluster(), data, moments, options, none};
+  smooth::Solver solver = searcher.solver();
+  Index surveys = 0;
+  solver.survey = [&, survey = solver.survey](const auto&... arguments) { return ++surveys, survey(arguments...); };
+  const smooth::Point zero = smooth::Point::zero(data.outputs() > 2 ? data.outputs() : 1, data.columns());
+  const Report report = smooth::converge(cluster(), solver, zero, options.loop, none).report;
+  CHECK(report.converged());
+  return report.rounds + surveys + 2;
+}
+
+TEST_CASE("logistic regression fits the breast cancer data in 50 passes", "[public]") {
+  const auto path = public_data("breast-cancer.csv");
+  if (!path) return;
+  const auto data = load<double>(cluster(), *path);
+  check_optimal(fit_logistic(cluster(), data, {.l2 = 1e-4}), 0.0757691448020, 1e-10);
+  CHECK(passes_to_converge(data, 1e-4) <= 50);
+  CHECK(passes_to_converge(load<float>(cluster(), *path), 1e-4) <= 50);
+}
+
+TEST_CASE("correlated columns cost a penalised fit few passes, with any number of classes") {
+  for (const Index classes : {2, 3, 4}) {
+    CAPTURE(classes);
+    const Table<double> table = correlated(counts_table(2, classes, 12, 600), 0.003);
+    CHECK(passes_to_converge(table.spread(), 1e-4) <= (classes == 2 ? 50 : 100));
+    const double optimum = fit_logistic(cluster(), table.spread(), {.l2 = 1e-4}).objective;
+    for (const Sync& sync : {Sync{Fsp{}}, Sync{Async{}}})
+      check_optimal(fit_logistic(cluster(), table.spread(), {.l2 = 1e-4, .loop = {.sync = sync}}), optimum);
+  }
+}
+
+TEST_CASE("a fit that is slow enough to restart stops in whichever round it is told to, and resumes there") {
+  const auto data = correlated(counts_table(2, 3, 12, 600), 0.003).spread();
+  const LogisticFit unbroken = fit_logistic(cluster(), data, {.l2 = 1e-4});
+  const Folder folder;
+  for (Index round = 1; round <= 20; ++round) {
+    CAPTURE(round);
+    const auto stop = [&](RoundEnd& end) { end.stop = end.number == round && cluster().rank() == 0; };
+    const Report report =
+        fit_logistic(cluster(), data, {.l2 = 1e-4, .loop = {.on_round = stop}, .checkpoint = folder.resuming()}).report;
+    CHECK((report.reason == StopReason::callback && report.rounds == round));
+  }
+  CHECK(load_tensors(cluster(), folder.path()).tensors.contains("continued1/rounds"));
+  const LogisticFit resumed = fit_logistic(cluster(), data, {.l2 = 1e-4, .checkpoint = folder.resuming()});
+  CHECK(resumed.model.coefficients == unbroken.model.coefficients);
+}
+
+TEST_CASE("among many rows, a sample scales the first search for correlated columns") {
+  for (const Index classes : {2, 3}) {
+    CAPTURE(classes);
+    Table<double> table = correlated(counts_table(3, classes, 20, 17'000), 0.2);
+    for (Index i = 0; i < table.rows; ++i) {
+      table.at(i, 5) = 7;
+      table.at(i, 6) = i % 3000 == 0 ? 1 : 0;
+      table.weights.push_back(static_cast<double>(i % 3));
+    }
+    const LogisticOptions brief{.l2 = 1e-4, .loop = {.rounds = 8, .tolerance = -1}};
+    const LogisticFit fit = fit_logistic(cluster(), table.spread(), {.l2 = 1e-4});
+    const double early = fit_logistic(cluster(), table.spread(), brief).objective;
+    CHECK((fit.report.converged() && fit.model.coefficients[5] == 0));
+    CHECK(early < 1.01 * fit.objective);
+    const HostLevel host{Cpu{{.threads = 1}}};
+    CHECK_THAT(fit_logistic(host, copy_of(host, table.arrays({0, table.rows})), brief).objective,
+               WithinRel(early, 1e-9));
+    const auto sparse = sparse_form(table).spread();  // which gets no sample
+    CHECK(fit_logistic(cluster(), sparse, brief).objective - fit.objective > 4 * (early - fit.objective));
+    check_optimal(fit_logistic(cluster(), sparse, {.l2 = 1e-4}), fit.objective);
+  }
 }
 
 TEST_CASE("logistic regression keeps a column of Unix times, a huge cell or a sentinel, under every policy",
