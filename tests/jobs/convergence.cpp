@@ -87,6 +87,19 @@ TEST_CASE("correlated columns cost a penalised fit few passes, with any number o
   }
 }
 
+TEST_CASE("a huge cell leaves a penalised softmax at the optimum of the other rows") {
+  const Table<double> plain = counts_table(1, 4, 3, 300);
+  const LogisticFit fit = fit_logistic(cluster(), plain.spread(), {.l2 = 1e-3});
+  Index top = 0;
+  for (Index t = 1; t < 4; ++t) top = fit.model.coefficients[3 * t] > fit.model.coefficients[3 * top] ? t : top;
+  Table<double> huge = plain;
+  huge.x.insert(huge.x.end(), {1e12, 0, 0});
+  ++huge.rows;
+  for (Index t = 0; t < 4; ++t) huge.y.push_back(t == top ? 1 : 0);
+  const double share = 300.0 / 301;
+  check_optimal(fit_logistic(cluster(), huge.spread(), {.l2 = 1e-3 * share}), fit.objective * share, 1e-4);
+}
+
 TEST_CASE("a fit that is slow enough to restart stops in whichever round it is told to, and resumes there") {
   const auto data = correlated(counts_table(2, 3, 12, 600), 0.003).spread();
   const LogisticFit unbroken = fit_logistic(cluster(), data, {.l2 = 1e-4});

@@ -29,7 +29,8 @@ class Searcher {
             std::bind_front(&Searcher::survey, this),
             std::bind_front(&Searcher::search, this),
             std::bind_front(&Searcher::search_again, this),
-            std::bind_front(&Searcher::centre_near, this)};
+            std::bind_front(&Searcher::centre_near, this),
+            moments_.variance};
   }
 
   /// Collective. The model has no schema, and the objective and accuracy are left out.

@@ -13,13 +13,26 @@
 namespace metamr::smooth {
 namespace {
 
-void remove_common_part(Point& point) {
+/// Adding the same to a column's coefficients in all scores of a softmax changes only the penalty, so at the optimum
+/// they sum to 0. A scaling with a block for each score is blind to that. This makes them sum to 0, and returns
+/// Preconditioner::balanced. It leaves out a column with a huge cell, whose coefficients need all their digits.
+std::vector<double> balance(Point& point, const Scaling& scaling, const Solver& solver) {
+  constexpr double most_spread = 1e8;  // the square of how far a step may move the scores
   const Index d = point.columns();
-  const ColumnMeans means{{point.values.data(), point.scores(), d}};
-  for (Index j = 0; j < d; ++j) {
-    const double common = means[j];
-    for (Index t = 0; t < point.scores(); ++t) point.values[t * d + j] -= common;
+  const Index scores = point.scores();
+  if (solver.objective.loss == Loss::squared || solver.objective.l2 == 0 || scores == 1 || scaling.factors.empty())
+    return {};
+  std::vector<double> balanced(d, 1);
+  for (Index i = 0; i < scores * d; ++i) {
+    const double reach = std::max(scaling.diagonal[i], point.values[i] * point.values[i]);
+    if (!(solver.variances[i % d] * reach <= most_spread)) balanced[i % d] = 0;
   }
+  const ColumnMeans means{{point.values.data(), scores, d}};
+  for (Index j = 0; j < d; ++j) {
+    const double common = balanced[j] * means[j];
+    for (Index t = 0; t < scores; ++t) point.values[t * d + j] -= common;
+  }
+  return balanced;
 }
 
 class Searches {
@@ -36,7 +49,10 @@ class Searches {
     const bool has_factors = detail_for(outcome_.point, solver.objective.loss) == Detail::sketch;
     restarts_left_ = !is_checked_ || !solver.search_again ? 0 : has_factors ? 15 : 3;
     if (has_factors) rounds_in_search_ = LoopOptions{.sync = loop.sync}.limits({.rounds = 50}).rounds;
-    if (has_factors && restarts_left_ > 0 && solver.objective.loss == Loss::logistic) impatient_searches_ = 4;
+    // Without a penalty, a softmax's early curvature scales columns with rare values far too wide.
+    const bool gains_early =
+        solver.objective.loss == Loss::logistic && (solver.objective.l2 > 0 || outcome_.point.scores() == 1);
+    if (has_factors && restarts_left_ > 0 && gains_early) impatient_searches_ = 4;
     restarts_left_ += impatient_searches_;
   }
 
@@ -46,7 +62,7 @@ class Searches {
     while (reason == StopReason::none) {
       checkpoint_.stage(restart_stage(starts_.size() + 1));
       if (checkpoint_.resumes()) {
-        search_again({.newton = {Scaling::for_point(outcome_.point, solver_.objective)}});
+        search_again({.newton = {Scaling::for_point(outcome_.point, solver_.objective.loss)}});
       } else {
         reason = judge();
       }
@@ -58,7 +74,8 @@ class Searches {
 
  private:
   SearchOptions next_search() {
-    constexpr double horizon = 40;  // a restart costs up to ten rounds, and its search takes about twenty
+    // In rounds: a restart's survey and its search, and its factors, which count where the rows are few.
+    const double horizon = 40 + 10 * std::pow(outcome_.point.columns(), 2) / static_cast<double>(solver_.rows);
     return {series_.next(restarts_left_ > 0 ? rounds_in_search_ : std::numeric_limits<Index>::max()),
             searches_++ < impatient_searches_ ? horizon : 0};
   }
@@ -79,17 +96,12 @@ class Searches {
   /// A sample of the rows scales the first restarts. Hard data gets no further with it.
   Sample sample_for_scaling() const { return starts_.size() < 2 ? Sample::estimates : Sample::none; }
 
-  void settle_point() {
-    if (solver_.objective.sums_to_zero(outcome_.point.scores())) remove_common_part(outcome_.point);
-    broadcast(level_, outcome_.point.values);
-  }
-
   /// As `judge`, for a search that was only slow. One survey gives the next its scaling.
   StopReason rescale() {
     const StopReason asked =
         std::ranges::max(all_gather(level_, series_.is_called_off() ? StopReason::callback : wish()));
     if (asked != StopReason::none) return asked;
-    settle_point();
+    broadcast(level_, outcome_.point.values);
     const Finding finding = inspector_.scale(outcome_.point, series_.report().objective, sample_for_scaling());
     if (!std::isfinite(finding.newton.fall)) return StopReason::stalled;
     search_again(finding);
@@ -106,7 +118,7 @@ class Searches {
     const bool is_cut_short = ending != StopReason::round_limit || (series_.rounds_left() == 0 && !may_be_separable);
     if (!is_checked_ || report.rounds == 0 || (!has_ended && is_cut_short)) return ending;
 
-    settle_point();
+    broadcast(level_, outcome_.point.values);
     const Sample sample = has_ended ? Sample::bounds : sample_for_scaling();
     Finding finding = inspector_.inspect(outcome_.point, std::fmax(report.objective, 1e-300), sample);
     const double negligible = inspector_.negligible(finding.objective);
@@ -131,6 +143,7 @@ class Searches {
 
   void search_again(const Finding& finding) {
     const Scaling& scaling = finding.newton.scaling;
+    const std::vector<double> balanced = balance(outcome_.point, scaling, solver_);
     Buffer<double> halfway{level_, scaling.factors.empty() ? 0 : std::ssize(scaling.means)};
     Restart restart{{level_, outcome_.point.centre},
                     {level_, outcome_.point.values},
@@ -138,14 +151,15 @@ class Searches {
                     {level_, scaling.diagonal},
                     {level_, scaling.means},
                     {level_, scaling.factors},
-                    halfway.view(),
-                    solver_.objective.sums_to_zero(outcome_.point.scores())};
+                    {level_, balanced},
+                    halfway.view()};
     checkpoint_.keep("centre", restart.centre);
     checkpoint_.keep("start", restart.start);
     checkpoint_.keep("start_objective", restart.objective);
     checkpoint_.keep("diagonal", restart.diagonal);
     checkpoint_.keep("means", restart.means);
     checkpoint_.keep("factors", restart.factors);
+    if (!balanced.empty()) checkpoint_.keep_if_saved("balanced", restart.balanced);
     --restarts_left_;
     series_.add(solver_.search_again(next_search(), restart, outcome_.point));
     starts_.push_back(restart.objective.to_vector()[0]);
@@ -174,7 +188,7 @@ Preconditioner Restart::preconditioner(View<double> product) const {
           {factors.data(), factors.size() / d, d},
           product,
           halfway,
-          sums_to_zero};
+          balanced.view()};
 }
 
 Outcome converge(const Level& level, const Solver& solver, Point zero, const LoopOptions& loop,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <span>
 #include <vector>
 
 #include "jobs/model_support.hpp"
@@ -23,8 +24,8 @@ struct Restart {
   Buffer<double> diagonal;
   Buffer<double> means;
   Buffer<double> factors;
-  View<double> halfway;  ///< as in Preconditioner, as is the next
-  bool sums_to_zero;
+  Buffer<double> balanced;
+  View<double> halfway;  ///< as in Preconditioner
 
   /// For points with as many values as `product`: without room for intercepts, there is none to couple with.
   Preconditioner preconditioner(View<double> product) const;
@@ -46,6 +47,7 @@ struct Solver {
   std::function<Report(const SearchOptions&, const Restart&, Point&)> search_again;
   /// The centre that a search can give a column with this mean. Empty if centres stay.
   std::function<double(Index column, double mean)> centre_near{};
+  std::span<const double> variances{};  ///< of the columns; needed for a softmax
 };
 
 struct Outcome {

@@ -155,12 +155,11 @@ Detail detail_for(const Point& point, Loss loss) {
   return work <= 0x1p24 && point.scores() * point.columns() <= 4096 ? Detail::sketch : Detail::diagonal;
 }
 
-Scaling Scaling::for_point(const Point& point, const Objective& objective) {
-  const Loss loss = objective.loss;
+Scaling Scaling::for_point(const Point& point, Loss loss) {
   const Index d = point.columns();
   const Index factors = detail_for(point, loss) == Detail::sketch ? blocks_of(loss, point.scores()) * d * d : 0;
   return {std::vector<double>(point.values.size()), std::vector<double>(point.scores() * d),
-          std::vector<double>(factors), objective.sums_to_zero(point.scores())};
+          std::vector<double>(factors)};
 }
 
 std::vector<double> Scaling::times(const std::vector<double>& values) const {
@@ -174,8 +173,7 @@ std::vector<double> Scaling::times(const std::vector<double>& values) const {
                                {means.data(), scores, d},
                                {factors.data(), std::ssize(factors) / d, d},
                                {product.data(), size},
-                               {halfway.data(), std::ssize(halfway)},
-                               sums_to_zero};
+                               {halfway.data(), std::ssize(halfway)}};
   inverse.times(team, {values.data(), size});
   return product;
 }
@@ -184,10 +182,10 @@ NewtonStep newton_step(const Objective& objective, const Point& point, const Pro
   const Index d = point.columns();
   const Index scores = point.scores();
   const Index size = std::ssize(point.values);
-  NewtonStep newton{Scaling::for_point(point, objective), std::vector<double>(scores * d, HUGE_VAL)};
+  NewtonStep newton{Scaling::for_point(point, objective.loss), std::vector<double>(scores * d, HUGE_VAL)};
   Scaling& scaling = newton.scaling;
   const Index blocks = blocks_of(objective.loss, scores);
-  // A sample may hold too few rows of some classes for a scaling of their own.
+  // Under one scaling for all classes, a search never moves their scores together, where only the penalty bends.
   const Index pooled = probe.raises_sample ? blocks : 1;
   const Index inverted = blocks / pooled;
   for (Index t = 0; t < inverted; ++t) invert_block(objective, point, probe, sums, t, pooled, newton);

@@ -12,10 +12,6 @@ struct Objective {
   double l2;
   bool intercept;
   double rounding;  ///< of the data's type
-
-  /// Whether the optimum's coefficients of a column sum to 0. Adding the same to all scores changes only the penalty,
-  /// and a scaling with a block for each score is blind to that.
-  bool sums_to_zero(Index scores) const { return loss == Loss::logistic && scores > 1 && l2 > 0; }
 };
 
 /// The parts of a Preconditioner, in host memory.
@@ -23,10 +19,9 @@ struct Scaling {
   std::vector<double> diagonal;
   std::vector<double> means;
   std::vector<double> factors;
-  bool sums_to_zero = false;
 
   /// Zeros, of the sizes that `newton_step` gives.
-  static Scaling for_point(const Point& point, const Objective& objective);
+  static Scaling for_point(const Point& point, Loss loss);
 
   /// Local. The preconditioner times a vector that is like a point's values.
   std::vector<double> times(const std::vector<double>& values) const;

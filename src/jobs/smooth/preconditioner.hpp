@@ -66,8 +66,8 @@ struct Preconditioner {
   MatrixView<const double> factors{};
   View<double> product{};  ///< room for a point; needed unless it is only a diagonal
   View<double> halfway{};  ///< room for the coefficients; needed with factors
-  /// With factors: each column's steps sum to 0 over the scores. See `Objective::sums_to_zero`.
-  bool sums_to_zero = false;
+  /// With factors: 1 for each column whose steps must sum to 0 over the scores, and else 0. It may be empty.
+  View<const double> balanced{};
   /// Only without means and factors, and with intercepts. Rows A, orthogonal under the diagonal D, which make each
   /// score's block D − D·Aᵀ·A·D. See `leading_directions`.
   MatrixView<const double> directions{};
@@ -100,10 +100,10 @@ struct Preconditioner {
       });
     }
     if (factors.rows() > 0) {
-      if (sums_to_zero) remove_common_part(team, shape);
+      if (!balanced.empty()) remove_common_part(team, shape);
       team.assign(halfway, BlockProducts{factors, coefficients, false});
       team.assign(coefficients, BlockProducts{factors, halfway, true});
-      if (sums_to_zero) remove_common_part(team, shape);
+      if (!balanced.empty()) remove_common_part(team, shape);
     } else {
       team.assign(coefficients, diagonal.slice(all) * coefficients);
     }
@@ -135,7 +135,7 @@ struct Preconditioner {
   METAMR_INLINE void remove_common_part(AnyTeam& team, Shape shape) const {
     const Index d = shape.width;
     const View<double> common = halfway.slice({0, d});
-    team.assign(common, ColumnMeans{{product.data(), shape.keys, d}});
+    team.assign(common, balanced * ColumnMeans{{product.data(), shape.keys, d}});
     for_each_row(team, shape, [&](AnyTeam& part, Index t) {
       part.assign(product.slice({t * d, d}), product.slice({t * d, d}) - common);
     });
