@@ -97,7 +97,19 @@ TEST_CASE("a huge cell leaves a penalised softmax at the optimum of the other ro
   ++huge.rows;
   for (Index t = 0; t < 4; ++t) huge.y.push_back(t == top ? 1 : 0);
   const double share = 300.0 / 301;
-  check_optimal(fit_logistic(cluster(), huge.spread(), {.l2 = 1e-3 * share}), fit.objective * share, 1e-4);
+  check_optimal(fit_logistic(cluster(), huge.spread(), {.l2 = 1e-3 * share}), fit.objective * share);
+}
+
+TEST_CASE("where a huge cell ties some classes, a penalised softmax ends with coefficients that sum to 0") {
+  for (Index label = 0; label < 4; ++label) {
+    CAPTURE(label);
+    Table<double> table = counts_table(1, 4, 3, 300);
+    table.at(row_of_class(table, label), 0) = 1e9;
+    const LogisticFit fit = fit_logistic(cluster(), table.spread(), {.l2 = 0.1});
+    const std::vector<double>& w = fit.model.coefficients;
+    CHECK(fit.report.converged());
+    for (Index j = 0; j < 3; ++j) CHECK(std::abs(w[j] + w[3 + j] + w[6 + j] + w[9 + j]) < 1e-4);
+  }
 }
 
 TEST_CASE("a fit that is slow enough to restart stops in whichever round it is told to, and resumes there") {

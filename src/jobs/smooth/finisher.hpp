@@ -22,6 +22,12 @@ class Finisher {
 
   /// Collective. Converged or stalled, unless a rank's wish comes first.
   StopReason finish(Point& point, Finding& finding) {
+    const StopReason reason = take_newton_steps(point, finding);
+    return reason != StopReason::converged || remove_common_part(point, finding) ? reason : StopReason::stalled;
+  }
+
+ private:
+  StopReason take_newton_steps(Point& point, Finding& finding) {
     constexpr int most_steps = 60;
     const bool is_wide = finding.probe.detail == Detail::diagonal;
     for (int steps = 0;; ++steps) {
@@ -43,7 +49,23 @@ class Finisher {
     }
   }
 
- private:
+  /// What a softmax's scores have in common only adds to the penalty, by an amount that blocks of the Hessian do not
+  /// show. Returns whether it is gone: the digits that a huge cell needs may forbid that.
+  bool remove_common_part(Point& point, Finding& finding) const {
+    const Objective& f = solver_.objective;
+    if (f.loss == Loss::squared || point.scores() == 1) return true;
+    const ColumnMeans means{{point.values.data(), point.scores(), point.columns()}};
+    std::vector<double>& step = finding.newton.step = std::vector<double>(point.values.size());
+    for (Index i = 0; i < point.scores() * point.columns(); ++i)
+      step[i] = i < means.size() ? -means[i] : step[i - means.size()];
+    double fall = f.l2 > 0 ? f.l2 * dot(step, step) / 2 : 0;
+    broadcast(level_, fall);
+    if (fall <= inspector_.negligible(finding.objective)) return true;
+    const double least = finding.objective - fall;
+    inspector_.try_step(point, finding, 1);
+    return finding.objective - least <= inspector_.acceptable(least);
+  }
+
   static double dot(const std::vector<double>& a, const std::vector<double>& b) {
     return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
   }
