@@ -69,6 +69,9 @@ struct Lbfgs {
   Preconditioner preconditioner{};
   double scale = 0;     ///< the objective's size far from the optimum; 0 takes the greatest that the search has met
   double rounding = 0;  ///< the relative error of the job's sums; 0 takes that of the weights' type
+  /// Unless 0, the search stalls once its pace in exact rounds would need more than so many further ones. Its change is
+  /// then below `unsettled`, unlike that of a search that finds no way down.
+  double horizon = 0;
 
   /// One round, as `iterate` runs it: for an update of your own, such as one whose team sums over ranks that each hold
   /// some weights. A round with a share below 1 needs the sum of the points at which the records were last mapped.
@@ -86,7 +89,8 @@ struct Lbfgs {
     const double value = objective(team, sums, state.point, state.gradient, round);
     const double size = scale > 0 ? scale : measured_scale;
     const double error = rounding > 0 ? rounding : is_float ? 0x1p-24 : 0x1p-51;
-    detail::LbfgsStep<AnyTeam, Preconditioner> search{team, state, scalars, preconditioner, size, error, tolerance};
+    detail::LbfgsStep<AnyTeam, Preconditioner> search{team, state, scalars,   preconditioner,
+                                                      size, error, tolerance, horizon};
     const Progress progress = search.run(value, round.exact);
     team.once([&] {
       *state.scalars = scalars;
@@ -111,14 +115,19 @@ class LbfgsState {
   /// The search starts at these weights.
   LbfgsState(const Level& level, Weights start)
       : trial_(std::move(start)),
-        point_(level, size()),
-        gradient_(level, size()),
-        anchor_(level, size()),
-        anchor_gradient_(level, size()),
-        steps_(level, detail::lbfgs_pairs, size()),
-        gradient_changes_(level, detail::lbfgs_pairs, size()),
-        scalars_(level, 1),
-        measured_scale_(level, 1) {
+        point_(level, size(), allocation()),
+        gradient_(level, size(), allocation()),
+        anchor_(level, size(), allocation()),
+        anchor_gradient_(level, size(), allocation()),
+        steps_(level, detail::lbfgs_pairs, size(), allocation()),
+        gradient_changes_(level, detail::lbfgs_pairs, size(), allocation()),
+        scalars_(level, 1, Allocation::scratch),
+        measured_scale_(level, 1, Allocation::scratch) {
+    for (Buffer<double>* part :
+         {&point_, &gradient_, &anchor_gradient_, &steps_.storage(), &gradient_changes_.storage(), &measured_scale_}) {
+      if (part->size() > 0) level.backend().zero(part->data(), part->bytes());
+    }
+    level.backend().zero(scalars_.data(), scalars_.bytes());
     const auto values = trial_.storage().to_vector();
     anchor_.assign(std::vector<double>(values.begin(), values.end()));
   }
@@ -159,6 +168,9 @@ class LbfgsState {
   }
 
  private:
+  /// A GPU takes as long to allocate and free a small state as to run some rounds. A large one would crowd the pool.
+  Allocation allocation() const { return size() <= Index{1} << 16 ? Allocation::scratch : Allocation::uninitialised; }
+
   Weights trial_;
   Buffer<double> point_;
   Buffer<double> gradient_;

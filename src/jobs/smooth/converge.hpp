@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <span>
 #include <vector>
 
 #include "jobs/model_support.hpp"
@@ -10,7 +11,8 @@
 
 // Runs a search until a survey confirms its optimum. A search's own test of convergence rests on the scaling that it
 // began with, which a few extreme values or nearly dependent columns make wrong. So where a survey finds more to gain,
-// the search starts again from there, with the centre and the curvature that the survey found.
+// the search starts again from there, with the centre and the curvature that the survey found. A logistic
+// loss bends otherwise as the fit goes on, so a search that is slow starts again too.
 
 namespace metamr::smooth {
 
@@ -22,10 +24,16 @@ struct Restart {
   Buffer<double> diagonal;
   Buffer<double> means;
   Buffer<double> factors;
+  Buffer<double> balanced;
   View<double> halfway;  ///< as in Preconditioner
 
   /// For points with as many values as `product`: without room for intercepts, there is none to couple with.
   Preconditioner preconditioner(View<double> product) const;
+};
+
+struct SearchOptions {
+  LoopOptions loop;
+  double horizon = 0;  ///< for Lbfgs; always 0 under a squared loss
 };
 
 /// A fit as `converge` drives it. The calls that take rows are collective.
@@ -35,10 +43,11 @@ struct Solver {
   double at_zero;  ///< about the objective's size there
   std::function<Survey(const Point&, const Probe&, const std::vector<double>& step)> survey;
   /// Each runs one loop with the checkpoint, and leaves its best point. The second may be empty.
-  std::function<Report(const LoopOptions&, Point&)> search;
-  std::function<Report(const LoopOptions&, const Restart&, Point&)> search_again;
+  std::function<Report(const SearchOptions&, Point&)> search;
+  std::function<Report(const SearchOptions&, const Restart&, Point&)> search_again;
   /// The centre that a search can give a column with this mean. Empty if centres stay.
   std::function<double(Index column, double mean)> centre_near{};
+  std::span<const double> variances{};  ///< of the columns; needed for a softmax
 };
 
 struct Outcome {

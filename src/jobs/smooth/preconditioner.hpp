@@ -37,6 +37,25 @@ struct BlockProducts {
   }
 };
 
+/// The row of a matrix's column means.
+struct ColumnMeans {
+  using value_type = double;
+  static constexpr bool is_row_expression = true;
+  static constexpr bool spans_record = false;
+
+  MatrixView<const double> matrix;
+
+  METAMR_INLINE Index size() const { return matrix.columns(); }
+  METAMR_INLINE bool has_length(Index length) const { return length == size(); }
+  METAMR_INLINE ColumnMeans copy() const { return *this; }
+
+  METAMR_HD double operator[](Index column) const {
+    double sum = 0;
+    for (Index i = 0; i < matrix.rows(); ++i) sum += matrix[i][column];
+    return sum / static_cast<double>(matrix.rows());
+  }
+};
+
 /// A guess of the inverse Hessian at a point that holds the coefficients of some scores, and then perhaps their
 /// intercepts. It has a block for each score.
 struct Preconditioner {
@@ -45,8 +64,13 @@ struct Preconditioner {
   MatrixView<const double> means{};
   /// Square matrices B, one for each score or one for all. BᵀB takes the place of the coefficients' diagonal.
   MatrixView<const double> factors{};
-  View<double> product{};  ///< room for a point; needed with means or factors
+  View<double> product{};  ///< room for a point; needed unless it is only a diagonal
   View<double> halfway{};  ///< room for the coefficients; needed with factors
+  /// With factors: 1 for each column whose steps must sum to 0 over the scores, and else 0. It may be empty.
+  View<const double> balanced{};
+  /// Only without means and factors, and with intercepts. Rows A, orthogonal under the diagonal D, which make each
+  /// score's block D − D·Aᵀ·A·D. See `leading_directions`.
+  MatrixView<const double> directions{};
 
   template <class AnyTeam>
   METAMR_INLINE void multiply(AnyTeam& team, double scale, View<double> v) const {
@@ -58,11 +82,12 @@ struct Preconditioner {
     return is_diagonal() ? team.sum(diagonal * square(v)) : team.sum(v * times(team, v));
   }
 
-  METAMR_INLINE bool is_diagonal() const { return means.rows() == 0 && factors.rows() == 0; }
+  METAMR_INLINE bool is_diagonal() const { return means.rows() == 0 && factors.rows() == 0 && directions.rows() == 0; }
 
   /// Leaves the result in `product`, and returns that.
   template <class AnyTeam>
   METAMR_HD View<const double> times(AnyTeam& team, View<const double> v) const {
+    if (directions.rows() > 0) return shrink_directions(team, v);
     const bool has_means = means.rows() > 0;
     const Index d = has_means ? means.columns() : factors.columns();
     const Shape shape{has_means ? means.rows() : v.size() / d, d};
@@ -75,8 +100,10 @@ struct Preconditioner {
       });
     }
     if (factors.rows() > 0) {
+      if (!balanced.empty()) remove_common_part(team, shape);
       team.assign(halfway, BlockProducts{factors, coefficients, false});
       team.assign(coefficients, BlockProducts{factors, halfway, true});
+      if (!balanced.empty()) remove_common_part(team, shape);
     } else {
       team.assign(coefficients, diagonal.slice(all) * coefficients);
     }
@@ -87,6 +114,31 @@ struct Preconditioner {
       });
     }
     return product;
+  }
+
+ private:
+  template <class AnyTeam>
+  METAMR_INLINE View<const double> shrink_directions(AnyTeam& team, View<const double> v) const {
+    const Index d = directions.columns();
+    team.assign(product, diagonal * v);
+    for_each_row(team, {v.size() / (d + 1), d}, [&](AnyTeam& part, Index t) {
+      const View<double> own = product.slice({t * d, d});
+      for (Index i = 0; i < directions.rows(); ++i) {
+        const double along = part.sum(directions[i] * own);
+        part.assign(own, own - along * diagonal.slice({0, d}) * directions[i]);
+      }
+    });
+    return product;
+  }
+
+  template <class AnyTeam>
+  METAMR_INLINE void remove_common_part(AnyTeam& team, Shape shape) const {
+    const Index d = shape.width;
+    const View<double> common = halfway.slice({0, d});
+    team.assign(common, balanced * ColumnMeans{{product.data(), shape.keys, d}});
+    for_each_row(team, shape, [&](AnyTeam& part, Index t) {
+      part.assign(product.slice({t * d, d}), product.slice({t * d, d}) - common);
+    });
   }
 };
 
