@@ -125,6 +125,37 @@ void add_sparse_rounds(Index rows, Index columns) {
 }
 
 #ifdef BENCH_ON_GPU
+/// For each row: brings the odd columns to within `gap` of the even ones, from column 2 to `end`.
+struct PairColumns {
+  MatrixView<float> x;
+  Index end;
+  float gap;
+
+  METAMR_HD void operator()(Index i) const {
+    for (Index j = 3; j < end; j += 2) x[i][j] = x[i][j - 1] + gap * x[i][j];
+  }
+};
+
+/// Too ill-conditioned for Cholesky, with so many pairs of columns. Those of a gap below rounding count as one.
+void add_ill_conditioned(const std::string& kind, Index rows, Index columns, Index pairs, float gap) {
+  add(
+      "ill_direct/" + kind + shape_name<float>(rows, columns), bytes_of<float>(rows, columns),
+      [=] {
+        kept_data().reset();
+        const Dataset<float>& data = problem<float>(rows, columns);
+        const MatrixView<const float> x = data.records(cluster()).x;
+        for_each(cluster(), x.rows(),
+                 PairColumns{{const_cast<float*>(x.data()), x.rows(), columns}, 2 + 2 * pairs, gap});
+        LinearFit fit;
+        const double seconds = time_calls(cluster(), 1, [&] { fit = fit_linear(cluster(), data); });
+        kept_data().reset();
+        expect(fit.rank == (gap > 1e-6 ? columns : columns - pairs), "the rank");
+        expect(std::abs(fit.model.coefficients.front() - 2) < 0.01 && fit.objective < 0.0051, "the direct solution");
+        return seconds;
+      },
+      5);
+}
+
 /// Rounds on four times the level's budget, from pinned memory or from the caller's. The peer copies as many bytes.
 void add_streamed_rounds(Index rows, Index columns) {
   struct Streamed {
@@ -220,6 +251,9 @@ void add_benchmarks() {
     add_rounds<float>(rows, columns);
     add_direct<float>(rows, columns);
   }
+  add_ill_conditioned("near", 400000, 784, 390, 1e-4F);
+  add_ill_conditioned("equal", 400000, 784, 10, 0);
+  add_ill_conditioned("rounded", 400000, 784, 10, 3e-8F);
   for (const Index columns : {1, 7, 500, 5000, 50000}) add_rounds<float>((Index{1} << 30) / (columns + 1), columns);
   for (const auto& [rows, columns] : shapes) add_rounds<double>(rows, columns);
   add_scaling_rounds();

@@ -56,6 +56,9 @@ def comparisons(figures: Figures) -> Iterator[Comparison]:
     for shape, target in zip(MAIN_SHAPES, [1.5, 1.5, 1.1, 1.1], strict=True):
         yield from against_bandwidth(figures, shape)
         yield from compare(figures, f"gpu/direct/f32/{shape}", [f"gpu/torch_direct/f32/{shape}"], target)
+    for kind in ["near", "equal", "rounded"]:
+        ours = f"gpu/ill_direct/{kind}/f32/400000x784"
+        yield from compare(figures, ours, ["gpu/torch_direct/f32/400000x784"], 0.167)
     for ranks, target in [(2, 8), (4, 3)]:
         yield from compare(figures, f"device{ranks}/exchange/16000000", [f"device{ranks}/mpi_plain/16000000"], target)
     rules = [

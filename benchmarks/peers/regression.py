@@ -47,6 +47,9 @@ def time_torch() -> None:
                 print(f"torch_direct/{name}/{n}x{d},{median_us(partial(solve, x, y), wait, 5)}")
             del x, y, one_round
             torch.cuda.empty_cache()
+    # Its time does not depend on the conditioning.
+    x, y = torch.randn(400_000, 784, device="cuda"), torch.randn(400_000, device="cuda")
+    print(f"torch_direct/f32/400000x784,{median_us(partial(solve, x, y), wait, 5)}")
 
 
 def time_sklearn() -> None:

@@ -145,6 +145,58 @@ TEMPLATE_TEST_CASE("the direct solver is right at every width, on both routes", 
   }
 }
 
+// Whole numbers keep the targets exact, and the error of a stable method is then about 1e-16 over the gap.
+TEST_CASE("columns that are nearly alike, equal or constant get the digits that their conditioning leaves") {
+  for (const Index columns : {12, 80}) {
+    for (const int bits : {12, 22, 32}) {
+      CAPTURE(columns, bits);
+      auto table = whole_numbers<double>(700, columns);
+      std::vector<double> expected(columns + 1, 1);
+      expected[3] = -2;
+      expected[6] = 0;
+      for (Index i = 0; i < table.rows; ++i) {
+        for (const Index j : {1, 3}) table.at(i, j) = table.at(i, j - 1) + std::ldexp(table.at(i, j), -bits);
+        table.at(i, 5) = table.at(i, 4);
+        table.at(i, 6) = 7;
+        table.at(i, 9) = table.at(i, 8);
+        table.y[i] = 1;
+        for (Index j = 0; j < columns; ++j) table.y[i] += expected[j] * table.at(i, j);
+      }
+      const test::Budget streams{bits == 22 ? 2000 * columns : Index{1} << 40};
+      const LinearFit fit = test::fit(table);
+      CHECK(fit.rank == columns - 3);
+      CHECK(error_against(fit, expected) < std::ldexp(1e-14, bits));
+    }
+  }
+}
+
+TEST_CASE("many f32 columns that are rounded multiples of others each count as one") {
+  auto table = test::Table<float>::random(600, 60);
+  std::vector<double> expected(61);
+  for (Index i = 0; i < table.rows; ++i) {
+    table.y[i] = 10 * table.at(i, 0) + table.at(i, 59);
+    for (Index j = 1; j < 20; j += 2) table.at(i, j) = 3 * table.at(i, j - 1);
+  }
+  expected[0] = expected[59] = 1;
+  expected[1] = 3;
+  const LinearFit fit = test::fit(table);
+  CHECK(fit.rank == 50);
+  CHECK(error_against(fit, expected) < 1e-6);
+}
+
+TEST_CASE("equal columns share the weight where their squares nearly overflow or underflow") {
+  for (const double scale : {1e-150, 1e150}) {
+    auto table = whole_numbers<double>(50, 3);
+    for (Index i = 0; i < table.rows; ++i) {
+      table.y[i] = 2 * table.at(i, 0) + table.at(i, 2);
+      table.at(i, 1) = table.at(i, 0) *= scale;
+    }
+    const LinearFit fit = test::fit(table);
+    CHECK(fit.rank == 2);
+    for (const Index j : {0, 1}) CHECK_THAT(fit.model.coefficients[j], test::WithinRel(1 / scale, 1e-9));
+  }
+}
+
 TEST_CASE("a matrix beyond the memory is refused with a remedy") {
   const test::Table<float> one_row{1, 1'000'000, std::vector<float>(1'000'000), std::vector<float>(1'000'000)};
   CHECK_THROWS_WITH(test::fit(one_row), test::contains("use the gd solver"));

@@ -109,12 +109,26 @@ void cholesky_solve(const Matrix& factor, Matrix& b) {
   check(info, "dpotrs");
 }
 
-void triangular_solve(const Matrix& r, Matrix& b) {
+void triangular_solve(const Matrix& r, Matrix& b, bool transposed) {
   const int n = narrow(r.rows());
   const int sides = narrow(b.columns());
   int info = 0;
-  LAPACK_dtrtrs("U", "N", "N", &n, &sides, r.data(), &n, b.data(), &n, &info);
+  LAPACK_dtrtrs("U", transposed ? "T" : "N", "N", &n, &sides, r.data(), &n, b.data(), &n, &info);
   check(info, "dtrtrs");
+}
+
+void triangular_multiply(const Matrix& r, Matrix& b, bool transposed) {
+  const int n = narrow(r.rows());
+  const CBLAS_TRANSPOSE form = transposed ? CblasTrans : CblasNoTrans;
+  if (b.columns() == 1) return cblas_dtrmv(CblasColMajor, CblasUpper, form, CblasNonUnit, n, r.data(), n, b.data(), 1);
+  cblas_dtrmm(CblasColMajor, CblasLeft, CblasUpper, form, CblasNonUnit, n, narrow(b.columns()), 1, r.data(), n,
+              b.data(), n);
+}
+
+void solve_rows(const double* r, MatrixView<double> rows) {
+  const int n = narrow(rows.columns());
+  cblas_dtrsm(CblasColMajor, CblasLeft, CblasUpper, CblasTrans, CblasNonUnit, n, narrow(rows.rows()), 1, r, n,
+              rows.data(), n);
 }
 
 void least_squares(Matrix& a, Index rows, Matrix& b) {

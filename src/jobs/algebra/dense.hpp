@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <vector>
 
 #include "metamr/core/view.hpp"
@@ -62,8 +63,12 @@ void stack_qr(double* r, Index size, double* block, Index rows, Index triangular
 bool cholesky(Matrix& a);
 void cholesky_solve(const Matrix& factor, Matrix& b);
 
-/// Overwrites b with R⁻¹·b, for R upper triangular.
-void triangular_solve(const Matrix& r, Matrix& b);
+/// These overwrite b with R⁻¹·b and with R·b, for R upper triangular, or for its transpose.
+void triangular_solve(const Matrix& r, Matrix& b, bool transposed = false);
+void triangular_multiply(const Matrix& r, Matrix& b, bool transposed = false);
+
+/// Overwrites dense, row-major `rows` with rows·R⁻¹.
+void solve_rows(const double* r, MatrixView<double> rows);
 
 /// For the first `rows` of a, which have full rank and are overwritten. Of the x that minimise ‖a·x - b‖, puts the
 /// shortest in the first rows of b, which must have room for both.
@@ -91,6 +96,18 @@ struct Svd {
 
 /// Of a square matrix.
 Svd svd(Matrix a);
+
+/// Of an upper triangle. An estimate from below, by power iteration.
+double largest_singular_value(const Matrix& r);
+
+struct SingularPairs {
+  std::vector<double> values;  ///< falling
+  Matrix v_transposed;         ///< a row for each
+};
+
+/// Of an upper triangle with no 0 on its diagonal, by inverse iteration. The values are estimates from above: exact if
+/// far below all that are left out, and otherwise within a small factor. Nothing if one is below about 1e-20.
+std::optional<SingularPairs> smallest_singular_pairs(const Matrix& r, Index count);
 
 struct Eigenpairs {
   std::vector<double> values;  ///< falling

@@ -43,6 +43,12 @@ struct Blas {
   Blas& operator=(const Blas&) = delete;
   ~Blas() { cublasDestroy(handle); }
 
+  static cublasHandle_t of(const DeviceLevel& level, const CudaScope& cuda) {
+    cublasHandle_t kept = level.backend().kept<Blas>().handle;
+    check(cublasSetStream(kept, cuda.stream), "cublasSetStream");
+    return kept;
+  }
+
   cublasHandle_t handle = nullptr;
 };
 
@@ -93,13 +99,21 @@ void qr(const DeviceLevel& level, double* a, Index rows, Index columns) {
   if (const int code = info.to_vector().front(); code != 0) detail::fail("cuSOLVER's geqrf failed with code ", code);
 }
 
+void solve_rows(const DeviceLevel& level, const double* r, MatrixView<double> rows) {
+  const CudaScope cuda{level};
+  const auto size = static_cast<int>(rows.columns());
+  const double one = 1;
+  check(cublasDtrsm(Blas::of(level, cuda), CUBLAS_SIDE_LEFT, CUBLAS_FILL_MODE_UPPER, CUBLAS_OP_T, CUBLAS_DIAG_NON_UNIT,
+                    size, static_cast<int>(rows.rows()), &one, r, size, rows.data(), size),
+        "cuBLAS's trsm");
+}
+
 // A row-major product is the column-major one of the same factors in the other order.
 template <class T>
 void multiply(const DeviceLevel& level, Factor<T> a, Factor<T> b, Index depth, std::type_identity_t<T> keep,
               MatrixView<T> c) {
   const CudaScope cuda{level};
-  cublasHandle_t blas = level.backend().kept<Blas>().handle;
-  check(cublasSetStream(blas, cuda.stream), "cublasSetStream");
+  cublasHandle_t blas = Blas::of(level, cuda);
   const T one = 1;
   const auto call = [&](auto* gemm) {
     check(gemm(blas, b.transposed ? CUBLAS_OP_T : CUBLAS_OP_N, a.transposed ? CUBLAS_OP_T : CUBLAS_OP_N, c.columns(),

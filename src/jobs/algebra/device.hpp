@@ -6,7 +6,7 @@
 #include "metamr/core/level.hpp"
 
 // Dense algebra in GPU memory, through cuSOLVER and cuBLAS, queued on the level's stream.
-// Matrices are column-major, but for those of `multiply`.
+// Matrices are column-major, but for the factors of `multiply` and all views.
 
 namespace metamr::algebra {
 
@@ -17,7 +17,12 @@ void cholesky_solve(const DeviceLevel& level, const double* factor, Index size, 
 /// Leaves the R factor in the upper triangle.
 void qr(const DeviceLevel& level, double* a, Index rows, Index columns);
 
-/// As on the host, which the other overload does on the calling thread.
+// The rest are as on the host, which their other overloads do on the calling thread.
+
+void solve_rows(const DeviceLevel& level, const double* r, MatrixView<double> rows);
+
+inline void solve_rows(const HostLevel& /*level*/, const double* r, MatrixView<double> rows) { solve_rows(r, rows); }
+
 template <class T>
 void multiply(const DeviceLevel& level, Factor<T> a, Factor<T> b, Index depth, std::type_identity_t<T> keep,
               MatrixView<T> c);

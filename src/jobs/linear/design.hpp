@@ -33,6 +33,18 @@ struct Design {
   }
 };
 
+/// A design's cells, in the order of its R factor.
+template <class T>
+struct FactorCells {
+  Design<T> design;
+  bool ones_first;
+
+  METAMR_INLINE double operator()(Index row, Index column) const {
+    const Index source = !ones_first ? column : column == 0 ? design.columns() - 1 : column - 1;
+    return design.root_weight(row) * design.unweighted(row, source);
+  }
+};
+
 /// Adds the design's Gram matrix to the lower triangle of `gram`, which is row-major.
 template <class T>
 void add_gram(const HostLevel& level, const Design<T>& design, double* gram);

@@ -11,18 +11,16 @@ namespace {
 /// Writes the column-major stack of r over the design.
 template <class T>
 struct Stack {
-  Design<T> design;
-  bool ones_first;
+  FactorCells<T> cells;
   const double* r;
   double* stack;
 
   __device__ void operator()(Index cell) const {
-    const Index size = design.columns();
-    const Index height = size + design.rows.size();
+    const Index size = cells.design.columns();
+    const Index height = size + cells.design.rows.size();
     const Index column = cell / height;
     const Index row = cell % height - size;
-    const Index source = ones_first ? (column + size - 1) % size : column;
-    stack[cell] = row < 0 ? r[column * size + row + size] : design.root_weight(row) * design.unweighted(row, source);
+    stack[cell] = row < 0 ? r[column * size + row + size] : cells(row, column);
   }
 };
 
@@ -86,7 +84,7 @@ void stack_qr(const DeviceLevel& level, const Design<T>& design, bool ones_first
   for (Index first = 0; first < design.rows.size(); first += most) {
     const Design<T> chunk{design.rows.slice({first, std::min(most, design.rows.size() - first)}), design.shift};
     const Index height = size + chunk.rows.size();
-    for_each(level, height * size, Stack<T>{chunk, ones_first, r, stack.data()});
+    for_each(level, height * size, Stack<T>{{chunk, ones_first}, r, stack.data()});
     algebra::qr(level, stack.data(), height, size);
     for_each(level, size * size, TakeTriangle{stack.data(), height, size, r});
   }

@@ -69,7 +69,8 @@ void recover_dropped(const Level& level, const Dataset<T>& data, const DirectPro
     const Buffer<T> weights = dispatch(level, [&](const auto& on) { return balancing_weights(on, rows); });
     Rows<T> balanced = rows;
     balanced.weights = weights.data();
-    is_hidden_by_huge_cells = *solve(balanced, margin * problem.rounding).rank > *solution.rank;
+    const double lift = dispatch(level, [&](const auto& on) { return most_lift(on, rows, weights.data()); });
+    is_hidden_by_huge_cells = lift > margin && *solve(balanced, margin * problem.rounding).rank > *solution.rank;
   }
   if (!is_hidden_by_huge_cells && !drops_a_varying_feature(problem, solution.moments)) return;
   Solution exact = solve(rows, rounding_of<double>);

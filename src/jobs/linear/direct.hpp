@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "jobs/linear/design.hpp"
+#include "jobs/linear/gram_root.hpp"
 #include "jobs/linear/solvers.hpp"
 
 // The parts of the direct solver that run no functor. They are local, unless they say otherwise.
@@ -44,7 +45,13 @@ struct GramBorder {
 /// Nothing if the matrix is too ill-conditioned for an answer as exact as QR's, or is not finite.
 std::optional<Solution> solve_from_gram(const DirectProblem& problem, const GramBorder& border, Factoriser& factoriser);
 
-/// `r` is column-major, with the ones first if there is an intercept. The design was shifted by the means in `moments`.
+/// Whether the shift is so near the means that the design has all the digits of the centred columns.
+bool is_near_means(const DirectProblem& problem, const ColumnMoments& moments);
+
+/// Whether the root of the design has lost no column to underflow, and resolves what the rank goes by.
+bool is_as_exact_as_qr(const DirectProblem& problem, const ColumnMoments& moments, const GramRoot& root);
+
+/// `r` is column-major, with the ones first if there is an intercept. The design was shifted to near its means.
 Solution solve_from_qr(const DirectProblem& problem, ColumnMoments moments, const double* r);
 
 /// All rows as they are stored. Under a penalty, `x` ends in a square of zeros.

@@ -48,6 +48,27 @@ struct WeighDown {
   }
 };
 
+/// For each row: into the least and the greatest factor by which a weight has changed.
+template <class T>
+struct WeightChange {
+  const T* before;
+  const T* after;
+
+  METAMR_HD Tuple<double, double> operator()(Index i) const {
+    if (after[i] == 0) return {HUGE_VAL, 0.0};
+    const double factor = static_cast<double>(after[i]) / (before != nullptr ? before[i] : T{1});
+    return {factor, factor};
+  }
+};
+
+/// Collective. The most by which other weights can raise a singular value, for columns of length 1.
+template <Space S, class T>
+double most_lift(const LevelIn<S>& level, const Rows<T>& rows, const T* weights) {
+  const MapReduceJob job{WeightChange<T>{rows.weights, weights}, Several{Min<double>{}, Max<double>{}}};
+  const auto factors = job.run(level, Indices{{0, rows.size()}});
+  return std::sqrt(factors[part<1>] / factors[part<0>]);
+}
+
 /// Collective. One for each of this rank's rows.
 template <Space S, class T>
 Buffer<T> balancing_weights(const LevelIn<S>& level, const Rows<T>& rows) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "jobs/linear/direct.hpp"
+#include "jobs/linear/gram_blocks.hpp"
 #include "metamr/core/collectives.hpp"
 #include "metamr/core/job.hpp"
 #include "metamr/cpu/cpu.hpp"
@@ -110,6 +111,38 @@ inline std::vector<double> with_features(const std::vector<double>& all, Index f
   return some;
 }
 
+/// Collective. Rank 0 gets the design's R factor, from its Gram matrix if that is given, and from one more.
+/// Where they cannot resolve all that the rank goes by, it is from Householder steps, which take far longer on a GPU.
+template <Space S, class T>
+algebra::Matrix factor_design(const LevelIn<S>& level, const Rows<T>& rows, const DirectProblem& problem,
+                              Index first_target, const ColumnMoments& moments, std::optional<algebra::Matrix> gram) {
+  const Index size = problem.features + problem.targets + 1;
+  const auto pass = [&](const double* root) {
+    const auto add = [&](const auto& leaf, const Design<T>& design, double* table) {
+      add_gram_over(leaf, design.rows.size(), size, FactorCells<T>{design, problem.intercept}, root, table);
+    };
+    const auto sums = reduce_design(level, rows, problem, first_target, KeyedSum<double>{size + 1, size + 1}, add);
+    return gram_on_host(level, sums.totals().matrix(), size);
+  };
+  if (!gram) gram = pass(nullptr);
+  if (std::optional<GramRoot> root = refined_root(level, *gram, pass)) {
+    bool is_exact = level.rank() == 0 && is_as_exact_as_qr(problem, moments, *root);
+    broadcast(level, is_exact);
+    if (is_exact) return std::move(root->r);
+  }
+  gram.reset();
+
+  const auto stack = [&](const auto& leaf, const Design<T>& design, double* r) {
+    stack_qr(leaf, design, problem.intercept, r);
+  };
+  const auto factor = reduce_design(level, rows, problem, first_target, StackedFactors{size}, stack);
+  if (level.rank() != 0) return {0, 0};
+  algebra::Matrix r{size, size};
+  const auto on_host = factor.result();
+  std::copy_n(on_host.value().data(), size * size, r.data());
+  return r;
+}
+
 /// For some of the targets. `moments` are those of the whole problem, and are measured when first needed.
 template <Space S, class T>
 Solution solve_group(const LevelIn<S>& level, const Rows<T>& rows, const DirectProblem& whole, Extent targets,
@@ -120,33 +153,34 @@ Solution solve_group(const LevelIn<S>& level, const Rows<T>& rows, const DirectP
   problem.targets = targets.count;
   problem.shift = with_features(whole.shift, d, targets);
 
-  std::optional<Solution> solution;
+  std::optional<algebra::Matrix> gram;
   {
-    const auto gram =
+    const auto sums =
         reduce_design(level, rows, problem, targets.first, KeyedSum<double>{size, size},
-                      [](const auto& leaf, const Design<T>& design, double* sums) { add_gram(leaf, design, sums); });
-    if (level.rank() == 0) solution = finish_gram(level.local(), problem, gram.totals().matrix());
+                      [](const auto& leaf, const Design<T>& design, double* table) { add_gram(leaf, design, table); });
+    std::optional<Solution> solution;
+    if (level.rank() == 0) solution = finish_gram(level.local(), problem, sums.totals().matrix());
+    bool solved = solution.has_value();
+    broadcast(level, solved);
+    if (solved) return std::move(solution).value_or(Solution{});
+    if (!moments) require_memory_for_qr(level, whole, targets.count);
+    gram = gram_on_host(level, sums.totals().matrix(), size);
   }
-  bool solved = solution.has_value();
-  broadcast(level, solved);
-  if (solved) return std::move(solution).value_or(Solution{});
+  if (problem.intercept) move_last_to_front(*gram);
 
-  if (!moments) {
-    moments = one_hot_moments(level, rows, whole.classes);
-    if (S == Space::host && size > small_matrix) level.backend().trim_scratch();  // or the check counts it twice
-    require_memory_for_qr(level, whole, targets.count);
-  }
+  if (!moments) moments = one_hot_moments(level, rows, whole.classes);
   ColumnMoments own{moments->weight, with_features(moments->mean, d, targets),
                     with_features(moments->variance, d, targets)};
-  if (problem.intercept) problem.shift = own.mean;
-  const auto stack = [&](const auto& leaf, const Design<T>& design, double* r) {
-    stack_qr(leaf, design, problem.intercept, r);
-  };
-  const auto factor = reduce_design(level, rows, problem, targets.first, StackedFactors{size}, stack);
+  bool keeps_shift = !problem.intercept || is_near_means(problem, own);
+  broadcast(level, keeps_shift);
+  if (!keeps_shift) {
+    problem.shift = own.mean;
+    gram.reset();
+  }
+  const algebra::Matrix r = factor_design(level, rows, problem, targets.first, own, std::move(gram));
   if (level.rank() != 0) return {};
-  const auto r = factor.result();
   const algebra::BlasThreads blas{size <= small_matrix ? 1 : level.threads()};
-  return solve_from_qr(problem, std::move(own), r.value().data());
+  return solve_from_qr(problem, std::move(own), r.data());
 }
 
 /// Collective. Only rank 0 gets the solution: it finishes alone, so that ranks on unlike processors cannot choose

@@ -27,16 +27,16 @@ System without_flat_features(const DirectProblem& problem, const ColumnMoments& 
   }
   const auto kept = static_cast<Index>(system.features.size());
   const Index size = kept + problem.targets;
-  Matrix r{full.rows(), size};
+  std::vector<Index> sources = system.features;
+  for (Index t = 0; t < problem.targets; ++t) sources.push_back(problem.features + t);
+  // The rows of the flat features are stacked on the triangle that the others leave.
+  Matrix r{size, size};
+  Matrix rest{full.rows() - size, size};
   for (Index k = 0; k < size; ++k) {
-    const Index source = k < kept ? system.features[static_cast<std::size_t>(k)] : problem.features + k - kept;
-    for (Index i = 0; i < full.rows(); ++i) r(i, k) = full(i, source);
+    for (Index i = 0, place = 0; i <= sources[k]; ++i)
+      (i == sources[place] ? r(place++, k) : rest(i - place, k)) = full(i, sources[k]);
   }
-  if (kept < problem.features) {  // the gaps have spoilt the triangle
-    Matrix triangle{size, size};
-    algebra::stack_qr(triangle.data(), size, r.data(), r.rows(), 0);
-    r = std::move(triangle);
-  }
+  if (rest.rows() > 0) algebra::stack_qr(r.data(), size, rest.data(), rest.rows(), 0);
   system.r = {kept, kept};
   system.b = {kept, problem.targets};
   for (Index k = 0; k < size; ++k) {
@@ -45,12 +45,57 @@ System without_flat_features(const DirectProblem& problem, const ColumnMoments& 
   return system;
 }
 
-algebra::Svd scaled_svd(const System& system) {
-  Matrix scaled = system.r;
-  for (Index j = 0; j < scaled.columns(); ++j) {
-    for (Index i = 0; i <= j; ++i) scaled(i, j) /= system.norms[static_cast<std::size_t>(j)];
+/// The system's triangle for features of norm 1, in the corner of a square of that size.
+Matrix scaled_triangle(const System& system, Index size) {
+  Matrix scaled{size, size};
+  for (Index j = 0; j < system.r.rows(); ++j) {
+    for (Index i = 0; i <= j; ++i) scaled(i, j) = system.r(i, j) / system.norms[static_cast<std::size_t>(j)];
   }
-  return algebra::svd(std::move(scaled));
+  return scaled;
+}
+
+double factorisation_noise(double largest_value, double growth) {
+  return 16 * epsilon * std::max(growth, 16.0) * largest_value;
+}
+
+/// The ends of the scaled triangle's spectrum.
+struct Spectrum {
+  double largest;
+  algebra::SingularPairs smallest;  ///< all that the rank drops, and at least one more if there is any
+  NumericalRank found;
+};
+
+/// Without a whole SVD, where few values are dropped and the others are clearly not.
+std::optional<Spectrum> clear_spectrum(Matrix scaled, double rounding) {
+  constexpr Index spare = 4;
+  const Index n = scaled.rows();
+  if (n < 8 * spare) return std::nullopt;
+  const double largest = algebra::largest_singular_value(scaled);
+  const double bound = factorisation_noise(largest, static_cast<double>(n)) + rounding;
+  Index count = spare;
+  for (Index j = 0; j < n; ++j) {
+    if (std::abs(scaled(j, j)) <= 64 * bound) ++count;
+    if (std::abs(scaled(j, j)) < epsilon * largest) scaled(j, j) = epsilon * largest;
+  }
+  if (count > n / 2 || !(largest > 0)) return std::nullopt;
+  std::optional<algebra::SingularPairs> smallest = algebra::smallest_singular_pairs(scaled, count);
+  if (!smallest) return std::nullopt;
+  std::vector<double> values = smallest->values;
+  values.insert(values.begin(), n - count, largest);
+  const NumericalRank found = numerical_rank(values, rounding);
+  const bool is_clear = found.rank > n - count && values[found.rank - 1] > 4 * bound &&
+                        (found.rank == n || values[found.rank] < 1e-2 * values[found.rank - 1]);
+  if (!is_clear) return std::nullopt;
+  return Spectrum{largest, std::move(*smallest), found};
+}
+
+Spectrum spectrum_of(const System& system, double rounding) {
+  const Index n = system.r.rows();
+  if (std::optional<Spectrum> clear = clear_spectrum(scaled_triangle(system, n), rounding)) return std::move(*clear);
+  algebra::Svd svd = algebra::svd(scaled_triangle(system, n));
+  const double largest = svd.values.front();
+  const NumericalRank found = numerical_rank(svd.values, rounding);
+  return {largest, {std::move(svd.values), std::move(svd.v_transposed)}, found};
 }
 
 /// The weights are in the upper half.
@@ -83,29 +128,51 @@ bool keeps_fit(const System& system, View<const double> w, View<const double> mo
   return change <= std::max(100 * blur, 1e-9) * size;
 }
 
-/// Solves in the scaled coordinates, then takes out the part along the null space in the original ones.
-Matrix solve_least_norm(const System& system, const algebra::Svd& svd, Index rank) {
+/// The shortest solution in the scaled coordinates. More equations hold it at 0 along the rows of `null_space`.
+Matrix solve_scaled(const System& system, const Matrix& null_space, double largest_value) {
   const Index n = system.r.rows();
-  const double* const norms = system.norms.data();
-  const double* const values = svd.values.data();
-  Matrix w{n, system.b.columns()};
+  Matrix w = system.b;
+  const Index size = n + w.columns();
+  Matrix both = scaled_triangle(system, size);
+  for (Index t = 0; t < w.columns(); ++t) std::copy_n(&w(0, t), n, &both(0, n + t));
+  Matrix held{null_space.rows(), size};
+  for (Index i = 0; i < null_space.rows() * n; ++i) held.data()[i] = largest_value * null_space.data()[i];
+  algebra::stack_qr(both.data(), size, held.data(), held.rows(), 0);
+  Matrix r{n, n};
+  for (Index j = 0; j < size; ++j) std::copy_n(&both(0, j), n, j < n ? &r(0, j) : &w(0, j - n));
+  algebra::triangular_solve(r, w);
   for (Index t = 0; t < w.columns(); ++t) {
-    for (Index k = 0; k < rank; ++k) {
+    for (Index k = 0; k < null_space.rows(); ++k) {
       double along = 0;
-      for (Index i = 0; i < n; ++i) along += svd.u(i, k) * system.b(i, t);
-      for (Index j = 0; j < n; ++j) w(j, t) += svd.v_transposed(k, j) * along / values[k] / norms[j];
+      for (Index j = 0; j < n; ++j) along += null_space(k, j) * w(j, t);
+      for (Index j = 0; j < n; ++j) w(j, t) -= along * null_space(k, j);
     }
   }
-  if (rank == 0) return w;
+  return w;
+}
+
+/// Solves in the scaled coordinates, then takes out the part along the null space in the original ones.
+Matrix solve_least_norm(const System& system, const Spectrum& spectrum) {
+  const Index n = system.r.rows();
+  const Index dropped = n - spectrum.found.rank;
+  if (dropped == n) return {n, system.b.columns()};
+  const double* const norms = system.norms.data();
+  const std::vector<double>& values = spectrum.smallest.values;
+  const Index first_dropped = std::ssize(values) - dropped;
+  Matrix null_space{dropped, n};
+  for (Index j = 0; j < n; ++j) {
+    for (Index k = 0; k < dropped; ++k) null_space(k, j) = spectrum.smallest.v_transposed(first_dropped + k, j);
+  }
+  Matrix w = solve_scaled(system, null_space, spectrum.largest);
 
   // Noise in a null vector would be magnified where it falls on a feature of small scale.
-  const double blur = std::max(values[rank], 4 * epsilon * values[0]);
-  const double noise = std::min(4 * std::sqrt(static_cast<double>(n - rank)) * blur / values[rank - 1],
+  const double blur = std::max(values[first_dropped], 4 * epsilon * spectrum.largest);
+  const double noise = std::min(4 * std::sqrt(static_cast<double>(dropped)) * blur / values[first_dropped - 1],
                                 1e-3 / std::sqrt(static_cast<double>(n)));
-  Matrix null_space{n - rank, n};
   std::vector<double> noises;
   for (Index j = 0; j < n; ++j) {
-    for (Index k = rank; k < n; ++k) null_space(k - rank, j) = svd.v_transposed(k, j) / norms[j];
+    for (Index t = 0; t < w.columns(); ++t) w(j, t) /= norms[j];
+    for (Index k = 0; k < dropped; ++k) null_space(k, j) /= norms[j];
     noises.push_back(noise / norms[j]);
   }
   Matrix excess = algebra::project_on_rows(std::move(null_space), w, std::move(noises));
@@ -129,12 +196,30 @@ double squared_error(const Matrix& full, View<const double> w, Index target_colu
 }  // namespace
 
 NumericalRank numerical_rank(const std::vector<double>& singular_values, double rounding, double least_growth) {
-  const double growth = std::max({static_cast<double>(singular_values.size()), least_growth, 16.0});
-  const double noise = 16 * epsilon * growth * singular_values.front();
+  const double growth = std::max(static_cast<double>(singular_values.size()), least_growth);
+  const double noise = factorisation_noise(singular_values.front(), growth);
   const auto count_above = [&](double bound) {
     return std::ranges::count_if(singular_values, [&](double value) { return value > bound; });
   };
   return {count_above(noise + rounding), count_above(noise + rounding_of<double>)};
+}
+
+bool is_near_means(const DirectProblem& problem, const ColumnMoments& moments) {
+  for (std::size_t j = 0; j < problem.shift.size(); ++j) {
+    const double allowed = 2 * std::sqrt(moments.variance[j]) + 1e-12 * std::abs(moments.mean[j]);
+    if (std::abs(problem.shift[j] - moments.mean[j]) > allowed) return false;
+  }
+  return true;
+}
+
+bool is_as_exact_as_qr(const DirectProblem& problem, const ColumnMoments& moments, const GramRoot& root) {
+  double kept = 0;
+  for (Index j = 0; j < problem.features + problem.targets; ++j) {
+    if (moments.is_flat(j, problem.intercept, problem.rounding)) continue;
+    if (moments.mean_square(j, problem.intercept) * moments.weight < 1e-280) return false;
+    if (j < problem.features) ++kept;
+  }
+  return root.floor <= factorisation_noise(1, kept) / 4;
 }
 
 Solution solve_from_qr(const DirectProblem& problem, ColumnMoments moments, const double* r) {
@@ -148,12 +233,12 @@ Solution solve_from_qr(const DirectProblem& problem, ColumnMoments moments, cons
   Matrix w = system.b;
   NumericalRank found;
   if (!system.features.empty()) {
-    const algebra::Svd svd = scaled_svd(system);
-    found = numerical_rank(svd.values, problem.rounding);
+    const Spectrum spectrum = spectrum_of(system, problem.rounding);
+    found = spectrum.found;
     if (problem.l2 > 0) {
       w = solve_ridge(system, problem.l2 * moments.weight);
     } else if (found.rank < system.r.rows()) {
-      w = solve_least_norm(system, svd, found.rank);
+      w = solve_least_norm(system, spectrum);
     } else {
       algebra::triangular_solve(system.r, w);
     }
