@@ -1,4 +1,5 @@
 // The cost of exchanging a model of 4 million doubles: alone, and in ADMM's L1 logistic regression on a million rows.
+// And a linear SVM on a tall table.
 // With BENCH_FILES set, each rank leaves its rows there for the peer. BENCH_SHRINK divides both sizes.
 
 #include <algorithm>
@@ -173,6 +174,34 @@ void add_run(const std::string& name, const std::function<Report()>& run) {
   });
 }
 
+/// Until the objective is within a relative 1e-4 of the least. The labels are the signs of a score plus as much noise.
+double time_svm(Index count, Index width) {
+  const Extent own = even_share(count, cluster().rank(), cluster().ranks());
+  std::vector<double> x;
+  std::vector<double> labels;
+  for (Index row = own.first; row < own.end(); ++row) {
+    double score = 0.2;
+    for (Index j = 0; j < width; ++j) {
+      x.push_back(FillRandomly<double>::value(6, row * width + j));
+      score += (x.back() * FillRandomly<double>::value(7, j) + FillRandomly<double>::value(8, row * width + j)) /
+               std::sqrt(width);
+    }
+    labels.push_back(score > 0 ? 1 : -1);
+  }
+  const auto data = copy_of<double>(cluster(), {{x.data(), own.count, width}, {labels.data(), own.count, 1}});
+  const auto fit_to = [&](double tolerance) {
+    return fit_admm(cluster(), data, {.loss = AdmmLoss::hinge, .l2 = 1e-4, .loop = {.tolerance = tolerance}});
+  };
+  const double objective = (1 + 1e-4) * fit_to(1e-9).objective;
+  leave_for_peer("svm_x", x);
+  leave_for_peer("svm_labels", labels);
+  leave_for_peer("svm_goal", std::vector{objective});
+  AdmmFit svm;
+  const double seconds = time_calls(cluster(), 1, [&] { svm = fit_to(1e-4); });
+  expect(svm.report.converged() && svm.objective <= objective, "the SVM's objective");
+  return seconds;
+}
+
 }  // namespace
 
 void add_benchmarks() {
@@ -192,6 +221,8 @@ void add_benchmarks() {
         },
         5);
   }
+  add(
+      "svm/40000x8", 40000 * 8 * 8, [] { return time_svm(40000, 8); }, 5);
   const ExchangeOptions thrifty{.wire = Wire::f32, .filter = 0.01, .increments = true};
   add_run("dense", [] { return fit_to_goal({}); });
   add_run("master", [] { return fit_to_goal({.exchange = {.route = Route::master}}); });

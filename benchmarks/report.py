@@ -59,6 +59,7 @@ def comparisons(figures: Figures) -> Iterator[Comparison]:
     for kind in ["near", "equal", "rounded"]:
         ours = f"gpu/ill_direct/{kind}/f32/400000x784"
         yield from compare(figures, ours, ["gpu/torch_direct/f32/400000x784"], 0.167)
+    yield from compare(figures, "cpu/svm/40000x8", ["cpu/liblinear_svm/40000x8"], 0.334)
     for ranks, target in [(2, 8), (4, 3)]:
         yield from compare(figures, f"device{ranks}/exchange/16000000", [f"device{ranks}/mpi_plain/16000000"], target)
     rules = [

@@ -7,7 +7,7 @@
 # On a GPU:    gpu-regression gpu-exchange gpu-keyed gpu-kmeans gpu-cnn gpu-memory gpu-data gpu-library gpu-mixed
 #              gpu-matrix
 # On the CPU:  cpu-regression cpu-exchange cpu-keyed cpu-kmeans cpu-cnn cpu-memory cpu-load cpu-sparse cpu-library
-#              cpu-matrix scaling kmeans-scaling stragglers sparse-sums admm
+#              cpu-matrix scaling kmeans-scaling stragglers sparse-sums admm svm
 #
 # METAMR_BUILD_DIR  the build, by default build
 # BENCH_RESULTS     where results.csv and the plots go, by default the build's bench folder
@@ -130,6 +130,11 @@ run_part() {
       measure cpu "$cores" admm ^admm
       peer cpu admm sklearn
       rm "$results"/admm_*.bin ;;
+    svm)
+      local -x BENCH_FILES=$results MPIR_CVAR_ENABLE_GPU=0 BENCH_THREADS=1
+      measure cpu 1 admm ^svm
+      peer cpu svm sklearn
+      rm "$results"/admm_*.bin ;;
     gpu-library) BENCH_DEVICE=cuda measure gpu 1 library ;;
     cpu-library) measure cpu 1 library ;;
     gpu-mixed)
@@ -145,7 +150,7 @@ run_part() {
 
 if (($# == 0)); then
   set -- cpu-{regression,exchange,keyed,kmeans,cnn,memory,load,sparse,library,matrix} scaling kmeans-scaling \
-    stragglers sparse-sums admm
+    stragglers sparse-sums admm svm
   if has_gpu; then set -- gpu-{regression,exchange,keyed,kmeans,cnn,memory,data,library,mixed,matrix} "$@"; fi
 fi
 mkdir -p "$results"

@@ -1,11 +1,11 @@
 metamr_add_component(jobs
-  admm/check.cpp admm/model_file.cpp admm/objective.cpp admm/scales.cpp
+  admm/check.cpp admm/model_file.cpp admm/newton_system.cpp admm/objective.cpp admm/scales.cpp
   algebra/dense.cpp algebra/extremes.cpp algebra/least_norm.cpp
   device_choice.cpp linear_model.cpp linear_regression.cpp
   linear/design_cpu.cpp linear/finish_gram.cpp linear/finish_qr.cpp linear/gram_root.cpp
   linear/direct_memory.cpp linear/direct_wide.cpp linear/finish_wide.cpp
   linear/moments.cpp logistic/fit.cpp grid/split_softmax.cpp)
-metamr_functor_sources(metamr_jobs admm/fit.cpp
+metamr_functor_sources(metamr_jobs admm/fit.cpp admm/interior_point.cpp
   linear/descent.cpp linear/direct.cpp linear/predictions.cpp
   linear/statistics.cpp grid/matrix_product.cpp grid/softmax_pass.cpp logistic/passes.cpp residuals.cpp)
 target_link_libraries(metamr_jobs PUBLIC metamr::core metamr::data

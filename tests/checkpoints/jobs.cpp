@@ -123,6 +123,8 @@ const Job restarted_fuzzy =
 const Job logistic = on_three_groups(LogisticOptions{.l2 = 0.1}, 3, fit_logistic<double, MatrixView<const double>>);
 const Job svm = on_three_groups(AdmmOptions{.loss = AdmmLoss::hinge, .l1 = 0.05, .l2 = 1, .loop = {.tolerance = 1e-2}},
                                 1, fit_admm<double, MatrixView<const double>>);
+const Job rough_lasso = on_three_groups(AdmmOptions{.l1 = 0.05, .loop = {.tolerance = 1e-2}}, 1,
+                                        fit_admm<double, MatrixView<const double>>);
 const Job lasso = on_three_groups(AdmmOptions{.l1 = 0.05}, 1, fit_admm<double, MatrixView<const double>>);
 const Job flexible_gd = linear<double>({.solver = LinearSolver::gd, .loop = {.tolerance = 1e-14, .sync = Fsp{}}});
 /// With all rows in each step, the shuffles of the ranks do not matter.
@@ -200,7 +202,7 @@ TEST_CASE("k-means that is broken after every round ends with the same bits", "[
 
 TEST_CASE("soft clustering, logistic regression and ADMM that are broken after every round end with the same bits",
           "[jobs][bits]") {
-  for (const Job& job : {mixture, full_mixture, fuzzy, restarted_mixture, restarted_fuzzy, logistic, svm})
+  for (const Job& job : {mixture, full_mixture, fuzzy, restarted_mixture, restarted_fuzzy, logistic, rough_lasso, svm})
     check_same_bits(job);
 }
 

@@ -1,7 +1,8 @@
-"""Prints what soft_clustering.cpp, logistic.cpp and admm.cpp expect. Needs scikit-learn and scikit-fuzzy."""
+"""Prints what soft_clustering.cpp, logistic.cpp and the ADMM tests expect. Needs scikit-learn and scikit-fuzzy."""
 
 import numpy as np
 import skfuzzy
+from scipy.optimize import linprog
 from sklearn.cluster import KMeans
 from sklearn.linear_model import ElasticNet, LinearRegression, LogisticRegression, QuantileRegressor
 from sklearn.metrics import hinge_loss, log_loss
@@ -54,6 +55,14 @@ for l1, l2 in ((0.3, 0), (0.1, 0.2)):
 
 model = SVC(C=1 / (0.01 * 300), kernel="linear", tol=1e-12).fit(x, group == 1)
 show("svm", hinge_loss(group == 1, model.decision_function(x)) + 0.005 * (model.coef_**2).sum(), model.coef_)
+
+# The hinge without l2 is a linear programme, in both signs of the coefficients and intercept, and the rows' losses.
+signed = np.where(group == 1, 1, -1)[:, None] * np.c_[x, np.ones(300)]
+for l1, intercept in ((0, 1), (0.08, 1), (0.08, 0)):
+    margins = signed * [1, 1, 1, intercept]
+    costs = np.r_[2 * [l1, l1, l1, 0], np.full(300, 1 / 300)]
+    best = linprog(costs, -np.c_[margins, -margins, np.eye(300)], -np.ones(300))
+    show("hinge with l1", best.fun, best.x[:3] - best.x[4:7])
 
 model = QuantileRegressor(quantile=0.5, alpha=0).fit(x, targets)
 show("median", abs(model.predict(x) - targets).mean())

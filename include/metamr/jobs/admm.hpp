@@ -52,7 +52,7 @@ struct AdmmOptions {
   /// What each residual may have beside its relative tolerance, in standard deviations of a regression's target.
   double absolute_tolerance = 1e-10;
   /// Bsp or Async. The tolerance is on both residuals, relative to the consensus and to the duals. Once they meet it,
-  /// the fit checks that it is at an optimum.
+  /// the fit checks that it is at an optimum. The hinge, unless the data is wide, goes by its relative duality gap.
   LoopOptions loop{};
   CheckpointOptions checkpoint{};
 };

@@ -5,6 +5,7 @@
 
 #include <cmath>
 #include <functional>
+#include <optional>
 
 #include "metamr/core/job.hpp"
 #include "metamr/jobs/admm.hpp"
@@ -222,6 +223,7 @@ struct AdmmTerms {
   std::function<LossSums(const Level&, const LossPass&)> loss;
   std::function<ProxSums(const Level&, const ProxPass&)> prox;
   std::function<double(const Level&, View<ProxTrial>)> try_prox;
+  std::optional<ElasticNet> hinge_penalty;  ///< set for the hinge under an elastic net, which has a method of its own
 };
 
 template <Space S, class Loss, class Penalty>
@@ -231,9 +233,11 @@ AdmmTerms admm_terms(std::string name, const Loss& loss, const Penalty& penalty)
   const MapReduceJob at_trials{AtTrials<Penalty>{penalty}, Sum<double>{}};
   double dead_zone = 0;
   bool can_separate = false;
+  std::optional<ElasticNet> hinge_penalty;
   if constexpr (std::is_same_v<Penalty, ElasticNet>) {
     dead_zone = penalty.l1;
     can_separate = std::is_same_v<Loss, LogisticLoss> && penalty.l1 == 0 && penalty.l2 == 0;
+    if constexpr (std::is_same_v<Loss, HingeLoss>) hinge_penalty = penalty;
   }
   return {std::move(name),
           Loss::classifies,
@@ -251,7 +255,8 @@ AdmmTerms admm_terms(std::string name, const Loss& loss, const Penalty& penalty)
           [at_trials](const Level& leaf, View<ProxTrial> trials) {
             const Indices all{{0, trials.size()}};
             return at_trials.run(LevelIn<S>{leaf}, all, trials).value();
-          }};
+          },
+          hinge_penalty};
 }
 
 template <class T, class Matrix>

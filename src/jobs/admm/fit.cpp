@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "jobs/admm/consensus.hpp"
+#include "jobs/admm/interior_point.hpp"
 #include "jobs/admm/rows_loss.hpp"
 #include "jobs/admm/support.hpp"
 #include "jobs/linear/predictions.hpp"
@@ -80,13 +81,18 @@ AdmmFit solve(const Level& level, const Dataset<T, Matrix>& data, const detail::
   admm::Scales scales =
       agree_on_scales(level, own_moments(leaf, rows, targets), targets.share(), data.columns(), scaling);
   if (terms.classifies && targets.has_one_class()) fail("all rows with a weight are of one class");
+  Checkpoint checkpoint =
+      detail::open_checkpoint(level, data.records(level), detail::numbered_classes(data), options.checkpoint, settings);
+  if (terms.hinge_penalty) {
+    const admm::HingeProblem hinge{level,   rows,   data.holding(),       data.rows(),
+                                   targets, scales, *terms.hinge_penalty, options};
+    if (suits_interior_point(hinge, checkpoint)) return fit_by_interior_point(hinge, checkpoint);
+  }
   const admm::Support support{leaf, rows, scales};
   const admm::Products products{leaf, support.rows};
   admm::ShardSolver solver{products, targets, support.columns, scales, terms.has_kinks};
   admm::RowsLoss shard{products, targets, solver, terms};
   const admm::Problem problem{level, shard, terms, scaling, support.columns, targets.share()};
-  Checkpoint checkpoint =
-      detail::open_checkpoint(level, data.records(level), detail::numbered_classes(data), options.checkpoint, settings);
   return admm::Consensus{level, solver, problem, scales, terms, options}.run(data.holding(), checkpoint);
 }
 

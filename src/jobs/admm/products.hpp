@@ -44,7 +44,7 @@ struct Search {
   auto parts() const { return std::tie(vectors); }
 };
 
-/// Its calls are local.
+/// Its calls are local on a leaf. With ranks, `sum` is collective.
 struct Products {
   Level leaf;
   detail::RowsVariant rows;
