@@ -73,6 +73,24 @@ TEST_CASE("the default start puts a centre in every blob, where random rows do n
   }
 }
 
+TEST_CASE("a start of many centres, chosen in batches, finds every blob at any scale and on any ranks") {
+  constexpr Index blobs = 330;
+  auto table = blobs_of<double>(blobs * 8, 5, blobs, 1e-4);
+  for (Index i = 0; i < table.rows; ++i) table.at(i, 0) += i % blobs < 4 ? std::pow(100.0, i % blobs + 1) : 0;
+  const KMeansOptions options = start_only(blobs, KMeansInit::parallel, 5);
+  const KMeansFit fit = clustered(table, options);
+  CHECK(fit.sizes == Sizes(blobs, 8));
+  if (cluster().rank() == 0) CHECK(fit.model.centers == clustered_alone(table, options).model.centers);
+}
+
+TEST_CASE("a start of many centres takes each distinct row, if there are too few") {
+  std::vector<double> values(4000);
+  for (std::size_t i = 0; i < values.size(); ++i) values[i] = static_cast<double>(i % 400);
+  Centers start = sorted(clustered(points(values), start_only(800, KMeansInit::parallel, 1)).model.centers);
+  start.erase(std::unique(start.begin(), start.end()), start.end());
+  CHECK(start == Centers(values.begin(), values.begin() + 400));
+}
+
 TEST_CASE("the default start weighs a candidate by the rows that it stands for") {
   // Two crowds and some stray rows. Were all candidates to count alike, a stray would win a centre.
   std::vector<double> values{-40, -30, 50, 60};

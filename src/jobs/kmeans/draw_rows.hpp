@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <limits>
 #include <vector>
 
 #include "jobs/kmeans/points.hpp"
@@ -16,15 +17,36 @@ namespace metamr::kmeans {
 
 using Ranking = std::vector<Indexed<double>>;
 
-/// Up to `count` entries with the greatest values above 0, the greatest first, and of equals the lowest index.
-inline Ranking highest(Ranking entries, Index count) {
-  std::erase_if(entries, [](const Indexed<double>& entry) { return !(entry.value > 0); });
-  const auto end = entries.begin() + std::min<Index>(count, std::ssize(entries));
-  std::partial_sort(entries.begin(), end, entries.end(), [](const Indexed<double>& a, const Indexed<double>& b) {
+/// The greater value, and of equals the lower index.
+struct Outranks {
+  bool operator()(const Indexed<double>& a, const Indexed<double>& b) const {
     return a.value != b.value ? a.value > b.value : a.index < b.index;
-  });
-  entries.erase(end, entries.end());
-  return entries;
+  }
+};
+
+/// Up to `count` of the highest entries whose values are above 0.
+inline Ranking highest_unsorted(View<const Indexed<double>> entries, Index count) {
+  Ranking kept;
+  Indexed<double> bar{0, std::numeric_limits<Index>::lowest()};
+  const auto keep_highest = [&] {
+    std::nth_element(kept.begin(), kept.begin() + count, kept.end(), Outranks{});
+    bar = kept[count];
+    kept.resize(count);
+  };
+  for (const Indexed<double>& entry : entries) {
+    if (!Outranks{}(entry, bar)) continue;
+    kept.push_back(entry);
+    if (std::ssize(kept) > 2 * count) keep_highest();
+  }
+  if (std::ssize(kept) > count) keep_highest();
+  return kept;
+}
+
+/// The same, the highest first.
+inline Ranking highest(const Ranking& entries, Index count) {
+  Ranking kept = highest_unsorted({entries.data(), std::ssize(entries)}, count);
+  std::sort(kept.begin(), kept.end(), Outranks{});
+  return kept;
 }
 
 inline std::vector<Index> indices_of(const Ranking& entries) {
@@ -37,13 +59,13 @@ struct Priority {
   Holding holding;
   RowWeights weights;
   std::uint64_t seed = 0;
-  const double* squares = nullptr;  ///< the score is the weight, times these if there are any
+  const double* factors = nullptr;  ///< the score is the weight, times these if there are any
   bool in_order = false;            ///< instead, all rows of a weight above 0 tie, so that the first win
 
   METAMR_HD double operator()(Index i) const {
     if (i >= holding.count) return 0;
     if (in_order) return weights[i] > 0 ? 1 : 0;
-    const double score = squares != nullptr ? weights[i] * squares[i] : weights[i];
+    const double score = factors != nullptr ? weights[i] * factors[i] : weights[i];
     return score / (1 - random_uniform(seed, static_cast<std::uint64_t>(holding.index_of(i))));
   }
 };
@@ -72,17 +94,16 @@ struct ListGroups {
   }
 };
 
-/// Collective. The global indices of the `count` rows of highest priority, or of all whose priority is above 0.
+/// Collective. The priorities and global indices of the `count` highest rows, or of all whose priority is above 0.
 /// They lie in the `count` groups of consecutive rows with the highest maxima, so the host sees only those.
 template <Space S>
-std::vector<Index> draw_rows(const LevelIn<S>& level, const Priority& priority, Index count) {
+Ranking draw_ranking(const LevelIn<S>& level, const Priority& priority, Index count) {
   constexpr Index groups_to_fill_a_level = 65536;
   const Index rows = priority.holding.count;
   const auto balanced = static_cast<Index>(std::sqrt(static_cast<double>(rows) / static_cast<double>(count)));
   const Index group_size = std::max<Index>(std::min(balanced, rows / groups_to_fill_a_level), 1);
   const auto highest_in = [&](const Buffer<Indexed<double>>& entries) {
-    const View<const Indexed<double>> seen = peek(level, entries.data(), entries.size());
-    return highest({seen.begin(), seen.end()}, count);
+    return highest_unsorted(peek(level, entries.data(), entries.size()), count);
   };
 
   Buffer<Indexed<double>> maxima{level, detail::divide_up(rows, group_size), Allocation::scratch};
@@ -91,7 +112,7 @@ std::vector<Index> draw_rows(const LevelIn<S>& level, const Priority& priority, 
   Buffer<Indexed<double>> listed{level, groups.size() * group_size, Allocation::scratch};
   for_each(level, listed.size(), ListGroups{priority, group_size, groups.data(), listed.data()});
   const Ranking mine = highest_in(listed);
-  return indices_of(highest(concatenate<Indexed<double>>(level, {mine.data(), std::ssize(mine)}), count));
+  return highest(concatenate<Indexed<double>>(level, {mine.data(), std::ssize(mine)}), count);
 }
 
 }  // namespace metamr::kmeans

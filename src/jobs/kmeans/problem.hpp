@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "jobs/kmeans/lloyd.hpp"
+#include "jobs/kmeans/seeding.hpp"
 #include "jobs/restarts.hpp"
 #include "jobs/rows_variant.hpp"
 
@@ -26,8 +27,7 @@ class Problem {
         weights(check_input(all_rows, options, settings)),
         checkpoint(detail::open_checkpoint(on, rows.typed, 0, saving, settings)) {}
 
-  /// Centres to start from, in the level's pool. Each number has a seed of its own.
-  MatrixBuffer<double> draw(Index number) const;
+  MatrixBuffer<double> draw(Index number) const { return draw_centers(level, points, weights, seeding, number); }
 
   template <class FitFrom>
   auto best_fit(Best best, const FitFrom& fit_from) {

@@ -1,5 +1,6 @@
+#include "jobs/kmeans/seeding.hpp"
+
 #include <algorithm>
-#include <bit>
 #include <cmath>
 #include <numeric>
 
@@ -25,20 +26,6 @@ struct InspectWeight {
   }
 };
 
-/// Gives a row's weight to its nearest candidate as a whole number, so that the sums are alike in any order.
-struct WeighOwner {
-  RowWeights weights;
-  const Label* owners;
-  double largest_weight;
-  double largest_units;
-
-  METAMR_HD KeyValue<Index> operator()(Index i) const {
-    const double weight = weights[i];
-    const auto units = static_cast<Index>(weight / largest_weight * largest_units);
-    return {owners[i], weight > 0 && units == 0 ? 1 : units};
-  }
-};
-
 template <class T>
 struct CopyOwnRows {
   MatrixView<const T> rows;
@@ -60,41 +47,21 @@ void seed_in_parallel(const LevelIn<S>& level, const Points& points, const Weigh
   constexpr Index least_batch = 16;
   const Index batch = std::min(std::max(centers.rows(), least_batch), weights.positive);
   MatrixBuffer<double> storage{level, 1 + passes * batch, centers.columns(), Allocation::scratch};
-  Buffer<Label> owners{level, points.size(), Allocation::scratch};
-  Buffer<double> squares{level, points.size(), Allocation::scratch};
-  const std::unique_ptr<Assigner> assigner = assigner_for(level.local(), points, {.clusters = batch});
-
-  Index count = 0;
+  Nearest<S> nearest{level, points};
   for (Index pass = 0; pass <= passes; ++pass) {
     const bool is_first = pass == 0;
-    const MatrixView<double> fresh = storage.view().slice({count, is_first ? 1 : batch});
     const Priority priority{points.holding, points.weights, random_bits(seed, pass),
-                            is_first ? nullptr : squares.data()};
-    std::vector<Index> drawn = draw_rows(level, priority, fresh.rows());
+                            is_first ? nullptr : nearest.squares()};
+    const std::vector<Index> drawn = indices_of(draw_ranking(level, priority, is_first ? 1 : batch));
     if (drawn.empty()) break;
-    const Index distinct = std::ssize(drawn);
-    drawn.resize(fresh.rows(), drawn.front());  // a repeat is never the nearest
+    const MatrixView<double> fresh = storage.view().slice({nearest.count(), std::ssize(drawn)});
     fetch_rows(level, points, drawn, fresh.data());
-    if (!is_first && points.size() > 0) assigner->assign(fresh, nullptr);
-    const double sum = measure_distances(level, points,
-                                         {.labelling = {fresh, is_first ? nullptr : assigner->labels().data()},
-                                          .distances = squares.data(),
-                                          .owners = owners.data(),
-                                          .earlier_centers = static_cast<Label>(count)});
+    const double sum = nearest.meet(fresh);
     if (is_first && !std::isfinite(sum)) throw_bad_value(level, points);
-    count += distinct;
   }
-
-  constexpr int all_bits = 62;
-  const int row_bits = all_bits - static_cast<int>(std::bit_width(static_cast<std::uint64_t>(weights.rows)));
-  const WeighOwner weigh{points.weights, owners.data(), weights.largest, std::ldexp(1.0, row_bits)};
-  const auto units = MapReduceJob{weigh, KeyedSum<Index>{count}}.run(level, Indices{{0, points.size()}});
-  std::vector<double> shares(count);
-  for (Index i = 0; i < count; ++i) shares[i] = std::ldexp(static_cast<double>(units.value()[i][0]), -all_bits);
-
-  const Rows<double> candidates{.x = storage.view().slice({0, count}), .y = {nullptr, count, 0}};
-  const auto chosen = choose_greedily(level, candidates.x, shares, centers.rows(), random_bits(seed, passes + 1));
-  fetch_rows(level.local(), Points{candidates}, chosen, centers.data());
+  GreedyChoice<S>{level, storage.view().slice({0, nearest.count()}), nearest.shares(weights),
+                  random_bits(seed, passes + 1)}
+      .choose(centers);
 }
 
 }  // namespace
@@ -156,7 +123,8 @@ WeightSummary Problem::check_input(Index all_rows, const KMeansOptions& options,
   return found;
 }
 
-MatrixBuffer<double> Problem::draw(Index number) const {
+MatrixBuffer<double> draw_centers(const Level& level, const Points& points, const WeightSummary& weights,
+                                  const SeedingOptions& seeding, Index number) {
   const std::uint64_t seed = random_bits(seeding.seed, number);
   const bool first = seeding.init == KMeansInit::first;
   MatrixBuffer<double> centers{level, seeding.k, points.columns, Allocation::scratch};
@@ -170,8 +138,8 @@ MatrixBuffer<double> Problem::draw(Index number) const {
     fetch_rows(level, points, leading, centers.view().data());
   } else {
     const Priority priority{points.holding, points.weights, seed, nullptr, first};
-    const auto drawn = dispatch(level, [&](const auto& on) { return draw_rows(on, priority, seeding.k); });
-    fetch_rows(level, points, drawn, centers.view().data());
+    const auto drawn = dispatch(level, [&](const auto& on) { return draw_ranking(on, priority, seeding.k); });
+    fetch_rows(level, points, indices_of(drawn), centers.view().data());
   }
   return centers;
 }
