@@ -21,6 +21,33 @@ from sklearn.mixture import GaussianMixture
 
 SEEDS = range(10)
 MARGIN = 1e-3
+LARGE = 25  # times the rows: enough for our start to take a sample
+
+
+def made_up_sets(times: int) -> Iterator[tuple[str, Any, int]]:
+    """With so many times their rows, but for the outliers."""
+    random = np.random.default_rng(0)
+
+    def groups(sizes: list[int], spreads: list[float], columns: int, reach: float) -> Any:
+        centers = random.uniform(-reach, reach, (len(sizes), columns))
+        parts = zip(centers, spreads, sizes, strict=True)
+        return np.concatenate([random.normal(center, spread, (times * n, columns)) for center, spread, n in parts])
+
+    yield "unequal-sizes", groups([500, 100, 30, 10], [1] * 4, 3, 8), 4
+    yield "unequal-variances", groups([150] * 4, [0.1, 0.5, 1, 4], 2, 6), 4
+    yield "anisotropic", groups([120] * 4, [1] * 4, 2, 8) @ [[0.6, -0.6], [-0.4, 0.8]], 4
+    yield "badly-scaled", groups([120] * 4, [1] * 4, 4, 6) * [1e-2, 1, 30, 1e3], 4
+    yield "heavy-tails", groups([150] * 3, [0] * 3, 3, 10) + random.standard_t(2, (times * 450, 3)), 3
+    yield "duplicates", np.repeat(groups([20] * 4, [1] * 4, 3, 5), random.integers(1, 12, times * 80), axis=0), 4
+    yield "constant-column", np.c_[groups([100] * 4, [1] * 4, 3, 5), np.full(times * 400, 7.0)], 4
+    yield "counts", random.poisson(np.repeat(random.gamma(1, 3, (4, 6)), times * 120, axis=0)).astype(float), 4
+    yield "overlapping", groups([150] * 4, [1] * 4, 2, 2), 4
+    yield "many-groups", groups([30] * 20, [1] * 20, 2, 30), 20
+    yield "outliers", np.r_[groups([130] * 3, [1] * 3, 2, 10), random.uniform(-100, 100, (10, 2))], 4
+    yield "moons", datasets.make_moons(times * 400, noise=0.08, random_state=0)[0], 6
+    yield "zero-inflated", groups([120] * 4, [3] * 4, 5, 15).clip(0), 4
+    yield "binary", random.random((times * 400, 12)) < np.repeat(random.beta(0.3, 0.3, (4, 12)), times * 100, 0), 4
+    yield "sparse-counts", 5 * random.poisson(np.repeat(random.gamma(0.2, 3, (5, 15)), times * 80, axis=0)), 5
 
 
 def data_sets() -> Iterator[tuple[str, Any, int]]:
@@ -30,29 +57,9 @@ def data_sets() -> Iterator[tuple[str, Any, int]]:
     yield "breast-cancer", datasets.load_breast_cancer().data, 2
     yield "diabetes", datasets.load_diabetes(scaled=False).data, 4
     yield "digits", datasets.load_digits().data, 10
-
-    random = np.random.default_rng(0)
-
-    def groups(sizes: list[int], spreads: list[float], columns: int, reach: float) -> Any:
-        centers = random.uniform(-reach, reach, (len(sizes), columns))
-        parts = zip(centers, spreads, sizes, strict=True)
-        return np.concatenate([random.normal(center, spread, (size, columns)) for center, spread, size in parts])
-
-    yield "unequal-sizes", groups([500, 100, 30, 10], [1] * 4, 3, 8), 4
-    yield "unequal-variances", groups([150] * 4, [0.1, 0.5, 1, 4], 2, 6), 4
-    yield "anisotropic", groups([120] * 4, [1] * 4, 2, 8) @ [[0.6, -0.6], [-0.4, 0.8]], 4
-    yield "badly-scaled", groups([120] * 4, [1] * 4, 4, 6) * [1e-2, 1, 30, 1e3], 4
-    yield "heavy-tails", groups([150] * 3, [0] * 3, 3, 10) + random.standard_t(2, (450, 3)), 3
-    yield "duplicates", np.repeat(groups([20] * 4, [1] * 4, 3, 5), random.integers(1, 12, 80), axis=0), 4
-    yield "constant-column", np.c_[groups([100] * 4, [1] * 4, 3, 5), np.full(400, 7.0)], 4
-    yield "counts", random.poisson(np.repeat(random.gamma(1, 3, (4, 6)), 120, axis=0)).astype(float), 4
-    yield "overlapping", groups([150] * 4, [1] * 4, 2, 2), 4
-    yield "many-groups", groups([30] * 20, [1] * 20, 2, 30), 20
-    yield "outliers", np.r_[groups([130] * 3, [1] * 3, 2, 10), random.uniform(-100, 100, (10, 2))], 4
-    yield "moons", datasets.make_moons(400, noise=0.08, random_state=0)[0], 6
-    yield "zero-inflated", groups([120] * 4, [3] * 4, 5, 15).clip(0), 4
-    yield "binary", random.random((400, 12)) < np.repeat(random.beta(0.3, 0.3, (4, 12)), 100, axis=0), 4
-    yield "sparse-counts", 5 * random.poisson(np.repeat(random.gamma(0.2, 3, (5, 15)), 80, axis=0)), 5
+    yield from made_up_sets(1)
+    for name, rows, k in made_up_sets(LARGE):
+        yield f"large-{name}", rows, k
     steps = np.linspace(-1, 1, 21)
     yield "three-groups", np.r_[steps, steps + 10, steps + 100][:, None], 3
     yield (

@@ -88,6 +88,36 @@ TEST_CASE("a mixture starts with each cluster's own weight and variance", "[defa
   }
 }
 
+TEST_CASE("a mixture that starts from a sample keeps small far groups, and passes over rows of no weight",
+          "[defaults]") {
+  constexpr Index rows = 30'000;
+  Table<double> table = points(random_values<double>(rows, 1), Numbers(rows, 1));
+  for (Index i = 0; i < rows; i += 2) table.x[i] += 10;
+  for (Index i = 1; i < rows; i += 10) {
+    table.x[i] = -1e12;
+    table.weights[i] = 0;
+  }
+  for (const Index i : {4, 15'000, 29'998}) table.x[i] = 5000;
+  table.x[20'000] = 1e9;
+  const auto data = table.spread();
+  for (std::uint64_t seed = 0; seed < 4; ++seed) {
+    const Covariance covariance = seed % 2 == 0 ? Covariance::diagonal : Covariance::full;
+    const MixtureModel start =
+        fit_mixture(cluster(), data, {.k = 4, .covariance = covariance, .seed = seed, .loop = {.rounds = 0}}).model;
+    CHECK(relative_error(sorted(start.weights), Numbers{1 / 27e3, 3 / 27e3, 12'000 / 27e3, 14'996 / 27e3}) < 1e-12);
+  }
+}
+
+TEST_CASE("a seed gives the same sample, and so the same start of a mixture, on any ranks", "[defaults][known]") {
+  const auto table = Table<float>::random(5000, 2);
+  const MixtureOptions options{.k = 3, .seed = 3, .loop = {.rounds = 0}};
+  const MixtureModel start = fit_mixture(cluster(), table.spread(), options).model;
+  if (cluster().rank() > 0) return;
+  const Level alone = choose_leaf({.device = Device::cpu, .threads = 1});
+  const MixtureModel expected = fit_mixture(alone, borrow(alone, table.arrays({0, table.rows})), options).model;
+  CHECK(relative_error(start.centers, expected.centers) < 1e-10);
+}
+
 TEST_CASE("a mixture finds a grid of 25 groups at nine seeds in ten", "[defaults][known]") {
   const auto data = grid_of_groups().spread();
   int found = 0;

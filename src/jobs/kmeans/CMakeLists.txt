@@ -1,5 +1,5 @@
 target_sources(metamr_jobs PRIVATE kmeans.cpp)
-metamr_functor_sources(metamr_jobs lloyd.cpp seeding.cpp)
+metamr_functor_sources(metamr_jobs lloyd.cpp sample.cpp seeding.cpp)
 add_subdirectory(cpu)
 if(METAMR_WITH_CUDA)
   add_subdirectory(gpu)

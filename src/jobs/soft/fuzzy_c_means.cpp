@@ -26,8 +26,9 @@ void check_for_underflow(const FuzzyOptions& options) {
 /// With a high fuzziness the objective has a local minimum beside each row, and seeds are rows. With any, centres that
 /// start in one place never part, and one that is far from all rows may never move. k-means mends all three.
 std::vector<double> first_centers(const soft::Problem& problem, double fuzziness, Index restart) {
-  const std::vector<double> seeds = problem.seeds(restart);
-  return fuzziness > 2 || problem.cells_of(seeds).has_empty_cell ? problem.k_means_from(seeds).centers : seeds;
+  const std::vector<double> seeds = problem.draw(restart).to_vector();
+  const auto cells = [&](Index rounds) { return soft::partition_from(problem.level, problem.points, seeds, rounds); };
+  return fuzziness > 2 || cells(0).has_empty_cell ? cells(soft::k_means_rounds).centers : seeds;
 }
 
 /// The clusters as they are before a loop, which decide whether all can sum their offsets from one origin.

@@ -23,6 +23,21 @@ struct Partition {
   bool has_empty_cell = false;
 };
 
+/// The cells after up to so many rounds of k-means.
+inline Partition partition_from(const Level& level, const Points& points, const std::vector<double>& centers,
+                                Index rounds) {
+  Checkpoint none;
+  KMeansFit fit =
+      kmeans::run_lloyd(level, points, {level, std::ssize(centers) / points.columns, points.columns, centers},
+                        {.rounds = rounds, .tolerance = 1e-4}, rounds > 0, none);
+  fit.labels = {};
+  if (level.space() == Space::host) level.backend().trim_scratch();
+  return {std::move(fit.model.centers), fit.inertia, std::ranges::min(fit.sizes) == 0};
+}
+
+/// Of a start.
+inline constexpr Index k_means_rounds = 100;
+
 class Problem : public kmeans::Problem {
  public:
   /// `Options` has the fields that both jobs' options share.
@@ -33,10 +48,6 @@ class Problem : public kmeans::Problem {
                         std::move(settings)),
         loop(options.loop),
         moments(moments_of(on, points)) {}
-
-  std::vector<double> seeds(Index number) const { return draw(number).to_vector(); }
-  Partition cells_of(const std::vector<double>& centers) const { return run_lloyd(centers, 0); }
-  Partition k_means_from(const std::vector<double>& centers) const { return run_lloyd(centers, 100); }
 
   /// For more starts than one. With a checkpoint there always is, as a resumed fit must end like an unbroken one.
   bool has_time() const {
@@ -70,16 +81,6 @@ class Problem : public kmeans::Problem {
 
   const LoopOptions loop;
   const ColumnMoments moments;
-
- private:
-  Partition run_lloyd(const std::vector<double>& centers, Index rounds) const {
-    Checkpoint none;
-    KMeansFit fit = kmeans::run_lloyd(level, points, {level, seeding.k, points.columns, centers},
-                                      {.rounds = rounds, .tolerance = 1e-4}, rounds > 0, none);
-    fit.labels = {};
-    if (level.space() == Space::host) level.backend().trim_scratch();
-    return {std::move(fit.model.centers), fit.inertia, std::ranges::min(fit.sizes) == 0};
-  }
 };
 
 enum class Wanted : std::uint8_t { labels, shares, objective };
