@@ -13,17 +13,24 @@ struct DiagonalExpectation {
   static constexpr Gives gives = Gives::totals;
 
   View<const S> log_peaks;
+  bool applies = false;  ///< only for doubles: it gives the log-likelihood and the outputs, and spares the other totals
   Outputs out{};
 
   METAMR_HD void operator()(auto& team, const auto& row, const auto& distances) const {
     const auto log_densities = log_peaks - distances * S{0.5};
     const S top = team.max(log_densities);
-    team.emit(shares_from(log_densities - top));
-    const View<S> shares = team.weights();
-    const S sum = team.sum(shares);
-    out.put(team, row.position, log_densities, shares / sum);
-    team.assign(shares, shares * (row.weight / sum));
-    team.emit(Part<0>{}, row.weight * (top + std::log(sum)));
+    const auto shares = shares_from(log_densities - top);
+    S sum = 0;
+    if (sizeof(S) == sizeof(double) && applies) {
+      sum = team.sum(shares);
+      out.put(team, row.position, log_densities, shares / sum);
+    } else {
+      team.emit(shares);
+      const View<S> stored = team.weights();
+      sum = team.sum(stored);
+      team.assign(stored, stored * QuickDivide{}(static_cast<S>(row.weight), sum));
+    }
+    team.emit(Part<0>{}, row.weight * (top + QuickLog{}(sum)));
   }
 
   /// The model's scales are the inverse variances.

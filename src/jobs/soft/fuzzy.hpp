@@ -31,19 +31,22 @@ struct FuzzyShares {
   METAMR_HD void operator()(auto& team, const auto& row, const auto& distances) const {
     const auto on_centre = static_cast<S>(sizeof(S) == sizeof(float) ? 1e-30 : 1e-300);
     const S least = team.min(distances) + on_centre;
-    const auto ratios = least / (distances + on_centre);
+    const auto ratios = each(QuickDivide{}, least, distances + on_centre);
     if (fuzziness == 2) {
       team.emit(ratios);
     } else {
-      team.emit(shares_from((std::log(least) - log(distances + on_centre)) / (fuzziness - 1)));
+      const auto log_ratios = QuickLog{}(least)-each(QuickLog{}, distances + on_centre);
+      team.emit(shares_from(log_ratios * QuickDivide{}(S{1}, fuzziness - 1)));
     }
     const View<S> nearness = team.weights();  // the ratios to the power of 1 / (fuzziness - 1)
     const S sum = team.sum(nearness);
     out.put(team, row.position, -distances, nearness / sum);
-    const S scale = row.weight * (fuzziness == 2 ? 1 / (sum * sum) : std::pow(sum, -fuzziness));
+    S scale = row.weight;
     if (fuzziness == 2) {
+      scale = QuickDivide{}(scale, sum * sum);
       team.assign(nearness, square(nearness) * scale);
     } else {
+      scale *= std::exp(-fuzziness * QuickLog{}(sum));
       team.assign(nearness, nearness * ratios * scale);
     }
     team.emit(Part<0>{}, least * (sum * scale));

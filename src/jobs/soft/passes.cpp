@@ -156,7 +156,7 @@ double apply_mixture(const Level& level, const Points& points, const Mixture& st
   };
   if (state.shape.covariance == Covariance::full) return run(FullExpectation{0, out}.job(level, state.shape));
   const Components<const double> own = state.view();
-  return run(DiagonalExpectation<double>{own.log_peaks, out}.job(
+  return run(DiagonalExpectation<double>{own.log_peaks, true, out}.job(
       {.matrix = own.centers, .scales = own.factors, .origin = own.centers[0]}));
 }
 

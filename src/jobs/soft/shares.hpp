@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
+#include <type_traits>
 
 #include "metamr/job/matrix_map.hpp"
 #include "metamr/job/score_row.hpp"
@@ -32,6 +34,39 @@ struct Given {
   ScoreModel<S> model;
 
   ScoreModel<S> operator()() const { return model; }
+};
+
+// Rounds in floats on a GPU are bound by their instructions. There these take the processor's own forms, which err by a
+// few roundings and have no branches.
+
+struct QuickLog {
+  template <class S>
+  METAMR_INLINE S operator()(S value) const {
+#ifdef __CUDA_ARCH__
+    if constexpr (std::is_same_v<S, float>) {
+      return __logf(value);
+    } else {
+      return std::log(value);
+    }
+#else
+    return std::log(value);
+#endif
+  }
+};
+
+struct QuickDivide {
+  template <class S>
+  METAMR_INLINE S operator()(S a, S b) const {
+#ifdef __CUDA_ARCH__
+    if constexpr (std::is_same_v<S, float>) {
+      return __fdividef(a, b);
+    } else {
+      return a / b;
+    }
+#else
+    return a / b;
+#endif
+  }
 };
 
 /// The exponential of scores that are at most 0, and 0 below 1e-20: a CPU is slow on the subnormal numbers that sums
