@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 #include <numeric>
+#include <utility>
 
 #include "jobs/kmeans/cpu/moves.hpp"
 #include "jobs/kmeans/cpu/screen.hpp"
@@ -42,6 +43,7 @@ class alignas(detail::cpu_tuning::cache_line) BlockLabeller {
       place(scaled_, most_rows * stride_);
       place(passing_bounds_, most_rows * (centers.groups() + 1));
       place(least_lower_, most_rows);
+      place(reaches_, most_rows);
       place(scores_, centers.group_size());
       place(rows_, most_rows);
       place(open_, most_rows);
@@ -61,7 +63,9 @@ class alignas(detail::cpu_tuning::cache_line) BlockLabeller {
     if (!block.is_labelled) std::fill_n(block.labels, block.x.rows(), no_label);
     with_widest_vectors([&](auto bytes) {
       has_bounds_ ? loosen_bounds() : open_all();
-      scale_rows<bytes()>();
+      const bool tightens = has_bounds_ && centers_.groups() > 1;  // one group costs little more than one centre
+      with_steps<float, bytes() / 4>(centers_.columns(), [&](const auto& steps) { scale_rows(steps, tightens); });
+      if (tightens) tighten_bounds();
     });
     screen_rows();
     Index moves = 0;
@@ -74,9 +78,17 @@ class alignas(detail::cpu_tuning::cache_line) BlockLabeller {
   static Index stride_for(Index columns) { return (detail::divide_up(columns, 16) | 1) * 16; }
 
   /// A score has both slacks taken off, and can err by as much again.
-  static float greatest_distance(float score, float slacks) { return std::sqrt(score + 2 * slacks) * upward; }
+  static float greatest_square(float score, float slacks) { return score + 2 * slacks; }
 
-  /// This step and the next two each leave in `open_` the rows that go on.
+  /// Gives each open row the root of its entry in `reaches_`. The roots are taken in vectors.
+  void set_upper_bounds() {
+    float* const reaches = reaches_.data();
+    const Index count = open_count_;
+    METAMR_VECTOR_LOOP
+    for (Index n = 0; n < count; ++n) reaches[n] = std::sqrt(reaches[n]) * upward;
+    for (Index n = 0; n < count; ++n) upper()[open_[n]] = reaches[n];
+  }
+
   void open_all() {
     open_count_ = block_.x.rows();
     std::iota(open_.data(), open_.data() + open_count_, 0);
@@ -100,94 +112,112 @@ class alignas(detail::cpu_tuning::cache_line) BlockLabeller {
     float* const bounds = upper();
     const float* const drifts = centers_.drifts();
     const Label* const labels = block_.labels;
-    int* const open = open_.data();
-    Index opened = 0;
-    for (int i = 0; i < count; ++i) {
-      bounds[i] = (bounds[i] + drifts[labels[i]]) * upward;
-      open[opened] = i;
-      opened += bounds[i] < least[i] ? 0 : 1;
-    }
-    open_count_ = opened;
+    METAMR_VECTOR_LOOP
+    for (Index i = 0; i < count; ++i) bounds[i] = (bounds[i] + drifts[labels[i]]) * upward;
+    list_open();
   }
 
-  template <int Bytes>
-  void scale_rows() {
-    const bool tightens = has_bounds_ && centers_.groups() > 1;  // one group costs little more than one centre
-    Index kept = 0;
-    Index fetched = 0;
-    for (Index n = 0; n < open_count_; ++n) {
-      for (; fetched < std::min(open_count_, n + tuning::rows_fetched_ahead); ++fetched) {
-        prefetch_row(block_.x[open_[fetched]]);
-      }
-      const int i = open_[n];
-      if (scale_row<Bytes>(i, {scaled_.data() + kept * stride_, centers_.columns()}) && tightens) {
-        if (stays_after_tightening<Bytes>(i)) continue;
-        lower(centers_.group_of(block_.labels[i]))[i] = 0;  // so that the screen meets the row's own centre
-      }
-      open_[kept++] = i;
-    }
-    open_count_ = kept;
+  /// The rows whose bounds do not prove their label.
+  void list_open() {
+    open_count_ = list_where(block_.x.rows(), open_.data(),
+                             [reach = upper(), least = least_lower_.data()](int i) { return !(reach[i] < least[i]); });
   }
 
-  template <int Bytes>
-  bool scale_row(int i, View<float> scaled) {
+  /// If it `tightens`, it also measures each row against its own centre. A row out of the scaling's range gets a NaN
+  /// for its upper bound, which keeps it from the screen.
+  template <int N>
+  METAMR_HOST_INLINE void scale_rows(const Steps<float, N>& steps, bool tightens) {
+    using Floats = typename Steps<float, N>::Vector;
     const Scaling& scaling = centers_.scaling();
-    fill<Bytes>(scaled, [x = block_.x[i], origin = origin_.data(), scale = static_cast<T>(scaling.scale)](Index c) {
-      return (x[c] - origin[c]) * scale;
-    });
-    const float square = sum_of<Bytes>(scaled.size(), [=](Index c) { return scaled[c] * scaled[c]; });
-    const bool in_range = square <= scaling.widest_square;
-    rows_[i] = {in_range ? scaled.data() : nullptr, square - scaling.slack(square), scaling.slack(square), {}};
-    return in_range;
+    const auto scale = static_cast<T>(scaling.scale);
+    const T* const origin = origin_.data();
+    const MatrixView<const T> all = block_.x;
+    const View<const int> open{open_.data(), open_count_};
+    float* scaled = scaled_.data();
+    for (Index n = 0; n < std::min(open.size(), tuning::rows_fetched_ahead); ++n) prefetch_row(all[open[n]]);
+    for (Index n = 0; n < open.size(); ++n, scaled += stride_) {
+      if (n + tuning::rows_fetched_ahead < open.size()) prefetch_row(all[open[n + tuning::rows_fetched_ahead]]);
+      const int i = open[n];
+      const T* const x = all[i].data();
+      const Label label = block_.labels[i];
+      const float* const center = tightens ? centers_.rounded(label) : nullptr;
+      Floats squares{};
+      Floats gaps{};
+      steps.for_each([&](Index c, const auto& fresh) {
+        Floats values;
+        scale_values(values, x + c, origin + c, scale);
+        steps.store(scaled + c, values);
+        if (tightens) {
+          Floats gap;
+          steps.load(gap, center + c);
+          gap -= values;
+          steps.keep(gap, fresh);
+          gaps += gap * gap;
+        }
+        steps.keep(values, fresh);
+        squares += values * values;
+      });
+      const float square = steps.sum(squares);
+      const float slack = scaling.slack(square);
+      const bool in_range = square <= scaling.widest_square;
+      rows_[i] = {in_range ? scaled : nullptr, square - slack, slack, {}};
+      if (tightens) reaches_[n] = greatest_square(steps.sum(gaps), slack + centers_.slack(centers_.slot_of(label)));
+      if (!in_range) upper()[i] = reaches_[n] = std::numeric_limits<float>::quiet_NaN();
+    }
   }
 
-  template <int Bytes>
-  bool stays_after_tightening(int i) {
-    const Label label = block_.labels[i];
-    const float* const x = rows_[i].x;
-    const float* const center = centers_.rounded(label);
-    const float square =
-        sum_of<Bytes>(centers_.columns(), [=](Index c) { return (x[c] - center[c]) * (x[c] - center[c]); });
-    upper()[i] = greatest_distance(square, rows_[i].slack + centers_.slack(centers_.slot_of(label)));
-    return upper()[i] < least_lower_[i];
+  /// The distance from a row's own centre may prove its label after all. If not, the screen must meet that centre.
+  void tighten_bounds() {
+    set_upper_bounds();
+    list_open();
+    for (const int i : View<const int>{open_.data(), open_count_}) lower(centers_.group_of(block_.labels[i]))[i] = 0;
+  }
+
+  template <class Floats>
+  static METAMR_HOST_INLINE void scale_values(Floats& scaled, const T* x, const T* origin, T scale) {
+    using Own = Steps<T, sizeof(Floats) / sizeof(float)>;
+    typename Own::Vector values;
+    typename Own::Vector shifts;
+    Own::load(values, x);
+    Own::load(shifts, origin);
+    scaled = __builtin_convertvector((values - shifts) * scale, Floats);
   }
 
   void screen_rows() {
-    int* const listed = listed_.data();
-    const float* const reach = upper();
-    const ScaledRow* const rows = rows_.data();
-    for (Index group = 0; group < centers_.groups(); ++group) {
+    for (Index group = 0; group < centers_.groups() && open_count_ > 0; ++group) {
       float* const bounds = lower(group);
       Index count = 0;
-      for (const int i : View<const int>{open_.data(), open_count_}) {
-        listed[count] = i;
-        count += static_cast<int>(bounds[i] <= reach[i]) & static_cast<int>(rows[i].x != nullptr);
-      }
-      if (count > 0) screen_group(centers_, group, {listed, count}, rows_.data(), bounds);
+      with_widest_vectors([&](auto /*bytes*/) {
+        count =
+            list_where(block_.x.rows(), listed_.data(), [=, reach = upper()](int i) { return bounds[i] <= reach[i]; });
+      });
+      if (count > 0) screen_group(centers_, group, {listed_.data(), count}, rows_.data(), bounds);
     }
   }
 
   template <int Bytes>
   Index settle_rows() {
     const float shortfall = screen_shortfall(centers_);
+    for (Index n = 0; n < open_count_; ++n) {
+      const ScaledRow& row = rows_[open_[n]];
+      const float score = row.standing.nearest() * row.standing.nearest() * shortfall;
+      reaches_[n] =
+          row.x != nullptr ? greatest_square(score, row.slack + centers_.slack(row.standing.slot())) : infinity;
+      listed_[n] = static_cast<int>(row.standing.slot()) / static_cast<int>(centers_.group_size());
+    }
+    set_upper_bounds();
     Index moves = 0;
-    for (const int i : View<const int>{open_.data(), open_count_}) {
-      const ScaledRow& row = rows_[i];
-      const Standing& standing = row.standing;
-      const float score = standing.nearest() * standing.nearest() * shortfall;
-      const float reach =
-          row.x != nullptr ? greatest_distance(score, row.slack + centers_.slack(standing.slot())) : infinity;
-      upper()[i] = reach;
+    for (Index n = 0; n < open_count_; ++n) {
+      const int i = open_[n];
+      const Standing& standing = rows_[i].standing;
       Label label = 0;
-      if (reach < std::min(standing.next_in_group(), standing.next_elsewhere())) {
+      if (upper()[i] < std::min(standing.next_in_group(), standing.next_elsewhere())) {
         label = centers_.label_in(standing.slot());
-        lower(centers_.group_of(label))[i] = standing.next_in_group();
+        lower(listed_[n])[i] = standing.next_in_group();
       } else {
         label = recheck<Bytes>(i);  // its group's bound goes on covering this centre too, which is safe
       }
-      block_.moves[moves] = {i, block_.labels[i]};
-      moves += label != block_.labels[i] ? 1 : 0;
-      block_.labels[i] = label;
+      if (label != block_.labels[i]) block_.moves[moves++] = {i, std::exchange(block_.labels[i], label)};
     }
     return moves;
   }
@@ -226,10 +256,11 @@ class alignas(detail::cpu_tuning::cache_line) BlockLabeller {
   View<float> scaled_;
   View<float> passing_bounds_;  // for a block that keeps none
   View<float> least_lower_;
+  View<float> reaches_;  // squared upper bounds, in the order of `open_`
   View<float> scores_;
   View<ScaledRow> rows_;  // without `x` if out of the scaling's range
   View<int> open_;
-  View<int> listed_;
+  View<int> listed_;          // the rows for one group to screen; then the group of each open row's leader
   Buffer<std::byte> memory_;  // of all these
   Index open_count_ = 0;
 };

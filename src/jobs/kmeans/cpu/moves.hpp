@@ -68,9 +68,11 @@ class Moves {
         std::fill_n(tables.masses[owned.first].data(), owned.count, Mass{});
       }
       with_widest_vectors([&](auto bytes) {
-        for (Index block = blocks.first; block < blocks.end(); ++block) {
-          tally_block<bytes()>(block, rows, labels, centers, owned, tables);
-        }
+        with_steps<double, bytes() / 8>(columns, [&](const auto& steps) {
+          for (Index block = blocks.first; block < blocks.end(); ++block) {
+            tally_block(steps, block, rows, labels, centers, owned, tables);
+          }
+        });
       });
     });
 
@@ -96,16 +98,15 @@ class Moves {
     MatrixView<Mass> masses;
   };
 
-  template <int Bytes, class T>
-  void tally_block(Index block, const Rows<T>& rows, const Label* labels, const PackedCenters& centers, Extent owned,
-                   Tables tables) const {
+  template <int N, class T>
+  void tally_block(const Steps<double, N>& steps, Index block, const Rows<T>& rows, const Label* labels,
+                   const PackedCenters& centers, Extent owned, Tables tables) const {
     const Index first = block * block_rows_;
     const auto owns = [=](Label label) { return label >= owned.first && label < owned.end(); };
     Move mine[tuning::most_block_rows];
     Index count = 0;
     for (const Move move : View<const Move>{moves_.data() + first, counts_[block]}) {
-      mine[count] = move;
-      count += owns(move.from) || owns(labels[first + move.row]) ? 1 : 0;
+      if (owned.count == centers.clusters() || owns(move.from) || owns(labels[first + move.row])) mine[count++] = move;
     }
 
     Index fetched = 0;
@@ -114,21 +115,37 @@ class Moves {
         prefetch_row(rows.x[first + mine[fetched].row]);
       }
       const Index i = first + mine[m].row;
-      const View<const T> x = rows.x[i];
       const double weight = rows.weights != nullptr ? rows.weights[i] : 1;
       if (weight == 0) continue;
       for (const bool joins : {false, true}) {
         const Label label = joins ? labels[i] : mine[m].from;
         if (!owns(label)) continue;
-        const double square = exact_square<Bytes>(x, centers.exact(label).data());
+        const double square = add_offset(steps, rows.x[i].data(), centers.exact(label).data(), joins ? weight : -weight,
+                                         tables.sums[label].data());
         Mass& mass = tables.masses[label][0];
         mass = mass + (joins ? joining(weight, square) : leaving(weight, square));
-        const View<double> sum = tables.sums[label];
-        fill<Bytes>(sum, [=, center = centers.exact(label), factor = joins ? weight : -weight](Index c) {
-          return sum[c] + factor * (x[c] - center[c]);
-        });
       }
     }
+  }
+
+  /// Adds factor × (x - center) to the sum, and returns the squared distance.
+  template <int N, class T>
+  static METAMR_HOST_INLINE double add_offset(const Steps<double, N>& steps, const T* x, const double* center,
+                                              double factor, double* sum) {
+    using Doubles = typename Steps<double, N>::Vector;
+    Doubles squares{};
+    steps.for_each([&](Index c, const auto& fresh) {
+      Doubles offset;
+      Doubles other;
+      steps.load(offset, x + c);
+      steps.load(other, center + c);
+      offset -= other;
+      steps.keep(offset, fresh);
+      squares += offset * offset;
+      steps.load(other, sum + c);
+      steps.store(sum + c, other + factor * offset);
+    });
+    return steps.sum(squares);
   }
 
   HostLevel leaf_;

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <utility>
 
+#include "jobs/kmeans/cpu/row_loops.hpp"
 #include "metamr/core/vector_width.hpp"
 #include "metamr/detail/cpu/vector_fold.hpp"
 
@@ -65,14 +66,22 @@ struct Kernel {
     }
   }
 
-  /// Halves the lanes of each: those of `a` come to lie in its lower half, those of `b` in its upper half.
-  template <int... Lane>
+  /// Where a fold finds its operands in two vectors. The first two stay within groups of four lanes, which takes the
+  /// quickest shuffles, and the later ones move whole groups.
+  static constexpr int source_of(int count, int lane, int odd) {
+    const bool is_within_groups = 4 * count > Lanes;
+    return is_within_groups ? lane % 4 / 2 * Lanes + lane / 4 * 4 + lane % 2 * 2 + odd
+                            : (lane / 4 * 2 + odd) * 4 + lane % 4;
+  }
+
+  /// Halves the lanes of each of two rows or runs of rows, and puts them side by side.
+  template <int Count, int... Lane>
   static METAMR_HOST_INLINE void fold_pair(LeastTwo& into, const LeastTwo& a, const LeastTwo& b,
                                            std::integer_sequence<int, Lane...> /*lanes*/) {
-    LeastTwo even{__builtin_shufflevector(a.first, b.first, (2 * Lane)...),
-                  __builtin_shufflevector(a.second, b.second, (2 * Lane)...)};
-    even.join({__builtin_shufflevector(a.first, b.first, (2 * Lane + 1)...),
-               __builtin_shufflevector(a.second, b.second, (2 * Lane + 1)...)});
+    LeastTwo even{__builtin_shufflevector(a.first, b.first, source_of(Count, Lane, 0)...),
+                  __builtin_shufflevector(a.second, b.second, source_of(Count, Lane, 0)...)};
+    even.join({__builtin_shufflevector(a.first, b.first, source_of(Count, Lane, 1)...),
+               __builtin_shufflevector(a.second, b.second, source_of(Count, Lane, 1)...)});
     into = even;
   }
 
@@ -81,7 +90,7 @@ struct Kernel {
   static METAMR_HOST_INLINE void fold_rows(LeastTwo* least) {
 #pragma GCC unroll 8
     for (int i = 0; i < Count / 2; ++i) {
-      fold_pair(least[i], least[2 * i], least[2 * i + 1], std::make_integer_sequence<int, Lanes>{});
+      fold_pair<Count>(least[i], least[2 * i], least[2 * i + 1], std::make_integer_sequence<int, Lanes>{});
     }
     if constexpr (Count > 2) fold_rows<Count / 2>(least);
   }
@@ -114,7 +123,7 @@ struct Kernel {
 
   static METAMR_HOST_INLINE void distances(const Keys& keys, std::int32_t mask, float (&out)[Lanes]) {
     const Keys scores = (keys < 0 ? Keys{} : keys) & ~mask;
-    std::memcpy(out, &scores, sizeof scores);
+    Steps<float, Lanes>::store(out, reinterpret_cast<Floats>(scores));
     METAMR_VECTOR_LOOP
     for (int lane = 0; lane < Lanes; ++lane) out[lane] = std::sqrt(out[lane]) * downward;
   }
