@@ -12,11 +12,12 @@ struct BlobShape {
   Index rows;
   Index columns;
   Index clusters;
+  double spread = 1;  ///< of the centres
 
   friend bool operator==(const BlobShape&, const BlobShape&) = default;
 };
 
-/// Each row is a random one of k standard normal centres, plus standard normal noise. peers/kmeans.py draws the same.
+/// Each row is a random one of k normal centres, plus standard normal noise. peers/kmeans.py draws the same.
 struct FillBlobs {
   BlobShape shape;
   Index first_row;
@@ -36,7 +37,8 @@ struct FillBlobs {
     const Index row = first_row + i / shape.columns;
     const Index column = i % shape.columns;
     const Index blob = blob_of(row, shape.clusters);
-    values[i] = static_cast<float>(normal(2, blob * shape.columns + column) + normal(3, row * shape.columns + column));
+    values[i] = static_cast<float>(shape.spread * normal(2, blob * shape.columns + column) +
+                                   normal(3, row * shape.columns + column));
   }
 };
 

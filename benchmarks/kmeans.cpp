@@ -85,11 +85,30 @@ void add_run(const std::string& name, const Source& data, Index k, Index rounds)
 }
 
 std::string name_of(const BlobShape& shape) {
-  return detail::text(shape.rows, "x", shape.columns, "/", shape.clusters);
+  return detail::text(shape.spread < 1 ? "overlapping" : "", shape.rows, "x", shape.columns, "/", shape.clusters);
 }
 
 Source source_of(const BlobShape& shape) {
   return [=]() -> const Dataset<float>& { return blobs(shape); };
+}
+
+/// A whole call of ten rounds, from the default start and from the first rows.
+void add_starts(const BlobShape& shape) {
+  for (const KMeansInit init : {KMeansInit::parallel, KMeansInit::first}) {
+    const std::string name = name_of(shape) + (init == KMeansInit::first ? "/first" : "/default");
+    const auto inertia = std::make_shared<double>();
+    const auto sample = [=] {
+      const Dataset<float>& data = blobs(shape);
+      const KMeansOptions options{.k = shape.clusters, .init = init, .loop = {.rounds = 10, .tolerance = -1}};
+      KMeansFit fit;
+      const double seconds = time_calls(cluster(), 1, [&] { fit = fit_kmeans(cluster(), data, options); });
+      check_labels(data, fit);
+      *inertia = fit.inertia;
+      return seconds;
+    };
+    add("kmeans_start/" + name, 0, sample, 5);
+    add_figure("kmeans_start_inertia/" + name, [=] { return *inertia; });
+  }
 }
 
 void add_fashion_mnist(Index k) {
@@ -130,6 +149,7 @@ void add_benchmarks() {
       add_round(name_of(shape), source_of(shape), shape.clusters);
       add_run(name_of(shape), source_of(shape), shape.clusters, 50);
     }
+    for (const Index k : {256, 2048, 8192}) add_starts({1 << 20, 128, k});
     return;
   }
   for (const BlobShape shape : {BlobShape{1000000, 2, 100},
@@ -137,9 +157,14 @@ void add_benchmarks() {
                                 {400000, 32, 100},
                                 {200000, 32, 1000},
                                 {200000, 128, 10},
-                                {100000, 128, 1000}}) {
+                                {100000, 128, 1000},
+                                {200000, 20, 10, 0.3},
+                                {200000, 20, 100, 0.3},
+                                {100000, 100, 10, 0.3},
+                                {100000, 100, 100, 0.3}}) {
     add_run(name_of(shape), source_of(shape), shape.clusters, 30);
   }
+  for (const Index k : {256, 2048}) add_starts({1 << 16, 128, k});
   for (const Index k : {10, 100, 1000}) add_fashion_mnist(k);
   const BlobShape weak{Index{100000} * cluster().ranks(), 64, 256};
   add_round("weak", source_of(weak), weak.clusters);

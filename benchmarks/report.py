@@ -85,6 +85,8 @@ def kmeans_comparisons(figures: Figures) -> Iterator[Comparison]:
             target = 2 if columns <= 32 else 1.5 if columns <= 128 else 1.1
             yield from compare(figures, name, [name.replace("kmeans", "sklearn")], target)
             yield from compare(figures, name, [name.replace("kmeans", "faiss")], 0)
+        elif "/kmeans_start/" in name and name.endswith("/default"):
+            yield from compare(figures, name, [name.replace("/default", "/first")], 1 / 3)
         elif name.startswith("weak/"):
             yield from compare(figures, name, [f"weak/1/{name.split('/', 2)[2]}"], 0.85)
         elif "/keyed_hot/" in name:

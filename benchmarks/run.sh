@@ -84,7 +84,7 @@ run_part() {
       measure gpu 1 kmeans_gpu
       peer gpu kmeans flash_kmeans ;;
     cpu-kmeans)
-      measure cpu 1 kmeans_cpu 'kmeans_run|kmeans_rounds'
+      measure cpu 1 kmeans_cpu 'kmeans_run|kmeans_rounds|kmeans_start'
       peer cpu kmeans sklearn
       peer cpu kmeans faiss ;;
     gpu-matrix)

@@ -39,7 +39,7 @@ def blob_numbers(xp: Any, rows: Any, k: int) -> Any:
     return shift(random_bits(xp, 1, rows), 32) % k
 
 
-def blobs(xp: Any, rows: int, columns: int, k: int) -> Any:
+def blobs(xp: Any, rows: int, columns: int, k: int, spread: float = 1) -> Any:
     """What blobs.hpp draws."""
 
     def normal(seed: int, first: int, end: int) -> Any:
@@ -47,7 +47,7 @@ def blobs(xp: Any, rows: int, columns: int, k: int) -> Any:
         high, low = (xp.asarray(half, dtype=xp.float64) / 2**32 for half in (shift(bits, 32) + 1, bits & 0xFFFFFFFF))
         return (xp.sqrt(-2 * xp.log(high)) * xp.cos(2 * math.pi * low)).reshape(-1, columns)
 
-    centres = normal(2, 0, k)
+    centres = spread * normal(2, 0, k)
     x = xp.empty((rows, columns), dtype=xp.float32)
     step = (1 << 24) // columns
     for first in range(0, rows, step):
@@ -65,8 +65,8 @@ def problems(xp: Any, results: Path, group: str) -> Iterator[tuple[str, Any, int
                 pixels = xp.frombuffer(gzip.decompress(Path(FASHION_MNIST).read_bytes()), xp.uint8, offset=16)
                 x = pixels.reshape(-1, 784).astype(xp.float32)
             else:
-                rows, columns = map(int, shape.split("x"))
-                x = blobs(xp, rows, columns, int(k))
+                rows, columns = map(int, shape.removeprefix("overlapping").split("x"))
+                x = blobs(xp, rows, columns, int(k), 0.3 if shape.startswith("overlapping") else 1)
             yield f"{shape}/{k}", x, int(k), round(float(rounds))
 
 
