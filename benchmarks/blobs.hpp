@@ -12,7 +12,6 @@ struct BlobShape {
   Index rows;
   Index columns;
   Index clusters;
-  double spread = 1;  ///< of the centres
 
   friend bool operator==(const BlobShape&, const BlobShape&) = default;
 };
@@ -22,6 +21,7 @@ struct FillBlobs {
   BlobShape shape;
   Index first_row;
   float* values;
+  double spread = 1;  ///< of the centres
 
   static METAMR_HD double normal(std::uint64_t seed, Index i) {
     const std::uint64_t bits = metamr::random_bits(seed, i);
@@ -37,27 +37,29 @@ struct FillBlobs {
     const Index row = first_row + i / shape.columns;
     const Index column = i % shape.columns;
     const Index blob = blob_of(row, shape.clusters);
-    values[i] = static_cast<float>(shape.spread * normal(2, blob * shape.columns + column) +
-                                   normal(3, row * shape.columns + column));
+    values[i] =
+        static_cast<float>(spread * normal(2, blob * shape.columns + column) + normal(3, row * shape.columns + column));
   }
 };
 
 /// Split evenly over the ranks.
-inline const metamr::Dataset<float>& blobs(const BlobShape& shape) {
+inline const metamr::Dataset<float>& blobs(const BlobShape& shape, double spread = 1) {
   using namespace metamr;
   static std::weak_ptr<Dataset<float>> last;
   static BlobShape last_shape{};
-  if (const auto data = last.lock(); data && shape == last_shape) return *data;
+  static double last_spread = 0;
+  if (const auto data = last.lock(); data && shape == last_shape && spread == last_spread) return *data;
   const auto& level = cluster();
   kept_data().reset();
   const Extent mine = even_share(shape.rows, level.rank(), level.ranks());
   const auto values = std::make_shared<Buffer<float>>(level, mine.count * shape.columns, Allocation::uninitialised);
-  for_each(level, values->size(), FillBlobs{shape, mine.first, values->data()});
+  for_each(level, values->size(), FillBlobs{shape, mine.first, values->data(), spread});
   const auto data = std::make_shared<Dataset<float>>(
       borrow<float>(level, {.x = {values->data(), mine.count, shape.columns}}, {}, values));
   kept_data() = data;
   last = data;
   last_shape = shape;
+  last_spread = spread;
   return *data;
 }
 

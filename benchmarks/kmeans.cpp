@@ -85,11 +85,11 @@ void add_run(const std::string& name, const Source& data, Index k, Index rounds)
 }
 
 std::string name_of(const BlobShape& shape) {
-  return detail::text(shape.spread < 1 ? "overlapping" : "", shape.rows, "x", shape.columns, "/", shape.clusters);
+  return detail::text(shape.rows, "x", shape.columns, "/", shape.clusters);
 }
 
-Source source_of(const BlobShape& shape) {
-  return [=]() -> const Dataset<float>& { return blobs(shape); };
+Source source_of(const BlobShape& shape, double spread = 1) {
+  return [=]() -> const Dataset<float>& { return blobs(shape, spread); };
 }
 
 /// A whole call of ten rounds, from the default start and from the first rows.
@@ -157,12 +157,11 @@ void add_benchmarks() {
                                 {400000, 32, 100},
                                 {200000, 32, 1000},
                                 {200000, 128, 10},
-                                {100000, 128, 1000},
-                                {200000, 20, 10, 0.3},
-                                {200000, 20, 100, 0.3},
-                                {100000, 100, 10, 0.3},
-                                {100000, 100, 100, 0.3}}) {
+                                {100000, 128, 1000}}) {
     add_run(name_of(shape), source_of(shape), shape.clusters, 30);
+  }
+  for (const BlobShape shape : {BlobShape{100000, 20, 10}, {100000, 20, 100}, {100000, 100, 10}, {100000, 100, 100}}) {
+    add_run("overlapping" + name_of(shape), source_of(shape, 0.3), shape.clusters, 30);
   }
   for (const Index k : {256, 2048}) add_starts({1 << 16, 128, k});
   for (const Index k : {10, 100, 1000}) add_fashion_mnist(k);
