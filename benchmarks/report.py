@@ -86,7 +86,7 @@ def kmeans_comparisons(figures: Figures) -> Iterator[Comparison]:
             yield from compare(figures, name, [name.replace("kmeans", "sklearn")], target)
             yield from compare(figures, name, [name.replace("kmeans", "faiss")], 0)
         elif "/kmeans_start/" in name and name.endswith("/default"):
-            yield from compare(figures, name, [name.replace("/default", "/first")], 1 / 3)
+            yield from compare(figures, name, [name.replace("/default", "/first")], 0.334)
         elif name.startswith("weak/"):
             yield from compare(figures, name, [f"weak/1/{name.split('/', 2)[2]}"], 0.85)
         elif "/keyed_hot/" in name:
