@@ -137,7 +137,8 @@ METAMR_INLINE bool put_totals(const MatrixProblem<S>& problem, Index j, Index co
   const double squares = move == 0 ? cell.squares : cell.squares - move * (cell.rows + rows);
   problem.rows.put(j, column, rows);
   problem.squares.put(j, column, squares);
-  return !is_finite(rows) || (problem.squares.is_double ? is_finite(squares) : is_finite(static_cast<float>(squares)));
+  if (!problem.squares.is_wanted || !is_finite(rows)) return true;
+  return problem.squares.is_double ? is_finite(squares) : is_finite(static_cast<float>(squares));
 }
 
 }  // namespace metamr::detail
