@@ -43,7 +43,7 @@ void check_any_thread_count_agrees(const Records& rows, Index k) {
   for (Index j = 1; j < k; j += 2) std::fill_n(scales.begin() + j * d, d, 1.0F);
   const ScoreModel<float> model{
       .matrix = {centres.data(), k, d}, .scales = {scales.data(), k, d}, .origins = {centres.data(), k, d}};
-  const MapReduceJob job{Scored{ScaledDistances{[&] { return model; }}, WholeWeights{{weights.data(), 2 * k}}},
+  const MapReduceJob job{Scored{ScaledDistances{model}, WholeWeights{{weights.data(), 2 * k}}},
                          Several{WeightedRows<double>{k, d}, WeightedSquares<double>{k, d}, WeightSums<double>{k},
                                  WeightProducts<double>{k, k}, Sum<double>{}, KeyedSum<Index>{3}}};
   const auto alone = job.run(Cpu{{.threads = 1}}, rows);

@@ -51,6 +51,7 @@ struct Scoring {
 
 // Each kind of score reads the state's first parts. To read others, give it a function from the state's view to a
 // ScoreModel, which the host calls before each pass: `Dots{[](const auto& s) { return ScoreModel<float>{...}; }}`.
+// For a model that stays in one place, give it the ScoreModel itself.
 
 /// x · matrix[j] + bias[j]. The state is the matrix, or a tuple that starts with it. A vector right after it is the
 /// bias.

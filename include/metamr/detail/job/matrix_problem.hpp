@@ -84,6 +84,8 @@ auto score_model(const Scores& scores, [[maybe_unused]] const State& state) {
   using Pick = decltype(scores.pick);
   if constexpr (std::is_same_v<Pick, LeadingParts>) {
     return leading_parts<Scores::kind, T>(state);
+  } else if constexpr (is_instance<Pick, ScoreModel>) {
+    return scores.pick;
   } else if constexpr (std::is_invocable_v<const Pick&>) {
     return scores.pick();
   } else {
