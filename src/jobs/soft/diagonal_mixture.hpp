@@ -31,7 +31,7 @@ struct DiagonalExpectation {
     const Index k = model.matrix.rows();
     const Index d = model.matrix.columns();
     return MapReduceJob{
-        Scored{ScaledDistances{Given<S>{model}}, *this},
+        Scored{ScaledDistances{model}, *this},
         Several{Sum<double>{}, WeightSums<double>{k}, WeightedRows<double>{k, d}, WeightedSquares<double>{k, d}}};
   }
 };

@@ -58,7 +58,7 @@ struct FuzzyShares {
   auto job(const ScoreModel<S>& model) const {
     const Index k = model.matrix.rows();
     const KeyedSum<double> measured{measures ? k : 0};
-    return MapReduceJob{Scored{SquaredDistances{Given<S>{model}}, *this},
+    return MapReduceJob{Scored{SquaredDistances{model}, *this},
                         Several{Sum<double>{}, WeightSums<double>{k}, WeightedRows<double>{k, model.matrix.columns()},
                                 measured, measured}};
   }

@@ -26,14 +26,6 @@ struct Outputs {
   }
 };
 
-/// Gives a matrix map a model that stays in one place.
-template <class S>
-struct Given {
-  ScoreModel<S> model;
-
-  ScoreModel<S> operator()() const { return model; }
-};
-
 /// The exponential of scores that are at most 0, and 0 below 1e-20: a CPU is slow on the subnormal numbers that sums
 /// of such shares would meet.
 template <RowExpression Gaps>
