@@ -54,14 +54,6 @@ void tell_of_idle_options(const Level& level, const JobOptions& job, PcaSolver s
   }
 }
 
-void tell_of_rounding(const Level& level, const PcaFit& fit) {
-  const std::vector<double>& variances = fit.model.variances;
-  if (fit.solver != PcaSolver::subspace || !(variances.back() < 1e-11 * variances.front())) return;
-  notice(level,
-         "subspace iteration cannot resolve variances below about 1e-11 of the largest: lower -k, scale the "
-         "columns, or use --solver covariance on dense rows");
-}
-
 void tell_of_unused_components(const Level& level, const NmfModel& model) {
   Index unused = 0;
   for (auto row = model.components.begin(); row != model.components.end(); row += model.columns) {
@@ -80,9 +72,9 @@ void run(const Level& level, const PcaCommand& command) {
     RoundLog log{level, job};
     const PcaFit fit = fit_pca(level, input.training, begin_fit(level, job, log, command.pca));
     facts.if_slow = "raise --tol";
+    facts.if_stalled = "scale the huge columns or remove fill values, whose rounding hides the last components";
     const auto summarise = [&](Summary& summary) {
       tell_of_idle_options(level, job, fit.solver);
-      tell_of_rounding(level, fit);
       summary.set("solver", fit.solver == PcaSolver::covariance ? "covariance" : "subspace");
       summary.set("variances", fit.model.variances);
       summary.say("variances", listed(fit.model.variances));

@@ -277,5 +277,69 @@ TEST_CASE("pca resolves small variances beside a huge column, and ignores a row 
   CHECK(relative_error(fit_pca(cluster(), tame.spread(), {.k = 2}).model.variances, without.variances) < 1e-12);
 }
 
+/// The variances beyond those of some huge columns, which are the ones of what those columns leave unexplained.
+std::vector<double> variances_beside(Table<double> table, const std::vector<Index>& huge, Index k) {
+  const auto remove = [&](const std::vector<double>& direction) {
+    const double squares = std::inner_product(direction.begin(), direction.end(), direction.begin(), 0.0);
+    for (Index c = 0; c < table.columns; ++c) {
+      double along = 0;
+      for (Index i = 0; i < table.rows; ++i) along += direction[i] * table.at(i, c) / squares;
+      for (Index i = 0; i < table.rows; ++i) table.at(i, c) -= along * direction[i];
+    }
+  };
+  remove(std::vector<double>(table.rows, 1));
+  for (const Index c : huge) {
+    std::vector<double> column(table.rows);
+    for (Index i = 0; i < table.rows; ++i) column[i] = table.at(i, c);
+    remove(column);
+    for (Index i = 0; i < table.rows; ++i) table.at(i, c) = 0;
+  }
+  return fit_pca(cluster(), table.spread(), {.k = k, .solver = PcaSolver::covariance}).model.variances;
+}
+
+TEST_CASE("both of pca's solvers resolve the variances beside Unix times and a fill value", "[known]") {
+  const auto [has_times, has_fill] = GENERATE(std::pair{true, false}, std::pair{false, true}, std::pair{true, true});
+  auto table = fading_columns(50, 60);
+  std::vector<Index> huge;
+  if (has_fill) table.at(17, huge.emplace_back(41)) = 9.96921e36;
+  if (has_times) huge.push_back(7);
+  for (Index i = 0; has_times && i < table.rows; ++i) table.at(i, 7) = 1.7e9 + 3e7 * random_uniform(8, i);
+  const std::vector<double> expected = variances_beside(table, huge, 3);
+
+  const Index k = std::ssize(huge) + 3;
+  for (const PcaFit& fit :
+       {fit_pca(cluster(), table.spread(), {.k = k}), fit_pca(cluster(), sparse_form(table).spread(), {.k = k}),
+        fit_pca(cluster(), table.spread(), {.k = k, .solver = PcaSolver::covariance})}) {
+    CHECK(fit.report.converged());
+    CHECK(fit.report.rounds < 30);
+    for (Index j = 0; j < 3; ++j) {
+      double squares = 0;
+      for (Index i = 0; i < table.rows; ++i) squares += std::pow(score_by_hand(table, fit.model, i, k - 3 + j), 2);
+      CHECK_THAT(fit.model.variances[k - 3 + j], WithinRel(expected[j], 1e-10));
+      CHECK_THAT(squares / 49, WithinRel(expected[j], 1e-10));
+    }
+  }
+}
+
+TEST_CASE("pca resolves the gap between two huge columns, and stalls where rounding hides it", "[known]") {
+  auto table = fading_columns(200, 5);
+  auto turned = table;
+  for (Index i = 0; i < table.rows; ++i) {
+    const double duration = std::floor(10 * random_uniform(9, i));
+    table.at(i, 1) = std::floor(1.7e9 * random_uniform(8, i));
+    table.at(i, 3) = table.at(i, 1) + duration;
+    turned.at(i, 1) = (table.at(i, 1) + table.at(i, 3)) / std::sqrt(2.0);
+    turned.at(i, 3) = duration / std::sqrt(2.0);
+  }
+  const std::vector<double> expected = variances_beside(turned, {1}, 2);
+  const PcaFit fit = fit_pca(cluster(), table.spread(), {.k = 3});
+  CHECK(fit.report.converged());
+  for (const Index j : {0, 1}) CHECK_THAT(fit.model.variances[1 + j], WithinRel(expected[j], 1e-6));
+
+  table = fading_columns(200, 5);
+  table.at(17, 1) = table.at(17, 3) = 9.96921e36;
+  CHECK(fit_pca(cluster(), table.spread(), {.k = 5}).report.reason == StopReason::stalled);
+}
+
 }  // namespace
 }  // namespace test

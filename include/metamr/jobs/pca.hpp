@@ -56,7 +56,7 @@ struct PcaScore {
 struct PcaFit {
   PcaModel model{};
   double explained = 0;                     ///< as in PcaScore
-  PcaSolver solver = PcaSolver::automatic;  ///< the one that ran
+  PcaSolver solver = PcaSolver::automatic;  ///< the one that gave the model
   Report report{};                          ///< its objective is the sum of the variances
 };
 

@@ -39,6 +39,16 @@ void with_workspace(const char* name, const Routine& routine) {
   check(info, name);
 }
 
+/// The swaps of rows that elimination makes. After them, reflectors keep the digits of small rows beside large ones.
+std::vector<int> pivot_rows(const double* a, int rows, int columns) {
+  std::vector<double> copy(a, a + Index{rows} * columns);
+  std::vector<int> pivots(columns);
+  int info = 0;
+  LAPACK_dgetrf(&rows, &columns, copy.data(), &rows, pivots.data(), &info);
+  check(std::min(info, 0), "dgetrf");
+  return pivots;
+}
+
 // An OpenBLAS with threads of its own does not follow OpenMP's count.
 const auto get_blas_threads = reinterpret_cast<int (*)()>(dlsym(RTLD_DEFAULT, "openblas_get_num_threads"));
 const auto set_blas_threads = reinterpret_cast<void (*)(int)>(dlsym(RTLD_DEFAULT, "openblas_set_num_threads"));
@@ -185,35 +195,44 @@ Eigenpairs largest_eigenpairs(Matrix a, Index count) {
 }
 
 Eigenpairs largest_graded_eigenpairs(Matrix a, Index count) {
-  const int n = narrow(a.rows());
-  std::vector<double> scales(a.rows());
-  for (Index j = 0; j < n; ++j) {
-    scales[j] = std::sqrt(std::max(a(j, j), 0.0));
-    for (Index i = 0; i <= j; ++i) a(i, j) = scales[i] > 0 && scales[j] > 0 ? a(i, j) / scales[i] / scales[j] : 0;
-  }
-  std::vector<int> order(a.rows());
-  std::vector<double> work(2 * a.rows());
-  const double default_tolerance = -1;
-  int rank = 0;
-  int info = 0;
-  LAPACK_dpstrf("U", &n, a.data(), &n, order.data(), &rank, &default_tolerance, work.data(), &info);
-  check(std::min(info, 0), "dpstrf");
+  Eigenpairs pairs = largest_eigenpairs(a, count);
+  const double least = resolved_share * pairs.values[0];
+  const Index found = std::ranges::count_if(pairs.values, [&](double value) { return value >= least; });
+  if (found == count || !(least > 0)) return pairs;
 
-  // The matrix is root × rootᵀ.
-  Matrix root{n, n};
+  // A product with the matrix gives the small entries of the vectors found their digits, so that the rest of an
+  // orthonormal basis has no rounding of the large values in it. That rest holds the smaller ones.
+  const Index n = a.rows();
+  const Index left = n - found;
   for (Index j = 0; j < n; ++j) {
-    for (Index i = 0; i < std::min<Index>(j + 1, rank); ++i) root(order[j] - 1, i) = a(i, j) * scales[order[j] - 1];
+    for (Index i = 0; i < j; ++i) a(j, i) = a(i, j);
   }
-  const Svd parts = svd(std::move(root));
-  Eigenpairs pairs{std::vector<double>(count), {n, count}};
-  for (Index j = 0; j < count; ++j) pairs.values[j] = parts.values[j] * parts.values[j];
-  std::copy_n(parts.u.data(), n * count, pairs.vectors.data());
+  Matrix basis{n, n};
+  multiply<double>({pairs.vectors.data()}, {a.data()}, n, 0, {basis.data(), found, n});
+  orthonormalise(basis.data(), n, n);
+  const double* const rest = &basis(0, found);
+  Matrix products{n, left};
+  multiply<double>({rest}, {a.data()}, n, 0, {products.data(), left, n});
+  a = {left, left};
+  multiply<double>({rest}, {products.data(), true}, n, 0, {a.data(), left, left});
+  products = {0, 0};
+
+  const Eigenpairs smaller = largest_graded_eigenpairs(std::move(a), count - found);
+  for (Index j = found; j < count; ++j) pairs.values[j] = std::min(smaller.values[j - found], pairs.values[j - 1]);
+  std::copy_n(basis.data(), n * found, pairs.vectors.data());
+  multiply<double>({smaller.vectors.data()}, {rest}, left, 0, {&pairs.vectors(0, found), count - found, n});
   return pairs;
 }
 
 Matrix orthonormalise(double* a, Index rows, Index columns) {
   const int m = narrow(rows);
   const int n = narrow(columns);
+  const std::vector<int> pivots = pivot_rows(a, m, n);
+  const auto swap_rows = [&](int direction) {
+    const int first = 1;
+    LAPACK_dlaswp(&n, a, &m, &first, &n, pivots.data(), &direction);
+  };
+  swap_rows(1);
   std::vector<double> scales(columns);
   with_workspace("dgeqrf", [&](double* work, const int* size, int* info) {
     LAPACK_dgeqrf(&m, &n, a, &m, scales.data(), work, size, info);
@@ -223,6 +242,7 @@ Matrix orthonormalise(double* a, Index rows, Index columns) {
   with_workspace("dorgqr", [&](double* work, const int* size, int* info) {
     LAPACK_dorgqr(&m, &n, &n, a, &m, scales.data(), work, size, info);
   });
+  swap_rows(-1);
   return r;
 }
 

@@ -100,11 +100,15 @@ struct Eigenpairs {
 /// Of the symmetric matrix whose upper triangle is given.
 Eigenpairs largest_eigenpairs(Matrix a, Index count);
 
-/// The same for a positive semi-definite matrix whose diagonal spans many orders of magnitude. It is slower, but
-/// resolves values down to about 1e-30 of the largest, not 1e-16.
+/// Those are accurate down to this share of the largest.
+inline constexpr double resolved_share = 1e-6;
+
+/// The same for a positive semi-definite matrix whose diagonal may span any orders of magnitude. It solves again for
+/// the values below that share, and so keeps their digits.
 Eigenpairs largest_graded_eigenpairs(Matrix a, Index count);
 
 /// Replaces a matrix of any rank, and no more columns than rows, with the Q of its QR factorisation. Returns R.
+/// Rows may differ in scale by any factor.
 Matrix orthonormalise(double* a, Index rows, Index columns);
 
 /// The shortest x that meets the first `rank` equations of a·x = b, which must be independent. Columns of any scales

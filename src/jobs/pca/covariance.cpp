@@ -6,6 +6,7 @@
 #include "jobs/linear/design.hpp"
 #include "jobs/linear/statistics.hpp"
 #include "jobs/pca/solvers.hpp"
+#include "jobs/residuals.hpp"
 #include "metamr/core/collectives.hpp"
 #include "metamr/jobs/column_moments.hpp"
 
@@ -55,12 +56,30 @@ algebra::Matrix measure_covariance(const Level& level, const Rows<T>& rows, PcaM
   return covariance;
 }
 
+/// Rounding in a huge column's covariances is harmless only if components of its own size hold that column whole. They
+/// do not where it nearly repeats another, as the starts and ends of events do.
+bool is_resolved(const PcaModel& model, const std::vector<double>& column_variances) {
+  constexpr double kept_share = 1e-9;  // of a column's variance, which its rounding leaves six digits
+  const double least = std::max(model.variances.back(), detail::least_above_zero(column_variances));
+  for (Index c = 0; c < model.columns; ++c) {
+    const double kept = kept_share * column_variances[c];
+    if (kept <= least) continue;
+    double outside = 1;
+    for (Index j = 0; j < model.k() && model.variances[j] >= kept; ++j) {
+      outside -= std::pow(model.components[j * model.columns + c], 2);
+    }
+    if (outside > 1e-12 && outside * kept > least) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 template <class T>
 PcaFit solve_by_covariance(const Level& level, const Rows<T>& rows, Index k) {
   const Index d = rows.x.columns();
   PcaFit fit{.model = {.columns = d, .mean = linear::estimate_means(level, rows)},
+             .solver = PcaSolver::covariance,
              .report = {.reason = StopReason::converged, .rounds = 1}};
   PcaModel& model = fit.model;
   bool is_accurate = false;
@@ -74,12 +93,14 @@ PcaFit solve_by_covariance(const Level& level, const Rows<T>& rows, Index k) {
   // Ranks on unlike processors could choose different vectors for equal variances.
   if (level.rank() == 0) {
     const algebra::BlasThreads blas{d <= few_columns ? 1 : level.threads()};
-    algebra::Eigenpairs top = algebra::largest_eigenpairs(covariance, k);
-    if (top.values.back() < 1e-6 * top.values.front())
-      top = algebra::largest_graded_eigenpairs(std::move(covariance), k);
+    std::vector<double> diagonal(d);
+    for (Index c = 0; c < d; ++c) diagonal[c] = covariance(c, c);
+    algebra::Eigenpairs top = algebra::largest_graded_eigenpairs(std::move(covariance), k);
     model.components.assign(top.vectors.data(), top.vectors.data() + k * d);
     model.variances = std::move(top.values);
+    if (!is_resolved(model, diagonal)) fit.report.reason = StopReason::stalled;
   }
+  broadcast(level, fit.report.reason);
   broadcast(level, model.components);
   broadcast(level, model.variances);
   return fit;

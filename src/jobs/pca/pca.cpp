@@ -43,26 +43,20 @@ PcaFit solve_pca(const Level& level, const Rows<T, Matrix>& rows, Index count, c
   check_agreement(level, settings);
   const double row_bytes = static_cast<double>(d) * sizeof(double);
 
-  PcaFit fit;
-  if (solver == PcaSolver::subspace) {
-    const Index width = subspace_width(options.k, d);
-    const double copies = (level.rank() == 0 ? 10 : 5) + (level.space() == Space::host ? level.threads() : 0);
-    detail::require_bytes(level, copies * static_cast<double>(width) * row_bytes, "the subspace's tables", "lower k");
-    Checkpoint checkpoint = detail::open_checkpoint(level, rows, 0, options.checkpoint, settings);
-    ColumnMoments moments = column_moments(level, rows);
-    const double squares = moments.weight * std::accumulate(moments.variance.begin(), moments.variance.end(), 0.0);
-    PcaModel model{.columns = d,
-                   .mean = std::move(moments.mean),
-                   .total_variance = squares / pca::degrees_of_freedom(moments.weight),
-                   .weight = moments.weight};
-    fit = pca::iterate_subspace(level, rows, std::move(model), width, options, checkpoint);
-  } else if constexpr (!is_sparse) {
-    const Checkpoint refuses_any_file{level, options.checkpoint, settings, {}};
-    detail::require_bytes(level, 5 * static_cast<double>(d) * row_bytes, "the covariance", "use the subspace solver");
-    fit = pca::solve_by_covariance(level, rows, options.k);
+  if constexpr (!is_sparse) {
+    if (solver == PcaSolver::covariance) {
+      const Checkpoint refuses_any_file{level, options.checkpoint, settings, {}};
+      detail::require_bytes(level, 5 * static_cast<double>(d) * row_bytes, "the covariance", "use the subspace solver");
+      if (PcaFit fit = pca::solve_by_covariance(level, rows, options.k); fit.report.converged()) return fit;
+    }
   }
-  fit.solver = solver;
-  return fit;
+  const Index width = subspace_width(options.k, d);
+  const double copies = (level.rank() == 0 ? 11 : 5) + (level.space() == Space::host ? level.threads() : 0);
+  detail::require_bytes(level, copies * static_cast<double>(width) * row_bytes, "the subspace's tables", "lower k");
+  Checkpoint checkpoint = solver == PcaSolver::subspace
+                              ? detail::open_checkpoint(level, rows, 0, options.checkpoint, settings)
+                              : Checkpoint{};
+  return pca::iterate_subspace(level, rows, width, options, checkpoint);
 }
 
 /// Makes each component's greatest entry positive. Of those that are equal but for rounding, the first counts.
@@ -84,7 +78,9 @@ template <class T, class Matrix>
 double project_checked(const Level& level, const PcaModel& model, const Rows<T, Matrix>& rows, double* out) {
   check_model(model);
   detail::check_count(rows.x.columns(), model.columns, "feature columns");
-  const double squares = pca::project(level, rows, model, out);
+  const MatrixBuffer<double> components{level, model.k(), model.columns, model.components};
+  const Buffer<double> mean{level, model.mean};
+  const double squares = pca::project(level, rows, components, mean.view(), out);
   if (!std::isfinite(squares)) detail::explain_bad_sum(level, rows);
   return squares;
 }
@@ -140,7 +136,7 @@ PcaScore score(const Level& level, const PcaModel& model, const Dataset<T, Matri
     double left = all - kept;
     if (detail::needs_residuals(level, rows, left, all, model.k())) {
       Buffer<double> scores{level, rows.size() * model.k(), Allocation::uninitialised};
-      pca::project(level, rows, model, scores.data());
+      project_checked(level, model, rows, scores.data());
       left = detail::measure_residuals(level, rows, scores.view(), model.components, model.mean);
     }
     return PcaScore{share_of(kept, all), std::sqrt(std::max(left, 0.0))};

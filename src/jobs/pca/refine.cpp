@@ -6,10 +6,13 @@
 #include <utility>
 
 #include "jobs/algebra/dense.hpp"
+#include "jobs/residuals.hpp"
 #include "metamr/core/random.hpp"
 
 namespace metamr::pca {
 namespace {
+
+constexpr double some_roundings = 1e-14;
 
 /// Row j of the result is the sum of `rows`, weighted by column j of the square matrix.
 std::vector<double> combine(const algebra::Matrix& weights, const std::vector<double>& rows) {
@@ -30,14 +33,25 @@ algebra::Matrix inverse_of_triangle(const algebra::Matrix& r) {
 /// Chebyshev's recurrence keeps the variances from 0 to this edge small, while those above it grow. It parts close ones
 /// far sooner than plain powers do, but not one on the edge from 0. An edge of 0 gives plain powers.
 double chebyshev_edge(const std::vector<double>& variances, Index k, Index round) {
-  const bool is_useful = round > 2 && variances.back() > 1e-10 * variances.front();
+  const bool is_useful = round > 2 && variances.back() > 1e-10 * variances[k - 1];
   return is_useful ? std::min(variances.back(), 0.98 * variances[k - 1]) : 0;
 }
 
 }  // namespace
 
-Refiner::Refiner(PcaModel& model, Index k, Index width, bool rows_are_sparse) : model_(model), k_(k), width_(width) {
-  if (rows_are_sparse) offset_ = algebra::norm(model.mean.data(), model.columns);
+Refiner::Refiner(PcaModel& model, const std::vector<double>& column_variances, bool rows_are_sparse, Index width,
+                 const PcaOptions& options)
+    : model_(model),
+      k_(options.k),
+      width_(width),
+      tolerance_(*options.loop.tolerance),
+      sizes_(column_variances.size()),
+      least_spread_(std::sqrt(detail::least_above_zero(column_variances))) {
+  // Sparse rows are centred only after their products are summed.
+  for (Index c = 0; c < model.columns; ++c) {
+    sizes_[c] = std::sqrt(column_variances[c]) + (rows_are_sparse ? 1 : some_roundings) * std::fabs(model.mean[c]);
+  }
+  least_size_ = detail::least_above_zero(sizes_);
 }
 
 std::vector<double> Refiner::start(std::uint64_t seed) {
@@ -56,22 +70,15 @@ Progress Refiner::advance(const std::vector<double>& basis, std::vector<double>&
   // Rayleigh-Ritz: the best vectors v within the subspace, and their products C·v with the covariance.
   algebra::Matrix within{width_, width_};
   algebra::multiply<double>({basis.data()}, {totals.data(), true}, d, 0, {within.data(), width_, width_});
-  const auto [variances, turn] = algebra::largest_eigenpairs(std::move(within), width_);
+  const auto [variances, turn] = algebra::largest_graded_eigenpairs(std::move(within), width_);
   const std::vector<double> v = combine(turn, basis);
   std::vector<double> next = combine(turn, totals);
   model_.components.assign(v.begin(), v.begin() + k_ * d);
   model_.variances.assign(variances.begin(), variances.begin() + k_);
+  const Progress progress = judge(v, next, variances);
 
-  Progress progress{.change = 0, .objective = std::accumulate(variances.begin(), variances.begin() + k_, 0.0)};
-  const double rounding = noise(std::max(variances[0], 0.0));
-  std::vector<double> residual(d);
-  for (Index j = 0; j < k_; ++j) {
-    for (Index c = 0; c < d; ++c) residual[c] = next[j * d + c] - variances[j] * v[j * d + c];
-    const double excess = algebra::norm(residual.data(), d) - rounding;
-    if (excess > 0) progress.change = std::max(progress.change, excess / std::max(variances[j], excess));
-  }
-
-  const double edge = chebyshev_edge(variances, k_, round);
+  const bool has_full_rank = variances.back() > std::pow(100 * blur(&v[(width_ - 1) * d], 0), 2);
+  const double edge = has_full_rank ? chebyshev_edge(variances, k_, round) : 0;
   const std::vector<double> before = previous_.empty() ? std::vector<double>(v.size()) : combine(turn, previous_);
   for (std::size_t i = 0; i < next.size(); ++i) next[i] -= edge / 2 * (v[i] + edge / 8 * before[i]);
   const algebra::Matrix r = algebra::orthonormalise(next.data(), d, width_);
@@ -86,10 +93,33 @@ void Refiner::keep_in(Checkpoint& checkpoint) {
   checkpoint.keep("previous", previous_);
 }
 
-double Refiner::noise(double top) const {
-  constexpr double some_roundings = 1e-14;
-  const double reach = some_roundings * (std::sqrt(model_.total_variance + top) + offset_);
-  return reach * (std::sqrt(top) + reach);
+double Refiner::blur(const double* v, double variance) const {
+  double squares = 0;
+  for (Index c = 0; c < model_.columns; ++c) squares += (sizes_[c] * v[c]) * (sizes_[c] * v[c]);
+  return some_roundings * (std::sqrt(squares) + std::sqrt(variance) + least_size_);
+}
+
+// Rounding is allowed for column by column, so that a huge column's does not excuse a residual in the others.
+Progress Refiner::judge(const std::vector<double>& v, const std::vector<double>& products,
+                        const std::vector<double>& variances) const {
+  const Index d = model_.columns;
+  Progress progress{.change = 0, .objective = std::accumulate(variances.begin(), variances.begin() + k_, 0.0)};
+  bool is_lost = false;
+  std::vector<double> residual(d);
+  for (Index j = 0; j < k_; ++j) {
+    const double variance = std::max(variances[j], 0.0);
+    const double noise = blur(&v[j * d], variance);
+    for (Index c = 0; c < d; ++c) {
+      residual[c] = std::max(std::fabs(products[j * d + c] - variances[j] * v[j * d + c]) - noise * sizes_[c], 0.0);
+    }
+    const double excess = algebra::norm(residual.data(), d) -
+                          some_roundings * std::min(std::fabs(variances[0]), variance / algebra::resolved_share);
+    if (excess > 0) progress.change = std::max(progress.change, excess / std::max(variance, excess));
+    is_lost = is_lost || (least_spread_ > 0 && noise > 1e-4 * std::max(std::sqrt(variance), least_spread_));
+  }
+  progress.stalled = is_lost && progress.change <= tolerance_;
+  if (progress.stalled) progress.change = unsettled;
+  return progress;
 }
 
 }  // namespace metamr::pca

@@ -11,8 +11,9 @@ namespace metamr::pca {
 /// The update of subspace iteration, on one rank's host. A basis is width × columns, with orthonormal rows.
 class Refiner {
  public:
-  /// It keeps the best k components so far in `model`, which has its moments and outlives it.
-  Refiner(PcaModel& model, Index k, Index width, bool rows_are_sparse);
+  /// It keeps the best k components so far in `model`, which has its mean and weight, and outlives it.
+  Refiner(PcaModel& model, const std::vector<double>& column_variances, bool rows_are_sparse, Index width,
+          const PcaOptions& options);
 
   /// A random basis.
   std::vector<double> start(std::uint64_t seed);
@@ -23,13 +24,20 @@ class Refiner {
   void keep_in(Checkpoint& checkpoint);
 
  private:
-  /// The part of a residual that rounding may have left, when the largest variance is `top`.
-  double noise(double top) const;
+  /// What rounding may have added to a score along `v`.
+  double blur(const double* v, double variance) const;
+
+  /// Of the first k vectors, given their products with the covariance.
+  Progress judge(const std::vector<double>& v, const std::vector<double>& products,
+                 const std::vector<double>& variances) const;
 
   PcaModel& model_;
   Index k_;
   Index width_;
-  double offset_ = 0;             ///< the length of the mean, if the products subtract it only after they have summed
+  double tolerance_;
+  std::vector<double> sizes_;  ///< of each column's terms in the products
+  double least_size_ = 0;      ///< like the next, of those above 0
+  double least_spread_ = 0;
   std::vector<double> previous_;  ///< the last basis, under the map that made the present one orthonormal
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "jobs/rows_variant.hpp"
+#include "metamr/core/matrix_buffer.hpp"
 #include "metamr/jobs/pca.hpp"
 
 // The passes of PCA. All are collective, and take rows without targets. A solver leaves the components' signs open.
@@ -14,15 +15,17 @@ inline double degrees_of_freedom(double weight) {
   return weight - 1;
 }
 
+/// Stalls where the rounding of the covariance may hide a wanted component.
 template <class T>
 PcaFit solve_by_covariance(const Level& level, const Rows<T>& rows, Index k);
 
-/// `model` has all but its components and variances. The subspace has `width` dimensions, of which k are wanted.
-PcaFit iterate_subspace(const Level& level, const detail::RowsVariant& rows, PcaModel model, Index width,
-                        const PcaOptions& options, Checkpoint& checkpoint);
+/// The subspace has `width` dimensions, of which k are wanted.
+PcaFit iterate_subspace(const Level& level, const detail::RowsVariant& rows, Index width, const PcaOptions& options,
+                        Checkpoint& checkpoint);
 
-/// Writes this rank's scores to `out`, in the level's memory, unless that is null. Returns the weighted sum of all
-/// ranks' squared scores.
-double project(const Level& level, const detail::RowsVariant& rows, const PcaModel& model, double* out);
+/// Writes the scores of this rank's rows to `out`, unless that is null. It is in the level's memory, like the mean,
+/// which may be empty. Returns the weighted sum of all ranks' squared scores.
+double project(const Level& level, const detail::RowsVariant& rows, const MatrixBuffer<double>& components,
+               View<const double> mean, double* out);
 
 }  // namespace metamr::pca

@@ -1,4 +1,5 @@
 #include <cstdint>
+#include <numeric>
 #include <utility>
 #include <vector>
 
@@ -6,32 +7,29 @@
 #include "jobs/pca/refine.hpp"
 #include "jobs/pca/solvers.hpp"
 #include "metamr/core/collectives.hpp"
+#include "metamr/jobs/column_moments.hpp"
 
 namespace metamr::pca {
 namespace {
-
-/// Scores and totals are of x − mean.
-struct AboutMean {
-  View<const double> mean;
-
-  ScoreModel<double> operator()(MatrixView<const double> basis) const { return {.matrix = basis, .origin = mean}; }
-};
 
 /// A row's scores are its weights, so the totals are basis × covariance, but for a factor.
 struct Project {
   bool emits = true;
   double* out = nullptr;  ///< gets the scores, unless it is null
+  Index first_position = 0;
 
   METAMR_HD void operator()(auto& team, const auto& row, const auto& scores) const {
     if (emits) team.emit(row.weight * scores);
-    if (out != nullptr) team.assign(View<double>{out + row.position * scores.size(), scores.size()}, scores);
+    const Index k = scores.size();
+    if (out != nullptr) team.assign(View<double>{out + (row.position - first_position) * k, k}, scores);
     team.emit(part<0>, row.weight * team.sum(square(scores)));
   }
 };
 
-auto projection_job(const Project& map, Index width, const Buffer<double>& mean) {
-  return MapReduceJob{Scored{Dots{AboutMean{mean.view()}}, map},
-                      Several{Sum<double>{}, WeightedRows<double>{width, mean.size()}}};
+/// Scores and totals are of x − mean.
+auto projection_job(const Project& map, const MatrixBuffer<double>& basis, View<const double> mean) {
+  return MapReduceJob{Scored{Dots{ScoreModel<double>{.matrix = basis.view(), .origin = mean}}, map},
+                      Several{Sum<double>{}, WeightedRows<double>{basis.rows(), basis.columns()}}};
 }
 
 /// Totals that mixed several rounds' bases, or were rounded, would not be a product with any of them.
@@ -43,14 +41,20 @@ LoopOptions with_exact_rounds(LoopOptions loop) {
 
 }  // namespace
 
-PcaFit iterate_subspace(const Level& level, const detail::RowsVariant& rows, PcaModel model, Index width,
-                        const PcaOptions& options, Checkpoint& checkpoint) {
-  const Index d = model.columns;
+PcaFit iterate_subspace(const Level& level, const detail::RowsVariant& rows, Index width, const PcaOptions& options,
+                        Checkpoint& checkpoint) {
+  const ColumnMoments moments = std::visit([&](const auto& typed) { return column_moments(level, typed); }, rows);
+  const Index d = std::ssize(moments.mean);
+  const double squares = moments.weight * std::accumulate(moments.variance.begin(), moments.variance.end(), 0.0);
+  PcaModel model{.columns = d,
+                 .mean = moments.mean,
+                 .total_variance = squares / degrees_of_freedom(moments.weight),
+                 .weight = moments.weight};
   const bool is_sparse =
       std::holds_alternative<SparseRows<float>>(rows) || std::holds_alternative<SparseRows<double>>(rows);
   const algebra::BlasThreads blas{level.threads()};
   // Rank 0 alone refines, as ranks on unlike processors could turn the basis differently.
-  Refiner refiner{model, options.k, width, is_sparse};
+  Refiner refiner{model, moments.variance, is_sparse, width, options};
   std::vector<double> cells = level.rank() == 0 ? refiner.start(options.seed) : std::vector<double>{};
   broadcast(level, cells);
   MatrixBuffer<double> basis{level, width, d, cells};
@@ -69,19 +73,19 @@ PcaFit iterate_subspace(const Level& level, const detail::RowsVariant& rows, Pca
     return progress;
   };
   const Report report = detail::dispatch_rows(level, rows, [&](const auto& on, const auto& typed) {
-    return iterate(on, projection_job({}, width, mean), typed, basis, OnHost{update}, with_exact_rounds(options.loop),
-                   checkpoint);
+    return iterate(on, projection_job({}, basis, mean.view()), typed, basis, OnHost{update},
+                   with_exact_rounds(options.loop), checkpoint);
   });
   broadcast(level, model.components);
   broadcast(level, model.variances);
-  return {.model = std::move(model), .report = report};
+  return {.model = std::move(model), .solver = PcaSolver::subspace, .report = report};
 }
 
-double project(const Level& level, const detail::RowsVariant& rows, const PcaModel& model, double* out) {
-  const MatrixBuffer<double> components{level, model.k(), model.columns, model.components};
-  const Buffer<double> mean{level, model.mean};
+double project(const Level& level, const detail::RowsVariant& rows, const MatrixBuffer<double>& components,
+               View<const double> mean, double* out) {
   return detail::dispatch_rows(level, rows, [&](const auto& on, const auto& typed) -> double {
-    return projection_job({.emits = false, .out = out}, model.k(), mean).run(on, typed, components)[part<0>];
+    const Project map{.emits = false, .out = out, .first_position = typed.first_position};
+    return projection_job(map, components, mean).run(on, typed)[part<0>];
   });
 }
 
