@@ -98,6 +98,7 @@ void run(const Level& level, const NmfCommand& command) {
     RoundLog log{level, job};
     const NmfFit fit = fit_nmf(level, input.training, begin_fit(level, job, log, command.nmf));
     facts.if_slow = "raise --tol";
+    facts.if_stalled = "scale the huge columns or remove fill values, whose rounding hides the other columns";
     const auto summarise = [&](Summary& summary) {
       tell_of_unused_components(level, fit.model);
       summary.show("error", fit.error, 10);

@@ -271,5 +271,85 @@ TEST_CASE("nmf fits the small columns beside a huge one, and measures what it le
   CHECK(relative_error(w, expected) < 1e-4);
 }
 
+/// Of the columns but the last.
+double error_beside_last(const Table<double>& table, const NmfModel& model, const std::vector<double>& own_factors) {
+  Table<double> rest = table;
+  NmfModel others = model;
+  for (Index i = 0; i < table.rows; ++i) rest.at(i, table.columns - 1) = 0;
+  for (Index j = 1; j <= model.k(); ++j) others.components[j * table.columns - 1] = 0;
+  return judge(rest, others, own_factors).error;
+}
+
+TEMPLATE_TEST_CASE("nmf fits the other columns beside Unix times", "[known]", float, double) {
+  auto table = product_of_rank<TestType>(2, 150, 6, 0.1);
+  for (Index i = 0; i < table.rows; ++i) table.at(i, 5) = static_cast<TestType>(1.7e9 + 3e7 * random_uniform(8, i));
+  const Table<double> exact{150, 6, {table.x.begin(), table.x.end()}};
+  const Dataset<TestType> data = table.spread();
+  const NmfFit fit = fit_nmf(cluster(), data, {.k = 3, .keep_factors = true});
+  CHECK(fit.report.converged());
+  // The times and the product's two factors leave only the noise, less the part that they fit.
+  const double error = error_beside_last(exact, fit.model, fit.factors);
+  CHECK(error < 0.1 * std::sqrt(150 * 5 / 12.0));
+  if (std::is_same_v<TestType, double>) CHECK_THAT(fit.error, WithinRel(error, 1e-8));
+  CHECK_THAT(error_beside_last(exact, fit.model, predict(cluster(), fit.model, data)), WithinRel(error, 1e-5));
+}
+
+TEST_CASE("nmf's exact rounds take any rows, resume, and stall where rounding hides columns") {
+  auto table = product_of_rank(2, 40, 6, 0.1);
+  for (Index i = 0; i < table.rows; ++i) table.at(i, 5) = 1.7e9 + 3e7 * random_uniform(8, i);
+  for (Index i = 0; i < table.rows; ++i) table.weights.push_back(static_cast<double>(i % 3));
+  const NmfFit unbroken = fit_nmf(cluster(), table.spread(), {.k = 2});
+  CHECK(unbroken.report.converged());
+  CHECK_THAT(fit_nmf(cluster(), sparse_form(table).spread(), {.k = 2}).error, WithinRel(unbroken.error, 1e-5));
+  {
+    const Budget budget{1000};
+    CHECK_THAT(fit_nmf(cluster(), table.spread(), {.k = 2}).error, WithinRel(unbroken.error, 1e-5));
+  }
+  const Folder folder;
+  const Index rounds = unbroken.report.rounds - 2;
+  CHECK(!fit_nmf(cluster(), table.spread(), {.loop = {.rounds = rounds}, .checkpoint = folder.resuming()})
+             .report.converged());
+  const NmfFit resumed = fit_nmf(cluster(), table.spread(), {.checkpoint = folder.resuming()});
+  CHECK(resumed.report.resumed_rounds == rounds);
+  CHECK(resumed.model.components == unbroken.model.components);
+
+  for (Index i = 0; i < table.rows; ++i) table.at(i, 5) *= 1e9;
+  CHECK(fit_nmf(cluster(), table.spread(), {.k = 3}).report.reason == StopReason::stalled);
+}
+
+TEST_CASE("nmf predicts the best factors for components that differ only beside a huge column", "[known]") {
+  const NmfModel model{4, {1, 0, 0, 1e9, 0, 1, 0, 1e9, 0, 0, 1, 1e9}};
+  // The huge column fixes the sum of a row's factor, which is then its nearest point on a simplex.
+  const Table<double> table{3, 4, {0.5, 0.25, 0.25, 1e9, 1, 0.5, 0, 1e9, 3, 0, 1, 4.3e9}, std::vector<double>(3)};
+  const std::vector<double> expected{0.5, 0.25, 0.25, 0.75, 0.25, 0, 3.1, 0.1, 1.1};
+  CHECK(relative_error(all_factors(predict(cluster(), model, table.spread()), 3, 3), expected) < 1e-6);
+  CHECK(relative_error(all_factors(predict(cluster(), model, sparse_form(table).spread()), 3, 3), expected) < 1e-6);
+  CHECK_THAT(score(cluster(), model, table.spread()).error, WithinRel(std::sqrt(0.125 + 0.03), 1e-5));
+}
+
+TEST_CASE("nmf predicts the best factors for many components, which may be dependent or zeros") {
+  const Index k = GENERATE(9, 130);
+  const auto table = product_of_rank(3, 7, 6, 0.5);
+  NmfModel model{6, product_of_rank(0, k, 6, 1).x, GENERATE(0.0, 0.01)};
+  std::copy_n(model.components.begin(), 6, model.components.begin() + 12);
+  std::fill_n(model.components.begin() + 6, 6, 0);
+  CHECK(judge(table, model, predict(cluster(), model, table.spread())).w_gradient < 1e-12);
+}
+
+TEMPLATE_TEST_CASE("nmf's sweeps take any k, and report their fall", "[known]", float, double) {
+  const Index k = GENERATE(1, 5, 12, 16, 19, 70);
+  const auto table = product_of_rank<TestType>(0, 90, 80, 1);
+  std::vector<RoundEnd> ends;
+  NmfOptions options{.k = k, .keep_factors = true, .loop = {.rounds = 4, .tolerance = -1}};
+  options.loop.on_round = [&](const RoundEnd& end) { ends.push_back(end); };
+  const NmfFit fit = fit_nmf(cluster(), table.spread(), options);
+  for (std::size_t i = 1; i < ends.size(); ++i) {
+    CHECK_THAT(ends[i].objective * (1 + ends[i].change), WithinRel(ends[i - 1].objective, 1e-4));
+    CHECK(ends[i].change > 0);
+  }
+  const Table<double> exact{90, 80, {table.x.begin(), table.x.end()}};
+  CHECK_THAT(fit.error, WithinRel(judge(exact, fit.model, fit.factors).error, 1e-5));
+}
+
 }  // namespace
 }  // namespace test

@@ -2,7 +2,6 @@
 
 #include <tuple>
 
-#include "jobs/nmf/free_entries.hpp"
 #include "jobs/nmf/passes.hpp"
 #include "metamr/core/job.hpp"
 
@@ -18,6 +17,10 @@ struct Quadratic {
   Buffer<S> bias;          ///< −l1
   MatrixBuffer<S> gram;    ///< H·Hᵀ + l2·I
   Buffer<S> rates;         ///< the relaxation over gram's diagonal
+
+  /// All zeros. The map has `width` scores.
+  Quadratic(const Level& level, Index k, Index width, Index columns)
+      : matrix(level, width, columns), bias(level, width), gram(level, k, k), rates(level, k) {}
 
   auto parts() { return std::tie(matrix, bias, gram, rates); }
   auto view() const { return Tuple{matrix.view(), bias.view(), gram.view(), rates.view()}; }
@@ -53,43 +56,27 @@ METAMR_INLINE double sweep(auto& team, View<S> w, View<const S> scores, MatrixVi
 /// Coordinate descent on a row's factor w, which is its state. Emits w, and by how much the row's loss fell.
 ///
 /// For rows with weights the matrix ends in k rows of zeros, and the map emits w and last weight × w, as Σ weight × w⊗x
-/// and Σ weight × w⊗w are then both among the totals. A map that `solves` has 2k such rows, and works in their weights.
+/// and Σ weight × w⊗w are then both among the totals.
 struct Sweep {
   static constexpr Gives gives = Gives::totals;
 
-  int most_sweeps = 1;
-  bool solves = false;  ///< in double: follows each sweep with `solve_free_entries`
-
-  /// Of its scores and weights.
-  Index width(Index k, bool rows_have_weights) const { return solves ? 3 * k : rows_have_weights ? 2 * k : k; }
+  int k;
+  int sweeps = 1;
 
   template <class T, class Features, class S>
   METAMR_HD void operator()(auto& team, const Row<T, Features>& row, const ScoreRow<S>& scores,
                             const auto& model) const {
-    const View<const S> rates = model[Part<3>{}];
-    const Index k = rates.size();
     const View<T> own{row.template state<T>(), k};
     const View<S> weights = team.weights();
     const View<S> w = weights.slice({0, k});
     team.assign(w, own);
     double fall = 0;
-    for (int count = 1;; ++count) {
-      double gain = sweep<S>(team, w, scores, model[Part<2>{}], rates);
-      if constexpr (std::is_same_v<S, double>) {
-        if (solves)
-          gain += solve_free_entries(team, w, scores.slice({0, k}), model[Part<2>{}], rates, weights.slice({k, 2 * k}));
-      }
-      fall += gain;
-      if (count == most_sweeps || gain <= 1e-20 * team.sum(w * scores.slice({0, k}))) break;
-    }
+    for (int count = 0; count < sweeps; ++count) fall += sweep<S>(team, w, scores, model[Part<2>{}], model[Part<3>{}]);
     team.assign(own, w);
     if (weights.size() > k) team.assign(weights.slice({weights.size() - k, k}), row.weight * w);
     team.emit(part<0>, row.weight * fall);
   }
 };
-
-/// Finds each row's best factor.
-inline constexpr Sweep exact_sweep{.most_sweeps = 100, .solves = true};
 
 inline auto sweep_job(Sweep map, Index width, Index columns) {
   return MapReduceJob{Scored{Dots{}, map}, Several{Sum<double>{}, WeightedRows<double>{width, columns},
@@ -104,12 +91,11 @@ struct Sums {
   View<const double> of_columns;   ///< of W
 
   template <class Reduce>
-  Sums(const Totals<Reduce>& totals, Index k) {
+  static Sums of(const Totals<Reduce>& totals, Index k) {
     const Extent weighted{totals.matrix(Part<1>{}).rows() - k, k};
-    fall = totals.matrix(Part<0>{}).data();
-    cross = totals.matrix(Part<1>{}).slice(weighted);
-    gram = totals.matrix(Part<2>{}).slice(weighted).slice_columns({0, k});
-    of_columns = totals.matrix(Part<3>{})[0].slice(weighted);
+    return {totals.matrix(Part<0>{}).data(), totals.matrix(Part<1>{}).slice(weighted),
+            totals.matrix(Part<2>{}).slice(weighted).slice_columns({0, k}),
+            totals.matrix(Part<3>{})[0].slice(weighted)};
   }
 };
 

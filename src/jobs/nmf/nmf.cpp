@@ -44,7 +44,7 @@ void check_range(const nmf::Survey& data, double cells) {
 template <class T, class Matrix>
 void require_room(const Level& level, const Dataset<T, Matrix>& data, const nmf::Problem& problem, double tables) {
   const double cell = (level.space() == Space::host ? sizeof(T) : 0) + (problem.keeps_factors ? sizeof(T) + 8 : 0);
-  const double width = 3 * static_cast<double>(problem.k);  // of an exact pass
+  const double width = static_cast<double>(problem.k) * (problem.data.has_weights ? 2 : 1);
   const double table = width * (static_cast<double>(data.columns()) + width) * sizeof(double);
   const double copies = tables + (level.space() == Space::host ? level.threads() : 0);
   detail::require_bytes(level, cell * static_cast<double>(data.local_rows() * problem.k) + copies * table,
@@ -70,7 +70,7 @@ std::pair<std::vector<double>, NmfScore> apply_components(const Level& level, co
                                model.k(),
                                {penalty_over(static_cast<double>(model.columns), model.l1, model.l2), {}},
                                keeps_factors};
-    require_room(level, data, problem, 5);
+    require_room(level, data, problem, 8);
     nmf::Factors factors = nmf::solve_rows(level, problem, model.components);
     return std::pair{std::move(factors.w), score_of(problem, factors)};
   });
@@ -104,7 +104,7 @@ NmfFit fit_nmf(const Level& level, const Dataset<T, Matrix>& data, const NmfOpti
     const nmf::Penalties penalties{penalty_over(columns, options.l1, options.l2),
                                    penalty_over(sums.weight, h_l1, h_l2)};
     const nmf::Problem problem{rows, data.rows(), sums, options.k, penalties, options.keep_factors};
-    require_room(level, data, problem, options.loop.in_blocks() || !options.loop.is_exact() ? 16 : 10);
+    require_room(level, data, problem, options.loop.in_blocks() || !options.loop.is_exact() ? 20 : 14);
 
     Checkpoint checkpoint = detail::open_checkpoint(level, rows, 0, options.checkpoint, settings);
     return detail::best_of_restarts(

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "jobs/algebra/dense.hpp"
+#include "jobs/nmf/exact.hpp"
 #include "jobs/nmf/review.hpp"
 #include "jobs/residuals.hpp"
 #include "jobs/restarts.hpp"
@@ -36,6 +37,14 @@ struct Transpose {
     const Index column = cell % from.columns();
     to[column][row] = static_cast<To>(from[row][column]);
   }
+};
+
+template <class T>
+struct StoreFactors {
+  const double* from;
+  T* to;
+
+  METAMR_HD void operator()(Index i) const { to[i] = static_cast<T>(from[i]); }
 };
 
 /// Uniform values of this mean, which depend on the rows' global indices.
@@ -69,7 +78,8 @@ double eighth_power(double value) {
   return value;
 }
 
-Index width_of(const Problem& problem, Sweep map) { return map.width(problem.k, problem.data.has_weights); }
+/// Of the scores and weights of the rows' Sweep.
+Index width_of(const Problem& problem) { return problem.data.has_weights ? 2 * problem.k : problem.k; }
 
 /// Whether a sweep's fall may be under a thousandth of what is left: that share is the least eigenvalue of the
 /// components' cosines.
@@ -85,63 +95,66 @@ bool are_nearly_dependent(MatrixView<const double> gram) {
   return !algebra::cholesky(cosines);
 }
 
-/// That of the rows of W, for an H and its Gram matrix on the host.
+/// That of the rows of W, for an H on the host.
 template <class Score, Space S>
-Quadratic<Score> quadratic_for(const LevelIn<S>& level, const Problem& problem, Sweep map, const std::vector<double>& h,
-                               const std::vector<double>& gram, const double* scales) {
+Quadratic<Score> quadratic_for(const LevelIn<S>& level, const Problem& problem, const Components& components) {
   const Index k = problem.k;
-  const Index width = width_of(problem, map);
-  const Index d = std::ssize(h) / k;
-  std::vector<Score> matrix(h.begin(), h.end());
-  matrix.resize(width * d);
-  Quadratic<Score> quadratic{{level, width, d, matrix}, {level, width}, {level, k, k}, {level, k}};
+  const std::vector<double>& h = components.h;
+  Quadratic<Score> quadratic{level, k, width_of(problem), std::ssize(h) / k};
+  quadratic.matrix.storage().assign(std::vector<Score>(h.begin(), h.end()));
+  const std::vector<double> gram = gram_of(level, h, k);
   const MatrixBuffer<double> on_level{level, k, k, gram};
+  const Buffer<double> scales{level, components.scales};
   const double largest = std::ranges::max(gram);
   for_each(level, k * k,
-           SetQuadratic<Score>{on_level.view(), problem.penalties.w, scales, 1,
+           SetQuadratic<Score>{on_level.view(), problem.penalties.w, scales.data(), 1,
                                no_curvature * (largest > 0 ? largest : 1), quadratic.view()});
   level.fence();
   return quadratic;
 }
 
-/// A last pass, in double, that sweeps W and measures the result. `h` and `w` are as the sweeps see them: see Review.
+/// The totals of W in double and on the host, after so many sweeps.
 template <Space S, class T, class Matrix>
-Factors finish(const LevelIn<S>& level, const Problem& problem, const Rows<T, Matrix>& rows, PerRecord<T>& w,
-               std::vector<double> h, const std::vector<double>& scales, Sweep map) {
-  const Index k = problem.k;
-  const Index d = rows.x.columns();
-  const std::vector<double> gram = gram_of(level, h, k);
-  const Buffer<double> on_level{level, scales};
-  const auto quadratic = quadratic_for<double>(level, problem, map, h, gram, on_level.data());
-  const auto result = sweep_job(map, width_of(problem, map), d).run(level, w.attach(rows), quadratic);
-  const Sums sums{result.totals(), k};
+auto sum_factors(const LevelIn<S>& level, const Problem& problem, const Rows<T, Matrix>& rows, PerRecord<T>& w,
+                 const Quadratic<double>& quadratic, int sweeps) {
+  const Sweep map{static_cast<int>(problem.k), sweeps};
+  return sweep_job(map, width_of(problem), rows.x.columns()).run(level, w.attach(rows), quadratic);
+}
 
-  Factors factors{.squared_error = problem.data.squares};
-  const algebra::BlasThreads blas{level.threads()};
-  factors.are_nearly_dependent = are_nearly_dependent({gram.data(), k, k}) || are_nearly_dependent(sums.gram);
-  broadcast(level, factors.are_nearly_dependent);
-  const std::vector<double> swept_h = h;
+/// Measures a fit by the totals of its W.
+template <class T>
+Factors finish(const Level& level, const Problem& problem, PerRecord<T>& w, Components components, const Sums& sums) {
+  const Index k = problem.k;
+  const Index d = sums.cross.columns();
+  Factors factors{.h = std::move(components.h), .squared_error = problem.data.squares};
+  const MatrixView<double> h{factors.h.data(), k, d};
+  const std::vector<double> gram = gram_of(level, factors.h, k);
   for (Index j = 0; j < k; ++j) {
-    const View<double> component{h.data() + j * d, d};
     factors.squared_error += std::inner_product(sums.gram[j].begin(), sums.gram[j].end(), &gram[j * k], 0.0) -
-                             2 * std::inner_product(component.begin(), component.end(), sums.cross[j].begin(), 0.0);
-    const double scale = scales[j];
-    for (double& value : component) value /= scale;
-    factors.penalty += problem.penalties.w.of(sums.of_columns[j] * scale, sums.gram[j][j] * scale * scale) +
-                       problem.penalties.h.of(std::accumulate(component.begin(), component.end(), 0.0),
-                                              gram[j * k + j] / (scale * scale));
+                             2 * std::inner_product(h[j].begin(), h[j].end(), sums.cross[j].begin(), 0.0);
   }
   if (!std::isfinite(factors.squared_error)) detail::fail("the rows' factors are too large for their type");
   if (detail::needs_residuals(level, problem.rows, factors.squared_error, problem.data.squares, k)) {
     const std::vector<T> own = w.values().to_vector();
     const Buffer<double> in_double{level, std::vector<double>{own.begin(), own.end()}};
-    factors.squared_error = detail::measure_residuals(level, problem.rows, in_double.view(), swept_h, {});
+    factors.squared_error = detail::measure_residuals(level, problem.rows, in_double.view(), factors.h, {});
   }
   factors.squared_error = std::max(factors.squared_error, 0.0);
-  factors.h = std::move(h);
+
+  const std::vector<double>& scales = components.scales;
+  for (Index j = 0; j < k; ++j) {
+    const double scale = scales[j];
+    for (double& value : h[j]) value /= scale;
+    factors.penalty +=
+        problem.penalties.w.of(sums.of_columns[j] * scale, sums.gram[j][j] * scale * scale) +
+        problem.penalties.h.of(std::accumulate(h[j].begin(), h[j].end(), 0.0), gram[j * k + j] / (scale * scale));
+  }
   if (!problem.keeps_factors) return factors;
-  factors.w.reserve(w.values().size());
-  for (const T value : w.values().to_vector()) factors.w.push_back(value * scales[factors.w.size() % k]);
+  const std::vector<T> own = w.values().to_vector();
+  factors.w.assign(own.begin(), own.end());
+  for (Index first = 0; first < std::ssize(own); first += k) {
+    for (Index j = 0; j < k; ++j) factors.w[first + j] *= scales[j];
+  }
   return factors;
 }
 
@@ -149,14 +162,17 @@ Factors finish(const LevelIn<S>& level, const Problem& problem, const Rows<T, Ma
 template <Space S>
 class ColumnSweep {
  public:
-  ColumnSweep(const LevelIn<S>& level, Index k, Index columns, Sweep map)
+  ColumnSweep(const LevelIn<S>& level, Index k, Index columns, int sweeps)
       : leaf_(level.local()),
         k_(k),
-        width_(map.width(k, false)),
-        job_(sweep_job(map, width_, k_)),
-        scores_(leaf_, columns, k_),
-        h_(leaf_, columns, k_),
-        quadratic_{{leaf_, width_, k_, identity(width_, k_)}, {leaf_, width_}, {leaf_, k_, k_}, {leaf_, k_}} {}
+        sweeps_(sweeps),
+        scores_(leaf_, columns, k),
+        h_(leaf_, columns, k),
+        quadratic_(leaf_, k, k, k) {
+    std::vector<double> identity(k * k);
+    for (Index j = 0; j < k; ++j) identity[j * k + j] = 1;
+    quadratic_.matrix.storage().assign(identity);
+  }
 
   /// Hᵀ.
   Buffer<double>& values() { return h_.values(); }
@@ -168,20 +184,14 @@ class ColumnSweep {
     for_each(leaf_, k_ * k_, set);
     for_each(leaf_, k_ * scores_.rows(), Transpose<double>{cross, scores_.view()});
     const Rows<double> columns = Rows<double>{.x = scores_.view(), .y = {}}.without_targets();
-    return job_.accumulate(leaf_, h_.attach(columns), quadratic_);
+    const Sweep map{.k = static_cast<int>(k_), .sweeps = sweeps_};
+    return sweep_job(map, k_, k_).accumulate(leaf_, h_.attach(columns), quadratic_);
   }
 
  private:
-  static std::vector<double> identity(Index rows, Index k) {
-    std::vector<double> cells(rows * k);
-    for (Index j = 0; j < k; ++j) cells[j * k + j] = 1;
-    return cells;
-  }
-
   LevelIn<S> leaf_;
   Index k_;
-  Index width_;
-  decltype(sweep_job({}, 1, 1)) job_;
+  int sweeps_;
   MatrixBuffer<double> scores_;
   PerRecord<double> h_;
   Quadratic<double> quadratic_;
@@ -206,67 +216,125 @@ std::vector<double> transposed(const std::vector<double>& cells, Index rows) {
   return result;
 }
 
-/// A fit between its loops, with W and H as the sweeps see them.
-template <class T>
-struct Iterate {
-  PerRecord<T> w;
-  std::vector<double> h;
-  std::vector<double> scales;
-  double least_curvature;  ///< for each row or column that is summed
-};
-
-/// One loop, with scores of the type Score. If it `solves`, each half of a round finds the best factor for the other.
-template <class Score, Space S, class T, class Matrix>
-Report alternate(const LevelIn<S>& level, const Problem& problem, const Rows<T, Matrix>& rows, Iterate<T>& fit,
-                 bool solves, const LoopOptions& loop, Checkpoint& checkpoint) {
+/// The rounds of sweeps. `usual` is the size of an entry of either factor at the start.
+template <Space S, class T, class Matrix>
+Report alternate(const LevelIn<S>& level, const Problem& problem, const Rows<T, Matrix>& rows, PerRecord<T>& w,
+                 Components& components, double usual, const LoopOptions& loop, Checkpoint& checkpoint) {
   const Index k = problem.k;
   const Index d = rows.x.columns();
   const Survey& data = problem.data;
   const double cells = data.weight * static_cast<double>(d);
-  // With scores in double, all that a W of floats adds is its own rounding.
-  const double of_sums = static_cast<double>(k) * std::pow(8 * std::numeric_limits<Score>::epsilon(), 2);
-  const double rounding = std::max(of_sums, std::pow(std::numeric_limits<T>::epsilon(), 2)) * data.squares / 2;
-  const double least_share = solves ? 1e-10 : 1e-6;  // as an exact fit's objective may fall for ever
-  const auto relaxation = [&](Index round) { return solves ? 1 : relaxation_in(round); };
-  const Sweep on_rows = solves ? exact_sweep : Sweep{};
+  const double rounding =
+      static_cast<double>(k) * std::pow(8 * std::numeric_limits<T>::epsilon(), 2) * data.squares / 2;
+  const double least_curvature = no_curvature * (usual > 0 ? usual * usual : 1);  // for each row or column summed
+
   // Further sweeps save rounds, and cost little beside a pass over many more rows.
-  const Sweep on_columns = solves ? exact_sweep : Sweep{static_cast<int>(std::clamp<Index>(problem.count / d, 3, 9))};
+  ColumnSweep<S> columns{level, k, d, static_cast<int>(std::clamp<Index>(problem.count / d, 3, 9))};
+  columns.values().assign(transposed(components.h, k));
+  MatrixBuffer<double> scales{level, 2, k, components.scales};
+  Quadratic<T> quadratic = quadratic_for<T>(level, problem, components);
+  Buffer<Progress> progress{level, 1, Allocation::scratch};
+  checkpoint.keep_per_record("factors", w.values(), rows.holding(), k);
 
-  ColumnSweep<S> columns{level, k, d, on_columns};
-  columns.values().assign(transposed(fit.h, k));
-  MatrixBuffer<double> scales{level, 2, k, fit.scales};
-  Quadratic<Score> quadratic =
-      quadratic_for<Score>(level, problem, on_rows, fit.h, gram_of(level, fit.h, k), scales.view()[0].data());
-  checkpoint.keep_per_record("factors", fit.w.values(), rows.holding(), k);
-
+  // All of it is queued behind the map, and the host waits once.
   const auto update = [&](const auto& total, auto& /*state*/, const Round& round) {
-    const Sums of_w{total.totals(), k};
+    const Sums of_w = Sums::of(total.totals(), k);
     const auto swept = columns.run(of_w.cross, {of_w.gram,
                                                 problem.penalties.h,
                                                 scales.view()[1].data(),
-                                                relaxation(round.number),
-                                                fit.least_curvature * data.weight,
+                                                relaxation_in(round.number),
+                                                least_curvature * data.weight,
                                                 {}});
-    const Sums of_h{swept.totals(), k};
-    const Review review{of_w, of_h, problem.penalties, data, cells, rounding, *loop.tolerance, least_share};
-    const Progress progress = run_update(level.local(), review, swept, scales, round);
-    for_each(level, k * d, Transpose<Score>{columns.view(), quadratic.matrix.view()});
+    const Sums of_h = Sums::of(swept.totals(), k);
+    const Review review{of_w,  of_h,     scales.view(),   problem.penalties,
+                        cells, rounding, *loop.tolerance, least_share * data.squares / 2,
+                        round};
+    as_team(level.local(), std::min<Index>(k * k, 2048), ReviewSweeps{review, data.squares, progress.data()});
+    for_each(level, k * d, Transpose<T>{columns.view(), quadratic.matrix.view()});
     for_each(level, k * k,
-             SetQuadratic<Score>{of_h.gram, problem.penalties.w, scales.view()[0].data(), relaxation(round.number + 1),
-                                 fit.least_curvature * static_cast<double>(d), quadratic.view()});
-    level.fence();
-    return progress;
+             SetQuadratic<T>{of_h.gram, problem.penalties.w, scales.view()[0].data(), relaxation_in(round.number + 1),
+                             least_curvature * static_cast<double>(d), quadratic.view()});
+    return progress.to_vector().front();
   };
-  State<Score> state{quadratic, columns.values(), scales};
-  const Report report = iterate(level, sweep_job(on_rows, width_of(problem, on_rows), d), fit.w.attach(rows), state,
-                                OnHost{update}, loop, checkpoint);
+  State<T> state{quadratic, columns.values(), scales};
+  const auto job = sweep_job({static_cast<int>(k)}, width_of(problem), d);
+  const Report report = iterate(level, job, w.attach(rows), state, OnHost{update}, loop, checkpoint);
 
   // Ranks with other counts of threads may differ by rounding.
-  fit.h = transposed(columns.values().to_vector(), d);
-  fit.scales = scales.to_vector();
-  broadcast(level, fit.h);
-  broadcast(level, fit.scales);
+  components = {transposed(columns.values().to_vector(), d), scales.to_vector()};
+  broadcast(level, components.h);
+  broadcast(level, components.scales);
   return report;
+}
+
+/// Gives each row its best factor, and counts the rows.
+template <class T>
+auto solve_job(const RowProblems& problems, PerRecord<T>& w, Index first_position) {
+  constexpr Index most_cells = Index{1} << 22;
+  const Index k = problems.basis.rows();
+  const auto solve = [&problems, k, first_position, all = w.values().data()](const auto& tile, const auto& /*basis*/) {
+    const Buffer<double> best = problems.solve(tile.level(), tile.records());
+    T* const own = all + (tile.records().first_position - first_position) * k;
+    for_each(tile.level(), best.size(), StoreFactors<T>{best.data(), own});
+    tile.emit(tile.records().size());
+  };
+  return MapReduceJob{Tiled{solve, {.rows = most_cells / k + 1}}, Sum<Index>{}};
+}
+
+template <Space S, class T, class Matrix>
+Factors finish_exactly(const LevelIn<S>& level, const Problem& problem, const Rows<T, Matrix>& rows, PerRecord<T>& w,
+                       Components components) {
+  const Index d = rows.x.columns();
+  RowProblems problems{level, problem.k, d};
+  problems.set(level, components, problem.penalties.w);
+  solve_job(problems, w, rows.first_position).run(level, rows, problems.basis);
+  const auto sums = sum_factors(level, problem, rows, w, {level, problem.k, width_of(problem), d}, 0);
+  return finish(level, problem, w, std::move(components), Sums::of(sums.totals(), problem.k));
+}
+
+/// The rounds that find the best W for H and the best H for W. All rows stay where they are, and count in each round.
+template <Space S, class T, class Matrix>
+Report alternate_exactly(const LevelIn<S>& level, const Problem& problem, const Rows<T, Matrix>& rows, PerRecord<T>& w,
+                         Components& components, LoopOptions loop, Checkpoint& checkpoint) {
+  loop.sync = Bsp{};
+  loop.exchange = {};
+  loop.migration = Migration::off;
+  const Index d = rows.x.columns();
+  const ColumnSolver columns{problem, squares_of_columns(level, problem.rows), std::numeric_limits<T>::epsilon(),
+                             *loop.tolerance, level.threads()};
+  const Quadratic<double> unused{level, problem.k, width_of(problem), d};
+  RowProblems problems{level, problem.k, d};
+  problems.set(level, components, problem.penalties.w);
+  checkpoint.keep("components", components.h);
+  checkpoint.keep("scales", components.scales);
+  checkpoint.keep("system", problems.system);
+
+  const auto update = [&](const auto& /*count*/, auto& /*basis*/, const Round& round) {
+    const auto sums = sum_factors(level, problem, rows, w, unused, 0);
+    Progress progress;
+    if (level.rank() == 0) progress = columns.advance(Sums::of(sums.totals(), problem.k), components, round);
+    broadcast(level, progress);
+    problems.set(level, components, problem.penalties.w);
+    return progress;
+  };
+  const Report report = iterate(level, solve_job(problems, w, rows.first_position), rows, problems.basis,
+                                OnHost{update}, loop, checkpoint);
+  broadcast(level, components.h);
+  broadcast(level, components.scales);
+  return report;
+}
+
+/// Collective. Whether sweeps that have stopped moving may be far from an optimum: their steps are tiny where
+/// components are nearly dependent, and they do not judge errors that are large only beside the smallest column.
+bool may_have_stopped_short(const Level& level, const Problem& problem, const Factors& factors, const Sums& of_w) {
+  const Index k = problem.k;
+  const std::vector<double> gram = gram_of(level, factors.h, k);
+  const algebra::BlasThreads blas{level.threads()};
+  bool are_dependent =
+      level.rank() == 0 && (are_nearly_dependent({gram.data(), k, k}) || are_nearly_dependent(of_w.gram));
+  broadcast(level, are_dependent);
+  if (are_dependent || factors.squared_error >= least_share * problem.data.squares) return are_dependent;
+  return factors.squared_error > least_share * detail::least_above_zero(squares_of_columns(level, problem.rows));
 }
 
 template <Space S, class T, class Matrix>
@@ -276,23 +344,23 @@ Factors factorise_on(const LevelIn<S>& level, const Problem& problem, const Rows
   const Index d = rows.x.columns();
   const double cells = problem.data.weight * static_cast<double>(d);
   const double usual = std::sqrt(problem.data.sum / cells / static_cast<double>(k));  // W·H then has the data's mean
-  Iterate<T> fit{{level, rows.size(), k},
-                 std::vector<double>(k * d),
-                 std::vector<double>(2 * k, 1),
-                 no_curvature * (usual > 0 ? usual * usual : 1)};
-  for_each(level, rows.size() * k,
-           DrawFactors<T>{random_bits(seed, 0), usual, rows.holding(), k, fit.w.values().data()});
+  PerRecord<T> w{level, rows.size(), k};
+  for_each(level, rows.size() * k, DrawFactors<T>{random_bits(seed, 0), usual, rows.holding(), k, w.values().data()});
   // Each component starts with a few large entries, which sets it far apart from the others.
-  for (Index i = 0; i < k * d; ++i)
-    fit.h[i] = usual * (0.01 + 9 * eighth_power(random_uniform(random_bits(seed, 1), i)));
+  Components components{std::vector<double>(k * d), std::vector<double>(2 * k, 1)};
+  for (Index i = 0; i < k * d; ++i) {
+    components.h[i] = usual * (0.01 + 9 * eighth_power(random_uniform(random_bits(seed, 1), i)));
+  }
 
   smooth::LoopSeries series{loop};
-  series.add(alternate<T>(level, problem, rows, fit, false, series.next(), checkpoint));
-  Factors factors = finish(level, problem, rows, fit.w, fit.h, fit.scales, Sweep{});
-  if (series.report().converged() && factors.are_nearly_dependent) {
+  series.add(alternate(level, problem, rows, w, components, usual, series.next(), checkpoint));
+  const auto totals = sum_factors(level, problem, rows, w, quadratic_for<double>(level, problem, components), 1);
+  const Sums sums = Sums::of(totals.totals(), k);
+  Factors factors = finish(level, problem, w, components, sums);
+  if (series.report().converged() && may_have_stopped_short(level, problem, factors, sums)) {
     checkpoint.stage(detail::later_stage(restart, 1));
-    series.add(alternate<double>(level, problem, rows, fit, true, series.next(), checkpoint));
-    factors = finish(level, problem, rows, fit.w, fit.h, fit.scales, exact_sweep);
+    series.add(alternate_exactly(level, problem, rows, w, components, series.next(), checkpoint));
+    factors = finish_exactly(level, problem, rows, w, std::move(components));
   }
   factors.report = series.report();
   return factors;
@@ -310,7 +378,7 @@ Factors factorise(const Level& level, const Problem& problem, Index restart, std
 Factors solve_rows(const Level& level, const Problem& problem, const std::vector<double>& h) {
   return detail::dispatch_rows(level, problem.rows, [&](const auto& on, const auto& rows) {
     PerRecord<typename std::remove_cvref_t<decltype(rows)>::value_type> w{on, rows.size(), problem.k};
-    return finish(on, problem, rows, w, h, std::vector<double>(problem.k, 1), exact_sweep);
+    return finish_exactly(on, problem, rows, w, {h, std::vector<double>(2 * problem.k, 1)});
   });
 }
 

@@ -50,8 +50,7 @@ struct Factors {
   std::vector<double> w{};  ///< this rank's rows, if they are kept
   std::vector<double> h{};
   double squared_error = 0;
-  double penalty = 0;                 ///< on both
-  bool are_nearly_dependent = false;  ///< the components of either factor
+  double penalty = 0;  ///< on both
   Report report{};
 };
 
