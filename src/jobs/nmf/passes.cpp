@@ -24,6 +24,9 @@ namespace {
 /// valleys of NMF in fewer rounds. Beyond 1.5, too many overshoot into 0.
 double relaxation_in(Index round) { return std::min(0.9 + static_cast<double>(round) / 10, 1.5); }
 
+/// The same for all of a round's sweeps of a column of H together, which end close to its best.
+double overshoot_in(Index round) { return std::min(0.9 + static_cast<double>(round) / 10, 1.7); }
+
 /// Beside a usual curvature, what counts as none.
 constexpr double no_curvature = 1e-12;
 
@@ -179,12 +182,12 @@ class ColumnSweep {
   MatrixView<const double> view() { return {values().data(), scores_.rows(), k_}; }
 
   /// Queues the sweeps, and returns their totals. `set` lacks only its destination.
-  auto run(MatrixView<const double> cross, SetQuadratic<double> set) {
+  auto run(MatrixView<const double> cross, SetQuadratic<double> set, double overshoot) {
     set.to = quadratic_.view();
     for_each(leaf_, k_ * k_, set);
     for_each(leaf_, k_ * scores_.rows(), Transpose<double>{cross, scores_.view()});
     const Rows<double> columns = Rows<double>{.x = scores_.view(), .y = {}}.without_targets();
-    const Sweep map{.k = static_cast<int>(k_), .sweeps = sweeps_};
+    const Sweep map{.k = static_cast<int>(k_), .sweeps = sweeps_, .relaxation = overshoot};
     return sweep_job(map, k_, k_).accumulate(leaf_, h_.attach(columns), quadratic_);
   }
 
@@ -227,6 +230,8 @@ Report alternate(const LevelIn<S>& level, const Problem& problem, const Rows<T, 
   const double rounding =
       static_cast<double>(k) * std::pow(8 * std::numeric_limits<T>::epsilon(), 2) * data.squares / 2;
   const double least_curvature = no_curvature * (usual > 0 ? usual * usual : 1);  // for each row or column summed
+  const float unit =
+      std::is_same_v<T, float> && data.squares > 0 ? static_cast<float>(std::sqrt(cells / data.squares)) : 1;
 
   // Further sweeps save rounds, and cost little beside a pass over many more rows.
   ColumnSweep<S> columns{level, k, d, static_cast<int>(std::clamp<Index>(problem.count / d, 3, 9))};
@@ -239,12 +244,14 @@ Report alternate(const LevelIn<S>& level, const Problem& problem, const Rows<T, 
   // All of it is queued behind the map, and the host waits once.
   const auto update = [&](const auto& total, auto& /*state*/, const Round& round) {
     const Sums of_w = Sums::of(total.totals(), k);
-    const auto swept = columns.run(of_w.cross, {of_w.gram,
-                                                problem.penalties.h,
-                                                scales.view()[1].data(),
-                                                relaxation_in(round.number),
-                                                least_curvature * data.weight,
-                                                {}});
+    const auto swept = columns.run(of_w.cross,
+                                   {of_w.gram,
+                                    problem.penalties.h,
+                                    scales.view()[1].data(),
+                                    relaxation_in(round.number),
+                                    least_curvature * data.weight,
+                                    {}},
+                                   overshoot_in(round.number));
     const Sums of_h = Sums::of(swept.totals(), k);
     const Review review{of_w,  of_h,     scales.view(),   problem.penalties,
                         cells, rounding, *loop.tolerance, least_share * data.squares / 2,
@@ -257,7 +264,7 @@ Report alternate(const LevelIn<S>& level, const Problem& problem, const Rows<T, 
     return progress.to_vector().front();
   };
   State<T> state{quadratic, columns.values(), scales};
-  const auto job = sweep_job({static_cast<int>(k)}, width_of(problem), d);
+  const auto job = sweep_job({static_cast<int>(k), 1, unit, 1.0 / unit}, width_of(problem), d);
   const Report report = iterate(level, job, w.attach(rows), state, OnHost{update}, loop, checkpoint);
 
   // Ranks with other counts of threads may differ by rounding.
