@@ -39,6 +39,16 @@ void with_workspace(const char* name, const Routine& routine) {
   check(info, name);
 }
 
+/// The swaps of rows that elimination makes. After them, reflectors keep the digits of small rows beside large ones.
+std::vector<int> pivot_rows(const double* a, int rows, int columns) {
+  std::vector<double> copy(a, a + Index{rows} * columns);
+  std::vector<int> pivots(columns);
+  int info = 0;
+  LAPACK_dgetrf(&rows, &columns, copy.data(), &rows, pivots.data(), &info);
+  check(std::min(info, 0), "dgetrf");
+  return pivots;
+}
+
 // An OpenBLAS with threads of its own does not follow OpenMP's count.
 const auto get_blas_threads = reinterpret_cast<int (*)()>(dlsym(RTLD_DEFAULT, "openblas_get_num_threads"));
 const auto set_blas_threads = reinterpret_cast<void (*)(int)>(dlsym(RTLD_DEFAULT, "openblas_set_num_threads"));
@@ -176,21 +186,100 @@ Svd svd(Matrix a) {
   return result;
 }
 
+namespace {
+
+/// A symmetric tridiagonal matrix whose eigenvalues lie between −1 and 1.
+struct Tridiagonal {
+  std::vector<double> diagonal;
+  std::vector<double> beside;  ///< as long, with a last 0
+
+  /// The largest eigenvalues, rising. LAPACK bisects for one after another, and waits for each division.
+  std::vector<double> bisect(Index count) const {
+    const Index n = std::ssize(diagonal);
+    std::vector<double> values(count);
+    std::vector<double> pivots(count);
+    std::vector<double> below(count);
+    for (int digit = 1; digit <= std::numeric_limits<double>::digits + 1; ++digit) {
+      std::ranges::fill(pivots, 1.0);
+      std::ranges::fill(below, 0.0);
+      for (Index i = 0; i < n; ++i) {
+        const double own = diagonal[i];
+        const double square = i > 0 ? beside[i - 1] * beside[i - 1] : 0;
+        METAMR_VECTOR_LOOP
+        for (Index j = 0; j < count; ++j) {
+          pivots[j] = own - values[j] - square / pivots[j];
+          below[j] += std::copysign(0.5, -pivots[j]) + 0.5;
+        }
+      }
+      const double step = std::ldexp(1.0, -digit);
+      for (Index j = 0; j < count; ++j) values[j] += below[j] > static_cast<double>(n - count + j) ? -step : step;
+    }
+    std::ranges::sort(values);
+    return values;
+  }
+
+  /// For a few values of a matrix that does not fall into blocks. False for others.
+  bool invert_for(Eigenpairs& pairs) const {
+    const int n = narrow(pairs.vectors.rows());
+    const int count = narrow(pairs.vectors.columns());
+    const auto is_gap = [](double value) { return !(std::fabs(value) > 1e-14); };
+    if (4 * count > n || std::any_of(beside.begin(), beside.end() - 1, is_gap)) return false;
+    pairs.values = bisect(count);
+    const std::vector<int> blocks(n, 1);
+    const std::vector<int> ends(n, n);
+    std::vector<double> work(5 * diagonal.size());
+    std::vector<int> integers(2 * diagonal.size());
+    int info = 0;
+    LAPACK_dstein(&n, diagonal.data(), beside.data(), &count, pairs.values.data(), blocks.data(), ends.data(),
+                  pairs.vectors.data(), &n, work.data(), integers.data(), &integers[n], &info);
+    return info == 0;
+  }
+
+  /// Rising. It spoils the matrix.
+  Eigenpairs largest(Index count) {
+    const int n = narrow(std::ssize(diagonal));
+    Eigenpairs pairs{{}, {n, count}};
+    if (invert_for(pairs)) return pairs;
+    const int first = n - narrow(count) + 1;
+    const int integer_count = narrow(10 * Index{n});
+    const double unused = 0;
+    std::vector<int> support(2 * diagonal.size());
+    std::vector<int> integers(integer_count);
+    int found = 0;
+    pairs.values.resize(n);
+    with_workspace("dstevr", [&](double* work, const int* size, int* info) {
+      LAPACK_dstevr("V", "I", &n, diagonal.data(), beside.data(), &unused, &unused, &first, &n, &unused, &found,
+                    pairs.values.data(), pairs.vectors.data(), &n, support.data(), work, size, integers.data(),
+                    &integer_count, info);
+    });
+    if (found != count) detail::fail("LAPACK's dstevr found ", found, " of ", count, " eigenvalues");
+    pairs.values.resize(count);
+    return pairs;
+  }
+};
+
+}  // namespace
+
 Eigenpairs largest_eigenpairs(Matrix a, Index count) {
   const int n = narrow(a.rows());
-  const int first = n - narrow(count) + 1;
-  const int integer_count = narrow(10 * a.rows());
-  const double unused = 0;
-  Eigenpairs pairs{std::vector<double>(a.rows()), {n, count}};
-  std::vector<int> support(2 * a.rows());
-  std::vector<int> integers(integer_count);
-  int found = 0;
-  with_workspace("dsyevr", [&](double* work, const int* size, int* info) {
-    LAPACK_dsyevr("V", "I", "U", &n, a.data(), &n, &unused, &unused, &first, &n, &unused, &found, pairs.values.data(),
-                  pairs.vectors.data(), &n, support.data(), work, size, integers.data(), &integer_count, info);
+  const int m = narrow(count);
+  Tridiagonal reduced{std::vector<double>(n), std::vector<double>(n)};
+  std::vector<double> scales(n);
+  with_workspace("dsytrd", [&](double* work, const int* size, int* info) {
+    LAPACK_dsytrd("U", &n, a.data(), &n, reduced.diagonal.data(), reduced.beside.data(), scales.data(), work, size,
+                  info);
   });
-  if (found != count) detail::fail("LAPACK's dsyevr found ", found, " of ", count, " eigenvalues");
-  pairs.values.resize(count);
+  double bound = std::numeric_limits<double>::min();
+  for (int i = 0; i < n; ++i)
+    bound = std::max(bound, std::fabs(reduced.diagonal[i]) + 2 * std::fabs(reduced.beside[i]));
+  bound = std::ldexp(4.0, std::ilogb(bound));
+  for (int i = 0; i < n; ++i) reduced.diagonal[i] /= bound, reduced.beside[i] /= bound;
+
+  Eigenpairs pairs = reduced.largest(count);
+  for (double& value : pairs.values) value *= bound;
+  with_workspace("dormtr", [&](double* work, const int* size, int* info) {
+    LAPACK_dormtr("L", "U", "N", &n, &m, a.data(), &n, scales.data(), pairs.vectors.data(), &n, work, size, info);
+  });
   std::ranges::reverse(pairs.values);
   for (Index j = 0; j < count / 2; ++j) {
     std::swap_ranges(&pairs.vectors(0, j), &pairs.vectors(0, j) + n, &pairs.vectors(0, count - 1 - j));
@@ -199,35 +288,44 @@ Eigenpairs largest_eigenpairs(Matrix a, Index count) {
 }
 
 Eigenpairs largest_graded_eigenpairs(Matrix a, Index count) {
-  const int n = narrow(a.rows());
-  std::vector<double> scales(a.rows());
-  for (Index j = 0; j < n; ++j) {
-    scales[j] = std::sqrt(std::max(a(j, j), 0.0));
-    for (Index i = 0; i <= j; ++i) a(i, j) = scales[i] > 0 && scales[j] > 0 ? a(i, j) / scales[i] / scales[j] : 0;
-  }
-  std::vector<int> order(a.rows());
-  std::vector<double> work(2 * a.rows());
-  const double default_tolerance = -1;
-  int rank = 0;
-  int info = 0;
-  LAPACK_dpstrf("U", &n, a.data(), &n, order.data(), &rank, &default_tolerance, work.data(), &info);
-  check(std::min(info, 0), "dpstrf");
+  Eigenpairs pairs = largest_eigenpairs(a, count);
+  const double least = resolved_share * pairs.values[0];
+  const Index found = std::ranges::count_if(pairs.values, [&](double value) { return value >= least; });
+  if (found == count || !(least > 0)) return pairs;
 
-  // The matrix is root × rootᵀ.
-  Matrix root{n, n};
+  // A product with the matrix gives the small entries of the vectors found their digits, so that the rest of an
+  // orthonormal basis has no rounding of the large values in it. That rest holds the smaller ones.
+  const Index n = a.rows();
+  const Index left = n - found;
   for (Index j = 0; j < n; ++j) {
-    for (Index i = 0; i < std::min<Index>(j + 1, rank); ++i) root(order[j] - 1, i) = a(i, j) * scales[order[j] - 1];
+    for (Index i = 0; i < j; ++i) a(j, i) = a(i, j);
   }
-  const Svd parts = svd(std::move(root));
-  Eigenpairs pairs{std::vector<double>(count), {n, count}};
-  for (Index j = 0; j < count; ++j) pairs.values[j] = parts.values[j] * parts.values[j];
-  std::copy_n(parts.u.data(), n * count, pairs.vectors.data());
+  Matrix basis{n, n};
+  multiply<double>({pairs.vectors.data()}, {a.data()}, n, 0, {basis.data(), found, n});
+  orthonormalise(basis.data(), n, n);
+  const double* const rest = &basis(0, found);
+  Matrix products{n, left};
+  multiply<double>({rest}, {a.data()}, n, 0, {products.data(), left, n});
+  a = {left, left};
+  multiply<double>({rest}, {products.data(), true}, n, 0, {a.data(), left, left});
+  products = {0, 0};
+
+  const Eigenpairs smaller = largest_graded_eigenpairs(std::move(a), count - found);
+  for (Index j = found; j < count; ++j) pairs.values[j] = std::min(smaller.values[j - found], pairs.values[j - 1]);
+  std::copy_n(basis.data(), n * found, pairs.vectors.data());
+  multiply<double>({smaller.vectors.data()}, {rest}, left, 0, {&pairs.vectors(0, found), count - found, n});
   return pairs;
 }
 
 Matrix orthonormalise(double* a, Index rows, Index columns) {
   const int m = narrow(rows);
   const int n = narrow(columns);
+  const std::vector<int> pivots = pivot_rows(a, m, n);
+  const auto swap_rows = [&](int direction) {
+    const int first = 1;
+    LAPACK_dlaswp(&n, a, &m, &first, &n, pivots.data(), &direction);
+  };
+  swap_rows(1);
   std::vector<double> scales(columns);
   with_workspace("dgeqrf", [&](double* work, const int* size, int* info) {
     LAPACK_dgeqrf(&m, &n, a, &m, scales.data(), work, size, info);
@@ -237,6 +335,7 @@ Matrix orthonormalise(double* a, Index rows, Index columns) {
   with_workspace("dorgqr", [&](double* work, const int* size, int* info) {
     LAPACK_dorgqr(&m, &n, &n, a, &m, scales.data(), work, size, info);
   });
+  swap_rows(-1);
   return r;
 }
 

@@ -28,14 +28,6 @@ struct Outputs {
   }
 };
 
-/// Gives a matrix map a model that stays in one place.
-template <class S>
-struct Given {
-  ScoreModel<S> model;
-
-  ScoreModel<S> operator()() const { return model; }
-};
-
 // Rounds in floats on a GPU are bound by their instructions. There these take the processor's own forms, which err by a
 // few roundings and have no branches.
 
