@@ -37,17 +37,20 @@ struct VectorFold {
     Index column = 0;
     if (size >= N) {
       fill(partial, [&](int i) { return static_cast<T>(row[i]); });
-      // Two chains hide the operation's latency, and short ones keep a long row's rounding small.
+      // Two chains hide the operation's latency, and short ones keep a long row's rounding small. The hint and the
+      // `do` spare a short row the setting up of loops, which would take longer than its arithmetic.
       for (column = N; column + 3 * N <= size;) {
-        const Index end = lesser(size, column + longest_piece);
+        const Index last = lesser(size, column + longest_piece) - 2 * N;
         Vector even = identities;
         Vector odd = identities;
-        for (; column + 2 * N <= end; column += 2 * N) {
+        do {
           join(op, even, row, column);
           join(op, odd, row, column + N);
-        }
+          column += 2 * N;
+        } while (column <= last);
         join(op, even, as_array(odd), 0);
         join(op, partial, as_array(even), 0);
+        if (__builtin_expect(static_cast<long>(size <= longest_piece), 1) != 0) break;
       }
       for (; column + N <= size; column += N) join(op, partial, row, column);
     }
