@@ -11,7 +11,6 @@
 #include <deque>
 #include <limits>
 #include <numeric>
-#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -106,23 +105,6 @@ class CpuBackend final : public detail::Runtime {
       if (std::ranges::any_of(cells[i], [](std::byte bits) { return bits != std::byte{}; })) positions[count++] = i;
     }
     return count;
-  }
-
-  void sort_keys(View<std::uint64_t> keys, Index* origins) override {
-    const auto tasks =
-        static_cast<int>(std::clamp<Index>(keys.size() / detail::cpu_tuning::elements_per_thread, 1, threads_));
-    std::vector<std::pair<std::uint64_t, Index>> pairs(keys.size());
-    for (Index i = 0; i < keys.size(); ++i) pairs[i] = {keys[i], i};
-    const auto start = [&](int task) {
-      return pairs.begin() + even_share(keys.size(), std::min(task, tasks), tasks).first;
-    };
-    on_threads(tasks, [&](int task) { std::sort(start(task), start(task + 1)); });
-    for (int gap = 1; gap < tasks; gap *= 2) {
-      on_threads((tasks + gap - 1) / (2 * gap), [&](int pair) {
-        std::inplace_merge(start(2 * gap * pair), start(2 * gap * pair + gap), start(2 * gap * (pair + 1)));
-      });
-    }
-    for (Index i = 0; i < keys.size(); ++i) std::tie(keys[i], origins[i]) = pairs[i];
   }
 
   void add_up(View<Index> counts) override { std::partial_sum(counts.begin(), counts.end(), counts.begin()); }

@@ -53,7 +53,6 @@ class UnusableBackend final : public detail::Runtime {
     refuse();
   }
   Index find_nonzero(MatrixView<const std::byte> /*cells*/, Index* /*positions*/) override { refuse(); }
-  void sort_keys(View<std::uint64_t> /*keys*/, Index* /*origins*/) override { refuse(); }
   void add_up(View<Index> /*counts*/) override { refuse(); }
   void fence() override { refuse(); }
   std::byte* staging(Index /*bytes*/) override { refuse(); }

@@ -44,6 +44,57 @@ TEST_CASE("pairs are joined by key in the order of their records, whatever the b
   }
 }
 
+/// One pair for each record, under one of `count` keys that are `gap` apart. A few keys get most of them.
+template <class Value>
+struct Skewed {
+  Key count;
+  Key gap;
+
+  METAMR_HD void operator()(PairsOut<Value>& out, Index record) const {
+    const std::uint64_t draw = random_bits(3, record);
+    const Key key = 5 + gap * (draw % count >> random_bits(4, record) % 12);
+    if constexpr (std::is_same_v<Value, Affine>) {
+      out.emit(key, {1 + draw % 1000, draw % 1001});
+    } else {
+      out.emit(key, static_cast<Value>(random_uniform(5, record)));
+    }
+  }
+};
+
+TEST_CASE("pairs are joined in order whether their keys are close, spaced or scattered") {
+  constexpr Index records = 100'000;
+  for (const auto& [count, gap] :
+       {std::pair<Key, Key>{1, 1}, {9000, 1}, {9000, 70}, {1 << 20, 0x9e37'79b9'7f4a'7c15}}) {
+    const Skewed<Affine> map{count, gap};
+    std::map<Key, Affine> serial;
+    for (Index record = 0; record < records; ++record) {
+      Entry<Affine> pair{};
+      PairsOut<Affine> out{&pair.key, &pair.value, 1};
+      map(out, record);
+      Affine& total = serial.emplace(pair.key, Compose{}.identity()).first->second;
+      total = Compose{}(total, pair.value);
+    }
+    const auto table = MapReduceJob{map, ByKey<Compose>{}}.run(level(), Indices{uneven_share(records)});
+    CHECK(std::ranges::is_sorted(table.to_vector(), {}, &Entry<Affine>::key));
+    CHECK(std::ranges::equal(table.gather(cluster()), serial, [](const auto& found, const auto& expected) {
+      return found.key == expected.first && found.value == expected.second;
+    }));
+  }
+}
+
+#ifndef METAMR_TEST_ON_GPU
+TEST_CASE("a key's sum on a CPU has the same bits with any threads, and however far apart the keys are", "[once]") {
+  const auto sums = [](int threads, Key gap) {
+    const MapReduceJob job{Skewed<float>{9000, gap}, ByKey<Sum<float>>{}};
+    return job.run(Cpu{{.threads = threads}}, Indices{{0, 100'000}}).storage().to_vector();
+  };
+  const std::vector<float> alone = sums(1, 1);
+  CHECK(sums(3, 1) == alone);
+  CHECK(sums(1, Key{1} << 40U) == alone);
+  CHECK(sums(4, Key{1} << 40U) == alone);
+}
+#endif
+
 struct ByColumn {
   METAMR_HD void operator()(auto& out, const Row<float>& row, float factor) const {
     for (Index c = 0; c < row.x.size(); ++c) out.emit(c, factor * row.x[c]);

@@ -18,6 +18,8 @@ namespace detail {
 /// `out` is a Destination, and is overwritten. The GPU's also has
 ///   waits_for_device(level, records, layout)                   whether a fold needs the host, and so cannot be
 ///   recorded
+/// and the CPU's
+///   combine(level, op, keys, values)                           a KeyTable of the pairs, which a GPU makes by sorting
 template <Space S>
 struct Executor {
   static_assert(never<std::integral_constant<Space, S>>,

@@ -149,8 +149,8 @@ KeyTable<Value> shuffled(const LevelIn<S>& level, const Op& op, KeyTable<Value> 
   own = {};
   shuffle(level, keys, values, sizeof(Value));
   Buffer<Key> arrived{level, keys};
-  const Buffer<std::byte> bytes{level, values};
-  return combine(level, op, arrived.view(), reinterpret_cast<const Value*>(bytes.data()));
+  Buffer<std::byte> bytes{level, values};
+  return combine(level, op, arrived.view(), reinterpret_cast<Value*>(bytes.data()));
 }
 
 }  // namespace detail

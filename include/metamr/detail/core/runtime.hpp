@@ -50,8 +50,8 @@ class Runtime : public Backend {
   /// Blocks. Lists in order the rows of `cells`, of 4 or 8 bytes, that have a bit set, and returns how many there are.
   virtual Index find_nonzero(MatrixView<const std::byte> cells, Index* positions) = 0;
 
-  /// Sorts the keys, keeping the order of equal ones, and writes where each came from.
-  virtual void sort_keys(View<std::uint64_t> keys, Index* origins) = 0;
+  /// For a GPU's pairs. Sorts the keys, keeping the order of equal ones, and writes where each came from.
+  virtual void sort_keys(View<std::uint64_t> /*keys*/, Index* /*origins*/) { fail("only a GPU sorts keys"); }
 
   /// Adds to each count all those before it.
   virtual void add_up(View<Index> counts) = 0;

@@ -12,6 +12,7 @@
 #include "metamr/core/threads.hpp"
 #include "metamr/core/vector_width.hpp"
 #include "metamr/detail/cpu/chains.hpp"
+#include "metamr/detail/cpu/combine.hpp"
 #include "metamr/detail/cpu/lanes.hpp"
 #include "metamr/detail/cpu/large_table.hpp"
 #include "metamr/detail/cpu/matrix_map.hpp"
@@ -96,6 +97,11 @@ struct Executor<Space::host> {
   static void fold_matrix(const HostLevel& level, const Map& map, const Records& records, const State& state,
                           const Layout<Reduce>& layout, Destination out) {
     run_matrix_map(level, map, records, state, layout, out.table);
+  }
+
+  template <class Op, class Value>
+  static KeyTable<Value> combine(const HostLevel& level, const Op& op, View<Key> keys, Value* values) {
+    return combine_on_host(level, op, keys, values);
   }
 
   /// Calls `work(worker level, its records, its accumulator)` on each thread, and joins the results in order.

@@ -9,7 +9,7 @@
 #include "metamr/core/executor.hpp"
 #include "metamr/core/key_table.hpp"
 
-// Joins the values of equal keys, in the order that they are given.
+// Joins the values of equal keys, in the order that they are given. A GPU sorts them, and a CPU has cpu/combine.hpp.
 
 namespace metamr::detail {
 
@@ -60,11 +60,9 @@ Buffer<Value> picked(const LevelIn<S>& level, const Value* from, const Index* po
   return values;
 }
 
-/// Local and blocking. It reorders the keys.
-template <Space S, class Op, class Value = typename Op::value_type>
-KeyTable<Value> combine(const LevelIn<S>& level, const Op& op, View<Key> keys, const Value* values) {
+template <Space S, class Op, class Value>
+KeyTable<Value> combine_by_sorting(const LevelIn<S>& level, const Op& op, View<Key> keys, const Value* values) {
   const Index count = keys.size();
-  if (count == 0) return {};
   Buffer<Index> positions{level, count, Allocation::scratch};
   runtime_of(level).sort_keys(keys, positions.data());
   Buffer<Value> sorted = picked(level, values, positions.data(), count, Allocation::scratch);
@@ -81,6 +79,17 @@ KeyTable<Value> combine(const LevelIn<S>& level, const Op& op, View<Key> keys, c
                         picked<Value>(level, sorted.data(), positions.data(), heads, Allocation::uninitialised)};
   level.fence();
   return table;
+}
+
+/// Local and blocking. It may overwrite the pairs.
+template <Space S, class Op, class Value = typename Op::value_type>
+KeyTable<Value> combine(const LevelIn<S>& level, const Op& op, View<Key> keys, Value* values) {
+  if (keys.size() == 0) return {};
+  if constexpr (S == Space::host) {
+    return Executor<S>::combine(level, op, keys, values);
+  } else {
+    return combine_by_sorting(level, op, keys, values);
+  }
 }
 
 /// The same for tables, one after another.
