@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <functional>
 
 #include "iterate/context.hpp"
@@ -20,7 +21,8 @@ class Replay {
     if (!is_possible_) return false;
     const Index done = loop_.status.rounds;
     const Index graphs_left =
-        std::min(loop_.limits.rounds - done, loop_.checkpointer.rounds_to_save()) / rounds_in_graph;
+        std::min({loop_.limits.rounds - done, loop_.checkpointer.rounds_to_save(), rounds_to_clock()}) /
+        rounds_in_graph;
     // Recording costs about as much as running the rounds, so it waits until the loop has shown that it is long.
     if (done - loop_.resumed_rounds < 4 || graphs_left < (graph_ ? 1 : 2)) return false;
     if (!graph_) graph_ = runtime_of(loop_.level).record([this] { queue_rounds(); });
@@ -37,6 +39,16 @@ class Replay {
  private:
   static constexpr Index rounds_in_graph = 32;  ///< enough to hide its launch, few enough to record quickly
   static constexpr Index most_launches = 16;
+  static constexpr double unwatched_seconds = 0.25;
+
+  /// How many rounds may run before the host looks at the clock and the interrupt flag again.
+  Index rounds_to_clock() const {
+    constexpr Index most = most_launches * rounds_in_graph;
+    if (std::isinf(loop_.options.seconds) && !loop_.checkpointer.may_be_interrupted()) return most;
+    const double rate = static_cast<double>(loop_.status.rounds - loop_.resumed_rounds) / loop_.wall.seconds();
+    const auto rounds = static_cast<Index>(std::fmin(unwatched_seconds * rate, most));
+    return graph_ ? std::max(rounds, rounds_in_graph) : rounds;
+  }
 
   void queue_rounds() {
     LoopStatus* const status = loop_.status_on_level.data();

@@ -29,6 +29,8 @@ class Checkpointer {
     is_saved_ = checkpoint_ != nullptr && checkpoint_->restore(status_, tolerance);
   }
 
+  bool may_be_interrupted() const { return checkpoint_ != nullptr && checkpoint_->options().interrupt != nullptr; }
+
   /// StopReason::interrupted if this rank's flag is set.
   StopReason request() const {
     return checkpoint_ != nullptr && is_interrupted(checkpoint_->options()) ? StopReason::interrupted
