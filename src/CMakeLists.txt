@@ -7,7 +7,7 @@ metamr_add_component(core
   cpu/chains.cpp cpu/cpu.cpp cpu/large_table.cpp job/matrix_problem.cpp
   cpu/matrix_dense.cpp cpu/matrix_pass.cpp cpu/matrix_products.cpp cpu/matrix_sparse.cpp
   iterate/brake.cpp iterate/context.cpp iterate/driver.cpp iterate/loop.cpp iterate/meter.cpp iterate/setting.cpp
-  iterate/state_mirror.cpp iterate/checkpoint/stop_signals.cpp
+  iterate/deadline.cpp iterate/state_mirror.cpp iterate/checkpoint/stop_signals.cpp
   iterate/balance/balancer.cpp iterate/balance/block_queue.cpp iterate/balance/guest_rows.cpp
   iterate/balance/migrator.cpp iterate/sync/async.cpp iterate/sync/blocks.cpp
   iterate/sync/interval_tuner.cpp iterate/sync/steps.cpp)

@@ -26,6 +26,7 @@
 #include "metamr/data/tensor_file.hpp"
 #include "metamr/iterate/brake.hpp"
 #include "metamr/iterate/checkpoint.hpp"
+#include "metamr/iterate/deadline.hpp"
 #include "metamr/iterate/descent.hpp"
 #include "metamr/iterate/epochs.hpp"
 #include "metamr/iterate/iterate.hpp"

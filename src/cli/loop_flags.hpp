@@ -31,7 +31,7 @@ inline void add_loop(CLI::App& app, JobOptions& job) {
   loop.number(
       "--tol", "T", job.loop.tolerance, 0.0,
       detail::text("Stop at this relative change of the objective; 0: at none (", job.default_limits.tolerance, ")"));
-  loop.number("--max-seconds", "S", job.loop.seconds, 0.0, "Time limit of the loop (none)");
+  loop.number("--max-seconds", "S", job.loop.seconds, 0.0, "Time limit of loading and fitting (none)");
   loop.number("--seed", "S", job.seed, std::uint64_t{0}, "Seed of all random choices (0)");
   add_sync(loop, job);
 

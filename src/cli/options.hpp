@@ -8,6 +8,7 @@
 
 #include "cli/input.hpp"
 #include "cli/slow_ranks.hpp"
+#include "metamr/core/stopwatch.hpp"
 #include "metamr/jobs/admm.hpp"
 #include "metamr/jobs/cnn.hpp"
 #include "metamr/jobs/device_choice.hpp"
@@ -48,6 +49,7 @@ struct JobOptions {
   OutputOptions output;
   CheckpointOptions checkpoint;
   std::vector<SlowRanks> slow;
+  Stopwatch since_start;         ///< the time limit counts loading too
   bool steps_in_rounds = false;  ///< a round is an epoch of mini-batches
   bool takes_fsp = true;         ///< false also rules out migration
   bool takes_async = true;

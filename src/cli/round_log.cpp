@@ -60,6 +60,7 @@ RoundLog::RoundLog(const Level& level, const JobOptions& job)
       checkpoint_(job.checkpoint.path),
       delimiter_(table_format(path_).delimiter),
       has_intervals_(std::holds_alternative<Fsp>(job.loop.sync)) {
+  loop_.seconds -= job.since_start.seconds();
   loop_.slowdown = slowdown_of(job.slow, level.ranks(), job.seed);
   level.together([&] {
     if (path_.empty()) return;

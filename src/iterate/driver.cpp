@@ -6,6 +6,7 @@
 #include "iterate/replay.hpp"
 #include "iterate/sync/synchroniser.hpp"
 #include "metamr/core/trace.hpp"
+#include "metamr/iterate/deadline.hpp"
 #include "metamr/iterate/meter.hpp"
 
 namespace metamr::detail {
@@ -64,7 +65,7 @@ class Driver {
            "The step may be too large, or the data too large for its type");
     }
     const StopReason asked = status.rounds > reported_rounds_ ? report_round() : StopReason::none;
-    const bool is_late = meter_.seconds() >= loop_.options.seconds;
+    const bool is_late = meter_.seconds() >= loop_.options.seconds || Deadline::has_passed();
     return std::max({loop_.verdict(), asked, is_late ? StopReason::time_limit : StopReason::none});
   }
 

@@ -2,10 +2,13 @@
 
 #include <cmath>
 #include <cstdint>
+#include <optional>
 #include <string>
+#include <type_traits>
 #include <utility>
 
 #include "metamr/iterate/checkpoint.hpp"
+#include "metamr/iterate/deadline.hpp"
 #include "metamr/iterate/meter.hpp"
 #include "metamr/jobs/restart_stage.hpp"
 
@@ -26,27 +29,74 @@ inline bool beats(double later, double earlier, Best best) {
   return (best == Best::least ? earlier - later : later - earlier) > 1e-12 * std::fabs(earlier);
 }
 
-/// Collective. Of the fits that `fit_from(restart)` gives, the one whose report has the best objective. Its report then
-/// has the counts of all, and the meter's times and bytes. A callback or an interrupt ends the restarts too. Each fit
-/// but the first gets a stage of the checkpoint.
+/// The time in which a fit works out its start. A start that is cut short still gives a model, after no rounds. That is
+/// saved in a stage of its own, so that a resumed run makes the start again, and ends as an unbroken one does.
+class StartPhase {
+ public:
+  static constexpr const char* cut_stage = "cut";
+
+  /// The loop's time limit counts on the meter.
+  StartPhase(const Level& level, const Meter& meter, Checkpoint& checkpoint, const LoopOptions& loop, bool is_timed)
+      : level_(level), meter_(meter), checkpoint_(checkpoint), loop_(loop) {
+    deadline_.emplace(is_timed ? loop.seconds - meter.seconds() : HUGE_VAL, [&] { return checkpoint.interrupted(); });
+  }
+
+  /// Collective. Comes once, before the checkpoint is told what to keep. Returns the options for the fit's loop.
+  LoopOptions end() {
+    if (deadline_) cut_by_ = deadline_->outcome(level_);
+    deadline_.reset();
+    LoopOptions rest = loop_;
+    rest.seconds -= meter_.seconds();
+    if (cut_by_ == StopReason::none) return rest;
+    checkpoint_.stage(cut_stage);
+    rest.rounds = 0;
+    return rest;
+  }
+
+  StopReason cut_by() const { return cut_by_; }
+
+ private:
+  const Level& level_;
+  const Meter& meter_;
+  Checkpoint& checkpoint_;
+  const LoopOptions& loop_;
+  std::optional<Deadline> deadline_;
+  StopReason cut_by_ = StopReason::none;
+};
+
+/// Collective. Of the fits that `fit_from(restart, its StartPhase)` gives, the one whose report has the best objective.
+/// Its report then has the counts of all, and the meter's times and bytes. The time limit is for all of them, and like
+/// a callback or an interrupt it ends the restarts too. Each fit but the first gets a stage of the checkpoint.
 template <class FitFrom>
-auto best_of_restarts(const Level& level, const Meter& meter, Checkpoint& checkpoint, Index starts, Best best,
-                      const FitFrom& fit_from) {
-  decltype(fit_from(Index{})) winner;
+auto best_of_restarts(const Level& level, const Meter& meter, Checkpoint& checkpoint, const LoopOptions& loop,
+                      Index starts, Best best, const FitFrom& fit_from) {
+  // A series of short runs must get on. So each runs some round, and only the first cuts a start short to keep its
+  // time.
+  const bool was_cut = checkpoint.holds(text(StartPhase::cut_stage, "/rounds"));
+  bool has_advanced = false;
+  std::invoke_result_t<FitFrom, Index, StartPhase&> winner;
   RankReport counts;
   for (Index restart = 0; restart < starts; ++restart) {
     if (restart > 0) checkpoint.stage(start_stage(restart));
-    auto fit = fit_from(restart);
+    const bool may_end = has_advanced && !checkpoint.resumes();
+    if (may_end && level.meet({.records = meter.seconds() >= loop.seconds ? 1 : 0}).records > 0) {
+      winner.report.reason = StopReason::time_limit;
+      break;
+    }
+    StartPhase start{level, meter, checkpoint, loop, has_advanced || !was_cut};
+    auto fit = fit_from(restart, start);
+    has_advanced = has_advanced || fit.report.rounds == 0 || fit.report.rounds > fit.report.resumed_rounds;
     const RankReport& more = fit.report.ranks[level.rank()];
     counts.records += more.records;
     counts.moves += more.moves;
     counts.records_given += more.records_given;
     counts.records_taken += more.records_taken;
     counts.missed_rounds += more.missed_rounds;
-    const StopReason reason = fit.report.reason;
+    const bool is_cut = start.cut_by() != StopReason::none;
+    const StopReason reason = is_cut ? start.cut_by() : fit.report.reason;
     if (restart == 0 || beats(fit.report.objective, winner.report.objective, best)) winner = std::move(fit);
-    if (reason == StopReason::interrupted) winner.report.reason = reason;
-    if (reason == StopReason::callback || reason == StopReason::interrupted) break;
+    if (reason == StopReason::time_limit || reason == StopReason::interrupted) winner.report.reason = reason;
+    if (is_cut || reason == StopReason::callback || reason == StopReason::interrupted) break;
   }
   winner.report.ranks[level.rank()] = counts;
   meter.cover(winner.report);

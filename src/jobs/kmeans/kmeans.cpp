@@ -33,12 +33,12 @@ KMeansFit fit_kmeans(const Level& level, const Dataset<T>& data, const KMeansOpt
     }
     const kmeans::Points points{data.records(level)};
     kmeans::Problem problem{level, points, data.rows(), options, options.checkpoint, {{"job", "kmeans"}}};
-    problem.checkpoint.stage("start0");
-    KMeansFit best = problem.best_fit(kmeans::Best::least, [&](Index restart) {
+    KMeansFit best = problem.best_fit(kmeans::Best::least, options.loop, [&](Index restart, detail::StartPhase& phase) {
+      if (restart == 0) problem.checkpoint.stage("start0");
       auto start =
           problem.checkpoint.resumes() ? MatrixBuffer<double>{level, options.k, points.columns} : problem.draw(restart);
       if (level.space() == Space::host) level.backend().trim_scratch();  // what the start needed for each row
-      return kmeans::run_lloyd(level, points, std::move(start), options.loop, options.skip, problem.checkpoint);
+      return kmeans::run_lloyd(level, points, std::move(start), phase.end(), options.skip, problem.checkpoint);
     });
     best.model.schema = kmeans::features_of(data.schema());
     return best;

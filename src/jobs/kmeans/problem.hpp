@@ -30,8 +30,8 @@ class Problem {
   MatrixBuffer<double> draw(Index number) const;
 
   template <class FitFrom>
-  auto best_fit(Best best, const FitFrom& fit_from) {
-    return detail::best_of_restarts(level, meter, checkpoint, starts, best, fit_from);
+  auto best_fit(Best best, const LoopOptions& loop, const FitFrom& fit_from) {
+    return detail::best_of_restarts(level, meter, checkpoint, loop, starts, best, fit_from);
   }
 
   const Level& level;

@@ -108,9 +108,10 @@ NmfFit fit_nmf(const Level& level, const Dataset<T, Matrix>& data, const NmfOpti
 
     Checkpoint checkpoint = detail::open_checkpoint(level, rows, 0, options.checkpoint, settings);
     return detail::best_of_restarts(
-        level, meter, checkpoint, options.restarts, detail::Best::least, [&](Index restart) {
+        level, meter, checkpoint, options.loop, options.restarts, detail::Best::least,
+        [&](Index restart, detail::StartPhase& phase) {
           nmf::Factors factors =
-              nmf::factorise(level, problem, restart, random_bits(options.seed, restart), options.loop, checkpoint);
+              nmf::factorise(level, problem, restart, random_bits(options.seed, restart), phase.end(), checkpoint);
           const auto [error, relative_error] = score_of(problem, factors);
           factors.report.objective = (factors.squared_error / 2 + factors.penalty) / cells;
           return NmfFit{

@@ -148,12 +148,12 @@ FuzzyFit fit_fuzzy(const Level& level, const Dataset<T>& data, const FuzzyOption
     const double copies = 9 + 2 * problem.state_copies() + problem.table_copies();
     detail::require_bytes(level, copies * static_cast<double>(options.k * columns) * sizeof(double),
                           "the centres' tables", "lower k");
-    return problem.best_fit(kmeans::Best::least, [&](Index restart) {
+    return problem.best_fit(kmeans::Best::least, problem.loop, [&](Index restart, detail::StartPhase& phase) {
       const std::vector<double> start = problem.checkpoint.resumes()
                                             ? std::vector<double>(options.k * columns)
                                             : first_centers(problem, options.fuzziness, restart);
       soft::FuzzyState state{{level, options.k, columns, start}, {level, 1}};
-      FuzzyFit fit{.report = run_loops(problem, options.fuzziness, state, {problem.loop, problem.checkpoint, restart})};
+      FuzzyFit fit{.report = run_loops(problem, options.fuzziness, state, {phase.end(), problem.checkpoint, restart})};
       const soft::FuzzyTotals totals =
           soft::apply_fuzzy(level, problem.points, {options.fuzziness, true}, state.centers);
       fit.model = {columns, options.fuzziness, state.centers.to_vector(), kmeans::features_of(data.schema())};

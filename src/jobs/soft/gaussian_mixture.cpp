@@ -93,11 +93,11 @@ MixtureFit fit_mixture(const Level& level, const Dataset<T>& data, const Mixture
     settings.float_origin = problem.float_origin();
     const algebra::BlasThreads each_thread_alone{1};
     const soft::MixtureStart start{problem, shape, settings};
-    return problem.best_fit(kmeans::Best::greatest, [&](Index restart) {
+    return problem.best_fit(kmeans::Best::greatest, problem.loop, [&](Index restart, detail::StartPhase& phase) {
       auto state =
           problem.checkpoint.resumes() ? soft::Mixture{level, shape} : soft::Mixture{level, start.choose(restart)};
       MixtureFit fit{.report = soft::iterate_mixture(level, problem.points, settings, state,
-                                                     {problem.loop, problem.checkpoint, restart})};
+                                                     {phase.end(), problem.checkpoint, restart})};
       fit.model = {shape.columns,
                    shape.covariance,
                    state.weights.to_vector(),

@@ -38,10 +38,8 @@ class Problem : public kmeans::Problem {
   Partition cells_of(const std::vector<double>& centers) const { return run_lloyd(centers, 0); }
   Partition k_means_from(const std::vector<double>& centers) const { return run_lloyd(centers, 100); }
 
-  /// For more starts than one. With a checkpoint there always is, as a resumed fit must end like an unbroken one.
-  bool has_time() const {
-    return checkpoint.saves() || level.meet({.records = meter.seconds() >= loop.seconds ? 1 : 0}).records == 0;
-  }
+  /// For more trials than one.
+  bool has_time() const { return !must_stop(level); }
 
   /// Local. Whether rounds take long enough to make up for a second loop.
   bool is_large() const {
