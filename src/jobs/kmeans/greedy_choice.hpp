@@ -9,6 +9,7 @@
 #include "jobs/kmeans/row_maps.hpp"
 #include "jobs/kmeans/transfers.hpp"
 #include "metamr/core/job.hpp"
+#include "metamr/iterate/deadline.hpp"
 
 namespace metamr::kmeans {
 
@@ -75,6 +76,7 @@ std::vector<Index> choose_greedily(const LevelIn<S>& level, MatrixView<const dou
     const auto costs = job.accumulate(level, mine, trials);
     const Index best = cheapest(peek(level, costs.totals().matrix().data(), trials.count));
     chosen.push_back(trials.picks[best]);
+    if (must_stop(level)) break;
 
     trials.count = width;
     trials.before = trials.after[best].data();

@@ -83,6 +83,7 @@ void seed_in_parallel(const LevelIn<S>& level, const Points& points, const Weigh
                                           .earlier_centers = static_cast<Label>(count)});
     if (is_first && !std::isfinite(sum)) throw_bad_value(level, points);
     count += distinct;
+    if (must_stop(level)) return;
   }
 
   constexpr int all_bits = 62;
@@ -160,18 +161,22 @@ MatrixBuffer<double> Problem::draw(Index number) const {
   const std::uint64_t seed = random_bits(seeding.seed, number);
   const bool first = seeding.init == KMeansInit::first;
   MatrixBuffer<double> centers{level, seeding.k, points.columns, Allocation::scratch};
+  const auto take_rows = [&] {
+    const Priority priority{points.holding, points.weights, seed, nullptr, first};
+    const auto drawn = dispatch(level, [&](const auto& on) { return draw_rows(on, priority, seeding.k); });
+    fetch_rows(level, points, drawn, centers.view().data());
+  };
   if (seeding.init == KMeansInit::given) {
     centers.storage().assign(seeding.centers);
   } else if (seeding.init == KMeansInit::parallel) {
     dispatch(level, [&](const auto& on) { seed_in_parallel(on, points, weights, seed, centers.view()); });
+    if (must_stop(level)) take_rows();  // it may have given up
   } else if (first && weights.positive == weights.rows) {
     std::vector<Index> leading(seeding.k);
     std::iota(leading.begin(), leading.end(), 0);
     fetch_rows(level, points, leading, centers.view().data());
   } else {
-    const Priority priority{points.holding, points.weights, seed, nullptr, first};
-    const auto drawn = dispatch(level, [&](const auto& on) { return draw_rows(on, priority, seeding.k); });
-    fetch_rows(level, points, drawn, centers.view().data());
+    take_rows();
   }
   return centers;
 }

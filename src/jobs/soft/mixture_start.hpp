@@ -27,7 +27,7 @@ class MixtureStart {
     for (Index trial = 0; trial < trials() && (trial == 0 || problem_.has_time()); ++trial) {
       const Partition cells = partition(restart, trial);
       const auto is_same = [&](double inertia) { return std::fabs(inertia - cells.inertia) <= 1e-10 * inertia; };
-      if (std::ranges::any_of(inertias, is_same)) continue;
+      if (std::ranges::any_of(inertias, is_same) || (trial > 0 && !problem_.has_time())) continue;
       inertias.push_back(cells.inertia);
       Mixture mixture = mixture_of(cells);
       if (trial == 0) loosens = is_locked(mixture);
