@@ -11,6 +11,7 @@
 #include "jobs/admm/shard_solver.hpp"
 #include "jobs/smooth/loop_series.hpp"
 #include "metamr/iterate/checkpoint.hpp"
+#include "metamr/iterate/deadline.hpp"
 #include "metamr/jobs/restart_stage.hpp"
 
 namespace metamr::admm {
@@ -101,6 +102,7 @@ class Consensus {
   void store(const StepControl& control) { control_.assign({&control, 1}); }
 
   void resume(bool has_duals) {
+    is_resumed_ = true;
     StepControl now = control();
     if (!has_duals) now = {.rho = now.rho, .penalty = now.penalty};
     if (!has_duals || !limits_.max_delay) now.relaxation = options_.relaxation;
@@ -169,6 +171,12 @@ class Consensus {
     return progress;
   }
 
+  /// A resumed run has time for its checks, or a series of short runs might never pass one.
+  Deadline check_deadline() const {
+    return Deadline{is_resumed_ ? HUGE_VAL : options_.loop.seconds - clock_.seconds(),
+                    [flag = options_.checkpoint.interrupt] { return flag != nullptr && *flag; }};
+  }
+
   double tolerance() const { return options_.loop.limits().tolerance; }
 
   /// Only the numbers that are not 0 travel, as a sparse exchange's model may have few.
@@ -190,9 +198,11 @@ class Consensus {
 
   /// Collective. Checks the consensus, and restarts from a better one if the check finds it.
   CheckResult check(CheckReason reason, Index rounds) {
+    const Deadline deadline = check_deadline();
     Objective objective{problem_, scales_};
     CheckResult result = check_optimum(objective, scales_, model(),
                                        {reason, tolerance(), options_.absolute_tolerance, control().rho, rounds});
+    if (deadline.outcome(level_) != StopReason::none) return {};
     schedule_.record(reason, result, tolerance());
     if (!result.restarts) return result;
 
@@ -250,6 +260,8 @@ class Consensus {
   Buffer<StepControl> control_;
   Limits limits_;
   CheckSchedule schedule_;
+  Stopwatch clock_;
+  bool is_resumed_ = false;
   std::vector<ColumnScale> rescaled_;
 };
 

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "jobs/admm/check.hpp"
+#include "metamr/iterate/deadline.hpp"
 
 namespace metamr::admm {
 
@@ -83,6 +84,7 @@ class Point {
         coordinate_steps(at_.gradient, [&](std::size_t j) { return is_released_[j] ? at_.active_curvature[j] : 0; });
     const double noise = epsilon * std::abs(value_.total());
     const Step newton = newton_step(least);
+    if (must_stop(objective_.problem().level)) return {0, 0};
     const double gain = release.gain > least ? search_line(release, noise) : 0;
     return {newton.gain, gain > 0 ? gain : search_line(newton, std::max(least, noise))};
   }
@@ -91,6 +93,7 @@ class Point {
   bool follow_slopes(double least) {
     constexpr int most_trials = 12;
     const Step step = newton_step(least);
+    if (must_stop(objective_.problem().level)) return false;
     const Vector change = uncentred(step.change, at_.centre);
     const Vector start = w_;
     bool has_moved = step.gain == 0;
@@ -190,6 +193,7 @@ class Point {
         if (is_free[j]) most_left += squared(residual[j]) * (j + 1 < size() ? 1 / ridge[j] : inverse[j]);
       }
       if (residual_size <= noise || most_left <= least) break;
+      if (must_stop(objective_.problem().level)) break;
       for (std::size_t j = 0; j < size(); ++j)
         direction[j] = inverse[j] * residual[j] + residual_size / last_size * direction[j];
       Vector product = objective_.hessian_times(at_, direction, is_free);
