@@ -1,5 +1,7 @@
 #include <atomic>
+#include <chrono>
 #include <functional>
+#include <thread>
 
 #include "checkpoints/folder.hpp"
 #include "jobs/cnn_support.hpp"
@@ -7,6 +9,7 @@
 #include "jobs/three_groups.hpp"
 #include "metamr/data/partition.hpp"
 #include "metamr/data/tensor_file.hpp"
+#include "metamr/iterate/deadline.hpp"
 #include "metamr/jobs/admm.hpp"
 #include "metamr/jobs/cnn.hpp"
 #include "metamr/jobs/device_choice.hpp"
@@ -249,6 +252,63 @@ TEST_CASE("a network that is broken in mid-epoch ends with the same bits", "[job
     steps = saved;
   }
   CHECK(job({.checkpoint = folder.resuming()}).numbers == job({}).numbers);
+}
+
+/// Runs a job after the last rank's deadline has passed, by its time or by an interrupt.
+Answer past_deadline(const Job& job, const Run& run, StopReason reason) {
+  const bool is_last = cluster().rank() == cluster().ranks() - 1;
+  const Deadline deadline{is_last && reason == StopReason::time_limit ? 0 : HUGE_VAL,
+                          [&] { return is_last && reason == StopReason::interrupted; }};
+  std::this_thread::sleep_for(std::chrono::duration<double>{Deadline::grace_seconds});
+  Answer answer = job(run);
+  CHECK(must_stop(cluster()));
+  CHECK(deadline.outcome(cluster()) == reason);
+  return answer;
+}
+
+TEST_CASE("a start that is cut short gives a model, and a resumed run ends as an unbroken one", "[jobs][bits]") {
+  for (const auto& [job, reason] : {std::pair{restarted, StopReason::time_limit},
+                                    {restarted, StopReason::interrupted},
+                                    {mixture, StopReason::time_limit},
+                                    {restarted_fuzzy, StopReason::interrupted}}) {
+    const Folder folder;
+    const Answer cut = past_deadline(job, {.checkpoint = folder.resuming()}, reason);
+    CHECK(cut.report.reason == reason);
+    CHECK(cut.report.rounds == 0);
+    CHECK(std::isfinite(cut.report.objective));
+    CHECK_FALSE(must_stop(cluster()));
+    CHECK(job({.checkpoint = folder.resuming()}).numbers == job({}).numbers);
+  }
+}
+
+TEST_CASE("restarts share the time limit, and runs without any time still get to their end", "[jobs][bits]") {
+  Index rounds = 0;
+  const auto count = [&](const RoundEnd& /*end*/) { ++rounds; };
+  const Values unbroken = restarted({.on_round = count}).numbers;
+  const Index all_rounds = std::exchange(rounds, 0);
+
+  const Folder folder;
+  const Run brief{.checkpoint = folder.resuming(), .on_round = count, .seconds = cluster().rank() == 0 ? 0 : HUGE_VAL};
+  Answer answer = past_deadline(restarted, brief, StopReason::time_limit);
+  for (Index run = 1; run <= all_rounds; ++run) {
+    CHECK(answer.report.reason == StopReason::time_limit);
+    answer = restarted(brief);
+    CHECK(rounds == run);
+  }
+  CHECK(answer.report.converged());
+  CHECK(answer.numbers == unbroken);
+}
+
+TEST_CASE("ADMM does not converge on a check that is cut short", "[jobs]") {
+  const Folder folder;
+  const Answer unbroken = lasso({});
+  lasso({.checkpoint = folder.resuming(), .rounds = unbroken.report.rounds - 1});
+  const Answer cut = past_deadline(lasso, {.checkpoint = folder.resuming()}, StopReason::time_limit);
+  CHECK(cut.report.reason == StopReason::time_limit);
+  CHECK(cut.report.rounds == unbroken.report.rounds);
+  const Answer resumed = lasso({.checkpoint = folder.resuming()});
+  CHECK(resumed.report.converged());
+  CHECK(relative_error(resumed.numbers, unbroken.numbers) <= 1e-9);
 }
 
 TEST_CASE("a fit goes on with other ranks and devices, and from a file of format version 1", "[jobs]") {
