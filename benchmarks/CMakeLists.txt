@@ -21,6 +21,7 @@ endforeach()
 add_benchmark(admm admm.cpp)
 add_benchmark(library library.cpp)
 add_benchmark(load_cpu load.cpp)
+add_benchmark(plain_loops plain_loops.cpp)
 add_benchmark(stragglers stragglers.cpp)
 target_link_libraries(bench_regression_cpu PRIVATE LAPACK::LAPACK OpenMP::OpenMP_CXX)
 

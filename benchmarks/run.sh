@@ -7,7 +7,7 @@
 # On a GPU:    gpu-regression gpu-exchange gpu-keyed gpu-kmeans gpu-cnn gpu-memory gpu-data gpu-library gpu-mixed
 #              gpu-matrix
 # On the CPU:  cpu-regression cpu-exchange cpu-keyed cpu-kmeans cpu-cnn cpu-memory cpu-load cpu-sparse cpu-library
-#              cpu-matrix scaling kmeans-scaling stragglers sparse-sums admm
+#              cpu-matrix plain-loops scaling kmeans-scaling stragglers sparse-sums admm
 #
 # METAMR_BUILD_DIR  the build, by default build
 # BENCH_RESULTS     where results.csv and the plots go, by default the build's bench folder
@@ -79,6 +79,7 @@ run_part() {
           MPIR_CVAR_ENABLE_GPU=0 BENCH_THREADS=${layout#*x} measure "scaling/$layout" "${layout%x*}" regression_cpu scaling
         fi
       done ;;
+    plain-loops) METAMR_VECTOR_BYTES=32 measure cpu 1 plain_loops ;;
     gpu-keyed | cpu-keyed) measure "${1%-*}" 1 "keyed_${1%-*}" ;;
     gpu-kmeans)
       measure gpu 1 kmeans_gpu
@@ -145,7 +146,7 @@ run_part() {
 
 if (($# == 0)); then
   set -- cpu-{regression,exchange,keyed,kmeans,cnn,memory,load,sparse,library,matrix} scaling kmeans-scaling \
-    stragglers sparse-sums admm
+    plain-loops stragglers sparse-sums admm
   if has_gpu; then set -- gpu-{regression,exchange,keyed,kmeans,cnn,memory,data,library,mixed,matrix} "$@"; fi
 fi
 mkdir -p "$results"
