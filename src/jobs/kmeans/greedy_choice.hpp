@@ -11,6 +11,7 @@
 #include "jobs/kmeans/nearest.hpp"
 #include "jobs/kmeans/transfers.hpp"
 #include "metamr/core/blocks.hpp"
+#include "metamr/iterate/deadline.hpp"
 
 namespace metamr::kmeans {
 
@@ -100,7 +101,7 @@ class GreedyChoice {
     Nearest<S> to_centers{level_, mine};
     Nearest<S> to_trials{level_, mine};
     std::vector<Index> chosen = draw(std::vector<double>(weights_.size(), 1), 1, 0);
-    while (std::ssize(chosen) < k) {
+    while (std::ssize(chosen) < k && !must_stop(level_)) {
       to_centers.meet(gathered({chosen.begin() + to_centers.count(), chosen.end()}).view());
       const std::vector<double> before = of_all(to_centers.squares());
       const std::vector<Index> trials = draw(before, trials_per_center * batch, to_centers.count());

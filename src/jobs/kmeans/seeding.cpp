@@ -58,6 +58,7 @@ void seed_in_parallel(const LevelIn<S>& level, const Points& points, const Weigh
     fetch_rows(level, points, drawn, fresh.data());
     const double sum = nearest.meet(fresh);
     if (is_first && !std::isfinite(sum)) throw_bad_value(level, points);
+    if (must_stop(level)) return;
   }
   GreedyChoice<S>{level, storage.view().slice({0, nearest.count()}), nearest.shares(weights),
                   random_bits(seed, passes + 1)}
@@ -128,18 +129,22 @@ MatrixBuffer<double> draw_centers(const Level& level, const Points& points, cons
   const std::uint64_t seed = random_bits(seeding.seed, number);
   const bool first = seeding.init == KMeansInit::first;
   MatrixBuffer<double> centers{level, seeding.k, points.columns, Allocation::scratch};
+  const auto take_rows = [&] {
+    const Priority priority{points.holding, points.weights, seed, nullptr, first};
+    const auto drawn = dispatch(level, [&](const auto& on) { return draw_ranking(on, priority, seeding.k); });
+    fetch_rows(level, points, indices_of(drawn), centers.view().data());
+  };
   if (seeding.init == KMeansInit::given) {
     centers.storage().assign(seeding.centers);
   } else if (seeding.init == KMeansInit::parallel) {
     dispatch(level, [&](const auto& on) { seed_in_parallel(on, points, weights, seed, centers.view()); });
+    if (must_stop(level)) take_rows();  // it may have given up
   } else if (first && weights.positive == weights.rows) {
     std::vector<Index> leading(seeding.k);
     std::iota(leading.begin(), leading.end(), 0);
     fetch_rows(level, points, leading, centers.view().data());
   } else {
-    const Priority priority{points.holding, points.weights, seed, nullptr, first};
-    const auto drawn = dispatch(level, [&](const auto& on) { return draw_ranking(on, priority, seeding.k); });
-    fetch_rows(level, points, indices_of(drawn), centers.view().data());
+    take_rows();
   }
   return centers;
 }

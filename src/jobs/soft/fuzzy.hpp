@@ -35,7 +35,8 @@ struct FuzzyShares {
     if (fuzziness == 2) {
       team.emit(ratios);
     } else {
-      const auto log_ratios = QuickLog{}(least)-each(QuickLog{}, distances + on_centre);
+      const S log_least = QuickLog{}(least);
+      const auto log_ratios = log_least - each(QuickLog{}, distances + on_centre);
       team.emit(shares_from(log_ratios * QuickDivide{}(S{1}, fuzziness - 1)));
     }
     const View<S> nearness = team.weights();  // the ratios to the power of 1 / (fuzziness - 1)

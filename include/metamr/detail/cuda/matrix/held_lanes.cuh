@@ -100,21 +100,10 @@ class HeldLanes : public RowLanes<4> {
 
   template <class Op, class Row>
   __device__ __forceinline__ typename Op::value_type fold(const Op& op, const Row& row) const {
-    using T = typename Op::value_type;
-    if (row.size() != columns_.k()) return RowLanes<4>::fold(op, row);
-    const auto values = own(row);
-    T total = op.identity();
-    if (Count > 1 && columns_.are_all_real()) {
-#pragma unroll
-      for (int i = 0; i < Count; ++i) total = quickly(op, total, static_cast<T>(values[i]));
-    } else {
-      const OwnColumns<Count> columns = columns_.anew();
-#pragma unroll
-      for (int i = 0; i < Count; ++i) {
-        if (columns.is_real(i)) total = quickly(op, total, static_cast<T>(values[i]));
-      }
+    if constexpr (std::is_arithmetic_v<typename Row::value_type>) {
+      if (row.size() == columns_.k()) return fold_own(op, own(row));
     }
-    return join_lanes(op, total);
+    return RowLanes<4>::fold(op, row);
   }
 
   template <class T, class Row>
@@ -133,6 +122,23 @@ class HeldLanes : public RowLanes<4> {
   }
 
  private:
+  template <class Op, class Value>
+  __device__ __forceinline__ typename Op::value_type fold_own(const Op& op, const Pack<Value, Count>& values) const {
+    using T = typename Op::value_type;
+    T total = op.identity();
+    if (Count > 1 && columns_.are_all_real()) {
+#pragma unroll
+      for (int i = 0; i < Count; ++i) total = quickly(op, total, static_cast<T>(values[i]));
+    } else {
+      const OwnColumns<Count> columns = columns_.anew();
+#pragma unroll
+      for (int i = 0; i < Count; ++i) {
+        if (columns.is_real(i)) total = quickly(op, total, static_cast<T>(values[i]));
+      }
+    }
+    return join_lanes(op, total);
+  }
+
   template <class Value>
   static __device__ __forceinline__ auto pack_of(const Value& value) {
     Pack<decltype(value(0)), Count> values;

@@ -109,11 +109,11 @@ class MatrixRoutes {
   }
 
   void run_blocked() {
-    const auto eights = static_cast<unsigned>(lesser<Index>(divide_up(problem_.k, 8), cuda_tuning::warp));
-    const int lanes = greater(static_cast<int>(std::bit_ceil(eights)), problem_.k > 16 ? 8 : 4);
+    const auto shares = static_cast<unsigned>(lesser<Index>(divide_up(problem_.k, 32), cuda_tuning::warp));
+    const int lanes = greater(static_cast<int>(std::bit_ceil(shares)), problem_.k > 16 ? 8 : 4);
     weigher_.side.teams = cuda_tuning::weigh_threads / lanes;
     const Index score_bytes = weigher_.side.teams * round_up(problem_.score_count(), 4) * Index{sizeof(S)};
-    const bool copies_scores = problem_.score_count() > 256 && 2 * score_bytes < cuda_.shared_bytes;
+    const bool copies_scores = problem_.score_count() > 64 && 2 * score_bytes < cuda_.shared_bytes;
     LaunchShape grid{1, cuda_tuning::weigh_threads, copies_scores ? static_cast<int>(score_bytes) : 0};
     const auto kernel = weigh_kernel<OwnWeigher, S>;
     const Index affordable = cuda_tuning::side_table_bytes / (weigher_.side.block_bytes() + 1) + 1;
