@@ -5,7 +5,7 @@
 #   run.sh [PART...]      all that can run, by default
 #
 # On a GPU:    gpu-regression gpu-exchange gpu-keyed gpu-kmeans gpu-cnn gpu-memory gpu-data gpu-library gpu-mixed
-#              gpu-matrix
+#              gpu-matrix gpu-demo
 # On the CPU:  cpu-regression cpu-exchange cpu-keyed cpu-kmeans cpu-cnn cpu-memory cpu-load cpu-sparse cpu-library
 #              cpu-matrix plain-loops scaling kmeans-scaling stragglers sparse-sums admm svm
 #
@@ -93,6 +93,7 @@ run_part() {
       measure_matrix_maps gpu
       peer gpu matrix torch
       peer gpu matrix_fits flashlib ;;
+    gpu-demo) python3 -B "$here/peers/fashion.py" "$build/bin/metamr" ;;
     cpu-matrix)
       MPIR_CVAR_ENABLE_GPU=0 measure_matrix_maps cpu
       peer cpu matrix numpy
@@ -152,7 +153,7 @@ run_part() {
 if (($# == 0)); then
   set -- cpu-{regression,exchange,keyed,kmeans,cnn,memory,load,sparse,library,matrix} scaling kmeans-scaling \
     plain-loops stragglers sparse-sums admm svm
-  if has_gpu; then set -- gpu-{regression,exchange,keyed,kmeans,cnn,memory,data,library,mixed,matrix} "$@"; fi
+  if has_gpu; then set -- gpu-{regression,exchange,keyed,kmeans,cnn,memory,data,library,mixed,matrix,demo} "$@"; fi
 fi
 mkdir -p "$results"
 : >"$results/results.csv"
