@@ -45,9 +45,10 @@ void add(const std::string& name, double bytes, const std::function<double()>& s
 }
 
 void add_figure(const std::string& name, const std::function<double()>& figure) {
-  // It takes the place of the time, as a CSV report allows no counter that its first line lacks.
+  // It takes the place of the time, as all lines of a CSV report must have the same counters.
   const auto measure = [=](benchmark::State& state) {
     for ([[maybe_unused]] auto iteration : state) state.SetIterationTime(figure());
+    state.counters["GB/s"] = 0;
   };
   benchmark::RegisterBenchmark(name.c_str(), measure)->UseManualTime()->Iterations(1)->Unit(benchmark::kSecond);
 }

@@ -125,7 +125,31 @@ struct Remember {
   }
 };
 
+/// Leaves out the rows with a missing value, and gives the others equal weights.
+struct SkipMissing {
+  METAMR_HD void operator()(auto& team, const auto& row, const auto& scores) const {
+    if (!std::isnan(team.sum(row.x))) team.emit(scores * 0.0F + team.max(scores * 0.0F + 2.0F));
+  }
+};
+
 }  // namespace
+
+TEST_CASE("a row that emits nothing leaves the totals alone, whatever it holds") {
+  using Sizes = std::pair<Index, Index>;
+  const auto [k, d] = GENERATE(Sizes{3, 5}, Sizes{20, 9}, Sizes{4, 200}, Sizes{70, 6}, Sizes{2, 900}, Sizes{260, 17});
+  auto table = test::Table<float>::random(101, d);
+  std::vector<double> sums(k * d);
+  for (Index i = 0; i < table.rows; ++i) {
+    if (i % 10 == 0) table.at(i, i % d) = NAN;
+    for (Index j = 0; i % 10 != 0 && j < k * d; ++j) sums[j] += 2 * table.at(i, j % d);
+  }
+  const Buffer<float> x{level(), table.x};
+  const Rows<float> rows{.x = {x.data(), table.rows, d}, .y = {nullptr, table.rows, 0}};
+  const MapReduceJob job{Scored{Dots{}, SkipMissing{}}, WeightedRows<float>{k, d}};
+  const auto totals = job.run(level(), rows, matrix_of(test::random_values<float>(k * d, 3), k));
+  for (double& sum : sums) sum *= level().ranks();
+  CHECK(test::relative_error(View{totals.value().data(), k * d}, sums) < 2e-6);
+}
 
 TEST_CASE("softmax regression as a matrix map descends as a plain loop does, replayed or streamed") {
   const auto [k, d] = GENERATE(std::pair<Index, Index>{3, 5}, std::pair<Index, Index>{70, 6});

@@ -25,7 +25,7 @@ constexpr std::array<std::pair<Index, Index>, 14> routes{{{3, 1},
                                                           {130, 8},
                                                           {2, 900},
                                                           {33, 513},
-                                                          {260, 3},
+                                                          {260, 17},
                                                           {390, 1}}};
 
 void check_all_kinds(const TrialShape& shape) {
@@ -91,8 +91,10 @@ TEST_CASE("a record may emit a row of weights, one weight, or none") {
 }
 
 TEST_CASE("a map may use only the second product") {
-  for (const auto& [k, d] : routes)
+  for (const auto& [k, d] : routes) {
     check_products<NoScores, double, double, true>({67, k, d, Values::plain, About::one_origin});
+    check_products<NoScores, float>({67, k, d, Values::shifted, About::one_origin});
+  }
 }
 
 TEST_CASE("long sums of weighted rows keep their accuracy", "[once]") {

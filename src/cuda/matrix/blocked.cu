@@ -3,6 +3,7 @@
 #include <type_traits>
 
 #include "cuda/matrix/blocks.cuh"
+#include "cuda/matrix/direct_scores.cuh"
 #include "cuda/matrix/direct_totals.cuh"
 #include "cuda/matrix/half_blocks.cuh"
 #include "cuda/matrix/sparse_products.cuh"
@@ -36,6 +37,17 @@ void sum_sparse_rows(const DeviceLevel& level, const Blocks<S>& blocks, const Sp
   }
 }
 
+/// False if the rows have too many columns for that.
+template <class T, class S>
+bool score_directly(const Blocks<S>& blocks, const MatrixView<const T>& x, const BlockToWeigh<S>& block) {
+  using Job = DirectScores<T, S>;
+  if (x.columns() > Job::most_columns || x.columns() == 0) return false;
+  const Job job{blocks.arguments(), x.slice(block.rows), block.scores};
+  const int count = job.centre_tiles() * static_cast<int>(divide_up(block.rows.count, Job::rows));
+  launch(blocks.cuda(), direct_scores_kernel<T, S>, {.blocks = count, .threads = Job::centres}, job);
+  return true;
+}
+
 template <class T, class S>
 void sum_directly(const Blocks<S>& blocks, const MatrixView<const T>& x, const BlockToWeigh<S>& block) {
   DirectTotals<T, S> direct{blocks.arguments(), x.slice(block.rows), block, 1};
@@ -54,7 +66,10 @@ void map_half_blocks(const DeviceLevel& level, const MatrixView<const float>& x,
     problem.sums_features() ? halves.sum(block) : blocks.sum_weights(block, block.has_whole_rows);
     sum_directly(blocks, x, block);
   };
-  blocks.run([&](const BlockToWeigh<float>& block) { halves.score(block); }, weigh, sum);
+  const auto score = [&](const BlockToWeigh<float>& block) {
+    if (!score_directly(blocks, x, block)) halves.score(block);
+  };
+  blocks.run(score, weigh, sum);
 }
 
 }  // namespace
@@ -69,11 +84,11 @@ void map_blocks(const DeviceLevel& level, const MatrixView<const T>& x, const Ma
   blocks.pass().prepare();
   const PassArguments<S>& pass = blocks.arguments();
   const auto score = [&](const BlockToWeigh<S>& block) {
-    blocks.multiply(BlockScores<T, S>{pass, x.slice(block.rows), block.scores});
+    if (!score_directly(blocks, x, block)) blocks.multiply(BlockScores<T, S>{pass, x.slice(block.rows), block.scores});
   };
   const auto sum = [&](const BlockToWeigh<S>& block) {
     blocks.multiply(BlockTotals<T, S>{pass, x.slice(block.rows), blocks.padded(block), pass.partial.columns.squares, 0,
-                                      true, true, block.has_whole_rows, 0});
+                                      true, true, block.has_whole_rows, 0, block.keys});
     sum_directly(blocks, x, block);
   };
   blocks.run(score, weigh, sum);

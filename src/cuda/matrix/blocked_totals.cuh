@@ -3,6 +3,7 @@
 #include "cuda/matrix/block_copy.cuh"
 #include "metamr/detail/cuda/matrix/pass.hpp"
 #include "metamr/detail/cuda/matrix/warp_totals.cuh"
+#include "metamr/job/matrix_team.hpp"
 
 // The second product for any shape in tf32 or f64, from a table of weights whose rows are whole packets.
 
@@ -17,8 +18,9 @@ struct BlockTotals {
   Index first_column;           ///< in a partial table
   bool of_features;  ///< x is about the frame and has squares if they are wanted, and far centres are left out
   bool sums_weights;
-  const int* only_if;  ///< null, or a flag
-  int shares;          ///< of the rows, each with a partial table
+  const int* only_if;         ///< null, or a flag
+  int shares;                 ///< of the rows, each with a partial table
+  const int* keys = nullptr;  ///< of the rows of x, if `only_if` is their block's `has_whole_rows`
 
   METAMR_HD int column_tiles() const { return static_cast<int>(greater<Index>(divide_up(columns, 128), 1)); }
   METAMR_HD int moments() const { return of_features && pass.problem.squares.is_wanted ? 2 : 1; }
@@ -68,6 +70,8 @@ __global__ void __launch_bounds__(BlockedShape<S, Centres>::threads)
   const CentreRows<S> to{pass.partial.table(share) + first_centre * at.width, at.width,
                          static_cast<int>(pass.problem.k) - first_centre,
                          job.of_features ? pass.terms.far + first_centre : nullptr};
+  // A row without weights may hold NaN, which zeros would not cancel.
+  const bool drops_rows = job.keys != nullptr && job.only_if[1] != 0;
   const Index jump = Index{job.shares} * Shape::depth;
   Index row = share * Shape::depth;
   int stage = 0;
@@ -80,6 +84,14 @@ __global__ void __launch_bounds__(BlockedShape<S, Centres>::threads)
       tiles::await_copies<0>();
       __syncthreads();
       if (row + jump < job.weights.rows()) start(stage ^ 1, row + jump);
+      if (drops_rows) {
+        for (int i = own; i < Shape::depth * Shape::across; i += Shape::threads) {
+          const int in_tile = i / Shape::across;
+          if (row + in_tile < job.weights.rows() && job.keys[row + in_tile] == no_weights)
+            stages[stage].x[in_tile * x_stride + i % Shape::across] = static_cast<T>(frame[i % Shape::across]);
+        }
+        __syncthreads();
+      }
       const S* const own_weights =
           stages[stage].weights + 2 * tiles::quad_lane() * weight_stride + warp_centre + tiles::quad();
       const WarpWeights<S, 4, Shape::depth / 8> weights{

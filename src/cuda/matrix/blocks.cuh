@@ -42,7 +42,7 @@ class Blocks {
         scores_(level, problem.kind == ScoreKind::none ? 0 : block_rows_ * stride_, Allocation::scratch),
         weights_(level, block_rows_ * stride_, Allocation::scratch),
         keys_(level, block_rows_, Allocation::scratch),
-        flags_(level, divide_up(rows, block_rows_), Allocation::scratch),
+        flags_(level, 2 * divide_up(rows, block_rows_), Allocation::scratch),
         pass_(level, problem, table_count(), skip) {
     const PartialTotals& partial = arguments().partial;
     if (problem.has_totals())
@@ -63,7 +63,7 @@ class Blocks {
                                   {scores_.data(), count, problem_.score_count(), scores_.size() > 0 ? stride_ : 0},
                                   {weights_.data(), count, problem_.k, stride_},
                                   keys_.data(),
-                                  flags_.data() + first / block_rows_};
+                                  flags_.data() + first / block_rows_ * 2};
       if (problem_.kind != ScoreKind::none) score(block);
       weigh(block);
       if (problem_.has_totals()) sum(block);

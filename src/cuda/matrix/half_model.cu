@@ -23,35 +23,27 @@ __device__ __forceinline__ float power_of_two(int exponent) {
   return __uint_as_float(static_cast<unsigned>(lesser(greater(exponent, -100), 100) + 127) << 23U);
 }
 
-/// The exponents of a column's sampled values, but for zeros and what is not finite.
-struct Exponents {
-  int largest;
-  int sum;
-  int count;
+constexpr int no_exponent = -1000;
 
-  __device__ __forceinline__ void add(const Exponents& other) {
-    largest = count == 0 || (other.count > 0 && other.largest > largest) ? other.largest : largest;
-    sum += other.sum;
-    count += other.count;
-  }
+/// `no_exponent` for zeros and what is not finite.
+__device__ __forceinline__ int exponent_of(float value) {
+  const int biased = static_cast<int>(__float_as_uint(value) >> 23U & 0xffU);
+  return biased == 0 || biased == 0xff ? no_exponent : biased - 127;
+}
 
-  static __device__ __forceinline__ Exponents of(float value) {
-    const int biased = static_cast<int>(__float_as_uint(value) >> 23U & 0xffU);
-    return biased == 0 || biased == 0xff ? Exponents{} : Exponents{biased - 127, biased - 127, 1};
-  }
-
-  /// Leaves room for values 64 times the largest, and more for a heavy tail. Squares have half the range to share.
-  __device__ __forceinline__ float factor(bool squares) const {
-    if (squares) return power_of_two(5 - largest);
-    const int tail = count == 0 ? 0 : lesser(greater(largest - sum / count - 3, 0), 4);
-    return power_of_two(9 - tail - largest);
-  }
-};
+/// For a column whose samples have this largest exponent, and so many a quarter of that size or more. The fewer those
+/// are, the heavier its tail, and the more room it gets above them. Squares have half the range to share.
+__device__ __forceinline__ float factor_for(int largest, int near_largest, bool squares) {
+  if (largest == no_exponent) largest = 0;
+  const int room = near_largest >= 32 ? 3 : near_largest >= 10 ? 6 : 10;
+  return power_of_two(squares ? 5 - largest : 15 - room - largest);
+}
 
 /// A block for each strip, and for each of the two products.
 __global__ void __launch_bounds__(sampling_warps* tiles::warp_size)
     scale_columns_kernel(const __grid_constant__ HalfJob job) {
-  __shared__ Exponents found[sampling_warps][strip_columns];
+  __shared__ int largests[sampling_warps][strip_columns];
+  __shared__ int counts[sampling_warps][strip_columns];
   await_earlier_kernel();
   const bool of_totals = blockIdx.x % 2 == 1;
   const int strip = static_cast<int>(blockIdx.x / 2);
@@ -60,19 +52,26 @@ __global__ void __launch_bounds__(sampling_warps* tiles::warp_size)
   const int column = strip % job.terms.strips * strip_columns + lane;
   const bool is_there = column < job.x.columns();
   const float origin = (of_totals ? job.pass.terms.frame : job.pass.terms.shift)[column];
-  Exponents own{};
+  int exponents[samples_per_warp];
+  int largest = no_exponent;
 #pragma unroll
   for (int i = 0; i < samples_per_warp; ++i) {
-    const auto row =
-        static_cast<Index>(random_uniform(0, warp * samples_per_warp + i) * static_cast<double>(job.x.rows()));
-    own.add(Exponents::of(is_there ? job.x[row][column] - origin : 0));
+    const double place = random_uniform(0, warp * samples_per_warp + i) * static_cast<double>(job.x.rows());
+    exponents[i] = exponent_of(is_there ? job.x[static_cast<Index>(place)][column] - origin : 0);
+    largest = greater(largest, exponents[i]);
   }
-  found[warp][lane] = own;
+  largests[warp][lane] = largest;
+  __syncthreads();
+  for (int other = 0; other < sampling_warps; ++other) largest = greater(largest, largests[other][lane]);
+  int near_largest = 0;
+  for (const int exponent : exponents) near_largest += exponent != no_exponent && exponent >= largest - 2 ? 1 : 0;
+  counts[warp][lane] = near_largest;
   __syncthreads();
   if (warp > 0) return;
-  for (int other = 1; other < sampling_warps; ++other) own.add(found[other][lane]);
+  for (int other = 1; other < sampling_warps; ++other) near_largest += counts[other][lane];
   // An origin too large for its factor would overflow, and make each value a misfit.
-  const float factor = fminf(own.factor(strip >= job.terms.strips), power_of_two(100 - Exponents::of(origin).largest));
+  const float factor =
+      fminf(factor_for(largest, near_largest, strip >= job.terms.strips), power_of_two(100 - exponent_of(origin)));
   StripScales& scales = (of_totals ? job.terms.of_totals : job.terms.of_scores)[strip];
   scales.factors[lane] = is_there ? factor : 0;
   scales.addends[lane] = -origin * factor;

@@ -95,8 +95,8 @@ __global__ void __launch_bounds__(Sizes::shape.threads, 1)
         tile.barrier();
       }
       if (tile.warp == 0) runs.prefetch(tile.first_row + jump, shape.rows);
-      scores.weigh(
-          tile, pass, weigher, team, [&] { return record; }, totals, false);
+      const auto own_record = [&] { return record; };
+      if (!scores.weigh(tile, pass, weigher, team, own_record, totals, false) && takes_weights<Reduce>) tile.drop(row);
       tile.barrier();
       if constexpr (takes_weights<Reduce>) {
         totals.add_tile(tile);

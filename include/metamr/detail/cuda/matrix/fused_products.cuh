@@ -110,6 +110,13 @@ struct FusedTile {
     }
   }
 
+  /// The lanes of a record without weights call it, as its row may hold NaN, which zeros would not cancel.
+  __device__ __forceinline__ void drop(int row) const {
+    constexpr int lanes = Sizes::shape.lanes();
+#pragma unroll 1
+    for (int c = thread % lanes; c < all_rows.columns; c += lanes) x(row)[c] = static_cast<T>(terms.frame[c]);
+  }
+
   __device__ __forceinline__ void rescore() const {
     constexpr int row_blocks = rows / rescored_rows;
     const int first = warp % row_blocks * rescored_rows;

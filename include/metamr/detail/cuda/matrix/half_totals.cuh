@@ -67,7 +67,9 @@ __device__ __forceinline__ void add_misfits(const RowSource<float>& x, int first
       const int row = __ffs(static_cast<int>(rows)) - 1;
       const double gap = double{value_at(row, column)} - scales.origins[column];
       const auto pair = load_pair(weights.at(row, 2 * lane));
-      for (int i = 0; i < 2; ++i) sums[i] += pair.values[i] * (to.squares ? gap * gap : gap);
+      for (int i = 0; i < 2; ++i) {
+        if (pair.values[i] != 0) sums[i] += pair.values[i] * (to.squares ? gap * gap : gap);
+      }
     }
     for (int i = 0; i < 2; ++i) {
       if (2 * lane + i < to.centres) add_to_own_cell(to.first + (2 * lane + i) * to.width + first + column, sums[i]);

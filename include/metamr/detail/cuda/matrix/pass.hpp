@@ -63,7 +63,7 @@ struct BlockToWeigh {
   MatrixView<S> scores;
   MatrixView<S> weights;
   int* keys;            ///< of each row, as MatrixTeamAccess::weigh gives them
-  int* has_whole_rows;  ///< to be set if any key is `all_weights`
+  int* has_whole_rows;  ///< to be set if any key is `all_weights`; the next one, if any is `no_weights`
 };
 
 /// Queues a kernel that writes a block's weights and keys.

@@ -35,21 +35,19 @@ struct ScoreTable {
   int row;  ///< negative for a lane that runs no functor
 
   /// All threads of a team call it once the tables are written. If the tile `is_suspect`, they are not to be trusted.
-  /// `record()` gives this lane's.
+  /// `record()` gives this lane's. Tells whether that has any weights.
   template <class Tile, class AnyWeigher, class AnyTeam, class Record, class Totals>
-  __device__ __forceinline__ void weigh(const Tile& tile, const PassArguments<S>& pass, const AnyWeigher& weigher,
+  __device__ __forceinline__ bool weigh(const Tile& tile, const PassArguments<S>& pass, const AnyWeigher& weigher,
                                         AnyTeam& team, const Record& record, Totals& totals, bool is_suspect) const {
     HeldLanes<S, Count>& lanes = TeamAccess::lanes(team);
     const OwnColumns<Count>& own = lanes.columns();
     Pack<S, Count> held{};
     if constexpr (Kind != ScoreKind::none) held = settle(tile, pass, lanes, totals, is_suspect);
-    if (row >= tile.present) {
-      own.store(weights, Pack<S, Count>{});
-    } else if (row >= 0) {
-      lanes.hold(held, weights);
-      weigher.weigh(team, record(), ScoreRow<S>{scores, Kind == ScoreKind::none ? 0 : own.k()},
-                    View<S>{weights, own.k()});
-    }
+    if (row >= tile.present) own.store(weights, Pack<S, Count>{});
+    if (row >= tile.present || row < 0) return false;
+    lanes.hold(held, weights);
+    const ScoreRow<S> own_scores{scores, Kind == ScoreKind::none ? 0 : own.k()};
+    return weigher.weigh(team, record(), own_scores, View<S>{weights, own.k()}) != no_weights;
   }
 
  private:

@@ -30,6 +30,7 @@ __global__ void __launch_bounds__(cuda_tuning::weigh_threads)
   auto team = job.weigher.template make_team<S>(lanes, job.lanes);
   const int teams = job.weigher.side.teams;
   bool has_whole_rows = false;
+  bool has_empty_rows = false;
   // The last rows come first, as the cache still holds their scores.
 #pragma unroll 1
   for (Index i = block.rows.count - 1 - (Index{blockIdx.x} * teams + threadIdx.x / job.lanes); i >= 0;
@@ -52,8 +53,10 @@ __global__ void __launch_bounds__(cuda_tuning::weigh_threads)
     const int key = job.weigher.weigh(team, job.weigher.records[block.rows.first + i], scores, block.weights[i]);
     if (lanes.leads()) block.keys[i] = key;
     has_whole_rows |= key == all_weights;
+    has_empty_rows |= key == no_weights;
   }
-  if (__syncthreads_or(has_whole_rows) != 0 && threadIdx.x == 0) *block.has_whole_rows = 1;
+  if (__syncthreads_or(has_whole_rows) != 0 && threadIdx.x == 0) block.has_whole_rows[0] = 1;
+  if (__syncthreads_or(has_empty_rows) != 0 && threadIdx.x == 0) block.has_whole_rows[1] = 1;
   job.weigher.side.close(team, job.fault);
 }
 
