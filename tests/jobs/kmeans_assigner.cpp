@@ -1,6 +1,7 @@
 #include <cmath>
 #include <functional>
 #include <limits>
+#include <numbers>
 #include <numeric>
 #include <utility>
 
@@ -224,6 +225,39 @@ TEMPLATE_TEST_CASE("An assigner is exact far from the origin", "[kmeans]", float
       change_values(trial, [=](double value, Index i) { return value + (i % 2 == 0 ? offset : -offset); });
     });
   }
+}
+
+// A GPU gives a group its own origin only if it has thousands of rows.
+TEMPLATE_TEST_CASE("An assigner is exact on large groups far apart", "[kmeans][threads]", float, double) {
+  check_shapes<TestType>({{12007, 72, 70}}, "every other row shifted by 3,000", [](Trial& trial) {
+    change_values(trial, [](double value, Index i) { return value + (i % 2 == 0 ? 0 : 3000); });
+  });
+  check_shapes<TestType>({{40009, 37, 72}}, "three groups of unlike widths, and strays", [](Trial& trial) {
+    change_values(trial, [](double value, Index i) {
+      return i % 3 == 0 ? value : (i % 3 == 1 ? value / 16 + 500 : 2 * value - 1e6);
+    });
+    trial.row_gap = 1;
+    trial.x.front() = NAN;
+    trial.x.back() = 1e30;
+    std::fill_n(trial.x.begin() + trial.columns, trial.columns, 250);
+    add_round(trial, "a centre leaves its group for another", [&](std::vector<double>& centers) {
+      std::copy_n(&trial.x[4 * trial.columns], trial.columns, centers.begin());
+    });
+  });
+  check_shapes<TestType>({{300007, 3, 170}}, "ten groups", [](Trial& trial) {
+    change_values(trial, [](double value, Index i) { return value + 3000 * static_cast<double>(i % 10); });
+    trial.rounds.resize(2);
+  });
+}
+
+TEMPLATE_TEST_CASE("An assigner is exact under Cauchy noise", "[kmeans]", float, double) {
+  check_case<TestType>("Cauchy noise", [](Trial& trial) {
+    for (Index i = 0; i < std::ssize(trial.x); ++i) {
+      trial.x[i] += std::tan(std::numbers::pi * metamr::random_uniform(11, i));
+    }
+    add_round(trial, "centres on rows",
+              [&](std::vector<double>& centers) { std::copy_n(trial.x.begin(), centers.size(), centers.begin()); });
+  });
 }
 
 TEMPLATE_TEST_CASE("An assigner is exact beside outliers", "[kmeans]", float, double) {

@@ -4,7 +4,6 @@
 
 #include <type_traits>
 
-#include "jobs/kmeans/placement.hpp"
 #include "jobs/kmeans/transfers.hpp"
 #include "metamr/core/job.hpp"
 #include "metamr/cuda/cuda.cuh"
@@ -41,9 +40,10 @@ METAMR_INLINE float length_of(double square) {
 template <class T>
 struct CopyCells {
   MatrixView<const T> from;
+  RowList list;
   T* to;
 
-  METAMR_HD void operator()(Index cell) const { to[cell] = from[cell / from.columns()][cell % from.columns()]; }
+  METAMR_HD void operator()(Index cell) const { to[cell] = from[list[cell / from.columns()]][cell % from.columns()]; }
 };
 
 struct FillWithFarScore {
@@ -70,6 +70,19 @@ struct RoundRow {
   }
 };
 
+template <class T>
+struct RoundRowInGroup {
+  MatrixView<const double> frames;
+  const std::uint8_t* groups;
+  MatrixView<Half> to;
+  RowNote* notes;
+
+  METAMR_HD void operator()(auto& team, const auto& row) const {
+    const View<const double> frame = frames[groups[row.position]];
+    RoundRow<T>{static_cast<T>(frame[row.x.size()]), to, notes}(team, row, frame.slice({0, row.x.size()}));
+  }
+};
+
 /// A team map into JoinExtremes.
 template <class Rounded>
 struct RoundCenter {
@@ -88,7 +101,11 @@ struct RoundCenter {
     const auto widened = cast<double>(each(Widen{}, rounded));
     const View<Rounded> to = negated[j].slice({0, origin.size()});
     const double length = std::sqrt(team.sum(square(framed)));
-    Extremes extremes{.most_drift = length_of(team.sum(square((center.x - previous[j]) * scale)))};
+    Extremes extremes;
+    if (j < previous.rows()) {
+      extremes.most_drift = length_of(team.sum(square((center.x - previous[j]) * scale)));
+      team.assign(previous[j], center.x);
+    }
     float half_square = far_score;
     if (length <= widest) {
       const double rounded_square = team.sum(square(widened));
@@ -100,10 +117,9 @@ struct RoundCenter {
       extremes.nearest_far = static_cast<float>(std::fmin(length, 0x1p100)) * downward;
       team.assign(to, Rounded{});
     }
-    team.assign(previous[j], center.x);
     team.once([&] {
       half_squares[j] = half_square;
-      drifts[j] = extremes.most_drift;
+      if (j < previous.rows()) drifts[j] = extremes.most_drift;
     });
     team.emit(extremes);
   }
@@ -117,14 +133,14 @@ Rows<T> as_rows(MatrixView<const T> x) {
 }  // namespace
 
 template <class T>
-Frame::Frame(const DeviceLevel& leaf, MatrixView<const T> rows) {
-  const MatrixView<const T> sample = sample_of(rows);
-  Buffer<T> cells{leaf, sample.rows() * sample.columns(), Allocation::scratch};
-  for_each(leaf, cells.size(), CopyCells<T>{sample, cells.data()});
-  const Placement placement = place<T>({peek(leaf, cells.data(), cells.size()).data(), sample.rows(), rows.columns()});
-  origin = upload(leaf, placement.origin);
-  scale = placement.scale;
+MatrixView<const T> peek_rows(const DeviceLevel& leaf, MatrixView<const T> rows, RowList list) {
+  Buffer<T> cells{leaf, list.count * rows.columns(), Allocation::scratch};
+  for_each(leaf, cells.size(), CopyCells<T>{rows, list, cells.data()});
+  return {peek(leaf, cells.data(), cells.size()).data(), list.count, rows.columns()};
 }
+
+Frame::Frame(const DeviceLevel& leaf, const Placement& placement)
+    : origin(upload(leaf, placement.origin)), scale(placement.scale) {}
 
 template <class T>
 void round_rows(const DeviceLevel& leaf, const Frame& frame, MatrixView<const T> rows, MatrixView<Half> to,
@@ -133,18 +149,24 @@ void round_rows(const DeviceLevel& leaf, const Frame& frame, MatrixView<const T>
                                                                                            frame.origin);
 }
 
+template <class T>
+void round_rows(const DeviceLevel& leaf, MatrixView<const double> frames, const std::uint8_t* groups,
+                MatrixView<const T> rows, MatrixView<Half> to, RowNote* notes) {
+  MapReduceJob{RoundRowInGroup<T>{frames, groups, to, notes}, Sum<int>{}}.accumulate(leaf, as_rows(rows), NoState{});
+}
+
 template <class Rounded>
-RoundedCenters<Rounded>::RoundedCenters(const DeviceLevel& leaf, const Frame& frame, Index clusters, Shape padded)
+RoundedCenters<Rounded>::RoundedCenters(const DeviceLevel& leaf, const Frame& frame, Index drifting, Shape padded)
     : leaf_(leaf),
       frame_(frame),
       padded_(padded),
       negated_(leaf, padded.cells(), Allocation::scratch),
       half_squares_(leaf, padded.keys, Allocation::scratch),
-      drifts_(leaf, clusters, Allocation::scratch),
-      previous_(leaf, clusters * frame.origin.size(), Allocation::scratch),
+      drifts_(leaf, drifting, Allocation::scratch),
+      previous_(leaf, drifting * frame.origin.size(), Allocation::scratch),
       extremes_(leaf, JoinExtremes{}) {
   leaf.backend().zero(negated_.data(), negated_.bytes());
-  leaf.backend().zero(previous_.data(), previous_.bytes());
+  if (drifting > 0) leaf.backend().zero(previous_.data(), previous_.bytes());
   for_each(leaf, padded.keys, FillWithFarScore{half_squares_.data()});
 }
 
@@ -157,17 +179,21 @@ CentersView<Rounded> RoundedCenters<Rounded>::update(MatrixView<const double> ce
                                    .scale = frame_.scale,
                                    .widest = precision.widest,
                                    .negated = negated,
-                                   .previous = {previous_.data(), centers.rows(), columns},
+                                   .previous = {previous_.data(), drifts_.size(), columns},
                                    .half_squares = half_squares_.data(),
                                    .drifts = drifts_.data()};
   MapReduceJob{round, JoinExtremes{}}.fold(leaf_, as_rows(centers), NoState{}, extremes_);
   return {negated, half_squares_.data(), drifts_.data(), extremes_.totals().matrix().data(), precision};
 }
 
-template Frame::Frame(const DeviceLevel&, MatrixView<const float>);
-template Frame::Frame(const DeviceLevel&, MatrixView<const double>);
+template MatrixView<const float> peek_rows(const DeviceLevel&, MatrixView<const float>, RowList);
+template MatrixView<const double> peek_rows(const DeviceLevel&, MatrixView<const double>, RowList);
 template void round_rows(const DeviceLevel&, const Frame&, MatrixView<const float>, MatrixView<Half>, RowNote*);
 template void round_rows(const DeviceLevel&, const Frame&, MatrixView<const double>, MatrixView<Half>, RowNote*);
+template void round_rows(const DeviceLevel&, MatrixView<const double>, const std::uint8_t*, MatrixView<const float>,
+                         MatrixView<Half>, RowNote*);
+template void round_rows(const DeviceLevel&, MatrixView<const double>, const std::uint8_t*, MatrixView<const double>,
+                         MatrixView<Half>, RowNote*);
 template class RoundedCenters<float>;
 template class RoundedCenters<Half>;
 

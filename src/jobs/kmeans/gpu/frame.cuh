@@ -3,6 +3,8 @@
 #include <cstdint>
 
 #include "jobs/kmeans/gpu/bounds.cuh"
+#include "jobs/kmeans/gpu/row_set.cuh"
+#include "jobs/kmeans/placement.hpp"
 #include "metamr/core/accumulator.hpp"
 
 namespace metamr::kmeans::gpu {
@@ -10,11 +12,21 @@ namespace metamr::kmeans::gpu {
 /// The bits of an f16.
 using Half = std::uint16_t;
 
+/// Blocks. Some rows as the host can read them, until the level's next transfer or exchange.
+template <class T>
+MatrixView<const T> peek_rows(const DeviceLevel& leaf, MatrixView<const T> rows, RowList list);
+
+/// Blocks.
+template <class T>
+Placement place_rows(const DeviceLevel& leaf, MatrixView<const T> rows) {
+  const MatrixView<const T> sample = sample_of(rows);
+  return place(peek_rows(leaf, sample, {.count = static_cast<RowId>(sample.rows())}));
+}
+
 /// A Placement in device memory.
 struct Frame {
   /// Blocks.
-  template <class T>
-  Frame(const DeviceLevel& leaf, MatrixView<const T> rows);
+  Frame(const DeviceLevel& leaf, const Placement& placement);
 
   Buffer<double> origin;
   double scale = 1;
@@ -24,6 +36,11 @@ struct Frame {
 template <class T>
 void round_rows(const DeviceLevel& leaf, const Frame& frame, MatrixView<const T> rows, MatrixView<Half> to,
                 RowNote* notes);
+
+/// The same with each row in the frame of its group. A row of `frames` is an origin and then a scale.
+template <class T>
+void round_rows(const DeviceLevel& leaf, MatrixView<const double> frames, const std::uint8_t* groups,
+                MatrixView<const T> rows, MatrixView<Half> to, RowNote* notes);
 
 /// The centres as a screen takes them. `Rounded` is float or Half.
 template <class Rounded>
@@ -50,7 +67,8 @@ struct JoinExtremes {
 template <class Rounded>
 class RoundedCenters {
  public:
-  RoundedCenters(const DeviceLevel& leaf, const Frame& frame, Index clusters, Shape padded);
+  /// `drifting` is the count of centres, or 0 to keep no drifts.
+  RoundedCenters(const DeviceLevel& leaf, const Frame& frame, Index drifting, Shape padded);
 
   /// Queues taking these centres. The first call's drifts mean nothing.
   CentersView<Rounded> update(MatrixView<const double> centers);

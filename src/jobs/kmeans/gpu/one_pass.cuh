@@ -88,7 +88,7 @@ class OnePass final : public Assigner {
       : leaf_(leaf),
         rows_(rows),
         width_(static_cast<int>(detail::round_up(rows.x.columns(), 4))),
-        frame_(leaf, rows.x),
+        frame_(leaf, place_rows(leaf, rows.x)),
         centers_(leaf, frame_, options.clusters, {options.clusters, width_}),
         shared_(lay_out<T>(options.clusters, rows.x.columns(), width_)),
         grid_(plan_grid()),

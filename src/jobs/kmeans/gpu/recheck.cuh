@@ -1,6 +1,7 @@
 #pragma once
 
 #include "jobs/kmeans/gpu/screen.cuh"
+#include "jobs/kmeans/gpu/slice_search.cuh"
 #include "metamr/cuda/launch.hpp"
 #include "metamr/detail/cuda/tiles/async_copy.cuh"
 
@@ -20,6 +21,20 @@ struct RecheckArguments {
   int lanes;  ///< for each row
 };
 
+struct CrowdedArguments {
+  View<int> counts;
+  int slices;
+  RowId* crowded;
+};
+
+/// Lists the places whose candidates do not suffice. Theirs will be the nearest centre of each slice.
+static __global__ void __launch_bounds__(recheck_threads) list_crowded_kernel(const CrowdedArguments job) {
+  const RowId place = blockIdx.x * recheck_threads + threadIdx.x;
+  if (place >= job.counts.size() || Candidates::suffice(job.counts[place])) return;
+  job.counts[place] = job.slices;
+  job.crowded[1 + atomicAdd(job.crowded, 1U)] = place;
+}
+
 /// Every distance of a shard is summed in one order, so equal centres tie.
 template <class T>
 __global__ void __launch_bounds__(recheck_threads) recheck_kernel(const RecheckArguments<T> job) {
@@ -30,12 +45,11 @@ __global__ void __launch_bounds__(recheck_threads) recheck_kernel(const RecheckA
   const RowId row = job.list[place];
   const T* const x = job.x[row].data();
   const int count = job.candidates.counts[place];
-  const bool takes_all = count == 0 || count > Candidates::most;
 
   Label nearest = 0;
   double least = INFINITY;
-  for (int i = 0; i < (takes_all ? job.centers.rows() : count); ++i) {
-    const Label label = takes_all ? i : job.candidates.labels[place * Candidates::most + i];
+  for (int i = 0; i < count; ++i) {
+    const Label label = job.candidates.labels[place * Candidates::most + i];
     const double* const center = job.centers[label].data();
     double square = 0;
 #pragma unroll 8
@@ -51,10 +65,17 @@ __global__ void __launch_bounds__(recheck_threads) recheck_kernel(const RecheckA
   job.verdicts.margins[row] = 0;
 }
 
-/// Queues giving each listed row the nearest of its candidates in double precision, and a margin of 0.
+/// Queues giving each listed row its nearest centre in double precision, and a margin of 0. `crowded` holds a zero,
+/// and then room for the list.
 template <class T>
 void recheck(const DeviceLevel& leaf, MatrixView<const T> x, RowList list, MatrixView<const double> centers,
-             Candidates candidates, Verdicts verdicts) {
+             Candidates candidates, RowId* crowded, Verdicts verdicts) {
+  const int slices = slice_search::slices_of(centers.rows(), Candidates::most);
+  const auto list_blocks = static_cast<int>(detail::divide_up(Index{list.count}, recheck_threads));
+  launch(CudaScope{leaf}, list_crowded_kernel, {.blocks = list_blocks, .threads = recheck_threads},
+         CrowdedArguments{{candidates.counts, list.count}, slices, crowded});
+  slice_search::run<T>(leaf, {x, list, crowded, centers, {candidates.labels, list.count, slices, Candidates::most}});
+
   constexpr int columns_per_lane = 4;
   int lanes = 1;
   while (lanes < warp_size && lanes * columns_per_lane < x.columns()) lanes *= 2;

@@ -8,12 +8,15 @@ namespace metamr::kmeans::gpu {
 /// A row's place in its shard.
 using RowId = unsigned;
 
-/// Some of a shard's rows, in order.
+/// Some of a shard's rows.
 struct RowList {
   const RowId* rows = nullptr;  ///< null for the first `count`
   RowId count = 0;
 
   METAMR_INLINE RowId operator[](RowId i) const { return rows != nullptr ? rows[i] : i; }
+
+  /// Without `rows`, the part must start at 0.
+  RowList slice(Extent part) const { return {rows + part.first, static_cast<RowId>(part.count)}; }
 };
 
 /// A bit for each row.

@@ -20,6 +20,7 @@ __device__ __forceinline__ int row_of_lane(int half) {
 
 struct JudgeIo {
   const RowNote* notes;
+  float margin_scale;
   Verdicts verdicts;
   RowBits open;
 };
@@ -64,7 +65,7 @@ class Judge {
     const Note note = rows.notes[row];
     const Verdict verdict = judge(centers.precision, *centers.extremes, note.row, scores.least, scores.second);
     const bool open = is_open(verdict.margin);
-    io.verdicts.margins[note.id] = open ? verdict.threshold : verdict.margin;
+    io.verdicts.margins[note.id] = open ? verdict.threshold : __fmul_rd(verdict.margin, io.margin_scale);
     open ? io.open.add(note.id) : io.verdicts.relabel(note.id, note.label, scores.index);
   }
 
@@ -183,9 +184,9 @@ void Screen::run(RowList list, const CentersView<Half>& centers, const Io& io) c
   });
 }
 
-void Screen::judge(RowList list, const CentersView<Half>& centers, const RowNote* notes, Verdicts verdicts,
-                   RowBits open) const {
-  run<Judge>(list, centers, JudgeIo{notes, verdicts, open});
+void Screen::judge(RowList list, const CentersView<Half>& centers, const RowNote* notes, float margin_scale,
+                   Verdicts verdicts, RowBits open) const {
+  run<Judge>(list, centers, JudgeIo{notes, margin_scale, verdicts, open});
 }
 
 void Screen::nominate(RowList list, const CentersView<Half>& centers, const float* thresholds,

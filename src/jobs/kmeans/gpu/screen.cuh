@@ -26,8 +26,13 @@ struct Verdicts {
 struct Candidates {
   static constexpr int most = 16;
 
-  int* counts;  ///< zero at first. A row with none, or more than `most`, must be compared with all centres
+  int* counts;  ///< zero at first
   Label* labels;
+
+  /// Otherwise the row must be compared with all centres.
+  static METAMR_INLINE bool suffice(int count) { return count > 0 && count <= most; }
+
+  Candidates from(Index place) const { return {counts + place, labels + place * most}; }
 };
 
 /// The smallest fits the shared memory of every GPU with tensor cores.
@@ -42,9 +47,10 @@ class Screen {
 
   Shape padded_centers() const;
 
-  /// Labels the rows that the error bound settles, and adds the others to `open`.
-  void judge(RowList list, const CentersView<Half>& centers, const RowNote* notes, Verdicts verdicts,
-             RowBits open) const;
+  /// Labels the rows that the error bound settles, and adds the others to `open`. Margins are stored times
+  /// `margin_scale`.
+  void judge(RowList list, const CentersView<Half>& centers, const RowNote* notes, float margin_scale,
+             Verdicts verdicts, RowBits open) const;
   void nominate(RowList list, const CentersView<Half>& centers, const float* thresholds, Candidates candidates) const;
 
  private:

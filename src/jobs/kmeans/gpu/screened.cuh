@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "jobs/kmeans/gpu/grouped_screen.cuh"
 #include "jobs/kmeans/gpu/mover.cuh"
 #include "jobs/kmeans/gpu/recheck.cuh"
-#include "jobs/kmeans/gpu/screen.cuh"
 #include "metamr/cuda/launch.hpp"
 #include "metamr/detail/cuda/tiles/async_copy.cuh"
 
@@ -55,31 +55,28 @@ class Screened final : public Assigner {
       : leaf_(leaf),
         rows_(rows),
         skips_(options.skip),
-        width_(detail::round_up(rows.x.columns(), Screen::column_multiple)),
-        frame_(leaf, rows.x),
-        rounded_(leaf, rows.size() * width_, Allocation::scratch),
-        notes_(leaf, rows.size(), Allocation::scratch),
+        screen_(leaf, rows.x, options.clusters),
         labels_(leaf, rows.size(), Allocation::scratch),
         before_(leaf, rows.size(), Allocation::scratch),
         margins_(leaf, rows.size(), Allocation::scratch),
         candidate_counts_(leaf, std::min(rows.size(), most_open_rows), Allocation::scratch),
         candidates_(leaf, candidate_counts_.size() * Candidates::most, Allocation::scratch),
+        crowded_(leaf, 1 + candidate_counts_.size(), Allocation::scratch),
         list_(leaf, rows.size(), Allocation::scratch),
         open_(leaf, rows.size()),
         moved_(leaf, rows.size()),
-        screen_(leaf, {rounded_.data(), rows.size(), width_}, options.clusters),
-        centers_(leaf, frame_, options.clusters, screen_.padded_centers()),
-        mover_(leaf, rows, options.clusters) {
-    if (width_ > rows.x.columns()) leaf.backend().zero(rounded_.data(), rounded_.bytes());
-    round_rows(leaf, frame_, rows.x, {rounded_.data(), rows.size(), width_}, notes_.data());
-  }
+        mover_(leaf, rows, options.clusters) {}
 
   void assign(MatrixView<const double> exact, const Totals<Tally, std::byte>* changes) override {
-    const CentersView<Half> centers = centers_.update(exact);
+    const CentersView<Half> centers = screen_.update(exact);
     const RowList all{.count = static_cast<RowId>(rows_.size())};
-    screen_.judge(skips_ && is_labelled_ ? spend_margins(centers) : all, centers, notes_.data(), verdicts(),
-                  open_.bits());
-    settle(open_.drain(list_.data()), centers, exact);
+    RowList open = judge(skips_ && is_labelled_ ? spend_margins(centers) : all);
+    // Only the first round leaves the same rows open with skipping and without.
+    if (!is_labelled_ && screen_.regroup(open, verdicts(), candidates())) {
+      screen_.update(exact);
+      open = judge(all);
+    }
+    settle(screen_.split(open), exact);
     const RowList moved = is_labelled_ ? moved_.drain(list_.data()) : all;
     if (changes != nullptr) mover_.tally({moved, verdicts().before, labels_.data()}, exact, *changes);
     is_labelled_ = true;
@@ -92,6 +89,8 @@ class Screened final : public Assigner {
     return {labels_.data(), margins_.data(), is_labelled_ ? before_.data() : nullptr, moved_.bits()};
   }
 
+  Candidates candidates() { return {candidate_counts_.data(), candidates_.data()}; }
+
   RowList spend_margins(const CentersView<Half>& centers) {
     const auto blocks = static_cast<int>(detail::divide_up(rows_.size(), spend_threads * spend_runs));
     launch(CudaScope{leaf_}, spend_margins_kernel, {.blocks = blocks, .threads = spend_threads},
@@ -99,33 +98,35 @@ class Screened final : public Assigner {
     return open_.drain(list_.data());
   }
 
-  void settle(RowList open, const CentersView<Half>& centers, MatrixView<const double> exact) {
-    const Candidates candidates{candidate_counts_.data(), candidates_.data()};
-    for (Index first = 0; first < open.count; first += most_open_rows) {
-      const RowList batch{open.rows + first, static_cast<RowId>(std::min(open.count - first, most_open_rows))};
-      leaf_.backend().zero(candidates.counts, batch.count * Index{sizeof(int)});
-      screen_.nominate(batch, centers, margins_.data(), candidates);
-      recheck(leaf_, rows_.x, batch, exact, candidates, verdicts());
+  /// Returns the rows that stay open.
+  RowList judge(RowList list) {
+    screen_.judge(list, verdicts(), open_.bits());
+    return open_.drain(list_.data());
+  }
+
+  void settle(const GroupedList& open, MatrixView<const double> exact) {
+    for (Index first = 0; first < open.list.count; first += most_open_rows) {
+      const Extent batch{first, std::min(open.list.count - first, most_open_rows)};
+      leaf_.backend().zero(candidate_counts_.data(), batch.count * Index{sizeof(int)});
+      leaf_.backend().zero(crowded_.data(), sizeof(RowId));
+      screen_.nominate(open, batch, margins_.data(), candidates());
+      recheck(leaf_, rows_.x, open.list.slice(batch), exact, candidates(), crowded_.data(), verdicts());
     }
   }
 
   DeviceLevel leaf_;
   Rows<T> rows_;
   bool skips_;
-  Index width_;
-  Frame frame_;
-  Buffer<Half> rounded_;
-  Buffer<RowNote> notes_;
+  GroupedScreen<T> screen_;
   Buffer<Label> labels_;
   Buffer<Label> before_;
   Buffer<float> margins_;
   Buffer<int> candidate_counts_;
   Buffer<Label> candidates_;
+  Buffer<RowId> crowded_;
   Buffer<RowId> list_;
   RowSet open_;
   RowSet moved_;
-  Screen screen_;
-  RoundedCenters<Half> centers_;
   Mover<T> mover_;
   bool is_labelled_ = false;
 };
