@@ -1,7 +1,9 @@
 #include "metamr/jobs/kmeans.hpp"
 
+#include <cmath>
 #include <filesystem>
 #include <functional>
+#include <numbers>
 #include <string>
 
 #include "blobs.hpp"
@@ -60,7 +62,7 @@ Timed time_fit(const Dataset<float>& data, Index k, const LoopOptions& loop, boo
 /// A tenth of what 11 rounds take beyond one, without skipping. No tolerance is met, so all are run.
 void add_round(const std::string& name, const Source& data, Index k) {
   add(
-      "kmeans_round/" + name, 0,
+      name, 0,
       [=] {
         const double one = time_fit(data(), k, {.rounds = 1, .tolerance = -1}, false).seconds;
         const Timed eleven = time_fit(data(), k, {.rounds = 11, .tolerance = -1}, false);
@@ -90,6 +92,38 @@ std::string name_of(const BlobShape& shape) {
 
 Source source_of(const BlobShape& shape, double spread = 1) {
   return [=]() -> const Dataset<float>& { return blobs(shape, spread); };
+}
+
+/// Blobs whose rows take turns among groups that are 3,000 apart in each column. peers/kmeans.py draws the same.
+struct FillApart {
+  FillBlobs blobs;
+  Index groups;
+  bool adds_cauchy_noise;
+
+  METAMR_HD void operator()(Index i) const {
+    blobs(i);
+    const Index cell = blobs.first_row * blobs.shape.columns + i;
+    const double angle = static_cast<double>(random_bits(4, cell) >> 32U) * 0x1p-32 * std::numbers::pi;
+    const auto shift = static_cast<double>(cell / blobs.shape.columns % groups * 3000);
+    blobs.values[i] = static_cast<float>(blobs.values[i] + shift + (adds_cauchy_noise ? std::tan(angle) : 0));
+  }
+};
+
+void add_apart(const std::string& kind, const BlobShape& shape, Index groups, bool adds_cauchy_noise) {
+  const auto last = std::make_shared<std::weak_ptr<Dataset<float>>>();
+  const auto source = [=]() -> const Dataset<float>& {
+    if (const auto data = last->lock()) return *data;
+    kept_data().reset();
+    const Extent mine = even_share(shape.rows, cluster().rank(), cluster().ranks());
+    const auto values = std::make_shared<Buffer<float>>(cluster(), mine.count * shape.columns);
+    for_each(cluster(), values->size(), FillApart{{shape, mine.first, values->data()}, groups, adds_cauchy_noise});
+    const auto data = std::make_shared<Dataset<float>>(
+        borrow<float>(cluster(), {.x = {values->data(), mine.count, shape.columns}}, {}, values));
+    kept_data() = data;
+    *last = data;
+    return *data;
+  };
+  add_round("kmeans_apart/" + kind + "/" + name_of(shape), source, shape.clusters);
 }
 
 /// A whole call of ten rounds, from the default start and from the first rows.
@@ -146,9 +180,12 @@ void add_benchmarks() {
   if (cluster().space() == Space::device) {
     for (const BlobShape shape :
          {BlobShape{1 << 25, 20, 10}, {1 << 24, 32, 64}, {1 << 23, 128, 1024}, {1 << 20, 768, 4096}}) {
-      add_round(name_of(shape), source_of(shape), shape.clusters);
+      add_round("kmeans_round/" + name_of(shape), source_of(shape), shape.clusters);
       add_run(name_of(shape), source_of(shape), shape.clusters, 50);
     }
+    const BlobShape apart{1 << 21, 128, 256};
+    for (const Index groups : {1, 2, 10}) add_apart(detail::text(groups), apart, groups, false);
+    add_apart("cauchy", apart, 1, true);
     for (const Index k : {256, 2048, 8192}) add_starts({1 << 20, 128, k});
     return;
   }
@@ -166,7 +203,7 @@ void add_benchmarks() {
   for (const Index k : {256, 2048}) add_starts({1 << 16, 128, k});
   for (const Index k : {10, 100, 1000}) add_fashion_mnist(k);
   const BlobShape weak{Index{100000} * cluster().ranks(), 64, 256};
-  add_round("weak", source_of(weak), weak.clusters);
+  add_round("kmeans_round/weak", source_of(weak), weak.clusters);
   add_rounds_apart(weak);
 }
 

@@ -92,6 +92,8 @@ def kmeans_comparisons(figures: Figures) -> Iterator[Comparison]:
             target = 2 if columns <= 32 else 1.5 if columns <= 128 else 1.1
             yield from compare(figures, name, [name.replace("kmeans", "sklearn")], target)
             yield from compare(figures, name, [name.replace("kmeans", "faiss")], 0)
+        elif name.startswith("gpu/kmeans_apart/"):
+            yield from compare(figures, name, [name.replace("kmeans", "flash")], 1)
         elif "/kmeans_start/" in name and name.endswith("/default"):
             yield from compare(figures, name, [name.replace("/default", "/first")], 0.334)
         elif name.startswith("weak/"):

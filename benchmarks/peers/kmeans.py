@@ -56,6 +56,17 @@ def blobs(xp: Any, rows: int, columns: int, k: int, spread: float = 1) -> Any:
     return x
 
 
+def apart(xp: Any, kind: str, rows: int, columns: int, k: int) -> Any:
+    """What kmeans.cpp draws: blobs in `kind` groups, or with Cauchy noise."""
+    x = blobs(xp, rows, columns, k)
+    if kind == "cauchy":
+        bits = shift(random_bits(xp, 4, xp.arange(rows * columns)), 32).reshape(rows, columns)
+        more = xp.tan(xp.asarray(bits, dtype=xp.float64) / 2**32 * math.pi)
+    else:
+        more = xp.asarray(xp.arange(rows)[:, None] % int(kind) * 3000, dtype=xp.float64)
+    return xp.asarray(x + more, dtype=xp.float32)
+
+
 def problems(xp: Any, results: Path, group: str) -> Iterator[tuple[str, Any, int, int]]:
     """Each one's name, data, k and rounds."""
     for label, rounds in csv.reader(results.read_text().splitlines()):
@@ -87,6 +98,13 @@ def time_flash_kmeans(results: Path) -> None:
         wrong = torch.cdist(sample, sample[:k]).argmin(1) != fit(x, k, 1)[0][0, : len(sample)]
         print(f"flash_round/{name},{(eleven - one) / 10}\nflash_run/{name},{whole}")
         print(f"flash_wrong_share/{name},{wrong.double().mean().item()}", flush=True)
+    for label, _ in csv.reader(results.read_text().splitlines()):
+        if label.startswith("gpu/kmeans_apart/"):
+            kind, shape, clusters = label.split("/")[2:]
+            rows, columns = map(int, shape.split("x"))
+            x = apart(torch, kind, rows, columns, int(clusters))
+            one, eleven = (median_us(partial(fit, x, int(clusters), n), torch.cuda.synchronize, 3) for n in (1, 11))
+            print(f"flash_apart/{kind}/{shape}/{clusters},{(eleven - one) / 10}", flush=True)
 
 
 def fit_sklearn(x: Any, k: int, rounds: int, algorithm: str) -> None:
