@@ -10,6 +10,7 @@ namespace metamr::kmeans::gpu {
 using namespace detail::tiles;
 
 inline constexpr int recheck_threads = 128;
+inline constexpr int columns_per_lane = 8;  ///< which it fetches at once
 
 template <class T>
 struct RecheckArguments {
@@ -18,7 +19,7 @@ struct RecheckArguments {
   MatrixView<const double> centers;
   Candidates candidates;
   Verdicts verdicts;
-  int lanes;  ///< for each row
+  int lane_bits;  ///< a row has 2 to this power lanes
 };
 
 struct CrowdedArguments {
@@ -35,33 +36,54 @@ static __global__ void __launch_bounds__(recheck_threads) list_crowded_kernel(co
   job.crowded[1 + atomicAdd(job.crowded, 1U)] = place;
 }
 
+template <class T>
+__device__ __forceinline__ double square_of_lane(View<const T> x, const double* center, int lane, int lanes) {
+  double square = 0;
+#pragma unroll 1
+  for (Index first = lane; first < x.size(); first += lanes * columns_per_lane) {
+    const auto left = static_cast<int>(detail::lesser<Index>(x.size() - first, warp_size * columns_per_lane));
+    T values[columns_per_lane];
+    double center_values[columns_per_lane];
+#pragma unroll
+    for (int i = 0; i < columns_per_lane; ++i) {
+      values[i] = i * lanes < left ? (x.data() + first)[i * lanes] : 0;
+      center_values[i] = i * lanes < left ? (center + first)[i * lanes] : 0;
+    }
+#pragma unroll
+    for (int i = 0; i < columns_per_lane; ++i) {
+      square = fma(values[i] - center_values[i], values[i] - center_values[i], square);
+    }
+  }
+  return square;
+}
+
 /// Every distance of a shard is summed in one order, so equal centres tie.
 template <class T>
-__global__ void __launch_bounds__(recheck_threads) recheck_kernel(const RecheckArguments<T> job) {
-  const Index place = (Index{blockIdx.x} * recheck_threads + threadIdx.x) / job.lanes;
+__global__ void __launch_bounds__(recheck_threads, 8) recheck_kernel(const RecheckArguments<T> job) {
+  const RowId place = (blockIdx.x * recheck_threads + threadIdx.x) >> job.lane_bits;
   if (place >= job.list.count) return;
-  const int lane = static_cast<int>(threadIdx.x) % job.lanes;
-  const unsigned team = all_lanes >> (warp_size - job.lanes) << (threadIdx.x % warp_size - lane);
+  const int lanes = 1 << job.lane_bits;
+  const int lane = static_cast<int>(threadIdx.x) & (lanes - 1);
+  const unsigned team = all_lanes >> (warp_size - lanes) << (threadIdx.x % warp_size - lane);
   const RowId row = job.list[place];
-  const T* const x = job.x[row].data();
   const int count = job.candidates.counts[place];
+  const Label* const labels = job.candidates.from(place).labels;
+  const Label old = job.verdicts.before != nullptr ? job.verdicts.labels[row] : 0;
 
-  Label nearest = 0;
+  Label nearest = labels[0];
   double least = INFINITY;
-  for (int i = 0; i < count; ++i) {
-    const Label label = job.candidates.labels[place * Candidates::most + i];
-    const double* const center = job.centers[label].data();
-    double square = 0;
-#pragma unroll 8
-    for (Index c = lane; c < job.x.columns(); c += job.lanes) square = fma(x[c] - center[c], x[c] - center[c], square);
-    for (int distance = 1; distance < job.lanes; distance *= 2) square += __shfl_xor_sync(team, square, distance);
+#pragma unroll 1
+  for (int i = 0; count > 1 && i < count; ++i) {
+    const Label label = labels[i];
+    double square = square_of_lane(job.x[row], job.centers[label].data(), lane, lanes);
+    for (int distance = 1; distance < lanes; distance *= 2) square += __shfl_xor_sync(team, square, distance);
     if (square < least || (square == least && label < nearest)) {
       least = square;
       nearest = label;
     }
   }
   if (lane > 0) return;
-  job.verdicts.relabel(row, job.verdicts.before != nullptr ? job.verdicts.labels[row] : 0, nearest);
+  job.verdicts.relabel(row, old, nearest);
   job.verdicts.margins[row] = 0;
 }
 
@@ -76,12 +98,11 @@ void recheck(const DeviceLevel& leaf, MatrixView<const T> x, RowList list, Matri
          CrowdedArguments{{candidates.counts, list.count}, slices, crowded});
   slice_search::run<T>(leaf, {x, list, crowded, centers, {candidates.labels, list.count, slices, Candidates::most}});
 
-  constexpr int columns_per_lane = 4;
-  int lanes = 1;
-  while (lanes < warp_size && lanes * columns_per_lane < x.columns()) lanes *= 2;
-  const auto blocks = static_cast<int>(detail::divide_up(Index{list.count} * lanes, recheck_threads));
+  int lane_bits = 0;
+  while ((1 << lane_bits) < warp_size && (columns_per_lane << lane_bits) < x.columns()) ++lane_bits;
+  const auto blocks = static_cast<int>(detail::divide_up(Index{list.count} << lane_bits, recheck_threads));
   launch(CudaScope{leaf}, recheck_kernel<T>, {.blocks = blocks, .threads = recheck_threads},
-         RecheckArguments<T>{x, list, centers, candidates, verdicts, lanes});
+         RecheckArguments<T>{x, list, centers, candidates, verdicts, lane_bits});
 }
 
 }  // namespace metamr::kmeans::gpu

@@ -32,7 +32,7 @@ struct Candidates {
   /// Otherwise the row must be compared with all centres.
   static METAMR_INLINE bool suffice(int count) { return count > 0 && count <= most; }
 
-  Candidates from(Index place) const { return {counts + place, labels + place * most}; }
+  METAMR_INLINE Candidates from(Index place) const { return {counts + place, labels + place * most}; }
 };
 
 /// The smallest fits the shared memory of every GPU with tensor cores.
