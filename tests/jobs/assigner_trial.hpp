@@ -22,7 +22,8 @@ using metamr::kmeans::Mass;
 struct Round {
   std::string name;
   std::vector<double> centers;
-  bool tallies = true;  ///< otherwise `changes` is null
+  bool tallies = true;    ///< otherwise `changes` is null
+  bool recounts = false;  ///< a Recounter tallies all rows in place of the changes
 };
 
 /// What one call leaves.
@@ -30,6 +31,7 @@ struct Outcome {
   std::vector<Label> labels;
   std::vector<double> sums;
   std::vector<Mass> masses;
+  bool is_recount = false;
 };
 
 struct Trial {
@@ -80,13 +82,16 @@ std::vector<Outcome> outcomes_of(const metamr::Level& leaf, const Trial& trial, 
     const Spaced<double> centers{leaf, round.centers, trial.columns, trial.center_gap};
     Buffer<std::byte> table{leaf, layout.bytes};
     const Totals<kmeans::Tally, std::byte> changes{layout, table.data()};
-    assigner->assign(centers.view, round.tallies ? &changes : nullptr);
+    auto* const recounter = round.recounts ? dynamic_cast<kmeans::Recounter*>(assigner.get()) : nullptr;
+    assigner->assign(centers.view, round.tallies && recounter == nullptr ? &changes : nullptr);
+    if (recounter != nullptr) recounter->recount(centers.view, changes);
 
     const View<const Label> labels = assigner->labels();
     if (labels.size() != trial.rows) detail::fail("there are ", labels.size(), " labels");
     Outcome& outcome = outcomes.emplace_back(Outcome{std::vector<Label>(trial.rows),
                                                      std::vector<double>(trial.clusters * trial.columns),
                                                      std::vector<Mass>(trial.clusters)});
+    outcome.is_recount = recounter != nullptr;
     const auto fetch = [&](auto& to, const auto* from) {
       if (!to.empty()) leaf.backend().copy(to.data(), from, std::ssize(to) * Index{sizeof(*from)});
     };
@@ -129,7 +134,7 @@ class Judge {
     }
   }
 
-  /// `before` is empty in the first round.
+  /// `before` is empty in the first round, and for a recount.
   void check_changes(const std::vector<Label>& before, const Outcome& outcome) const {
     std::vector<Cell> sums(outcome.sums.size());
     std::vector<Cell> weights(trial_.clusters);
@@ -247,7 +252,7 @@ std::string first_fault(const metamr::Level& leaf, Trial trial) {
       name_round(r);
       const Judge judge{trial, trial.rounds[r]};
       judge.check_labels(plain[r].labels);
-      judge.check_changes(r > 0 ? plain[r - 1].labels : std::vector<Label>{}, plain[r]);
+      judge.check_changes(r > 0 && !plain[r].is_recount ? plain[r - 1].labels : std::vector<Label>{}, plain[r]);
     }
     stage = "running with skipping";
     const std::vector<Outcome> skipping = outcomes_of<T>(leaf, trial, true);

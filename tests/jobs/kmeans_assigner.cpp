@@ -150,6 +150,10 @@ TEMPLATE_TEST_CASE("An assigner reads strided and unaligned matrices", "[kmeans]
 
 TEMPLATE_TEST_CASE("An assigner tallies weights, and only when asked", "[kmeans]", float, double) {
   check_case<TestType>("weights with zeros", add_weights);
+  check_case<TestType>("a recount", [](Trial& trial) {
+    add_weights(trial);
+    trial.rounds[5].recounts = true;
+  });
   check_case<TestType>("null changes at first", [](Trial& trial) { trial.rounds.front().tallies = false; });
 }
 

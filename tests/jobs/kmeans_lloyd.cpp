@@ -143,6 +143,18 @@ TEST_CASE("what leaves a cluster leaves no rounding error behind") {
     const KMeansFit fit = clustered(points({0.1, 0.2, 0.6, 1e15, 1.5e15}), from_centers({0, 2.5e15}));
     CHECK_THAT(fit.model.centers[0], WithinRel(0.3, 1e-15));
   }
+  SECTION("a far row among many columns, which a GPU recounts another way") {
+    constexpr Index columns = 40;
+    const auto widen = [](const Centers& values) {
+      Centers wide;
+      for (const double value : values) wide.insert(wide.end(), columns, value);
+      return wide;
+    };
+    const Table<double> table{.rows = 5, .columns = columns, .x = widen({0.1, 0.2, 0.6, 1e15, 1.5e15})};
+    const KMeansFit fit = clustered(table, from_centers(widen({0, 2.5e15}), columns));
+    CHECK_THAT(fit.model.centers[columns - 1], WithinRel(0.3, 1e-15));
+    CHECK(fit.sizes == std::vector<Index>{3, 2});
+  }
   SECTION("heavy rows") {
     // The outer centres land beside the heavy rows, and so take them from the first.
     const KMeansFit fit =

@@ -41,6 +41,15 @@ inline Tally tally_of(Index clusters, Index columns) {
   return Tally{KeyedSum<double>{clusters, columns}, KeyedSum<Mass>{clusters}};
 }
 
+/// Tallies a shard's rows under their labels faster than a keyed reduce does.
+class Recounter {
+ public:
+  virtual ~Recounter() = default;
+
+  /// Queues adding all rows to `totals`, which holds zeros, as if they had just arrived at these centres.
+  virtual void recount(MatrixView<const double> centers, const Totals<Tally, std::byte>& totals) = 0;
+};
+
 /// Keeps one shard's labels while the centres move. Calls are local, and all memory is the leaf's.
 ///
 /// A label is the centre with the least sum of squared differences in double precision, and of equals the first.

@@ -24,6 +24,16 @@ bool loses_changes(ExchangeOptions exchange) {
   return exchange.is_lossy();
 }
 
+/// A tile map into a Tally, whose one tile is the shard.
+struct RecountShard {
+  Recounter* recounter;
+
+  template <class AnyTile>
+  void operator()(const AnyTile& tile, MatrixView<const double> centers) const {
+    recounter->recount(centers, tile.totals());
+  }
+};
+
 /// One run from one start. Ranks exchange only what a round changes, and each keeps the running totals.
 template <Space S>
 class Lloyd {
@@ -126,7 +136,12 @@ class Lloyd {
     return job.run(level_, Indices{{0, points_.size()}}).value();
   }
 
+  /// Ranks may take different branches, which end in the same exchange.
   Changes recount() {
+    if (auto* const recounter = dynamic_cast<Recounter*>(assigner_.get())) {
+      const MapReduceJob job{Tiled{RecountShard{recounter}, {.runs_jobs = true}}, tally_of(k_, points_.columns)};
+      return points_.visit([&](const auto& rows) { return job.accumulate(level_, rows, centers_); });
+    }
     const MapReduceJob job{Recount{}, tally_of(k_, points_.columns)};
     return points_.visit([&](const auto& rows) { return job.accumulate(level_, rows, labelling()); });
   }

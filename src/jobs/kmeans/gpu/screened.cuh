@@ -49,7 +49,7 @@ static __global__ void __launch_bounds__(spend_threads) spend_margins_kernel(con
 
 /// Screens an f16 copy of 1 to `most_rows` rows on tensor cores, and then tallies the rows that moved.
 template <class T>
-class Screened final : public Assigner {
+class Screened final : public Assigner, public Recounter {
  public:
   Screened(const DeviceLevel& leaf, const Rows<T>& rows, const AssignerOptions& options)
       : leaf_(leaf),
@@ -69,7 +69,7 @@ class Screened final : public Assigner {
 
   void assign(MatrixView<const double> exact, const Totals<Tally, std::byte>* changes) override {
     const CentersView<Half> centers = screen_.update(exact);
-    const RowList all{.count = static_cast<RowId>(rows_.size())};
+    const RowList all = all_rows();
     RowList open = judge(skips_ && is_labelled_ ? spend_margins(centers) : all);
     // Only the first round leaves the same rows open with skipping and without.
     if (!is_labelled_ && screen_.regroup(open, verdicts(), candidates())) {
@@ -82,9 +82,15 @@ class Screened final : public Assigner {
     is_labelled_ = true;
   }
 
+  void recount(MatrixView<const double> centers, const Totals<Tally, std::byte>& totals) override {
+    mover_.tally({all_rows(), nullptr, labels_.data()}, centers, totals);
+  }
+
   View<const Label> labels() const override { return labels_.view(); }
 
  private:
+  RowList all_rows() const { return {.count = static_cast<RowId>(rows_.size())}; }
+
   Verdicts verdicts() {
     return {labels_.data(), margins_.data(), is_labelled_ ? before_.data() : nullptr, moved_.bits()};
   }
