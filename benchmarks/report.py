@@ -64,6 +64,10 @@ def comparisons(figures: Figures) -> Iterator[Comparison]:
         yield from compare(figures, f"device{ranks}/exchange/16000000", [f"device{ranks}/mpi_plain/16000000"], target)
     rules = [
         ("gpu/gd_round/", "gd_round", ["torch_round"], 1),
+        ("gpu/histogram/f32/4194304x28/", "histogram", ["torch_histogram"], 4),
+        ("gpu/histogram/f32/4194304x100/", "histogram", ["torch_histogram"], 0),
+        ("gpu/histogram/f64/", "histogram", ["torch_histogram"], 0),
+        ("gpu/histogram_hot/", "histogram", ["torch_histogram"], 0),
         ("cpu/gd_round/", "gd_round", ["gemv_round"], 1.5),
         ("cpu/direct/", "direct", ["sklearn_direct"], 3),
         ("cpu/team_dots/", "team", ["plain"], 0.85),

@@ -80,7 +80,10 @@ run_part() {
         fi
       done ;;
     plain-loops) METAMR_VECTOR_BYTES=32 measure cpu 1 plain_loops ;;
-    gpu-keyed | cpu-keyed) measure "${1%-*}" 1 "keyed_${1%-*}" ;;
+    gpu-keyed)
+      measure gpu 1 keyed_gpu
+      peer gpu histogram torch ;;
+    cpu-keyed) measure cpu 1 keyed_cpu ;;
     gpu-kmeans)
       measure gpu 1 kmeans_gpu
       peer gpu kmeans flash_kmeans ;;
