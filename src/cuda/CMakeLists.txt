@@ -1,5 +1,5 @@
-metamr_add_component(cuda backend.cpp devices.cpp gather.cu launch.cpp log_passes.cpp sort.cu sparse_passes.cpp
-  team_plan.cpp matrix/fused_plan.cpp matrix/half_plan.cpp)
+metamr_add_component(cuda backend.cpp devices.cpp fixed_point.cu gather.cu launch.cpp log_passes.cpp sort.cu
+  sparse_passes.cpp team_plan.cpp matrix/fused_plan.cpp matrix/half_plan.cpp)
 metamr_hopper_sources(metamr_cuda metamr_matrix_products matrix/blocked.cu matrix/half_model.cu matrix/pass.cu)
 target_link_libraries(metamr_matrix_products PRIVATE metamr::core CUDA::cudart)
 target_compile_options(metamr_matrix_products PRIVATE -std=c++20)

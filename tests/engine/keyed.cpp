@@ -1,5 +1,7 @@
 #include <algorithm>
+#include <cmath>
 #include <cstring>
+#include <limits>
 #include <vector>
 
 #include "metamr/iterate/iterate.hpp"
@@ -8,7 +10,8 @@
 using namespace metamr;
 using test::level;
 
-// The sizes reach each method of both levels: a table for each team, logs in shared memory, and sorted logs.
+// The sizes reach each method of both levels: a table for each team, fixed point, logs in shared memory, and sorted
+// logs.
 
 namespace {
 
@@ -101,6 +104,75 @@ struct AddFirstCount {
   }
 };
 
+/// A row's values are its bins. Each column has its own, which take a sum, a sum of wide integers and a count.
+struct BinEachColumn {
+  Index bins;
+
+  static METAMR_HD Index weight(Index record) { return record % 7 - 2; }
+  static METAMR_HD Index wide(Index record) { return weight(record) * 3'000'000'019; }
+
+  METAMR_HD void operator()(auto& team, const auto& row) const {
+    for (Index c = 0; c < row.x.size(); ++c) {
+      const Index key = c * bins + static_cast<Index>(row.x[c]);
+      team.emit(part<0>, key, static_cast<float>(weight(row.index)));
+      team.emit(part<1>, key, wide(row.index));
+      team.emit(part<2>, key, 1);
+    }
+    team.emit(part<3>, team.sum(row.x));
+  }
+};
+
+template <class T>
+struct ValueToKey {
+  Index keys;
+
+  METAMR_HD KeyValue<T> operator()(Index record, View<const T> values) const { return {record % keys, values[record]}; }
+};
+
+/// Keys differ in their scale, over the type's whole range, and in how far their values spread below it.
+template <class T>
+void check_sums_of_any_range() {
+  using Limits = std::numeric_limits<T>;
+  constexpr Index keys = 5003;
+  constexpr Index records = 80 * keys;
+  constexpr Index special_keys = 4;
+  constexpr int least = Limits::min_exponent - Limits::digits;
+  constexpr int range = Limits::max_exponent - 8 - least;
+  std::vector<T> values(records);
+  std::vector<long double> sums(keys);
+  std::vector<long double> magnitudes(keys);
+  for (Index i = 0; i < records; ++i) {
+    const Index key = i % keys;
+    const auto drop = static_cast<int>(random_bits(1, i) % (1 + key % 3 * 70));
+    const double fraction = random_uniform(2, i) - (key % 2 == 0 ? 0.5 : 0);
+    values[i] = static_cast<T>(std::ldexp(fraction, least + static_cast<int>(key % range) - drop));
+    sums[key] += values[i];
+    magnitudes[key] += std::abs(values[i]);
+  }
+  values[30 * keys] = values[30 * keys + 2] = Limits::infinity();
+  values[50 * keys + 1] = values[50 * keys + 2] = -Limits::infinity();
+  values[70 * keys + 3] = Limits::quiet_NaN();
+
+  const Buffer state{level(), values};
+  const MapReduceJob job{ValueToKey<T>{keys}, KeyedSum<T>{keys}};
+  const auto run = [&] {
+    const auto result = job.run(level(), Indices{test::uneven_share(records)}, state);
+    return std::vector<T>(result.value().data(), result.value().data() + keys);
+  };
+  const std::vector<T> first = run();
+  CHECK(first[0] == Limits::infinity());
+  CHECK(first[1] == -Limits::infinity());
+  CHECK((std::isnan(first[2]) && std::isnan(first[3])));
+  Index wrong = 0;
+  for (Index key = special_keys; key < keys; ++key) {
+    wrong += std::abs(first[key] - sums[key]) <= 8 * Limits::epsilon() * magnitudes[key] ? 0 : 1;
+  }
+  CHECK(wrong == 0);
+  for (int again = 0; again < 3; ++again) {
+    CHECK(std::equal(first.begin() + special_keys, first.end(), run().begin() + special_keys));
+  }
+}
+
 }  // namespace
 
 TEST_CASE("keyed tables are exact at every size", "[keyed]") {
@@ -151,6 +223,39 @@ TEST_CASE("floats in a large keyed table give the same bits in each run", "[keye
     CHECK(test::relative_error(first, expected) < 1e-5);
     for (int again = 0; again < 10; ++again) CHECK((run() == first));
   }
+}
+
+TEST_CASE("histograms of each column are exact", "[keyed]") {
+  for (const auto& [columns, bins] : {std::pair<Index, Index>{1, 900}, {28, 256}, {33, 20}, {210, 30}}) {
+    const Index rows = columns < 100 ? 300007 : 70001;
+    const Index keys = columns * bins;
+    auto table = test::Table<float>::random(rows, columns);
+    std::vector<Index> sums(keys);
+    std::vector<Index> wide_sums(keys);
+    std::vector<int> counts(keys);
+    double total = 0;
+    for (Index i = 0; i < rows * columns; ++i) {
+      const Index bin = i % 5 == 0 ? bins - 1 : static_cast<Index>(random_bits(3, i) % bins);
+      const Index key = i % columns * bins + bin;
+      table.x[i] = static_cast<float>(bin);
+      sums[key] += BinEachColumn::weight(i / columns);
+      wide_sums[key] += BinEachColumn::wide(i / columns);
+      ++counts[key];
+      total += table.x[i];
+    }
+    const Several reduce{KeyedSum<float>{keys}, KeyedSum<Index>{keys}, KeyedSum<int>{keys}, Sum<double>{}};
+    const auto result = MapReduceJob{BinEachColumn{bins}, reduce}.run(level(), table.spread());
+    CAPTURE(columns, bins);
+    CHECK(std::equal(sums.begin(), sums.end(), result[part<0>].data()));
+    CHECK(std::equal(wide_sums.begin(), wide_sums.end(), result[part<1>].data()));
+    CHECK(std::equal(counts.begin(), counts.end(), result[part<2>].data()));
+    CHECK(result[part<3>] == total);
+  }
+}
+
+TEST_CASE("keyed sums of any range are accurate, and give the same bits in each run", "[keyed]") {
+  check_sums_of_any_range<float>();
+  check_sums_of_any_range<double>();
 }
 
 TEST_CASE("a long sum of floats in a large table does not stall", "[keyed][once]") {

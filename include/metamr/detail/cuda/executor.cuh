@@ -3,6 +3,7 @@
 #include "metamr/core/blocks.hpp"
 #include "metamr/core/executor.hpp"
 #include "metamr/detail/cuda/each.cuh"
+#include "metamr/detail/cuda/fixed_kernel.cuh"
 #include "metamr/detail/cuda/logged_job.cuh"
 #include "metamr/detail/cuda/matrix/routes.cuh"
 #include "metamr/detail/cuda/one_team.cuh"
@@ -52,6 +53,9 @@ struct Executor<Space::device> {
                          const Layout<Reduce>& layout, Destination out) {
     if constexpr (may_log<Reduce>) {
       if (needs_logs(level, records, layout)) {
+        if constexpr (is_sum_of_numbers<Reduce> && !is_sparse_rows<Records>) {
+          if (run_fixed_point(level, map, records, state, layout, out)) return;
+        }
         return run_logged(level, LoggedJobOf<Map, Records, State, Reduce>{level, map, records, state, layout, out});
       }
     }

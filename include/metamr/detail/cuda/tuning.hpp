@@ -51,6 +51,12 @@ inline constexpr Index block_table_bytes = Index{160} << 20;   ///< of the block
 inline constexpr Index blocked_total_bytes = Index{48} << 20;  ///< of its partial totals, if one table is no larger
 inline constexpr Index side_table_bytes = Index{64} << 20;     ///< over all teams
 
+// Keyed sums in fixed point. These are set by reasoning.
+
+inline constexpr int fixed_threads = 768;
+inline constexpr int least_fixed_warps = 8;
+inline constexpr Index most_fixed_width = 4;  ///< of an emitted row: lanes share longer ones better in a log
+
 // Logged emits. These are set by reasoning, and have not been swept.
 
 inline constexpr int log_threads = 256;
