@@ -39,28 +39,41 @@ struct RoundCell {
     const int bytes = table.format.cell_bytes;
     std::byte* const to = out.table + table.table_offset + cell * bytes;
     if (!table.format.floats()) {
-      memcpy(to, digits + cell, bytes);
+      const std::int64_t sum = digit_of(cell, 0);
+      memcpy(to, &sum, bytes);
     } else if (bytes == sizeof(float)) {
-      *reinterpret_cast<float*>(to) = static_cast<float>(value_of(digits + cell));
+      *reinterpret_cast<float*>(to) = static_cast<float>(value_of(cell));
     } else {
-      *reinterpret_cast<double*>(to) = value_of(digits + cell);
+      *reinterpret_cast<double*>(to) = value_of(cell);
     }
   }
 
+  __device__ std::int64_t digit_of(Index cell, int i, int copy) const {
+    return digits[(copy * table.format.digits() + i) * table.cells + cell];
+  }
+
+  /// Over all copies.
+  __device__ std::int64_t digit_of(Index cell, int i) const {
+    std::uint64_t sum = 0;
+    for (int copy = 0; copy < digit_copies; ++copy) sum += digit_of(cell, i, copy);
+    return static_cast<std::int64_t>(sum);
+  }
+
   /// Once their carries are made, the digits depend only on the sum. Those of its magnitude cannot cancel.
-  __device__ double value_of(const std::int64_t* own) const {
+  __device__ double value_of(Index cell) const {
     const int count = table.format.digits() - 1;
-    const std::int64_t flags = own[count * table.cells];
+    std::int64_t flags = 0;
+    for (int copy = 0; copy < digit_copies; ++copy) flags |= digit_of(cell, count, copy);
     if (flags == nan_flags) return nan("");
     if (flags != 0) return flags == plus_infinity_flag ? highest<double> : lowest<double>;
     std::int64_t carry = 0;
 #pragma unroll 8
-    for (int i = 0; i < count; ++i) carry = (carry + own[i * table.cells]) >> digit_bits;
+    for (int i = 0; i < count; ++i) carry = (carry + digit_of(cell, i)) >> digit_bits;
     const int sign = carry < 0 ? -1 : 1;
     double magnitude = 0;
     carry = 0;
     for (int i = 0; i < count || carry != 0; ++i, carry >>= digit_bits) {
-      if (i < count) carry += sign * own[i * table.cells];
+      if (i < count) carry += sign * digit_of(cell, i);
       const std::int64_t digit = carry & ((1 << digit_bits) - 1);
       if (digit != 0) magnitude += ldexp(static_cast<double>(digit), table.format.least_exponent + i * digit_bits);
     }
@@ -90,7 +103,7 @@ std::optional<FixedPlan> plan_fixed_point(const CudaContext& cuda, const FixedWo
   while (spare_words > 0 && lay_out_windows(tables, spare_words) + staged_bytes > shared * 7 / 8) --spare_words;
   plan.window_bytes = static_cast<int>(lay_out_windows(tables, spare_words));
   for (FixedTable& table : tables) {
-    table.digits_offset = std::exchange(plan.digits, plan.digits + table.cells * table.format.digits());
+    table.digits_offset = std::exchange(plan.digits, plan.digits + digit_copies * table.cells * table.format.digits());
   }
 
   plan.grid = {.threads = static_cast<int>(warps() * warp),

@@ -21,6 +21,9 @@ inline constexpr int digit_bits = 24;  ///< in 64, so that a digit takes 2³⁹ 
 inline constexpr int word_bits = 32;
 inline constexpr int most_window_words = 9;  ///< the whole range of a float
 
+/// Blocks take turns among this many copies of the digits, as atomics on one address are slow.
+inline constexpr int digit_copies = 4;
+
 /// How a type's values lie in a fixed-point number.
 struct FixedFormat {
   int cell_bytes = 0;

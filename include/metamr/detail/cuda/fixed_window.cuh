@@ -29,7 +29,8 @@ class FixedWindows {
         count_(table.words),
         words_(reinterpret_cast<int*>(shared + table.words_offset)),
         bases_(reinterpret_cast<unsigned short*>(shared + table.bases_offset)),
-        digits_(reinterpret_cast<unsigned long long*>(digits + table.digits_offset)) {}
+        digits_(reinterpret_cast<unsigned long long*>(
+            digits + table.digits_offset + blockIdx.x % digit_copies * cells_ * fixed_format<Cell>().digits())) {}
 
   __device__ __forceinline__ void add(int cell, Cell value) const {
     if constexpr (std::is_floating_point_v<Cell>) {
