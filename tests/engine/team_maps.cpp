@@ -39,6 +39,12 @@ double gradient_error(Index rows, Index width, Extent columns) {
   return test::relative_error(result.value(), gradient_by_hand(table, columns, w));
 }
 
+struct WidenedDot {
+  METAMR_HD void operator()(auto& team, const auto& row, const auto& w) const {
+    team.emit(team.sum(cast<double>(row.x) * w));
+  }
+};
+
 struct OuterProduct {
   METAMR_HD void operator()(auto& team, const auto& row) const {
     for (Index j = 0; j < row.x.size(); ++j) team.emit(j, row.x[j] * row.x);
@@ -81,6 +87,23 @@ TEMPLATE_TEST_CASE("a gradient is right at every width", "", float, double) {
     CHECK(gradient_error<TestType>(501, 640, columns) < tolerance);
   }
   CHECK(gradient_error<TestType>(1, 3, {0, 3}) < tolerance);
+}
+
+TEST_CASE("a sum of floats that are cast to double keeps a double's digits at every width") {
+  for (const Index width : {1, 2, 3, 4, 6, 8, 15, 16, 23, 31, 32, 47, 300, 2111, 4500}) {
+    CAPTURE(width);
+    const auto table = test::Table<float>::random(7, width);
+    const std::vector<double> w = test::random_values<double>(width, 3);
+    long double expected = 0;
+    double magnitude = 0;
+    for (Index i = 0; i < table.rows * width; ++i) {
+      expected += static_cast<long double>(table.x[i]) * w[i % width];
+      magnitude += std::abs(table.x[i] * w[i % width]);
+    }
+    const double sum =
+        MapReduceJob{WidenedDot{}, Sum<double>{}}.run(level(), table.spread(), Buffer{level(), w}).value();
+    CHECK(std::abs(sum - expected) < 1e-15 * magnitude);
+  }
 }
 
 TEST_CASE("a 128 x 128 accumulator sized at run time equals the serial sum") {

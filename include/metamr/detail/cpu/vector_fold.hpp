@@ -6,6 +6,21 @@
 
 namespace metamr::detail {
 
+/// Whether an expression reads values of 4 bytes or fewer.
+template <class Row>
+inline constexpr bool reads_narrow = requires {
+  requires sizeof(typename Row::value_type) <= 4;
+};
+
+template <class T>
+inline constexpr bool reads_narrow<Repeated<T>> = false;
+
+template <class Function, class A>
+inline constexpr bool reads_narrow<Unary<Function, A>> = reads_narrow<A>;
+
+template <class Function, class A, class B>
+inline constexpr bool reads_narrow<Binary<Function, A, B>> = reads_narrow<A> || reads_narrow<B>;
+
 /// Folds a row in N partial results. They are a vector type, as an array would not stay in a register.
 /// Each `row[...]` here inlines a user's whole expression or map, so there are few.
 template <class T, int N>
@@ -18,6 +33,10 @@ struct VectorFold {
 
   using Half = VectorFold<T, N / 2>;
   static constexpr Index longest_piece = Index{256} * N;
+
+  /// Compilers size a loop's vectors by its narrowest values, so they compute N of such a row's in two halves.
+  template <class Row>
+  static constexpr bool widens = sizeof(T) == 8 && reads_narrow<Row>;
 
   template <class Op, class Row>
   static METAMR_HOST_INLINE T fold(const Op& op, const Row& row) {
@@ -36,7 +55,7 @@ struct VectorFold {
     Vector partial = identities;
     Index column = 0;
     if (size >= N) {
-      fill(partial, [&](int i) { return static_cast<T>(row[i]); });
+      fill<Row>(partial, std::make_index_sequence<N>{}, [&](int i) { return static_cast<T>(row[i]); });
       // Two chains hide the operation's latency, and short ones keep a long row's rounding small. The hint and the
       // `do` spare a short row the setting up of loops, which would take longer than its arithmetic.
       for (column = N; column + 3 * N <= size;) {
@@ -44,8 +63,7 @@ struct VectorFold {
         Vector even = identities;
         Vector odd = identities;
         do {
-          join(op, even, row, column);
-          join(op, odd, row, column + N);
+          join_pair(op, even, odd, row, column);
           column += 2 * N;
         } while (column <= last);
         join(op, even, as_array(odd), 0);
@@ -88,18 +106,48 @@ struct VectorFold {
     return values;
   }
 
-  template <class Value>
-  static METAMR_HOST_INLINE void fill(Vector& vector, const Value& value) {
-    alignas(sizeof(Vector)) Pack<T, N> values;
-    METAMR_VECTOR_LOOP
-    for (int i = 0; i < N; ++i) values[i] = value(i);
-    vector = *reinterpret_cast<const InArray*>(values.values);
+  /// Halves are loaded as such, since one load would stall on their stores. nvcc takes no pack in a shuffle.
+  template <class Row, class Value, std::size_t... I>
+  static METAMR_HOST_INLINE void fill(Vector& vector, std::index_sequence<I...> /*lanes*/, const Value& value) {
+    if constexpr (widens<Row> && N == 2) {
+      vector = Vector{value(I)...};
+    } else {
+      alignas(sizeof(Vector)) Pack<T, N> values;
+      METAMR_VECTOR_LOOP
+      for (int i = 0; i < N; ++i) values[i] = value(i);
+      if constexpr (widens<Row>) {
+        const auto* const halves = reinterpret_cast<const typename Half::InArray*>(values.values);
+        if constexpr (N == 4) vector = __builtin_shufflevector(halves[0], halves[1], 0, 1, 2, 3);
+        if constexpr (N == 8) vector = __builtin_shufflevector(halves[0], halves[1], 0, 1, 2, 3, 4, 5, 6, 7);
+      } else {
+        vector = *reinterpret_cast<const InArray*>(values.values);
+      }
+    }
+  }
+
+  /// A row that widens fills whole vectors only in one loop over both.
+  template <class Op, class Row>
+  static METAMR_HOST_INLINE void join_pair(const Op& op, Vector& even, Vector& odd, const Row& row, Index first) {
+    if constexpr (widens<Row>) {
+      alignas(sizeof(Vector)) Pack<T, 2 * N> values;
+      auto* const both = reinterpret_cast<InArray*>(values.values);
+      both[0] = even;
+      both[1] = odd;
+      METAMR_VECTOR_LOOP
+      for (int i = 0; i < 2 * N; ++i) values[i] = op(values[i], static_cast<T>(row[first + i]));
+      even = both[0];
+      odd = both[1];
+    } else {
+      join(op, even, row, first);
+      join(op, odd, row, first + N);
+    }
   }
 
   template <class Op, class Row>
   static METAMR_HOST_INLINE void join(const Op& op, Vector& partial, const Row& row, Index first) {
     const Pack<T, N> before = as_array(partial);
-    fill(partial, [&](int i) { return op(before[i], static_cast<T>(row[first + i])); });
+    fill<Row>(partial, std::make_index_sequence<N>{},
+              [&](int i) { return op(before[i], static_cast<T>(row[first + i])); });
   }
 };
 
