@@ -44,9 +44,7 @@ void check_targets(const Level& level, const detail::RowsVariant& rows, const Ta
 }
 
 LogisticScore measure(const Level& level, const detail::RowsVariant& rows, const LogisticModel& model) {
-  // A CPU takes dense products in double faster in a matrix map, and a GPU pads its one score to sixteen.
-  const bool is_sparse = std::visit([]<class Typed>(const Typed&) { return detail::is_sparse_rows<Typed>; }, rows);
-  if (model.classes() > 2 || !(is_sparse || (level.is_uniform() && level.space() == Space::device))) {
+  if (model.classes() > 2) {
     smooth::Point point{std::vector<double>(model.columns), model.coefficients};
     point.values.insert(point.values.end(), model.intercept.begin(), model.intercept.end());
     const smooth::Survey sums = smooth::survey(level, rows, point, {});
