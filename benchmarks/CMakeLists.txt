@@ -23,6 +23,7 @@ add_benchmark(library library.cpp)
 add_benchmark(load_cpu load.cpp)
 add_benchmark(plain_loops plain_loops.cpp)
 add_benchmark(stragglers stragglers.cpp)
+add_benchmark(sweep sweep.cpp)
 target_link_libraries(bench_regression_cpu PRIVATE LAPACK::LAPACK OpenMP::OpenMP_CXX)
 
 if(NOT METAMR_WITH_CUDA)

@@ -5,13 +5,14 @@
 #   run.sh [PART...]      all that can run, by default
 #
 # On a GPU:    gpu-regression gpu-exchange gpu-keyed gpu-kmeans gpu-cnn gpu-memory gpu-data gpu-library gpu-mixed
-#              gpu-matrix
+#              gpu-matrix gpu-sweep
 # On the CPU:  cpu-regression cpu-exchange cpu-keyed cpu-kmeans cpu-cnn cpu-memory cpu-load cpu-sparse cpu-library
-#              cpu-matrix plain-loops scaling kmeans-scaling stragglers sparse-sums admm svm
+#              cpu-matrix cpu-sweep plain-loops scaling kmeans-scaling stragglers sparse-sums admm svm
 #
 # METAMR_BUILD_DIR  the build, by default build
 # BENCH_RESULTS     where results.csv and the plots go, by default the build's bench folder
-# BENCH_SHRINK      divides the sizes of cpu-load, sparse-sums and admm, for a quick look
+# BENCH_SHRINK      divides the sizes of cpu-load, sparse-sums, admm and the sweeps, for a quick look
+# BENCH_SEED        draws the sweeps' shapes, by default 1
 # BENCH_MIXED_ROWS  of gpu-mixed: enough for a round of 20 ms on the GPU alone
 # BENCH_MATRIX      a regular expression for the start of the names that the matrix parts run: main, 'f64|seeded',
 #                   'main/.*/softmax'. The groups are listed in matrix.cpp and matrix_jobs.cpp
@@ -97,6 +98,12 @@ run_part() {
       MPIR_CVAR_ENABLE_GPU=0 measure_matrix_maps cpu
       peer cpu matrix numpy
       peer cpu matrix_fits sklearn ;;
+    gpu-sweep)
+      BENCH_DEVICE=cuda measure gpu 1 sweep
+      peer gpu sweep torch ;;
+    cpu-sweep)
+      MPIR_CVAR_ENABLE_GPU=0 measure cpu 1 sweep
+      peer cpu sweep sklearn ;;
     gpu-cnn)
       if [[ ! -x $build/bin/bench_convolution_gpu ]]; then
         echo "This build has no cuDNN, so networks on the GPU are left out" >&2
@@ -150,9 +157,9 @@ run_part() {
 }
 
 if (($# == 0)); then
-  set -- cpu-{regression,exchange,keyed,kmeans,cnn,memory,load,sparse,library,matrix} scaling kmeans-scaling \
+  set -- cpu-{regression,exchange,keyed,kmeans,cnn,memory,load,sparse,library,matrix,sweep} scaling kmeans-scaling \
     plain-loops stragglers sparse-sums admm svm
-  if has_gpu; then set -- gpu-{regression,exchange,keyed,kmeans,cnn,memory,data,library,mixed,matrix} "$@"; fi
+  if has_gpu; then set -- gpu-{regression,exchange,keyed,kmeans,cnn,memory,data,library,mixed,matrix,sweep} "$@"; fi
 fi
 mkdir -p "$results"
 : >"$results/results.csv"
@@ -176,6 +183,7 @@ for part in "$@"; do
 done
 python3 "$here/report.py" "$results/results.csv" "$results/scaling.svg"
 python3 -B "$here/matrix_report.py" "$results/results.csv"
+python3 "$here/sweep_report.py" "$results/results.csv"
 python3 "$here/stragglers.py" "$results"
 if ((${#failed[@]} > 0)); then
   echo "run.sh: these parts failed, so their figures are left out: ${failed[*]}" >&2
