@@ -6,6 +6,7 @@
 #include <numeric>
 #include <utility>
 
+#include "jobs/kmeans/cpu/lane_screen.hpp"
 #include "jobs/kmeans/cpu/moves.hpp"
 #include "jobs/kmeans/cpu/screen.hpp"
 
@@ -40,7 +41,7 @@ class alignas(detail::cpu_tuning::cache_line) BlockLabeller {
         bytes += detail::round_up(count * Index{sizeof(U)}, detail::cpu_tuning::cache_line);
       };
       place(origin_, centers.columns());
-      place(scaled_, most_rows * stride_);
+      place(scaled_, std::max(most_rows * stride_, tile_cells(centers.columns())));
       place(passing_bounds_, most_rows * (centers.groups() + 1));
       place(least_lower_, most_rows);
       place(reaches_, most_rows);
@@ -61,16 +62,19 @@ class alignas(detail::cpu_tuning::cache_line) BlockLabeller {
     has_bounds_ = block.is_labelled && block.bounds != nullptr;
     if (block.bounds == nullptr) block_.bounds = passing_bounds_.data();
     if (!block.is_labelled) std::fill_n(block.labels, block.x.rows(), no_label);
+    moves_ = 0;
     with_widest_vectors([&](auto bytes) {
       has_bounds_ ? loosen_bounds() : open_all();
+      if (LaneScreen<T, bytes() / 4>::suits(centers_)) settle_in_lanes<bytes() / 4>();
       const bool tightens = has_bounds_ && centers_.groups() > 1;  // one group costs little more than one centre
       with_steps<float, bytes() / 4>(centers_.columns(), [&](const auto& steps) { scale_rows(steps, tightens); });
       if (tightens) tighten_bounds();
     });
     screen_rows();
-    Index moves = 0;
-    with_widest_vectors([&](auto bytes) { moves = settle_rows<bytes()>(); });
-    return moves;
+    const Index early_moves = moves_;
+    with_widest_vectors([&](auto bytes) { settle_rows<bytes()>(); });
+    if (early_moves > 0 && moves_ > early_moves) std::ranges::sort(block_.moves, block_.moves + moves_, {}, &Move::row);
+    return moves_;
   }
 
  private:
@@ -79,6 +83,11 @@ class alignas(detail::cpu_tuning::cache_line) BlockLabeller {
 
   /// A score has both slacks taken off, and can err by as much again.
   static float greatest_square(float score, float slacks) { return score + 2 * slacks; }
+
+  /// For a LaneScreen of any width.
+  static Index tile_cells(Index columns) {
+    return LaneScreen<T, 16>::rows * std::min(columns, tuning::lane_screen_columns);
+  }
 
   /// Gives each open row the root of its entry in `reaches_`. The roots are taken in vectors.
   void set_upper_bounds() {
@@ -121,6 +130,31 @@ class alignas(detail::cpu_tuning::cache_line) BlockLabeller {
   void list_open() {
     open_count_ = list_where(block_.x.rows(), open_.data(),
                              [reach = upper(), least = least_lower_.data()](int i) { return !(reach[i] < least[i]); });
+  }
+
+  /// Leaves open only the rows that f32 cannot decide, with their bounds as they were.
+  template <int Lanes>
+  METAMR_HOST_INLINE void settle_in_lanes() {
+    LaneScreen<T, Lanes> tile{centers_, origin_.data(), scaled_.data()};
+    const Index count = std::exchange(open_count_, 0);
+    Index moves = 0;
+    for (Index first = 0; first < count; first += tile.rows) {
+      tile.screen(block_.x, {open_.data() + first, count - first});
+      for (int r = 0; r < std::min<Index>(tile.rows, count - first); ++r) {
+        const int i = open_[first + r];
+        if (!tile.settles(r)) {
+          open_[open_count_++] = i;
+          continue;
+        }
+        upper()[i] = tile.upper(r);
+        lower(0)[i] = tile.lower(r);
+        const Label label = centers_.label_in(tile.slot(r));
+        const Label from = std::exchange(block_.labels[i], label);
+        block_.moves[moves] = {i, from};  // without a branch, which no processor could predict
+        moves += label != from ? 1 : 0;
+      }
+    }
+    moves_ = moves;
   }
 
   /// If it `tightens`, it also measures each row against its own centre. A row out of the scaling's range gets a NaN
@@ -173,16 +207,6 @@ class alignas(detail::cpu_tuning::cache_line) BlockLabeller {
     for (const int i : View<const int>{open_.data(), open_count_}) lower(centers_.group_of(block_.labels[i]))[i] = 0;
   }
 
-  template <class Floats>
-  static METAMR_HOST_INLINE void scale_values(Floats& scaled, const T* x, const T* origin, T scale) {
-    using Own = Steps<T, sizeof(Floats) / sizeof(float)>;
-    typename Own::Vector values;
-    typename Own::Vector shifts;
-    Own::load(values, x);
-    Own::load(shifts, origin);
-    scaled = __builtin_convertvector((values - shifts) * scale, Floats);
-  }
-
   void screen_rows() {
     for (Index group = 0; group < centers_.groups() && open_count_ > 0; ++group) {
       float* const bounds = lower(group);
@@ -196,7 +220,7 @@ class alignas(detail::cpu_tuning::cache_line) BlockLabeller {
   }
 
   template <int Bytes>
-  Index settle_rows() {
+  void settle_rows() {
     const float shortfall = screen_shortfall(centers_);
     for (Index n = 0; n < open_count_; ++n) {
       const ScaledRow& row = rows_[open_[n]];
@@ -206,7 +230,6 @@ class alignas(detail::cpu_tuning::cache_line) BlockLabeller {
       listed_[n] = static_cast<int>(row.standing.slot()) / static_cast<int>(centers_.group_size());
     }
     set_upper_bounds();
-    Index moves = 0;
     for (Index n = 0; n < open_count_; ++n) {
       const int i = open_[n];
       const Standing& standing = rows_[i].standing;
@@ -217,9 +240,8 @@ class alignas(detail::cpu_tuning::cache_line) BlockLabeller {
       } else {
         label = recheck<Bytes>(i);  // its group's bound goes on covering this centre too, which is safe
       }
-      if (label != block_.labels[i]) block_.moves[moves++] = {i, std::exchange(block_.labels[i], label)};
+      if (label != block_.labels[i]) block_.moves[moves_++] = {i, std::exchange(block_.labels[i], label)};
     }
-    return moves;
   }
 
   template <int Bytes>
@@ -263,6 +285,7 @@ class alignas(detail::cpu_tuning::cache_line) BlockLabeller {
   View<int> listed_;          // the rows for one group to screen; then the group of each open row's leader
   Buffer<std::byte> memory_;  // of all these
   Index open_count_ = 0;
+  Index moves_ = 0;
 };
 
 }  // namespace metamr::kmeans::cpu

@@ -109,6 +109,16 @@ METAMR_HOST_INLINE void with_steps(Index columns, const Work& work) {
   work(Steps<T, N>{columns});
 }
 
+template <class Floats, class T>
+METAMR_HOST_INLINE void scale_values(Floats& scaled, const T* x, const T* origin, T scale) {
+  using Own = Steps<T, sizeof(Floats) / sizeof(float)>;
+  typename Own::Vector values;
+  typename Own::Vector shifts;
+  Own::load(values, x);
+  Own::load(shifts, origin);
+  scaled = __builtin_convertvector((values - shifts) * scale, Floats);
+}
+
 /// Lists the numbers below `count` that pass the test, and returns how many do. The tests run in vectors, and no store
 /// waits for one.
 template <class Test>

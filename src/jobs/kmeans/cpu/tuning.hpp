@@ -10,6 +10,10 @@ inline constexpr Index most_block_rows = 512;
 inline constexpr Index claims_per_thread = 16;  // skipping makes blocks uneven, so threads claim them as they go
 inline constexpr Index rows_fetched_ahead = 6;
 
+inline constexpr Index lane_screen_clusters = 16;
+inline constexpr Index lane_screen_columns = 128;  // beyond which its tile leaves the first-level cache
+inline constexpr int lane_screen_vectors = 4;      // with a pair of centres, enough sums to hide their latency
+
 inline constexpr Index least_group = 32;  // centres: a whole number of panels at any vector width
 inline constexpr Index most_group = 1 << 16;
 inline constexpr Index unbounded_group = 256;  // without bounds, only a recheck's cost and the cache limit a group
