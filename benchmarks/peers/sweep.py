@@ -78,6 +78,12 @@ def linear_objective(case: Case, w: Any) -> Any:
     return ((errors - errors.mean()) ** 2).mean() / 2 + penalty
 
 
+def pca_objective(x: Any, components: Any) -> Any:
+    """scikit-learn's own figure is wrong for floats far from the origin."""
+    rows = (x.toarray() if hasattr(x, "toarray") else x).astype(float)
+    return rows.var(0).sum() / (rows @ components.T).var(0).sum()
+
+
 def fit_sklearn(case: Case) -> Objective:
     import numpy as np
     from sklearn import cluster, decomposition, linear_model, metrics, mixture
@@ -100,7 +106,7 @@ def fit_sklearn(case: Case) -> Objective:
         return lambda: model.reconstruction_err_**2 / (2 * rows * d)
     if job == "pca":
         model = decomposition.PCA(k, random_state=0).fit(x)
-        return lambda: 1 / model.explained_variance_ratio_.sum()
+        return partial(pca_objective, x, model.components_)
     if job == "admm":
         model = linear_model.Lasso(L1, precompute=kind != "sparse", max_iter=rounds).fit(x, y)
     else:
