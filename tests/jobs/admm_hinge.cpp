@@ -135,6 +135,42 @@ TEST_CASE("the hinge has one answer for dense and sparse rows of many columns, b
   CHECK_THAT(by_admm.objective, WithinRel(fit.objective, 1e-3));
 }
 
+TEST_CASE("a hinge fit that is cut short gives the best model so far, and the same when resumed", "[hinge]") {
+  const auto data = three_groups(1).spread();
+  for (const double l1 : {0.0, 0.08}) {
+    const Folder folder;
+    double least = 1 + 1e-12;  // that of a model of 0
+    for (Index rounds = 1; rounds <= 9; ++rounds) {
+      CAPTURE(l1, rounds);
+      AdmmOptions options{.loss = AdmmLoss::hinge, .l1 = l1, .l2 = 0.01, .loop = {.rounds = rounds}};
+      const AdmmFit fit = fit_admm(cluster(), data, options);
+      CHECK(fit.objective <= least);
+      least = fit.objective + 1e-12;
+      double objective = score(cluster(), fit.model, data).loss;
+      for (const double w : fit.model.coefficients) objective += l1 * std::abs(w) + 0.01 * w * w / 2;
+      CHECK_THAT(fit.objective, WithinRel(objective, 1e-12));
+      options.checkpoint = folder.resuming();
+      CHECK(relative_error(fit_admm(cluster(), data, options).model.coefficients, fit.model.coefficients) < 1e-9);
+    }
+    CHECK(least < 0.6);
+  }
+}
+
+TEST_CASE("a hinge fit that is cut short has exact zeros, but only from its penalty", "[hinge]") {
+  const auto data =
+      with_more_columns(1, [](Index /*row*/, const double* x, Index /*j*/) { return 0.5 * x[0]; }).spread();
+  const auto zeros_after_six_rounds = [&](double l1) {
+    const AdmmFit fit =
+        fit_admm(cluster(), data, {.loss = AdmmLoss::hinge, .l1 = l1, .l2 = 0.01, .loop = {.rounds = 6}});
+    CHECK(fit.report.reason == StopReason::round_limit);
+    std::vector<bool> zeros;
+    for (const double w : fit.model.coefficients) zeros.push_back(w == 0);
+    return zeros;
+  };
+  CHECK(zeros_after_six_rounds(0.08) == std::vector{false, false, false, true});
+  CHECK(zeros_after_six_rounds(1e-6) == std::vector{false, false, false, false});
+}
+
 TEST_CASE("the hinge resumes on another split of the rows without losing a round", "[hinge]") {
   const auto data = three_groups(1).spread();
   const Index rounds = fit_admm(cluster(), data, with_l2).report.rounds;

@@ -34,7 +34,8 @@ class InteriorPoint {
         matrix_(level_, problem.rows, unknowns_),
         system_(level_),
         predicted_(unknowns_.size()),
-        fence_squares_(fence_squares()) {
+        fence_squares_(fence_squares()),
+        best_(unknowns_.size()) {
     rows_.reset(start);
     l1_.reset(start);
   }
@@ -44,6 +45,8 @@ class InteriorPoint {
     checkpoint.keep("l1_kinks", l1_.kinks());
     checkpoint.keep("fence", fence_);
     checkpoint.keep("is_balanced", is_balanced_);
+    checkpoint.keep("best", best_);
+    checkpoint.keep("best_objective", best_objective_);
     LoopOptions options = problem_.options.loop;
     options.sync = Bsp{};
     options.exchange = {};
@@ -58,7 +61,8 @@ class InteriorPoint {
     Report report = dispatch(level_, [&](const auto& on) {
       return iterate(on, job, Indices{{0, problem_.targets.rows()}}, model, OnHost{step}, options, checkpoint);
     });
-    return finish(model.to_vector(), std::move(report));
+    w_ = model.to_vector();
+    return finish(std::move(report));
   }
 
  private:
@@ -71,10 +75,11 @@ class InteriorPoint {
     StepSums sums;
   };
 
+  double spread(std::size_t j) const { return 1 / problem_.scales.unscale[unknowns_[j]]; }
+
   /// Where a column parts some rows from the other class, only a penalty keeps the barrier from driving its coefficient
   /// beyond the scores' digits. A column whose penalty is too weak for that gets a faint ridge: `fence_` times this.
   Vector fence_squares() const {
-    const auto spread = [&](std::size_t j) { return 1 / problem_.scales.unscale[unknowns_[j]]; };
     Vector squares(unknowns_.size());
     for (std::size_t j = 0; j < columns_; ++j) {
       const bool is_held = problem_.penalty.l2 >= first_fence * spread(j) * spread(j) ||
@@ -114,6 +119,7 @@ class InteriorPoint {
     const double objective = sums.loss + l2_term(w_);
     Progress progress{.change = std::max(sums.gap / std::max(objective, 1e-200), std::nextafter(tolerance, unsettled)),
                       .objective = objective};
+    keep_if_best(objective);
     progress.stalled = !factor();
     if (progress.stalled) return progress;
     // Against rows that are parted, the fence has no more of the objective than they have of the gap.
@@ -125,7 +131,7 @@ class InteriorPoint {
     const double allowed = std::max(tolerance, 1e-12) * objective;
     const bool is_near = objective == 0 || (is_balanced_ != 0 && sums.gap <= allowed);
     if (is_near && tolerance >= 0) {
-      Vector model = with_exact_zeros(product);
+      Vector model = with_exact_zeros([&](std::size_t j) { return std::min(std::sqrt(product), l1_.depth(j)); });
       const double gap = objective_at(model).total() - (objective == 0 ? 0 : lower_bound(sums));
       const double rounding = rounding_in(model, sums.stiffness);
       const bool has_digits = rounding <= allowed + 1e-5 * objective + 1e-10;
@@ -201,15 +207,31 @@ class InteriorPoint {
   }
 
   /// The method only nears the zeros of an L1 penalty. A coefficient that it holds there shrinks with the products.
-  Vector with_exact_zeros(double product) const {
+  /// It becomes 0 if its effect on the scores is below `least(j)`.
+  template <class Least>
+  Vector with_exact_zeros(const Least& least) const {
     Vector w = w_;
     for (std::size_t j = 0; j < columns_; ++j) {
       const double effect = std::abs(w[j]) / problem_.scales.unscale[unknowns_[j]];
-      if (effect >= std::min(std::sqrt(product), l1_.depth(j))) continue;
+      if (effect >= least(j)) continue;
       if (problem_.options.intercept) w.back() += w[j] * problem_.scales.centre[unknowns_[j]];
       w[j] = 0;
     }
     return w;
+  }
+
+  /// With the zeros of a proximal step from the present slopes, which need not be near an optimum.
+  Vector thresholded() const {
+    return with_exact_zeros([&](std::size_t j) { return 2 * problem_.penalty.l1 * l1_.depth(j) / spread(j); });
+  }
+
+  /// The steps lower the gap, but may raise the objective.
+  void keep_if_best(double objective) {
+    Vector model = thresholded();
+    if (model != w_) objective = objective_at(model).total();
+    if (!(objective < best_objective_)) return;
+    best_ = std::move(model);
+    best_objective_ = objective;
   }
 
   /// Of the scores of the rows near the margin, which have most of the stiffness.
@@ -222,8 +244,16 @@ class InteriorPoint {
 
   Value objective_at(const Vector& w) { return {rows_.loss_at(w), penalty_of(w, problem_.penalty)}; }
 
-  AdmmFit finish(const Vector& w, Report report) {
-    const Value value = objective_at(w);
+  AdmmFit finish(Report report) {
+    Vector w = report.converged() ? w_ : thresholded();
+    Value value = objective_at(w);
+    if (!report.converged() && !(value.total() <= best_objective_)) {
+      const Value earlier = objective_at(best_);
+      if (!(value.total() <= earlier.total())) {
+        w = best_;
+        value = earlier;
+      }
+    }
     Vector all(problem_.scales.unscale.size());
     for (std::size_t j = 0; j < w.size(); ++j) all[unknowns_[j]] = w[j];
     const double intercept = all.back();
@@ -250,6 +280,8 @@ class InteriorPoint {
   Vector w_;
   Vector predicted_;
   Vector fence_squares_;
+  Vector best_;  ///< of the models before the present one
+  double best_objective_ = unsettled;
   double fence_ = first_fence;
   int is_balanced_ = 0;  ///< the rows' pulls and the penalty's slope cancel
 };
