@@ -83,6 +83,27 @@ TEST_CASE("a start of many centres, chosen in batches, finds every blob at any s
   if (cluster().rank() == 0) CHECK(fit.model.centers == clustered_alone(table, options).model.centers);
 }
 
+TEST_CASE("on heavy tails, a start in batches is as good as one from a table", "[once]") {
+  Table<double> table{2000, 2};
+  const std::vector<double> noise = random_values<double>(3 * table.rows * table.columns, 1);
+  for (auto i = noise.begin(); i != noise.end(); i += 3) table.x.push_back(std::exp(4 * (i[0] + i[1] + i[2])));
+  const auto total_inertia = [&](Index k) {
+    double total = 0;
+    for (std::uint64_t seed = 0; seed < 8; ++seed) total += clustered(table, {.k = k, .seed = seed}).inertia;
+    return total;
+  };
+  CHECK(total_inertia(308) < 1.01 * total_inertia(307));
+}
+
+TEST_CASE("a batch does not spend its centres on a far, tight crowd that has all of its trials") {
+  constexpr Index blobs = 320;
+  auto table = blobs_of<double>((blobs - 1) * 8, 5, blobs - 1, 1e-4);
+  for (const double noise : random_values<double>(2000 * table.columns, 3)) table.x.push_back(1e3 + 1e-3 * noise);
+  table.rows += 2000;
+  for (std::uint64_t seed = 0; seed < 3; ++seed)
+    CHECK(std::ranges::count(clustered(table, start_only(blobs, KMeansInit::parallel, seed)).sizes, 8) == blobs - 1);
+}
+
 TEST_CASE("a start of many centres takes each distinct row, if there are too few") {
   std::vector<double> values(4000);
   for (std::size_t i = 0; i < values.size(); ++i) values[i] = static_cast<double>(i % 400);

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
-#include <numeric>
 #include <utility>
 #include <vector>
 
@@ -44,105 +43,130 @@ class GreedyChoice {
   /// Queues writing the centres, the last of which repeat if the distinct candidates run out.
   void choose(MatrixView<double> centers) const {
     const Index k = centers.rows();
-    std::vector<Index> chosen = candidates_.rows() <= most_in_table ? one_by_one(k) : in_batches(k);
+    std::vector<Index> chosen = candidates_.rows() <= most_in_table ? from_table(k) : in_batches(k);
     chosen.resize(k, chosen.front());
     gather(chosen, centers);
   }
 
  private:
   static constexpr Index most_in_table = 1536;  ///< rows whose distances from each other the host takes at once
-  static constexpr Index most_in_batch = 1024;
+  static constexpr Index most_in_batch = 512;
+  static constexpr Index most_finalists = 1024;
   static constexpr Index least_batches = 8;
   static constexpr Index trials_per_center = 7;  ///< in a batch
+  static constexpr Index finalists_per_center = 3;
+  static constexpr Index finalists_per_step = 8;
 
-  /// Each step keeps the best of a few trials.
-  std::vector<Index> one_by_one(Index k) const {
+  /// The rows that a choice is among.
+  struct Field {
+    std::vector<double> weights;
+    std::vector<double> before;  ///< squared distances from the centres so far: infinite if there is none
+    double least_gain = 0;       ///< what a centre elsewhere would gain
+  };
+
+  std::vector<Index> from_table(Index k) const {
     const Index width = 2 + static_cast<Index>(std::log(static_cast<double>(k)));
+    return one_by_one(candidates_, {weights_, std::vector<double>(weights_.size(), HUGE_VAL)}, k, width, seed_);
+  }
+
+  /// Up to `count` of the rows. Each step keeps the best of `width` trials.
+  std::vector<Index> one_by_one(MatrixView<const double> rows, Field field, Index count, Index width,
+                                std::uint64_t seed) const {
     MatrixBuffer<double> storage;
-    const MatrixView<const double> table = measure_pairs(candidates_, storage);
-    std::vector<double> before(weights_.size(), HUGE_VAL);
-    std::vector<double> ends = weights_;  // of each candidate's stretch in a draw
+    const MatrixView<const double> table = measure_pairs(rows, storage);
+    std::vector<double> ends(field.weights.size());  // of each row's stretch in a draw
     std::vector<Index> chosen;
-    for (Index step = 0; step < k; ++step) {
-      std::partial_sum(ends.begin(), ends.end(), ends.begin());
-      const double cost_before = ends.back();
+    for (Index step = 0; step < count; ++step) {
+      const bool is_first = step == 0 && field.before.front() == HUGE_VAL;
+      double cost_before = 0;
+      for (Index i = 0; i < rows.rows(); ++i)
+        ends[i] = cost_before += field.weights[i] * (is_first ? 1 : field.before[i]);
       if (!(cost_before > 0 && std::isfinite(cost_before))) break;
       std::vector<Index> trials;
       std::vector<double> costs;
-      for (Index t = 0; t < (step == 0 ? 1 : width); ++t) {
-        const double spot = (1 - random_uniform(seed_, static_cast<std::uint64_t>(step * width + t))) * cost_before;
+      for (Index t = 0; t < (is_first ? 1 : width); ++t) {
+        const double spot = (1 - random_uniform(seed, static_cast<std::uint64_t>(step * width + t))) * cost_before;
         trials.push_back(std::ranges::lower_bound(ends, spot) - ends.begin());
-        costs.push_back(cost_with(table[trials.back()], before));
+        costs.push_back(cost_with(table[trials.back()], field));
       }
       // Costs that are equal but for rounding are common, and the choice must not hang on the processor.
-      const double least = std::ranges::min(costs) + 0x1p-36 * cost_before;
-      chosen.push_back(
-          trials[std::ranges::find_if(costs, [&](double cost) { return !(cost > least); }) - costs.begin()]);
-      for (Index i = 0; i < table.columns(); ++i) {
-        before[i] = std::min(before[i], table[chosen.back()][i]);
-        ends[i] = weights_[i] * before[i];
-      }
+      const double rounding = 0x1p-36 * cost_before;
+      const double least = std::ranges::min(costs);
+      if (step > 0 && cost_before - least + rounding < field.least_gain) break;
+      const auto best = std::ranges::find_if(costs, [&](double cost) { return !(cost > least + rounding); });
+      chosen.push_back(trials[best - costs.begin()]);
+      for (Index i = 0; i < rows.rows(); ++i) field.before[i] = std::min(field.before[i], table[chosen.back()][i]);
     }
     return chosen;
   }
 
-  double cost_with(View<const double> squares, const std::vector<double>& before) const {
+  static double cost_with(View<const double> squares, const Field& field) {
     double cost = 0;
 #pragma omp simd reduction(+ : cost)
-    for (Index i = 0; i < squares.size(); ++i) cost += weights_[i] * detail::lesser(squares[i], before[i]);
+    for (Index i = 0; i < squares.size(); ++i) cost += field.weights[i] * detail::lesser(squares[i], field.before[i]);
     return cost;
   }
 
-  /// A batch labels the candidates by many trials at once, as a round of k-means would, and credits each trial with
-  /// what its own candidates gain.
+  /// A batch draws many trials, and finalists among those by what they gain. It then chooses among the finalists one
+  /// by one, so that a crowd's gain counts whole, however many of them share it.
   std::vector<Index> in_batches(Index k) const {
     const Index batch = std::min(detail::divide_up(k, least_batches), most_in_batch);
     const Points mine{share_of(candidates_)};
     Nearest<S> to_centers{level_, mine};
     Nearest<S> to_trials{level_, mine};
-    std::vector<Index> chosen = draw(std::vector<double>(weights_.size(), 1), 1, 0);
+    Nearest<S> to_finalists{level_, mine};
+    std::vector<Index> chosen = draw(weights_, std::vector<double>(weights_.size(), 1), 1, 0);
     while (std::ssize(chosen) < k && !must_stop(level_)) {
       to_centers.meet(gathered({chosen.begin() + to_centers.count(), chosen.end()}).view());
       const std::vector<double> before = of_all(to_centers.squares());
-      const std::vector<Index> trials = draw(before, trials_per_center * batch, to_centers.count());
+      const Index number = 3 * to_centers.count();
+      const std::vector<Index> trials = draw(weights_, before, trials_per_center * batch, number);
       if (trials.empty()) break;
 
-      to_trials.forget();
-      to_trials.meet(gathered(trials).view());
-      const std::vector<Label> owners = of_all(to_trials.owners());
-      const std::vector<double> after = of_all(to_trials.squares());
-      Ranking gains;
-      for (const Index trial : trials) gains.push_back({0, trial});
-      for (std::size_t i = 0; i < owners.size(); ++i) {
-        if (after[i] < before[i]) gains[owners[i]].value += weights_[i] * (before[i] - after[i]);
-      }
-      const std::vector<Index> best = indices_of(highest(gains, batch));
-      if (best.empty()) break;
-      for (const Index winner : without_rivals(best, before)) chosen.push_back(winner);
+      const Field of_trials = field_of(trials, before, to_trials);
+      std::vector<double> weights(weights_.size());
+      for (std::size_t t = 0; t < trials.size(); ++t) weights[trials[t]] = of_trials.weights[t];
+      const std::vector<Index> finalists =
+          draw(weights, before, std::min(finalists_per_center * batch, most_finalists), number + 1);
+      if (finalists.empty()) break;
+
+      const std::vector<Index> winners =
+          one_by_one(gathered(finalists).view(), field_of(finalists, before, to_finalists),
+                     std::min(batch, k - std::ssize(chosen)), finalists_per_step, random_bits(seed_, number + 2));
+      if (winners.empty()) break;
+      for (const Index winner : winners) chosen.push_back(finalists[winner]);
     }
     return chosen;
   }
 
-  /// Up to `count` different candidates, by weight × factor.
-  std::vector<Index> draw(const std::vector<double>& factors, Index count, Index number) const {
-    const Index all = candidates_.rows();
-    const Priority priority{{0, all}, RowWeights{weights_.data()}, random_bits(seed_, number), factors.data()};
-    Ranking entries(all);
-    for (Index i = 0; i < all; ++i) entries[i] = {priority(i), i};
-    return indices_of(highest_unsorted({entries.data(), all}, count));
+  /// Labels the candidates by the trials, as a round of k-means would. A trial's weight × squared distance is then what
+  /// its own candidates would gain.
+  Field field_of(const std::vector<Index>& trials, const std::vector<double>& before, Nearest<S>& nearest) const {
+    nearest.forget();
+    nearest.meet(gathered(trials).view());
+    const std::vector<Label> owners = of_all(nearest.owners());
+    const std::vector<double> after = of_all(nearest.squares());
+    Field field{std::vector<double>(trials.size()), {}};
+    for (const Index trial : trials) field.before.push_back(before[trial]);
+    for (std::size_t i = 0; i < owners.size(); ++i) {
+      if (after[i] < before[i]) field.weights[owners[i]] += weights_[i] * (before[i] - after[i]);
+      field.least_gain += weights_[i] * std::min(before[i], after[i]);
+    }
+    for (std::size_t t = 0; t < trials.size(); ++t) field.weights[t] /= field.before[t];
+    field.least_gain /= static_cast<double>(owners.size());
+    return field;
   }
 
-  /// Leaves out each trial that an earlier winner is nearer to than the centres are, as its gain no longer holds.
-  std::vector<Index> without_rivals(const std::vector<Index>& trials, const std::vector<double>& before) const {
-    MatrixBuffer<double> storage;
-    const MatrixView<const double> table = measure_pairs(gathered(trials).view(), storage);
-    std::vector<Index> winners;
-    for (Index t = 0; t < table.rows(); ++t) {
-      const auto is_rival = [&](Index winner) { return table[t][winner] < before[trials[t]]; };
-      if (std::ranges::none_of(winners, is_rival)) winners.push_back(t);
+  /// Up to `count` different candidates, by weight × factor.
+  std::vector<Index> draw(const std::vector<double>& weights, const std::vector<double>& factors, Index count,
+                          Index number) const {
+    const Index all = candidates_.rows();
+    const Priority priority{{0, all}, RowWeights{weights.data()}, random_bits(seed_, number), factors.data()};
+    Ranking entries;
+    for (Index i = 0; i < all; ++i) {
+      if (weights[i] > 0) entries.push_back({priority(i), i});
     }
-    for (Index& winner : winners) winner = trials[winner];
-    return winners;
+    return indices_of(highest_unsorted({entries.data(), std::ssize(entries)}, count));
   }
 
   /// The squared distances between rows that all ranks have, as `peek` gives them.
