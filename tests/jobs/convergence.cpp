@@ -112,6 +112,21 @@ TEST_CASE("where a huge cell ties some classes, a penalised softmax ends with co
   }
 }
 
+TEST_CASE("where huge cells tie some classes, f64 converges, and f32 does not claim to unless it has", "[once][cpu]") {
+  for (Index label = 0; label < 4; ++label) {
+    CAPTURE(label);
+    Table<double> table = counts_table(1, 4, 3, 300);
+    table.at(row_of_class(table, label), 0) = 0x1p40;
+    table.at(row_of_class(table, 3 - label, 40), 1) = 0x1p38;
+    const LogisticFit exact = fit_logistic(cluster(), table.spread(), {.l2 = 1e-3});
+    CHECK(exact.report.converged());
+    const Table<float> narrow{table.rows, 3, {table.x.begin(), table.x.end()}, {table.y.begin(), table.y.end()}};
+    const LogisticFit fit = fit_logistic(cluster(), narrow.spread(), {.l2 = 1e-3});
+    CAPTURE(fit.objective, exact.objective, fit.report.converged());
+    CHECK((!fit.report.converged() || fit.objective <= exact.objective * (1 + 1e-6)));
+  }
+}
+
 TEST_CASE("a fit that is slow enough to restart stops in whichever round it is told to, and resumes there") {
   const auto data = correlated(counts_table(2, 3, 12, 600), 0.003).spread();
   const LogisticFit unbroken = fit_logistic(cluster(), data, {.l2 = 1e-4});
