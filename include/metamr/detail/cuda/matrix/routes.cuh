@@ -45,10 +45,15 @@ class MatrixRoutes {
     if constexpr (words < 4) {
       if (fuse<Fused<Shapes::wide>>()) return true;
     }
-    if constexpr (std::is_same_v<S, float> && !has_total<Reduce, Weighted::weights>) {
+    constexpr bool has_halves = std::is_same_v<S, float> && !has_total<Reduce, Weighted::weights>;
+    // Squares span twice the range, so in halves most tiles have a misfit, which costs more than tf32 does.
+    if constexpr (!has_halves || words > 1) {
+      if (fuse<Fused<Shapes::many_centres>>()) return true;
+    }
+    if constexpr (has_halves) {
       return fuse_halves();
     } else {
-      return fuse<Fused<Shapes::many_centres>>();
+      return false;
     }
   }
 
