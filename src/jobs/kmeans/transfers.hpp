@@ -4,20 +4,13 @@
 #include <string>
 #include <vector>
 
+#include "jobs/upload.hpp"
 #include "metamr/core/buffer.hpp"
 #include "metamr/core/collectives.hpp"
 
 // Moves a few values between a level's memory, its host and the other ranks.
 
 namespace metamr::kmeans {
-
-/// Local and blocking. A copy in the level's pool, which spares a GPU the wait of an allocation.
-template <class Value>
-Buffer<Value> upload(const Level& level, const std::vector<Value>& values) {
-  Buffer<Value> copy{level, std::ssize(values), Allocation::scratch};
-  copy.assign(values);
-  return copy;
-}
 
 /// Local and blocking. The values as the host can read them, until the level's next transfer or exchange.
 template <class Value>

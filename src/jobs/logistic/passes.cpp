@@ -50,7 +50,7 @@ LogisticScore measure(const Level& level, const detail::RowsVariant& rows, const
     const smooth::Survey sums = smooth::survey(level, rows, point, {});
     return {sums.loss / sums.weight(), sums.hits / sums.weight()};
   }
-  const Buffer<double> w = smooth::pooled(level, model.coefficients);
+  const Buffer<double> w = upload(level, model.coefficients);
   const MapReduceJob job{BinaryScore{model.intercept[0]}, Several{Sum<double>{}, Sum<double>{}, Sum<double>{}}};
   const auto sums =
       detail::dispatch_rows(level, rows, [&](const auto& on, const auto& typed) { return job.run(on, typed, w); });

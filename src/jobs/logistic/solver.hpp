@@ -87,11 +87,11 @@ class Searcher {
     const smooth::Directions leading = leading_directions(frame);
     for (Index i = 0; i < scores() * d; ++i) frame.preconditioner[i] *= leading.factor;
 
-    Buffer<double> centre = smooth::pooled(level_, point.centre);
+    Buffer<double> centre = upload(level_, point.centre);
     if (is_sparse && centres) checkpoint_.keep("centre", centre);
-    const Buffer<double> diagonal = smooth::pooled(level_, frame.preconditioner);
-    const Buffer<double> means_on_level = smooth::pooled(level_, means);
-    const Buffer<double> directions = smooth::pooled(level_, leading.rows);
+    const Buffer<double> diagonal = upload(level_, frame.preconditioner);
+    const Buffer<double> means_on_level = upload(level_, means);
+    const Buffer<double> directions = upload(level_, leading.rows);
     Buffer<double> product{level_, is_off_centre || directions.size() > 0 ? diagonal.size() : 0, Allocation::scratch};
     return run(own, centre,
                {.diagonal = diagonal.view(),

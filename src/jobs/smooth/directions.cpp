@@ -5,8 +5,8 @@
 
 #include "jobs/algebra/dense.hpp"
 #include "jobs/model_support.hpp"
-#include "jobs/smooth/pooled.hpp"
 #include "jobs/smooth/survey.hpp"
+#include "jobs/upload.hpp"
 #include "metamr/core/blocks.hpp"
 #include "metamr/core/collectives.hpp"
 #include "metamr/core/random.hpp"
@@ -32,7 +32,7 @@ class RowSample {
       if (position >= 0) positions.push_back(position);
     }
     const Index size = std::ssize(positions);
-    const Buffer<Index> on_level = pooled(level, positions);
+    const Buffer<Index> on_level = upload(level, positions);
     x_ = {level, size * rows.x.columns(), Allocation::scratch};
     weights_ = {level, rows.weights != nullptr ? size : 0, Allocation::scratch};
     if (x_.size() > 0) gather_features(level, rows, on_level.view(), x_.data());

@@ -3,8 +3,8 @@
 #include <utility>
 #include <vector>
 
-#include "jobs/smooth/pooled.hpp"
 #include "jobs/smooth/preconditioner.hpp"
+#include "jobs/upload.hpp"
 #include "metamr/iterate/lbfgs.hpp"
 
 namespace metamr::smooth {
@@ -31,7 +31,7 @@ Minimum minimise(const LevelIn<S>& level, const Job& job, const StateAt& state_a
                  const Lbfgs<Objective, Preconditioner>& update, const std::vector<double>& start,
                  const LoopOptions& loop, Checkpoint& checkpoint) {
   const Index size = update.preconditioner.diagonal.size();
-  LbfgsState state{level, Weights<T, StateAt>{pooled(level, std::vector<T>(size)), state_at}};
+  LbfgsState state{level, Weights<T, StateAt>{upload(level, std::vector<T>(size)), state_at}};
   if (!start.empty()) state.try_next({start.data(), static_cast<std::size_t>(state.size())});
   Report report = iterate(level, job, data, state, update, loop, checkpoint);
   return {state.best(), std::move(report)};

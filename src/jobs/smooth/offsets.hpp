@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "jobs/smooth/pooled.hpp"
+#include "jobs/upload.hpp"
 #include "metamr/core/sparse.hpp"
 
 namespace metamr::smooth {
@@ -45,7 +45,7 @@ Index length_without_zeros(const std::vector<T>& centre) {
 template <class T>
 Buffer<T> centre_for_map(const Level& level, const std::vector<double>& centre, bool is_sparse) {
   const Index length = is_sparse ? length_without_zeros(centre) : std::ssize(centre);
-  return pooled(level, std::vector<T>(centre.begin(), centre.begin() + length));
+  return upload(level, std::vector<T>(centre.begin(), centre.begin() + length));
 }
 
 }  // namespace metamr::smooth
