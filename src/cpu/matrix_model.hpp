@@ -34,6 +34,9 @@ class PackedModel {
     frame_ = model.origin.empty() ? zeros : model.origin.data();
     shift_ = problem.kind == ScoreKind::dots ? frame_ : zeros;
     if (expands_ || has_origins_) find_terms(level);
+    if (has_origins_ && rows < matrix_tuning::least_rows_a_framed_centre * problem.k) {
+      std::fill_n(terms_.far, problem.k, S{1});
+    }
     if (problem.kind != ScoreKind::none) pack(level);
   }
 
