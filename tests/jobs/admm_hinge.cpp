@@ -164,6 +164,7 @@ TEST_CASE("a hinge fit that is cut short has exact zeros, but only from its pena
         fit_admm(cluster(), data, {.loss = AdmmLoss::hinge, .l1 = l1, .l2 = 0.01, .loop = {.rounds = 6}});
     CHECK(fit.report.reason == StopReason::round_limit);
     std::vector<bool> zeros;
+    zeros.reserve(fit.model.coefficients.size());
     for (const double w : fit.model.coefficients) zeros.push_back(w == 0);
     return zeros;
   };

@@ -25,16 +25,18 @@ double shifted_cholesky(const algebra::Matrix& gram, double shift, algebra::Matr
     scales[j] = 1 / lengths[j];
   }
   r = {size, size};
-  for (; shift <= most_shift; shift = std::max(8 * shift, epsilon * static_cast<double>(size))) {
+  while (shift <= most_shift) {
     for (Index j = 0; j < size; ++j) {
       for (Index i = 0; i < j; ++i) r(i, j) = gram(i, j) * scales[i] * scales[j];
       r(j, j) = 1 + shift;
     }
-    if (!algebra::cholesky(r)) continue;
-    for (Index j = 0; j < size; ++j) {
-      for (Index i = 0; i <= j; ++i) r(i, j) *= lengths[j];
+    if (algebra::cholesky(r)) {
+      for (Index j = 0; j < size; ++j) {
+        for (Index i = 0; i <= j; ++i) r(i, j) *= lengths[j];
+      }
+      return shift;
     }
-    return shift;
+    shift = std::max(8 * shift, epsilon * static_cast<double>(size));
   }
   return HUGE_VAL;
 }

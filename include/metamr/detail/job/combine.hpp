@@ -84,7 +84,7 @@ KeyTable<Value> combine_by_sorting(const LevelIn<S>& level, const Op& op, View<K
 /// Local and blocking. It may overwrite the pairs.
 template <Space S, class Op, class Value = typename Op::value_type>
 KeyTable<Value> combine(const LevelIn<S>& level, const Op& op, View<Key> keys, Value* values) {
-  if (keys.size() == 0) return {};
+  if (keys.empty()) return {};
   if constexpr (S == Space::host) {
     return Executor<S>::combine(level, op, keys, values);
   } else {
