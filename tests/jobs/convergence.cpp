@@ -1,5 +1,7 @@
 // Linear and logistic fits on columns with offsets, huge cells and near dependence: the optimum, or no claim of it.
 
+#include <random>
+
 #include "checkpoints/folder.hpp"
 #include "jobs/hard_columns.hpp"
 #include "jobs/logistic/solver.hpp"
@@ -177,6 +179,21 @@ TEST_CASE("logistic regression keeps a column of Unix times, a huge cell or a se
       check_optimal(fit_logistic(cluster(), load<double>(cluster(), case_file(name)), options), 0.48452070, 2e-8);
       check_optimal(fit_logistic(cluster(), load<float>(cluster(), case_file(name)), options), 0.48452070, 1e-6);
     }
+  }
+}
+
+TEST_CASE("whichever rows Fsp's rounds leave out, the row of a huge cell does not strand the fit", "[once][cpu]") {
+  const HostLevel host{Cpu{{.threads = 1}}};
+  const auto data = load<double>(host, case_file("one-huge-cell.csv"));
+  // With the first two, a round that misses that row accepts a point where its loss is over 1e7.
+  for (const unsigned seed : {389, 676, 1, 2, 3}) {
+    CAPTURE(seed);
+    std::mt19937 random{seed};
+    const auto rows = static_cast<Index>(10 + random() % 120);
+    const Fsp fsp{.interval = static_cast<double>(1 + random() % 12), .block_rows = rows};
+    double now = 0;
+    const auto clock = [&] { return now += static_cast<double>(random() % 100) / 100; };
+    check_optimal(fit_logistic(host, data, {.loop = {.sync = fsp, .clock = clock}}), 0.48452070, 2e-8);
   }
 }
 

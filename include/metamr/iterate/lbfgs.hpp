@@ -106,7 +106,7 @@ Lbfgs(Objective) -> Lbfgs<Objective>;
 template <class Objective, class Preconditioner, class... Numbers>
 Lbfgs(Objective, Preconditioner, Numbers...) -> Lbfgs<Objective, Preconditioner>;
 
-/// A search's weights and history, which takes 24 doubles for each weight. `Weights` is a Buffer or a MatrixBuffer of
+/// A search's weights and history, which takes 25 doubles for each weight. `Weights` is a Buffer or a MatrixBuffer of
 /// float or double, or a class with a `storage()` and a const `view()`. The map sees that view, at the trial point.
 /// A later loop on the same state goes on with the search. All calls are local, and block.
 template <class Weights>
@@ -122,9 +122,10 @@ class LbfgsState {
         steps_(level, detail::lbfgs_pairs, size(), allocation()),
         gradient_changes_(level, detail::lbfgs_pairs, size(), allocation()),
         scalars_(level, 1, Allocation::scratch),
-        measured_scale_(level, 1, Allocation::scratch) {
-    for (Buffer<double>* part :
-         {&point_, &gradient_, &anchor_gradient_, &steps_.storage(), &gradient_changes_.storage(), &measured_scale_}) {
+        measured_scale_(level, 1, Allocation::scratch),
+        fallback_(level, size() + 1, allocation()) {
+    for (Buffer<double>* part : {&point_, &gradient_, &anchor_gradient_, &steps_.storage(),
+                                 &gradient_changes_.storage(), &measured_scale_, &fallback_}) {
       if (part->size() > 0) level.backend().zero(part->data(), part->bytes());
     }
     level.backend().zero(scalars_.data(), scalars_.bytes());
@@ -160,7 +161,9 @@ class LbfgsState {
             steps_.view(),
             gradient_changes_.view(),
             scalars_.data(),
-            measured_scale_.data()};
+            measured_scale_.data(),
+            fallback_.view().slice({0, size()}),
+            fallback_.data() + size()};
   }
 
   auto parts() {
@@ -180,6 +183,7 @@ class LbfgsState {
   MatrixBuffer<double> gradient_changes_;
   Buffer<detail::LbfgsScalars> scalars_;
   Buffer<double> measured_scale_;
+  Buffer<double> fallback_;  ///< and then its ceiling
 };
 
 /// Collective and blocking. `iterate` for L-BFGS, whose rounds are not replayed as a graph.
@@ -194,11 +198,12 @@ Report iterate(const LevelIn<S>& level, const MapReduceJob<Map, Reduce>& job, co
   static_assert(
       !std::is_same_v<Objective, MeanLoss> || Tables::count == 1 || Operation<typename Tables::template PartType<0>>,
       "MeanLoss takes the loss first, as a single sum, and then the gradient.");
-  if (!(update.scale > 0)) {
-    level.guard([&] {
-      (static_cast<Checkpoint&>(checkpoint).keep("lbfgs_scale", View{state.view().measured_scale, 1}), ...);
-    });
-  }
+  [[maybe_unused]] const auto keep = [&](Checkpoint& in) {
+    const detail::LbfgsView view = state.view();
+    if (!(update.scale > 0)) in.keep("lbfgs_scale", View{view.measured_scale, 1});
+    in.keep_if_saved("lbfgs_fallback", View{view.fallback.data(), state.size() + 1});
+  };
+  level.guard([&] { (keep(checkpoint), ...); });
   return detail::run_lbfgs(level, job, data, state, update, options, checkpoint...);
 }
 

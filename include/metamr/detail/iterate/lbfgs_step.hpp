@@ -46,6 +46,8 @@ struct LbfgsView {
   MatrixView<double> gradient_changes;  ///< along each step
   LbfgsScalars* scalars;
   double* measured_scale;  ///< the greatest size of the objective at an anchor
+  View<double> fallback;   ///< the last anchor from an exact round, while the present one is inexact
+  double* ceiling;         ///< the objective above which the search returns there; 0 for none
 };
 
 /// One round of L-BFGS with a backtracking line search, once the gradient at `s.point` is known. Where inexact rounds
@@ -67,7 +69,10 @@ struct LbfgsStep {
     const bool is_exact = is_exact_round && m.anchor_is_inexact == 0;
     Progress progress;
     bool needs_direction = true;
-    if (m.has_anchor == 0 || has_fallen(value - m.objective, slope, end_slope, is_exact)) {
+    if (m.has_anchor == 0 && m.anchor_is_inexact != 0 && *s.ceiling != 0 && !(value <= *s.ceiling)) {
+      fall_back(is_exact_round);
+      needs_direction = false;
+    } else if (m.has_anchor == 0 || has_fallen(value - m.objective, slope, end_slope, is_exact)) {
       if (m.has_anchor != 0 && end_slope > slope) remember(end_slope - slope);
       accept(value, is_exact_round);
     } else {
@@ -89,13 +94,14 @@ struct LbfgsStep {
   static constexpr int most_rejections = 16;
 
   METAMR_INLINE double noise() const { return 16 * rounding * scale; }
+  METAMR_INLINE double inexact_noise() const { return scale / 20; }
 
   /// Where the values cannot show a fall, the slopes at both ends do.
   METAMR_INLINE bool has_fallen(double rise, double slope, double end_slope, bool is_exact) const {
     const double enough = std::fmin(1e-4 * slope, 0.0);
     if (!is_finite(rise) || !is_finite(end_slope)) return false;
     if (is_exact && rise <= enough) return true;
-    return rise <= (is_exact ? noise() : scale / 20) && (slope + end_slope) / 2 <= enough;
+    return rise <= (is_exact ? noise() : inexact_noise()) && (slope + end_slope) / 2 <= enough;
   }
 
   /// A step's curvature is about twice its fall, so those that are kept give the pace.
@@ -114,6 +120,10 @@ struct LbfgsStep {
   }
 
   METAMR_INLINE void accept(double value, bool is_exact_round) {
+    if (!is_exact_round && m.anchor_is_inexact == 0) {
+      team.assign(s.fallback, s.anchor);
+      team.once([&] { *s.ceiling = m.objective + inexact_noise(); });
+    }
     team.assign(s.anchor, s.point);
     team.assign(s.anchor_gradient, s.gradient);
     m.objective = value;
@@ -121,6 +131,16 @@ struct LbfgsStep {
     m.anchor_is_inexact = is_exact_round ? 0 : 1;
     m.rejections = 0;
     if (!is_exact_round) m.setbacks = std::fmax(m.setbacks - 0.1, 0.0);
+  }
+
+  /// An inexact round has not seen all rows at its point. One with a huge value may have a loss there from which no
+  /// search finds its way down.
+  METAMR_INLINE void fall_back(bool is_exact_round) {
+    team.assign(s.anchor, s.fallback);
+    try_next(s.anchor);
+    m.objective = *s.ceiling - inexact_noise();
+    m.anchor_is_inexact = is_exact_round ? 0 : 1;
+    m.pairs = 0;
   }
 
   /// Sets the trial point, and returns whether it differs from the anchor once it is rounded.
