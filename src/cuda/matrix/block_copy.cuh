@@ -15,8 +15,8 @@ __device__ __forceinline__ void copy_pieces(T* to, int stride, const MatrixView<
   const int column = static_cast<int>(threadIdx.x) % row_threads * Width;
   const T* source = from.data() + (first_row + row) * from.stride() + first_column + column;
   to += row * stride + column;
-  if (Width > 1 && first_row + Rows <= from.rows() && first_column + Columns <= from.columns()) {
-#pragma unroll
+  if (first_row + Rows <= from.rows() && first_column + Columns <= from.columns()) {
+#pragma unroll 8
     for (int i = 0; i < Rows; i += row_step, source += row_step * from.stride())
       tiles::start_copy<Width * sizeof(T)>(to + i * stride, source);
     return;
@@ -55,14 +55,14 @@ class BlockDigits {
   unsigned rest_ = blockIdx.x;
 };
 
-/// A block's tile in the blocked route's products in tf32 or f64 is `across` rows or columns by `Centres`, and it takes
-/// `depth` terms at a time, from one of two stages.
-template <class S, int Centres>
+/// A block's tile in the blocked route's products in tf32 or f64 is `across` rows or columns by some centres, and it
+/// takes `depth` terms at a time, from one of two stages. A warp has all the centres, and 32 of the rows or columns.
+/// Blocks are small, so that one multiplies while another waits or saves its sums.
+template <class S>
 struct BlockedShape {
   static constexpr int across = 128;
   static constexpr int depth = sizeof(S) == sizeof(float) ? 32 : 16;
-  static constexpr int warps = Centres > 32 ? 8 : 4;
-  static constexpr int threads = warps * tiles::warp_size;
+  static constexpr int threads = across;
 };
 
 }  // namespace metamr::detail

@@ -28,21 +28,23 @@ struct BlockTotals {
 
 template <class T, class S, int Centres>
 struct TotalStage {
-  using Shape = BlockedShape<S, Centres>;
+  using Shape = BlockedShape<S>;
 
   T x[Shape::depth * tile_stride(Shape::across)];
   S weights[Shape::depth * tile_stride(Centres)];
 };
 
-/// A block takes a tile of columns and of centres through its share of the rows. A warp has 32 of the centres.
+/// A block takes a tile of columns and of centres through its share of the rows.
 template <class T, class S, int Centres>
-__global__ void __launch_bounds__(BlockedShape<S, Centres>::threads)
+__global__ void __launch_bounds__(BlockedShape<S>::threads, 2)
     totals_kernel(const __grid_constant__ BlockTotals<T, S> job) {
-  using Shape = BlockedShape<S, Centres>;
+  using Shape = BlockedShape<S>;
   constexpr int x_stride = tile_stride(Shape::across);
   constexpr int weight_stride = tile_stride(Centres);
-  constexpr int strip_warps = Shape::warps / (Centres / 32);
-  constexpr int strips = Shape::across / 16 / strip_warps;
+  constexpr int groups = Centres / 8;
+  constexpr int chunk = lesser(Shape::depth, 128 / groups);  // rows whose weights a warp holds at once
+  constexpr int stages_per_save = sizeof(S) == sizeof(double) ? 1 << 20 : products_per_save * chunk / Shape::depth;
+  constexpr int summers = Shape::threads / Centres;  // of a centre's weights
   __shared__ __align__(16) S frame[Shape::across];
   const PassArguments<S>& pass = job.pass;
   if (pass.is_skipped() || (job.only_if != nullptr && *job.only_if == 0)) return;
@@ -51,10 +53,10 @@ __global__ void __launch_bounds__(BlockedShape<S, Centres>::threads)
   BlockDigits digits;
   const bool squares = digits.next(job.moments()) == 1;
   const int block_column = digits.next(job.column_tiles()) * Shape::across;
-  const int block_centre = digits.next(divide_up(pass.problem.k, Centres)) * Centres;
+  const int first_centre = digits.next(divide_up(pass.problem.k, Centres)) * Centres;
   const Index share = digits.rest();
-  const int warp_centre = tiles::warp_index() % (Centres / 32) * 32;
-  const int first_strip = tiles::warp_index() / (Centres / 32);
+  const int warp_column = tiles::warp_index() * 32;
+  const bool sums_weights = job.sums_weights && !squares && block_column == 0;
   const auto columns = static_cast<int>(job.columns - block_column);
   const int own = static_cast<int>(threadIdx.x);
   if (own < Shape::across) frame[own] = job.of_features && own < columns ? pass.terms.frame[block_column + own] : S{};
@@ -62,11 +64,10 @@ __global__ void __launch_bounds__(BlockedShape<S, Centres>::threads)
   const auto start = [&](int stage, Index row) {
     if (columns > 0) start_tile<Shape::depth, Shape::across, Shape::threads>(stages[stage].x, job.x, row, block_column);
     copy_pieces<16 / sizeof(S), Shape::depth, Centres, Shape::threads>(stages[stage].weights, weight_stride,
-                                                                       job.weights, row, block_centre);
+                                                                       job.weights, row, first_centre);
     tiles::close_copy_group();
   };
   const TotalColumns& at = pass.partial.columns;
-  const int first_centre = block_centre + warp_centre;
   const CentreRows<S> to{pass.partial.table(share) + first_centre * at.width, at.width,
                          static_cast<int>(pass.problem.k) - first_centre,
                          job.of_features ? pass.terms.far + first_centre : nullptr};
@@ -77,10 +78,10 @@ __global__ void __launch_bounds__(BlockedShape<S, Centres>::threads)
   int stage = 0;
   if (row < job.weights.rows()) start(stage, row);
   while (row < job.weights.rows()) {
-    WarpTotals<S, 4> totals[strips];
-    S sums[4] = {};
+    WarpTotals<S, groups> totals[2];
+    S sum = 0;
 #pragma unroll 1
-    for (int count = 0; count < products_per_save && row < job.weights.rows(); ++count, row += jump, stage ^= 1) {
+    for (int count = 0; count < stages_per_save && row < job.weights.rows(); ++count, row += jump, stage ^= 1) {
       tiles::await_copies<0>();
       __syncthreads();
       if (row + jump < job.weights.rows()) start(stage ^ 1, row + jump);
@@ -92,23 +93,37 @@ __global__ void __launch_bounds__(BlockedShape<S, Centres>::threads)
         }
         __syncthreads();
       }
-      const S* const own_weights =
-          stages[stage].weights + 2 * tiles::quad_lane() * weight_stride + warp_centre + tiles::quad();
-      const WarpWeights<S, 4, Shape::depth / 8> weights{
-          [&](int i, int j) { return own_weights[i * weight_stride + j]; }, sums};
-      const auto add_strips = [&](bool of_squares) {
+      const S* const tile_weights = stages[stage].weights;
+      if (sums_weights) {
+        const S* const terms = tile_weights + own % summers * 2 * weight_stride + own / summers;
+        S pair[2] = {terms[0], terms[weight_stride]};
 #pragma unroll
-        for (int n = 0; n < strips; ++n) {
-          const int column = 16 * (n * strip_warps + first_strip);
-          if (column < columns) totals[n].add(weights, stages[stage].x + column, x_stride, frame + column, of_squares);
+        for (int i = 2; i < Shape::depth / summers; ++i) pair[i % 2] += terms[(i / 2 * 2 * summers + i % 2) * weight_stride];
+        sum += pair[0] + pair[1];
+      }
+      const auto add_strips = [&](bool of_squares) {
+#pragma unroll 1
+        for (int first = 0; first < Shape::depth; first += chunk) {
+          const S* const own_weights = tile_weights + (first + 2 * tiles::quad_lane()) * weight_stride + tiles::quad();
+          const WarpWeights<S, groups, chunk / 8> weights{
+              [&](int i, int j) { return own_weights[i * weight_stride + j]; }, nullptr};
+#pragma unroll
+          for (int n = 0; n < 2; ++n) {
+            const int column = warp_column + 16 * n;
+            totals[n].add(weights, stages[stage].x + first * x_stride + column, x_stride, frame + column, of_squares);
+          }
         }
       };
-      squares ? add_strips(true) : add_strips(false);
+      if (warp_column < columns) squares ? add_strips(true) : add_strips(false);
     }
-    if (job.sums_weights && !squares && block_column + first_strip == 0) save_weight_sums(sums, to, at.sum);
+    double total = sum;
 #pragma unroll
-    for (int n = 0; n < strips; ++n) {
-      const int column = 16 * (n * strip_warps + first_strip);
+    for (int gap = 1; gap < summers; gap *= 2) total += __shfl_xor_sync(tiles::all_lanes, total, gap);
+    if (sums_weights && own % summers == 0 && own / summers < to.count)
+      add_to_own_cell(to.first + own / summers * to.width + at.sum, total);
+#pragma unroll
+    for (int n = 0; n < 2; ++n) {
+      const int column = warp_column + 16 * n;
       totals[n].save(to, (squares ? at.squares : job.first_column) + block_column + column, columns - column);
     }
   }

@@ -95,7 +95,7 @@ class Blocks {
 
  private:
   static constexpr int few_centres = 32;
-  static constexpr int many_centres = 128;
+  static constexpr int many_centres = 64;
 
   /// Blocks of one size, in whole tiles if they have room for one.
   Index rows_in_block() const {
@@ -121,7 +121,7 @@ class Blocks {
 
   template <int Centres, class T>
   void multiply(const BlockScores<T, S>& job) const {
-    using Shape = BlockedShape<S, Centres>;
+    using Shape = BlockedShape<S>;
     const auto kernel = scores_kernel<T, S, Centres>;
     const auto blocks = static_cast<int>(divide_up(job.x.rows(), Shape::across) * divide_up(problem_.k, Centres));
     const LaunchShape grid{blocks, Shape::threads, 2 * sizeof(ScoreStage<T, S, Centres>)};
@@ -132,7 +132,7 @@ class Blocks {
   template <int Centres, class T>
   void multiply(const BlockTotals<T, S>& job) const {
     share_out(cuda_, totals_kernel<T, S, Centres>,
-              {1, BlockedShape<S, Centres>::threads, 2 * sizeof(TotalStage<T, S, Centres>)}, Centres, job);
+              {1, BlockedShape<S>::threads, 2 * sizeof(TotalStage<T, S, Centres>)}, Centres, job);
   }
 
   CudaScope cuda_;

@@ -13,7 +13,8 @@ bool suits_fused_route(const CudaContext& cuda) {
 
 FusedMemory plan_fused(const FusedShape& shape, const FusedProblem& problem, int shared_bytes, int multiprocessors) {
   FusedMemory memory{.stride = tile_stride(problem.columns), .factor_stride = factor_stride(problem.columns)};
-  const int model_values = (problem.factor_rows * shape.centres + 2) * memory.factor_stride + 8 + 3 * shape.centres;
+  const int factor_rows = problem.factor_rows * shape.model_rows(problem.centres);
+  const int model_values = (factor_rows + 2) * memory.factor_stride + 8 + 3 * shape.centres;
   memory.model_bytes = model_values * problem.score_value_bytes;
   const int score_bytes = shape.rows * tile_stride(shape.centres) * problem.score_value_bytes;
   memory.team_bytes =

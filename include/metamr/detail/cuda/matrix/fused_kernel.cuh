@@ -37,11 +37,12 @@ __global__ void __launch_bounds__(Sizes::shape.threads, 1)
   const auto& [weigher, x, runs, pass, memory] = job;
   if (pass.is_skipped()) return;
   std::byte* const shared = tiles::shared_memory();
+  const int k = static_cast<int>(pass.problem.k);
   const int block_warp = tiles::warp_index();
   const int index = static_cast<unsigned>(block_warp) / shape.warps;
   Tile tile{.pass = pass,
             .all_rows = x,
-            .terms = {shared, memory.factor_stride, factor_rows_of(Kind)},
+            .terms = {shared, memory.factor_stride, factor_rows_of(Kind), shape.model_rows(k)},
             .index = index,
             .warp = static_cast<int>(static_cast<unsigned>(block_warp) % shape.warps),
             .thread = static_cast<int>(threadIdx.x % Tile::threads),
@@ -65,7 +66,6 @@ __global__ void __launch_bounds__(Sizes::shape.threads, 1)
   tile.terms.load(pass, factor_rows_of(Kind));
   __syncthreads();
 
-  const int k = static_cast<int>(pass.problem.k);
   std::uint64_t far = 0;
 #pragma unroll 1
   for (int j = 0; j < k && pass.problem.model.origins.rows() > 0; ++j)

@@ -22,15 +22,17 @@ struct SharedTerms {
   S* floors;
   S* far;
   int stride;
+  int centres;  ///< that have rows of factors
 
-  __device__ SharedTerms(std::byte* shared, int row_stride, int factor_rows)
+  __device__ SharedTerms(std::byte* shared, int row_stride, int factor_rows, int model_rows)
       : factors(reinterpret_cast<S*>(shared)),
-        shift(factors + factor_rows * Centres * row_stride),
+        shift(factors + factor_rows * model_rows * row_stride),
         frame(shift + row_stride),
         offsets(frame + row_stride + 8),
         floors(offsets + Centres),
         far(floors + Centres),
-        stride(row_stride) {}
+        stride(row_stride),
+        centres(model_rows) {}
 
   /// All threads of the block call it, once the memory is cleared.
   __device__ void load(const PassArguments<S>& pass, int factor_rows) const {
@@ -41,7 +43,7 @@ struct SharedTerms {
     for (int half = 0; half < factor_rows; ++half) {
 #pragma unroll 4
       for (int i = threadIdx.x; i < k * d; i += blockDim.x) {
-        factors[(half * Centres + i / d) * stride + i % d] = terms.factors[i / d][half * terms.columns + i % d];
+        factors[(half * centres + i / d) * stride + i % d] = terms.factors[i / d][half * terms.columns + i % d];
       }
     }
 #pragma unroll 1
@@ -132,16 +134,18 @@ struct FusedTile {
     const int d = static_cast<int>(pass.problem.d);
     const int share = (d + 8 * parts - 1) / (8 * parts) * 8;
     const int end = lesser((d + 7) / 8 * 8, (part + 1) * share);
-#pragma unroll
-    for (int half = 0; half < factor_rows_of(Kind); ++half) {
-      const S* const factors = terms.factors + (half * centres + first_centre) * terms.stride;
-      const ScoreOperands<T, S> operands{own, stride, factors, terms.stride, terms.shift, half == 1};
+    const auto add = [&]<Squaring Squares>(int first_row) {
+      ScoreOperands<T, S> operands{own, stride, terms.factors + first_row * terms.stride, terms.stride, terms.shift};
+      if constexpr (Sizes::shape.trims_model) operands.last_centre = terms.centres - 1;
       int column = part * share;
 #pragma unroll 1
-      for (; column + chain <= end; column += chain) sums.template add<tiles::longest_chain>(operands, column);
+      for (; column + chain <= end; column += chain) sums.template add<tiles::longest_chain, Squares>(operands, column);
 #pragma unroll 1
-      for (; column < end; column += 8) sums.template add<1>(operands, column);
-    }
+      for (; column < end; column += 8) sums.template add<1, Squares>(operands, column);
+    };
+    add.template operator()<Kind == ScoreKind::distances ? Squaring::norms : Squaring::none>(first_centre);
+    if constexpr (Kind == ScoreKind::scaled_distances)
+      add.template operator()<Squaring::terms>(terms.centres + first_centre);
   }
 };
 

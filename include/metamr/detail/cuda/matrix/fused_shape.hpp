@@ -22,7 +22,9 @@ struct FusedShape {
   int column_parts = 1;
   int strips;   ///< for each warp
   int threads;  ///< of a block at most, which limits their registers
+  bool trims_model = false;  ///< to the real centres, where its padding would crowd out the rows
 
+  METAMR_HD constexpr int model_rows(int k) const { return trims_model ? k : centres; }
   METAMR_HD constexpr int team_threads() const { return 32 * warps; }
   METAMR_HD constexpr int centre_parts() const { return warps / row_parts / column_parts; }
   METAMR_HD constexpr int centre_warps() const { return centres / 16; }
@@ -53,7 +55,7 @@ struct FusedShapes {
   static constexpr FusedShape many_centres{
       .centres = 64, .rows = 64, .warps = 8, .row_parts = 4, .strips = 4, .threads = threads};
   static constexpr FusedShape wide{
-      .centres = 16, .rows = 16, .warps = 8, .column_parts = 8, .strips = 7, .threads = threads};
+      .centres = 16, .rows = 16, .warps = 8, .column_parts = 8, .strips = 7, .threads = threads, .trims_model = true};
 };
 
 /// A block's shared memory holds the model, and then each team's weights, scores and tile of rows.
@@ -70,6 +72,7 @@ struct FusedMemory {
 struct FusedProblem {
   Index rows;
   int columns;
+  int centres;
   int row_value_bytes;
   int score_value_bytes;
   int factor_rows;  ///< for each centre

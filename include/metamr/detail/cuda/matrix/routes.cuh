@@ -61,7 +61,7 @@ class MatrixRoutes {
   bool fuse() {
     constexpr FusedShape shape = Sizes::shape;
     if (problem_.k > shape.centres || problem_.d > shape.columns()) return false;
-    const FusedProblem sizes{weigher_.records.size(), static_cast<int>(problem_.d),
+    const FusedProblem sizes{weigher_.records.size(), static_cast<int>(problem_.d), static_cast<int>(problem_.k),
                              sizeof(typename Records::value_type), sizeof(S), factor_rows_of(Kind)};
     const FusedMemory memory = plan_fused(shape, sizes, cuda_.shared_bytes, cuda_.multiprocessors);
     return launch_fused(fused_kernel<Sizes, Kind, Reduce, OwnWeigher, S>,

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+
 #include "metamr/detail/cuda/join.cuh"
 #include "metamr/detail/cuda/tiles/warp_product.cuh"
 
@@ -24,8 +26,11 @@ struct ScoreOperands {
   const S* factors;
   int factor_stride;
   const S* shift;
-  bool squares;  ///< the factors multiply (x − shift)², not x − shift
+  int last_centre = highest<int>;  ///< its factors stand in for those beyond it
 };
+
+/// What the first product does with (x − shift)²: nothing, sum the rows' norms, or multiply it by the factors.
+enum class Squaring : std::uint8_t { none, norms, terms };
 
 /// A warp's scores for `Slabs` × 16 rows and `Groups` × 8 centres. Those that `MayCancel`, as the terms of a distance
 /// do, get a finer product.
@@ -40,14 +45,12 @@ class WarpScores {
       sums_[i / 4][i % 4] = offsets(centre_of(i / 2, tiles::quad_lane())).values[i % 2];
   }
 
-  /// Adds `Steps` × 8 columns from `first` on, and unless it `Squares` any, leaves out the norms.
-  /// A lane pairs neighbouring columns, which the product sums in any order.
-  template <int Steps, bool Squares = true, class T>
+  /// Adds `Steps` × 8 columns from `first` on. A lane pairs neighbouring columns, which the product sums in any order.
+  template <int Steps, Squaring Squares, class T>
   __device__ __forceinline__ void add(const ScoreOperands<T, S>& from, int first) {
     static_assert(Steps <= tiles::longest_chain);
     first += 2 * tiles::quad_lane();
     const T* const x = from.x + own_of_eight() * from.x_stride + first;
-    const S* const factors = from.factors + tiles::quad() * from.factor_stride + first;
     tiles::ShortChain chain{sums_};
     S norms[2 * Slabs];
 #pragma unroll
@@ -62,7 +65,7 @@ class WarpScores {
           const S value = pair.values[i] - shift.values[i];
           norms[eight] = step + i == 0 ? value * value : norms[eight] + value * value;
           if constexpr (MayCancel) {
-            left[eight / 2].set(2 * i + eight % 2, Squares && from.squares ? value * value : value);
+            left[eight / 2].set(2 * i + eight % 2, Squares == Squaring::terms ? value * value : value);
           } else {
             left[eight / 2].set_unrounded(2 * i + eight % 2, value);
           }
@@ -70,7 +73,8 @@ class WarpScores {
       }
 #pragma unroll
       for (int group = 0; group < Groups; ++group) {
-        const auto pair = load_pair(factors + 8 * group * from.factor_stride + 8 * step);
+        const int centre = lesser(8 * group + tiles::quad(), from.last_centre);
+        const auto pair = load_pair(from.factors + centre * from.factor_stride + first + 8 * step);
         tiles::Operand<S, 2> right;
         right.set(0, pair.values[0]);
         right.set(1, pair.values[1]);
@@ -80,7 +84,7 @@ class WarpScores {
     }
     chain.add_to(sums_);
 #pragma unroll
-    for (int eight = 0; Squares && eight < 2 * Slabs; ++eight) norms_[eight] += norms[eight];
+    for (int eight = 0; Squares == Squaring::norms && eight < 2 * Slabs; ++eight) norms_[eight] += norms[eight];
   }
 
   /// This lane's part of the squared norm of row 8 × eight + own_of_eight(). Its quad has the others.

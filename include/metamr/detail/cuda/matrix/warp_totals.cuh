@@ -57,9 +57,10 @@ struct WarpWeights {
 
   tiles::Operand<S, 2> operands[Steps][Groups];
 
-  /// `at(row, centre)` gives the weight of that row + 2 × quad_lane() for that centre + quad(). Adds them to `sums`.
+  /// `at(row, centre)` gives the weight of that row + 2 × quad_lane() for that centre + quad(). Adds them to `sums`,
+  /// unless that is null.
   template <class At>
-  __device__ __forceinline__ WarpWeights(const At& at, S (&sums)[Groups]) {
+  __device__ __forceinline__ WarpWeights(const At& at, S* sums) {
 #pragma unroll
     for (int group = 0; group < Groups; ++group) {
       S sum = 0;
@@ -69,7 +70,7 @@ struct WarpWeights {
         operands[i / 2][group].set(i % 2, weight);
         sum = i == 0 ? weight : sum + weight;
       }
-      sums[group] += sum;
+      if (sums != nullptr) sums[group] += sum;
     }
   }
 };

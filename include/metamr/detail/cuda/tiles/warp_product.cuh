@@ -81,8 +81,15 @@ struct Operand<float, Count> {
 
 __device__ __forceinline__ void multiply_add(double (&sums)[4], const Operand<double, 4>& left,
                                              const Operand<double, 2>& right) {
+#if __CUDA_ARCH__ >= 900
+  asm("mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
+      : "+d"(sums[0]), "+d"(sums[1]), "+d"(sums[2]), "+d"(sums[3])
+      : "d"(left.values[0]), "d"(left.values[1]), "d"(left.values[2]), "d"(left.values[3]), "d"(right.values[0]),
+        "d"(right.values[1]));
+#else
   multiply_add(sums, {left.values[0], left.values[1]}, right.values[0]);
   multiply_add(sums, {left.values[2], left.values[3]}, right.values[1]);
+#endif
 }
 
 /// Tensor cores truncate these sums, so add no more than `longest_chain` products to one: see ShortChain.
