@@ -28,7 +28,7 @@ struct ScoreStage {
 
 /// A block takes a tile of rows and of centres through all columns.
 template <class T, class S, int Centres>
-__global__ void __launch_bounds__(BlockedShape<S>::threads, 2)
+__global__ void __launch_bounds__(BlockedShape<S>::threads, Centres > 32 ? 2 : 3)
     scores_kernel(const __grid_constant__ BlockScores<T, S> job) {
   using Shape = BlockedShape<S>;
   using Stage = ScoreStage<T, S, Centres>;

@@ -36,7 +36,7 @@ struct TotalStage {
 
 /// A block takes a tile of columns and of centres through its share of the rows.
 template <class T, class S, int Centres>
-__global__ void __launch_bounds__(BlockedShape<S>::threads, 2)
+__global__ void __launch_bounds__(BlockedShape<S>::threads, Centres > 32 ? 2 : 3)
     totals_kernel(const __grid_constant__ BlockTotals<T, S> job) {
   using Shape = BlockedShape<S>;
   constexpr int x_stride = tile_stride(Shape::across);
@@ -98,7 +98,8 @@ __global__ void __launch_bounds__(BlockedShape<S>::threads, 2)
         const S* const terms = tile_weights + own % summers * 2 * weight_stride + own / summers;
         S pair[2] = {terms[0], terms[weight_stride]};
 #pragma unroll
-        for (int i = 2; i < Shape::depth / summers; ++i) pair[i % 2] += terms[(i / 2 * 2 * summers + i % 2) * weight_stride];
+        for (int i = 2; i < Shape::depth / summers; ++i)
+          pair[i % 2] += terms[(i / 2 * 2 * summers + i % 2) * weight_stride];
         sum += pair[0] + pair[1];
       }
       const auto add_strips = [&](bool of_squares) {

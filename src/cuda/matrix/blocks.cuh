@@ -131,8 +131,8 @@ class Blocks {
 
   template <int Centres, class T>
   void multiply(const BlockTotals<T, S>& job) const {
-    share_out(cuda_, totals_kernel<T, S, Centres>,
-              {1, BlockedShape<S>::threads, 2 * sizeof(TotalStage<T, S, Centres>)}, Centres, job);
+    share_out(cuda_, totals_kernel<T, S, Centres>, {1, BlockedShape<S>::threads, 2 * sizeof(TotalStage<T, S, Centres>)},
+              Centres, job);
   }
 
   CudaScope cuda_;

@@ -31,6 +31,7 @@ struct HalfTotalMemory {
   std::byte halves[2][group_strips][tiles::strip_bytes(half_rows)];
   float weights[stages][half_rows * centres];
   StripScales scales[group_strips];
+  unsigned misfits[2][threads];
 };
 
 template <int Groups>
@@ -78,8 +79,10 @@ __global__ void __launch_bounds__(HalfTotalMemory<Groups>::threads, 4 / Groups)
     if (strip >= strips) return false;
     next.load_scales(memory.scales[strip]);
     std::byte* const halves = memory.halves[side][strip];
-    return squares ? next.template split<half_rows, true>(halves, group * split_rows, true)
-                   : next.template split<half_rows, true>(halves, group * split_rows, false);
+    const unsigned misfits = squares ? next.template split<half_rows, true>(halves, group * split_rows, true)
+                                     : next.template split<half_rows, true>(halves, group * split_rows, false);
+    memory.misfits[side][threadIdx.x] = misfits;
+    return misfits != 0;
   };
 
   int row = share * half_rows;
@@ -105,7 +108,7 @@ __global__ void __launch_bounds__(HalfTotalMemory<Groups>::threads, 4 / Groups)
       if (first_centre < pass.problem.k) {
         const WeightTile weights{memory.weights[stage] + group * group_centres, stride, true};
         if (has_misfits && strip < strips)
-          park_around(totals, [&] { add_misfits(job.x, row, strip, weights, cells()); });
+          add_misfits(job.x, row, strip, memory.misfits[side], split_rows, weights, cells());
         totals.add_tile(weights, memory.halves[side][0], strips);
       }
       has_misfit = split(side ^ 1);

@@ -81,14 +81,14 @@ class ScoreFeed {
   __device__ __forceinline__ bool split(const ScoreStep& step, int stage, int side) {
     if (!step.is_real(job_)) return false;
     const bool is_beyond = step.strip + strip_ >= job_.terms.strips;
-    const bool has_misfit = rows_.split<HalfScores::across, Kind == ScoreKind::dots>(
+    const unsigned misfits = rows_.split<HalfScores::across, Kind == ScoreKind::dots>(
         memory_.rows[stage][strip_], first_row_, Kind == ScoreKind::scaled_distances && is_beyond);
     if constexpr (Kind == ScoreKind::distances) {
       const float norm = rows_.norm();
       norm_ = (step.strip == 0 ? 0 : norm_) + (is_beyond ? 0 : double{norm});
       memory_.norms[side][strip_][first_row_ + strip_row(tiles::lane_index() % 8)] = static_cast<float>(norm_);
     }
-    return has_misfit && !is_beyond;
+    return misfits != 0 && !is_beyond;
   }
 
  private:

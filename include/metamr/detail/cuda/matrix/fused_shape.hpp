@@ -20,8 +20,8 @@ struct FusedShape {
   int warps;
   int row_parts = 1;
   int column_parts = 1;
-  int strips;   ///< for each warp
-  int threads;  ///< of a block at most, which limits their registers
+  int strips;                ///< for each warp
+  int threads;               ///< of a block at most, which limits their registers
   bool trims_model = false;  ///< to the real centres, where its padding would crowd out the rows
 
   METAMR_HD constexpr int model_rows(int k) const { return trims_model ? k : centres; }

@@ -17,13 +17,11 @@ __device__ __forceinline__ float scale_value(float x, float factor, float addend
   return squares ? value * value : value;
 }
 
-/// Of a value's high half.
-__device__ __forceinline__ bool is_out_of_range(std::uint16_t high) {
-  return (high & 0x7fffU) < 0x200U || (high & 0x7fffU) >= 0x7c00U;
-}
+/// Twice a float's bits less 2, so that zeros are the greatest.
+__device__ __forceinline__ unsigned nonzero_size(float value) { return 2 * __float_as_uint(value) - 2; }
 
 __device__ __forceinline__ bool is_misfit(float scaled) {
-  return scaled != 0 && is_out_of_range(static_cast<std::uint16_t>(tiles::round_pair(scaled, 0)));
+  return nonzero_size(scaled) < nonzero_size(tiles::least_split) || !(fabsf(scaled) < tiles::beyond_split);
 }
 
 /// Eight lanes share a row of a strip.
@@ -60,11 +58,11 @@ class StripRows {
     }
   }
 
-  /// Writes those rows of a strip of `Rows`. If it `Checks`, misfits become zeros, and it tells whether this lane had
-  /// any. Otherwise a large one spoils its row's products.
+  /// Writes those rows of a strip of `Rows`. If it `Checks`, misfits become zeros, and it returns bit 4 × i + n for
+  /// this lane's value n of its row i if that is one. Otherwise a large one spoils its row's products.
   template <int Rows, bool Checks>
-  __device__ __forceinline__ bool split(std::byte* strip, int first_row, bool squares, int rows = 4 * Count) const {
-    unsigned least = ~0U;  // twice the bits less 2, so that zeros are the greatest
+  __device__ __forceinline__ unsigned split(std::byte* strip, int first_row, bool squares, int rows = 4 * Count) const {
+    unsigned least = ~0U;
     unsigned overflows = 0;
     strip += first_row * tiles::Strip::row_bytes;
     for_rows(rows, [&](int i) {
@@ -76,19 +74,29 @@ class StripRows {
       const tiles::SplitPair right = tiles::split_pair(scaled[2], scaled[3], tiles::low_lift);
       *reinterpret_cast<uint2*>(strip + place(i)) = {left.high, right.high};
       *reinterpret_cast<uint2*>(strip + place(i) + Rows * tiles::Strip::row_bytes) = {left.low, right.low};
-      const auto size = [&](int n) { return 2 * __float_as_uint(scaled[n]) - 2; };
+      const auto size = [&](int n) { return nonzero_size(scaled[n]); };
       least = __vimin3_u32(__vimin3_u32(least, size(0), size(1)), size(2), size(3));
       overflows = tiles::multiply_add_pairs(left.high, 0, tiles::multiply_add_pairs(right.high, 0, overflows));
     });
-    const bool has_misfit = Checks && (least < 2 * __float_as_uint(tiles::least_split) - 2 || overflows != 0);
-    if (has_misfit) {
+    unsigned misfits = 0;
+    if (Checks && (least < nonzero_size(tiles::least_split) || overflows != 0)) {
+      for_rows(rows, [&](int i) {
+#pragma unroll
+        for (int n = 0; n < 4; ++n) {
+          float value = values_[i].values[n];
+          asm volatile("" : "+f"(value));  // or the compiler would keep all scaled values for this
+          if (is_misfit(scale_value(value, factors_.values[n], addends_.values[n], squares)))
+            misfits |= 1U << (4 * i + n);
+        }
+      });
 #pragma unroll 1
-      for (int i = 0; i < rows; ++i) {
-        auto* const cell = reinterpret_cast<volatile std::uint16_t*>(strip + place(i / 4)) + i % 4;
-        if (is_out_of_range(cell[0])) cell[0] = 0, cell[Rows * strip_columns] = 0;
+      for (unsigned rest = misfits; rest != 0; rest &= rest - 1) {
+        const int bit = __ffs(static_cast<int>(rest)) - 1;
+        auto* const cell = reinterpret_cast<volatile std::uint16_t*>(strip + place(bit / 4)) + bit % 4;
+        cell[0] = 0, cell[Rows * strip_columns] = 0;
       }
     }
-    return has_misfit;
+    return misfits;
   }
 
   /// The squared norm about the origins of the row `strip_row(lane % Count)`.

@@ -89,6 +89,7 @@ struct alignas(1024) HalfMemory {
   Pack<float, half_rows * stride> weights;
   Pack<CentreScale, most_centres> centres;
   Pack<float, most_centres> floors;
+  Pack<unsigned, 4 * 128> misfits;  ///< each thread's, of its last split
 };
 
 /// A team has a group for each 64 centres and 128 columns, with the squares as further columns.

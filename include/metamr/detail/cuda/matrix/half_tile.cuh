@@ -126,8 +126,11 @@ struct HalfTile {
   __device__ __forceinline__ void add_totals(Totals& totals, bool has_misfits, double* table) const {
     if (role.first_centre >= pass.problem.k) return;
     const WeightTile own{weights(0) + role.first_centre, stride};
-    if (has_misfits && warp < role.total_strips)
-      park_around(totals, [&] { add_misfits(all_rows, first_row, warp, own, cells(table)); });
+    if (has_misfits && warp < role.total_strips) {
+      const int first_group = (role.own_cells - role.first_centre) / group_centres;
+      add_misfits(all_rows, first_row, warp, &memory().misfits[first_group * tiles::group_threads], plan.split_rows,
+                  own, cells(table));
+    }
     totals.add_tile(own, at(role.halves), role.total_strips);
   }
 
@@ -185,10 +188,11 @@ struct HalfTile {
 
   template <bool Checks>
   __device__ __forceinline__ bool split(const StripRows<8>& rows, bool squares) const {
-    const bool has_misfit = rows.split<half_rows, Checks>(at(role.halves + warp * row_strip_bytes), role.first_row,
-                                                          squares, plan.split_rows);
+    const unsigned misfits = rows.split<half_rows, Checks>(at(role.halves + warp * row_strip_bytes), role.first_row,
+                                                           squares, plan.split_rows);
+    if constexpr (Checks) memory().misfits[threadIdx.x] = misfits;
     tiles::publish_tiles();
-    return has_misfit;
+    return misfits != 0;
   }
 };
 

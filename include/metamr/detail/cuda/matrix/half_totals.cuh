@@ -43,36 +43,41 @@ struct WeightTile {
   }
 };
 
-/// A warp adds the misfits of its group's strip with this number, which the halves left out.
+/// A warp adds the misfits of its group's strip with this number, which the halves left out. Groups have split so many
+/// rows each, and left their threads' bits one after another from `misfits` on.
 __device__ __forceinline__ void add_misfits(const RowSource<float>& x, int first_row, int strip,
-                                            const WeightTile& weights, const GroupCells& to) {
-  const int lane = tiles::lane_index();
-  const int first = strip * strip_columns;
-  unsigned own_rows = 0;
-  const StripScales& scales = to.scales[strip];
-  const auto value_at = [&](int row, int column) { return *x.at(first_row + row, to.first_column + first + column); };
-  if (first + lane < to.columns) {
-#pragma unroll 16
-    for (int row = 0; row < half_rows; ++row) {
-      if (is_misfit(scale_value(value_at(row, lane), scales.factors[lane], scales.addends[lane], to.squares)))
-        own_rows |= 1U << row;
-    }
-  }
+                                            const unsigned* misfits, int split_rows, const WeightTile& weights,
+                                            const GroupCells& to) {
+  const int lane = from_here_on(tiles::lane_index());
+  misfits += strip * tiles::warp_size + lane;
 #pragma unroll 1
-  for (unsigned columns = __ballot_sync(tiles::all_lanes, own_rows != 0); columns != 0; columns &= columns - 1) {
-    const int column = __ffs(static_cast<int>(columns)) - 1;
-    double sums[2] = {};
+  for (int top = 0; top < half_rows; top += split_rows, misfits += tiles::group_threads) {
 #pragma unroll 1
-    for (unsigned rows = __shfl_sync(tiles::all_lanes, own_rows, column); rows != 0; rows &= rows - 1) {
-      const int row = __ffs(static_cast<int>(rows)) - 1;
-      const double gap = double{value_at(row, column)} - scales.origins[column];
-      const auto pair = load_pair(weights.at(row, 2 * lane));
-      for (int i = 0; i < 2; ++i) {
-        if (pair.values[i] != 0) sums[i] += pair.values[i] * (to.squares ? gap * gap : gap);
+    for (unsigned own = *misfits; __any_sync(tiles::all_lanes, own != 0); own &= own - 1) {
+      const int bit = __ffs(static_cast<int>(own)) - 1;
+      const int own_row = top + strip_row(bit / 4);
+      const int own_column = strip * strip_columns + strip_column() + bit % 4;
+      const bool is_real = own != 0 && own_column < to.columns;
+      double own_term = 0;
+      if (is_real) {
+        own_term = double{*x.at(first_row + own_row, to.first_column + own_column)} -
+                   to.scales[strip].origins[own_column % strip_columns];
+        if (to.squares) own_term *= own_term;
       }
-    }
-    for (int i = 0; i < 2; ++i) {
-      if (2 * lane + i < to.centres) add_to_own_cell(to.first + (2 * lane + i) * to.width + first + column, sums[i]);
+#pragma unroll 1
+      for (unsigned owners = __ballot_sync(tiles::all_lanes, is_real); owners != 0; owners &= owners - 1) {
+        const auto of_owner = [&](auto value) {
+          return __shfl_sync(tiles::all_lanes, value, __ffs(static_cast<int>(owners)) - 1);
+        };
+        const double term = of_owner(own_term);
+        const auto pair = load_pair(weights.at(of_owner(own_row), 2 * lane));
+        double* const cells = to.first + 2 * lane * to.width + of_owner(own_column);
+#pragma unroll
+        for (int i = 0; i < 2; ++i) {
+          if (pair.values[i] != 0 && 2 * lane + i < to.centres)
+            add_to_own_cell(cells + i * to.width, pair.values[i] * term);
+        }
+      }
     }
   }
 }

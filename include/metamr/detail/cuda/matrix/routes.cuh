@@ -45,15 +45,10 @@ class MatrixRoutes {
     if constexpr (words < 4) {
       if (fuse<Fused<Shapes::wide>>()) return true;
     }
-    constexpr bool has_halves = std::is_same_v<S, float> && !has_total<Reduce, Weighted::weights>;
-    // Squares span twice the range, so in halves most tiles have a misfit, which costs more than tf32 does.
-    if constexpr (!has_halves || words > 1) {
-      if (fuse<Fused<Shapes::many_centres>>()) return true;
-    }
-    if constexpr (has_halves) {
+    if constexpr (std::is_same_v<S, float> && !has_total<Reduce, Weighted::weights>) {
       return fuse_halves();
     } else {
-      return false;
+      return fuse<Fused<Shapes::many_centres>>();
     }
   }
 
@@ -61,8 +56,12 @@ class MatrixRoutes {
   bool fuse() {
     constexpr FusedShape shape = Sizes::shape;
     if (problem_.k > shape.centres || problem_.d > shape.columns()) return false;
-    const FusedProblem sizes{weigher_.records.size(), static_cast<int>(problem_.d), static_cast<int>(problem_.k),
-                             sizeof(typename Records::value_type), sizeof(S), factor_rows_of(Kind)};
+    const FusedProblem sizes{weigher_.records.size(),
+                             static_cast<int>(problem_.d),
+                             static_cast<int>(problem_.k),
+                             sizeof(typename Records::value_type),
+                             sizeof(S),
+                             factor_rows_of(Kind)};
     const FusedMemory memory = plan_fused(shape, sizes, cuda_.shared_bytes, cuda_.multiprocessors);
     return launch_fused(fused_kernel<Sizes, Kind, Reduce, OwnWeigher, S>,
                         {memory.teams, shape.team_threads(), shape.rows, shape.lanes(), memory.bytes()},

@@ -124,12 +124,20 @@ __device__ __forceinline__ void pin(float (&/*sums*/)[Count]) {}
 __device__ __forceinline__ void publish_tiles() {}
 
 /// Four 8 × 8 matrices, each of whose rows one lane names.
+template <bool Transposes = false>
 __device__ __forceinline__ uint4 load_matrices(const std::byte* own_row) {
   uint4 pairs;
-  asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
-               : "=r"(pairs.x), "=r"(pairs.y), "=r"(pairs.z), "=r"(pairs.w)
-               : "r"(shared_address(own_row))
-               : "memory");
+#define METAMR_LDMATRIX(order)                                                             \
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4" order ".shared.b16 {%0, %1, %2, %3}, [%4];" \
+               : "=r"(pairs.x), "=r"(pairs.y), "=r"(pairs.z), "=r"(pairs.w)                \
+               : "r"(shared_address(own_row))                                              \
+               : "memory")
+  if constexpr (Transposes) {
+    METAMR_LDMATRIX(".trans");
+  } else {
+    METAMR_LDMATRIX("");
+  }
+#undef METAMR_LDMATRIX
   return pairs;
 }
 

@@ -154,15 +154,6 @@ __device__ __forceinline__ void multiply_strip(float (&sums)[16], const SplitFra
 
 #else
 
-__device__ __forceinline__ uint4 load_transposed_matrices(const std::byte* own_row) {
-  uint4 pairs;
-  asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
-               : "=r"(pairs.x), "=r"(pairs.y), "=r"(pairs.z), "=r"(pairs.w)
-               : "r"(shared_address(own_row))
-               : "memory");
-  return pairs;
-}
-
 /// 32 terms for 8 columns.
 __device__ __forceinline__ void add_two_steps([[maybe_unused]] float* sums, const uint4 (&left)[2], uint4 right) {
 #pragma unroll
@@ -214,8 +205,8 @@ __device__ __forceinline__ void multiply_strip(float (&sums)[16], const SplitFra
 #pragma unroll
   for (int piece = 0; piece < Strip::pieces; ++piece) {
     const std::byte* const own = right + Strip::offset(lane_index(), piece);
-    const uint4 high = load_transposed_matrices(own);
-    const uint4 low = load_transposed_matrices(own + warp_size * Strip::row_bytes);
+    const uint4 high = load_matrices<true>(own);
+    const uint4 low = load_matrices<true>(own + warp_size * Strip::row_bytes);
     add_two_steps(sums + 4 * piece, {words(left[0].low), words(left[1].low)}, high);
     add_two_steps(sums + 4 * piece, {words(left[0].sunk), words(left[1].sunk)}, low);
     add_two_steps(sums + 4 * piece, {words(left[0].high), words(left[1].high)}, high);
