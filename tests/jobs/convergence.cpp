@@ -185,8 +185,8 @@ TEST_CASE("logistic regression keeps a column of Unix times, a huge cell or a se
 TEST_CASE("whichever rows Fsp's rounds leave out, the row of a huge cell does not strand the fit", "[once][cpu]") {
   const HostLevel host{Cpu{{.threads = 1}}};
   const auto data = load<double>(host, case_file("one-huge-cell.csv"));
-  // With the first two, a round that misses that row accepts a point where its loss is over 1e7.
-  for (const unsigned seed : {389, 676, 1, 2, 3}) {
+  // With these, rounds that miss that row accept a point where its loss is huge; with the last, over and over.
+  for (const unsigned seed : {389, 676, 4645}) {
     CAPTURE(seed);
     std::mt19937 random{seed};
     const auto rows = static_cast<Index>(10 + random() % 120);

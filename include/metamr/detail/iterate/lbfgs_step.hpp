@@ -141,6 +141,8 @@ struct LbfgsStep {
     m.objective = *s.ceiling - inexact_noise();
     m.anchor_is_inexact = is_exact_round ? 0 : 1;
     m.pairs = 0;
+    m.setbacks += 3;  // or it might take the same way again and again
+    m.whole_rounds = std::exp2(m.setbacks);
   }
 
   /// Sets the trial point, and returns whether it differs from the anchor once it is rounded.
