@@ -13,11 +13,12 @@ using test::Values;
 namespace {
 
 /// k and d: one for each of a GPU's tile shapes and teams, and for each tile of its blocked route.
-constexpr std::array<std::pair<Index, Index>, 14> routes{{{3, 1},
+constexpr std::array<std::pair<Index, Index>, 15> routes{{{3, 1},
                                                           {16, 32},
                                                           {10, 100},
                                                           {7, 300},
                                                           {5, 500},
+                                                          {10, 784},
                                                           {25, 30},
                                                           {40, 33},
                                                           {20, 132},
@@ -78,6 +79,13 @@ TEST_CASE("both products stay accurate beside a few values far above or below th
       check_products<SquaredDistances, float>({501, k, d, values, About::zero, Emits::both});
       check_products<ScaledDistances, float, float, true, false>({101, k, d, values, About::zero, Emits::both});
     }
+  }
+}
+
+TEST_CASE("misfits stay accurate where each of a GPU's teams takes several tiles", "[once]") {
+  for (const auto& [k, d] : {std::pair<Index, Index>{40, 33}, {120, 5}}) {
+    check_products<Dots, float>({40'001, k, d, Values::rare_giants});
+    check_products<ScaledDistances, float, float, true, false>({20'001, k, d, Values::dwarf_rows});
   }
 }
 

@@ -136,7 +136,7 @@ class LbfgsState {
   Index size() const { return trial_.storage().size(); }
   const Weights& trial() const { return trial_; }
 
-  /// The weights with the least objective so far, row after row, and the gradient there.
+  /// The weights with the least objective so far, row after row, and the gradient there as last measured.
   std::vector<double> best() const { return anchor_.to_vector(); }
   std::vector<double> best_gradient() const { return anchor_gradient_.to_vector(); }
 
