@@ -1,6 +1,7 @@
 # Sets the options METAMR_WITH_CUDA and METAMR_WITH_CUDNN, and finds what they need.
 
 include(CheckLanguage)
+include(${CMAKE_CURRENT_LIST_DIR}/Architectures.cmake)
 
 # Sets `out` to whether `nvcc` is recent enough and can compile here.
 function(metamr_nvcc_works nvcc out)
@@ -19,8 +20,7 @@ function(metamr_nvcc_works nvcc out)
   set(${out} ON PARENT_SCOPE)
 endfunction()
 
-# Sets `out` to the architectures of this machine's GPUs that `nvcc` knows, or else to Hopper's.
-# Hopper gets 90a, for its warp-group products. All others get PTX too, so later GPUs can run the result.
+# Sets `out` to the architectures for this machine's GPUs.
 function(metamr_default_architectures nvcc out)
   execute_process(COMMAND nvidia-smi --query-gpu=compute_cap --format=csv,noheader
     OUTPUT_VARIABLE present ERROR_QUIET TIMEOUT 30)
@@ -28,19 +28,7 @@ function(metamr_default_architectures nvcc out)
   string(REGEX MATCHALL "[0-9]+\\.[0-9]" present "${present}")
   string(REGEX MATCHALL "[0-9]+" known "${known}")
   list(TRANSFORM present REPLACE "\\." "")
-  list(REMOVE_DUPLICATES present)
-  set(chosen "")
-  foreach(architecture IN LISTS present)
-    if(architecture IN_LIST known)
-      list(APPEND chosen ${architecture})
-    else()
-      message(WARNING "${nvcc} cannot compile for this machine's sm_${architecture} GPU.")
-    endif()
-  endforeach()
-  if(NOT chosen)
-    set(chosen 90)
-  endif()
-  list(TRANSFORM chosen REPLACE "^90$" 90a)
+  metamr_choose_architectures("${present}" "${known}" chosen)
   set(${out} ${chosen} PARENT_SCOPE)
 endfunction()
 
@@ -71,6 +59,10 @@ if(METAMR_WITH_CUDA)
     set(CMAKE_CUDA_ARCHITECTURES ${metamr_architectures} CACHE STRING "GPU architectures")
   endif()
   enable_language(CUDA)
+  metamr_old_architectures("${CMAKE_CUDA_ARCHITECTURES}" metamr_too_old)
+  if(metamr_too_old)
+    message(FATAL_ERROR "metamr needs sm_75 or later: take ${metamr_too_old} out of CMAKE_CUDA_ARCHITECTURES.")
+  endif()
   find_package(CUDAToolkit 12 REQUIRED)
   set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)
 endif()

@@ -32,6 +32,7 @@ std::string Cuda::why_unavailable() {
 #else
   if (10 * major + minor >= detail::oldest_architecture()) return {};
 #endif
+  if (10 * major + minor < 75) return detail::text("the GPU is sm_", major, minor, ", and metamr needs sm_75 or later");
   return detail::text("this build has no code for the GPU: configure with -DCMAKE_CUDA_ARCHITECTURES=", major, minor);
 }
 

@@ -5,6 +5,7 @@ set(compile_fail ${PROJECT_SOURCE_DIR}/tests/compile_fail)
 
 add_test(NAME project.layering COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -P ${here}/layering.cmake)
 add_test(NAME project.layering_planted COMMAND ${CMAKE_COMMAND} -DWORK=${work} -P ${here}/layering_planted.cmake)
+add_test(NAME project.toolchains COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -P ${here}/toolchains.cmake)
 add_test(NAME project.wrong_functors COMMAND ${CMAKE_COMMAND} -DCOMPILER=${CMAKE_CXX_COMPILER}
   -DROOT=${PROJECT_SOURCE_DIR} -DWORK=${work}/wrong_functors -P ${compile_fail}/check.cmake)
 add_test(NAME project.doc_code COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DWORK=${work}
