@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "core/data_memory.hpp"
-#include "data/host_memory.hpp"
+#include "iterate/balance/host_share.hpp"
 #include "metamr/core/collectives.hpp"
 #include "metamr/core/trace.hpp"
 
@@ -90,17 +90,15 @@ Migrator::~Migrator() {
   if (StateHome* home = state_home_of(own_)) home->fetch = {};
 }
 
-// All ranks may be on one node, and rows are in host memory twice while they travel.
+// Collective. Rows are in host memory twice while they travel.
 Index Migrator::spare_bytes() const {
   std::set<const GuestRows*> counted;
   Index guest_bytes = 0;
   for (const Block& block : queue_.blocks()) {
     if (block.guests && counted.insert(block.guests.get()).second) guest_bytes += block.guests->bytes();
   }
-  const HostMemory host = host_memory();
-  const Index on_host = std::min(host.node.available, host.group.available) / 2;
-  const Index free =
-      level_.space() == Space::host ? on_host / level_.ranks() : std::min(on_host, data_room(level_) / 2);
+  const Index on_host = host_share(level_.rank(), all_gather(level_, host_memory())) / 2;
+  const Index free = level_.space() == Space::host ? on_host : std::min(on_host, data_room(level_) / 2);
   return std::max<Index>(std::min(most_bytes_ - guest_bytes, free), 0);
 }
 
