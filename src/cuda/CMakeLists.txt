@@ -6,7 +6,7 @@ target_compile_options(metamr_matrix_products PRIVATE -std=c++20)
 if(CMAKE_CUDA_ARCHITECTURES STREQUAL "90a")
   set_property(SOURCE devices.cpp APPEND PROPERTY COMPILE_DEFINITIONS METAMR_ONLY_HOPPER)
 endif()
-target_link_libraries(metamr_cuda PUBLIC metamr::core CUDA::cudart)
+target_link_libraries(metamr_cuda PUBLIC metamr::core CUDA::cudart PRIVATE ${CMAKE_DL_LIBS})
 # CMake 3.25 knows no cuda_std_20. The headers refuse a call that lacks METAMR_HD; the flag covers code above them.
 target_compile_options(metamr_cuda PUBLIC
   "$<$<COMPILE_LANGUAGE:CUDA>:-std=c++20;--Werror=cross-execution-space-call>")

@@ -1,7 +1,10 @@
+#include <dlfcn.h>
+
 #include <algorithm>
 #include <cstring>
 #include <memory>
 #include <utility>
+#include <vector>
 
 #include "cuda/kernels.hpp"
 #include "metamr/core/threads.hpp"
@@ -11,6 +14,18 @@ namespace metamr {
 namespace {
 
 cudaEvent_t event_of(const detail::QueuePoint& point) { return static_cast<cudaEvent_t>(point.get()); }
+
+/// Whether the process has opened this GPU. Only the driver can tell without opening it.
+bool has_context(int device) {
+  using Query = int (*)(int, unsigned*, int*);
+  static const Query query = [] {
+    void* const driver = dlopen("libcuda.so.1", RTLD_NOLOAD | RTLD_LAZY);
+    return reinterpret_cast<Query>(driver == nullptr ? nullptr : dlsym(driver, "cuDevicePrimaryCtxGetState"));
+  }();
+  unsigned flags = 0;
+  int active = 0;
+  return query == nullptr || query(device, &flags, &active) != 0 || active != 0;
+}
 
 class CudaBackend final : public detail::CudaKernels {
  public:
@@ -52,8 +67,27 @@ class CudaBackend final : public detail::CudaKernels {
 
   void place(const detail::NodeShare& share) override {
     threads_ = detail::choose_threads(options_.threads, share.cores);
-    if (!opened_) open(share.gpu_rank);
-    sharing_ranks_ = detail::divide_up(share.gpu_ranks, Cuda::device_count());
+    if (!opened_) open(share.gpu.choice);
+    sharing_ranks_ = share.gpu.ranks;
+  }
+
+  // Each task may see other GPUs under the same numbers. What is wrong with a GPU is told when it is opened.
+  std::vector<detail::GpuId> gpu_choices() override {
+    std::optional<int> settled = opened_ ? context_.device : options_.device;
+    if (int current = 0; !settled && options_.stream && cudaGetDevice(&current) == cudaSuccess) settled = current;
+    std::vector<detail::GpuId> choices;
+    for (int device = 0; device < Cuda::device_count(); ++device) {
+      if (settled.value_or(device) != device) continue;
+      cudaDeviceProp properties{};
+      if (cudaGetDeviceProperties(&properties, device) != cudaSuccess) cudaGetLastError();
+      std::memcpy(choices.emplace_back().data(), &properties.uuid, sizeof(detail::GpuId));
+    }
+    return choices;
+  }
+
+  void with_device_current(const std::function<void()>& work) override {
+    const CudaScope cuda{context()};
+    work();
   }
 
   std::byte* allocate(Index bytes) override {
@@ -238,7 +272,7 @@ class CudaBackend final : public detail::CudaKernels {
     return attributes;
   }
 
-  int choose_device(std::optional<int> gpu_rank) const {
+  int choose_device(std::optional<int> allotted) const {
     const int count = Cuda::device_count();
     if (options_.device) {
       if (*options_.device < 0 || *options_.device >= count) {
@@ -246,16 +280,16 @@ class CudaBackend final : public detail::CudaKernels {
       }
       return *options_.device;
     }
-    if (gpu_rank && !options_.stream) return *gpu_rank % count;
+    if (allotted && !options_.stream) return *allotted;
     int current = 0;
     check_cuda(cudaGetDevice(&current), "finding the current GPU");
     return current;
   }
 
-  void open(std::optional<int> gpu_rank) {
+  void open(std::optional<int> allotted) {
     if (const std::string reason = Cuda::why_unavailable(); !reason.empty())
       detail::fail("cannot run on a GPU: ", reason);
-    context_.device = choose_device(gpu_rank);
+    context_.device = choose_device(allotted);
     const CudaScope cuda{context_};
     const char* const action = "opening the GPU";
     check_cuda(cudaDeviceGetAttribute(&context_.multiprocessors, cudaDevAttrMultiProcessorCount, cuda.device), action);
@@ -304,7 +338,10 @@ CudaScope::CudaScope(const Level& level) : CudaScope(backend_of(level).context()
 
 CudaScope::CudaScope(const CudaContext& context) : CudaContext(context) {
   check_cuda(cudaGetDevice(&previous_device_), "finding the current GPU");
-  if (previous_device_ != device) check_cuda(cudaSetDevice(device), "selecting a GPU");
+  if (previous_device_ == device) return;
+  // To select a GPU opens it, which takes hundreds of MiB from the rank that it belongs to.
+  if (!has_context(previous_device_)) previous_device_ = device;
+  check_cuda(cudaSetDevice(device), "selecting a GPU");
 }
 
 CudaScope::~CudaScope() {

@@ -2,6 +2,7 @@
 
 #include <mpi.h>
 
+#include <algorithm>
 #include <cstddef>
 #include <memory>
 #include <vector>
@@ -86,6 +87,22 @@ class Communicator {
     std::vector<T> all(size_);
     check_mpi(MPI_Allgather(&mine, sizeof mine, MPI_BYTE, all.data(), sizeof mine, MPI_BYTE, handle_), "MPI_Allgather");
     return all;
+  }
+
+  /// The same for lists of any lengths.
+  template <class T>
+  std::vector<std::vector<T>> all_gather_lists(std::vector<T> mine) const {
+    const std::vector<std::size_t> sizes = all_gather(mine.size());
+    mine.resize(std::max<std::size_t>(std::ranges::max(sizes), 1));
+    std::vector<T> padded(mine.size() * sizes.size());
+    const auto bytes = static_cast<int>(mine.size() * sizeof(T));
+    check_mpi(MPI_Allgather(mine.data(), bytes, MPI_BYTE, padded.data(), bytes, MPI_BYTE, handle_), "MPI_Allgather");
+    std::vector<std::vector<T>> lists(sizes.size());
+    for (std::size_t rank = 0; rank < sizes.size(); ++rank) {
+      const T* const first = padded.data() + rank * mine.size();
+      lists[rank].assign(first, first + sizes[rank]);
+    }
+    return lists;
   }
 
  private:

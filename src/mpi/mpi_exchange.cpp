@@ -232,7 +232,7 @@ Header MpiExchange::synchronise(Header header, const Joiner& joiner, const std::
 void MpiExchange::reduce_direct(std::byte* table, std::byte* copy, const Joiner& joiner) {
   const Index bytes = joiner.layout().bytes;
   BulkReduce bulk{leaf_.backend(), joiner, Space::device, copy, copy + inbox_offset(bytes)};
-  bulk.run(tiers_, {0, bytes});
+  runtime_of(leaf_).with_device_current([&] { bulk.run(tiers_, {0, bytes}); });
   bulk.rethrow_failure();
   leaf_.backend().copy(table, copy, bytes);
   leaf_.fence();  // the copy may serve another level next

@@ -1,7 +1,6 @@
 #include "mpi/node.hpp"
 
 #include <fcntl.h>
-#include <sched.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -11,15 +10,10 @@
 #include <string>
 #include <vector>
 
-#include "metamr/core/threads.hpp"
+#include "mpi/placement.hpp"
 
 namespace metamr::detail {
 namespace {
-
-struct Process {
-  cpu_set_t cores;
-  Space space;
-};
 
 /// Null if the system refuses.
 std::shared_ptr<std::byte> map_memory(const std::string& name, Index bytes, bool creates) {
@@ -34,33 +28,12 @@ std::shared_ptr<std::byte> map_memory(const std::string& name, Index bytes, bool
 
 }  // namespace
 
-NodeShare share_cores(Communicator& ranks, Space space) {
+NodeShare share_node(Communicator& ranks, const std::vector<GpuId>& gpu_choices) {
   const Communicator node = ranks.on_this_node();
-  Process me{{}, space};
-  // The mask is the main thread's, which OpenMP narrows to one place when it binds threads.
-  const bool mask_holds =
-      sched_getaffinity(0, sizeof me.cores, &me.cores) == 0 && CPU_COUNT(&me.cores) >= usable_cores();
-  const std::vector<Process> processes = node.all_gather(me);
-
-  double fraction = 0;
-  for (int core = 0; mask_holds && core < CPU_SETSIZE; ++core) {
-    if (!CPU_ISSET(core, &me.cores)) continue;
-    const auto sharers =
-        std::ranges::count_if(processes, [&](const Process& process) { return CPU_ISSET(core, &process.cores); });
-    fraction += 1.0 / static_cast<double>(sharers * CPU_COUNT(&me.cores));
-  }
-  if (!mask_holds) fraction = 1.0 / node.size();
-
-  constexpr double rounding = 1e-6;
-  const auto cores = static_cast<int>(fraction * usable_cores() + rounding);
-  const auto gpu_ranks_before = [&](int rank) {
-    return static_cast<int>(std::count_if(processes.begin(), processes.begin() + rank,
-                                          [](const Process& process) { return process.space == Space::device; }));
-  };
+  const auto masks = node.all_gather_lists(allowed_cores());
+  const int cores = cores_of(node.rank(), masks, node.all_gather_lists(core_quotas()));
   ranks.set_crowded(cores == 0);
-  return {.gpu_rank = gpu_ranks_before(node.rank()),
-          .gpu_ranks = gpu_ranks_before(node.size()),
-          .cores = std::max(cores, 1)};
+  return {.gpu = gpu_of(node.rank(), node.all_gather_lists(gpu_choices)), .cores = std::max(cores, 1)};
 }
 
 std::shared_ptr<std::byte> share_memory(const Communicator& ranks, Index bytes,

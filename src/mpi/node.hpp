@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
+#include <vector>
 
 #include "metamr/detail/core/runtime.hpp"
 #include "mpi/communicator.hpp"
@@ -11,9 +12,8 @@
 
 namespace metamr::detail {
 
-/// Collective. Splits each core evenly among the ranks that may run on it, so it respects any binding.
-/// It marks `ranks` as crowded if this one has less than a core to itself.
-NodeShare share_cores(Communicator& ranks, Space space);
+/// Collective. What falls to this rank. It marks `ranks` as crowded if that is less than a core.
+NodeShare share_node(Communicator& ranks, const std::vector<GpuId>& gpu_choices);
 
 /// Collective. Zeroed memory that all ranks see. Unlike an MPI window, it is given up without waiting for the others.
 /// Null on all ranks if they span several nodes, the system refuses, or `prepare` returns false on any.

@@ -63,7 +63,7 @@ MpiExchange::Settings agree_on_settings(const Level& level, const RanksOptions& 
 Level over_leaf(MPI_Comm communicator, const Level& leaf, const RanksOptions& options) {
   if (communicator == MPI_COMM_NULL) fail("Ranks needs a communicator, not MPI_COMM_NULL");
   const auto ranks = Communicator::members_of(communicator, true);
-  const NodeShare share = share_cores(*ranks, leaf.space());
+  const NodeShare share = share_node(*ranks, runtime_of(leaf).gpu_choices());
   const auto exchange = std::make_shared<MpiExchange>(leaf, open_tier(ranks), ranks->size());
   Level level = make_level(shared_runtime(leaf), exchange);
   level.guard([&] {

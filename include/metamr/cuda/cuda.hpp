@@ -24,7 +24,7 @@ struct CudaOptions {
 };
 
 /// The leaf level that runs jobs on one GPU. It touches the GPU only when first used, and throws then if it cannot.
-/// It leaves the calling thread's current device as it found it.
+/// It leaves the calling thread's current device as it found it, if the program has opened that one.
 class Cuda : public DeviceLevel {
  public:
   explicit Cuda(const CudaOptions& options = {});

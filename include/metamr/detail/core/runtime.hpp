@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -13,10 +14,17 @@
 
 namespace metamr::detail {
 
+/// A GPU's UUID, which is the same in every process.
+using GpuId = std::array<std::uint64_t, 2>;
+
+struct GpuShare {
+  int choice = 0;  ///< a position in `gpu_choices`
+  int ranks = 1;   ///< that run on this GPU
+};
+
 /// What falls to one rank of the node that it shares with others.
 struct NodeShare {
-  int gpu_rank = 0;  ///< position among the node's GPU ranks
-  int gpu_ranks = 1;
+  GpuShare gpu;
   int cores = 1;
 };
 
@@ -74,6 +82,13 @@ class Runtime : public Backend {
   /// Records the work that `enqueue` queues, without running it, and returns a call that queues it cheaply.
   /// Nothing else may borrow scratch memory while that call is in use.
   virtual std::function<void()> record(const std::function<void()>& enqueue) = 0;
+
+  /// The GPUs that `place` may choose from: all that are visible, or the one that is settled already. It does not
+  /// throw.
+  virtual std::vector<GpuId> gpu_choices() { return {}; }
+
+  /// For work that hands the level's memory to another library.
+  virtual void with_device_current(const std::function<void()>& work) { work(); }
 
   /// Like `allocate`, but from a pool that is kept, so that steady rounds allocate nothing.
   std::byte* borrow_scratch(Index bytes);
