@@ -5,6 +5,7 @@
 #include "metamr/core/error.hpp"
 #include "metamr/mpi/ranks.hpp"
 #include "mpi/communicator.hpp"
+#include "mpi/library.hpp"
 
 namespace metamr {
 
@@ -18,12 +19,10 @@ MpiEnvironment::MpiEnvironment() {
   // Under another MPI's launcher each process would be a job of its own, and all would write the same output.
   int size = 0;
   MPI_Comm_size(MPI_COMM_WORLD, &size);
-  for (const char* variable : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE"}) {
-    const char* launched = std::getenv(variable);
-    if (size > 1 || launched == nullptr || std::strtol(launched, nullptr, 10) <= 1) continue;
+  const auto mistake = detail::launch_mistake(mpi_library(), [](const char* name) { return std::getenv(name); });
+  if (size == 1 && mistake) {
     MPI_Finalize();
-    detail::fail("mpiexec started ", launched, " processes, but each sees only itself: use the mpiexec of ",
-                 mpi_library());
+    detail::fail(*mistake);
   }
   owns_mpi_ = true;
 }

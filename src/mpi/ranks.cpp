@@ -1,14 +1,12 @@
 #include "metamr/mpi/ranks.hpp"
 
-#include <dlfcn.h>
-
 #include <algorithm>
-#include <array>
 #include <cstdlib>
 #include <numeric>
 #include <string_view>
 
 #include "metamr/core/collectives.hpp"
+#include "mpi/library.hpp"
 #include "mpi/mpi_exchange.hpp"
 #include "mpi/node.hpp"
 #include "mpi/tuning.hpp"
@@ -21,7 +19,7 @@ namespace {
 struct Preference {
   Space space;
   DevicePath path;
-  bool takes_device_buffers;
+  CudaSupport support;
 };
 
 DevicePath resolve(DevicePath path) {
@@ -38,8 +36,8 @@ DevicePath resolve(DevicePath path) {
 
 MpiExchange::Settings agree_on_settings(const Level& level, const RanksOptions& options) {
   const bool on_gpu = level.space() == Space::device;
-  const Preference mine{level.space(), resolve(options.device_path), on_gpu && mpi_takes_device_buffers()};
-  if (on_gpu && mine.path == DevicePath::direct && !mine.takes_device_buffers) {
+  const Preference mine{level.space(), resolve(options.device_path), on_gpu ? cuda_support() : CudaSupport::none};
+  if (on_gpu && mine.path == DevicePath::direct && mine.support == CudaSupport::none) {
     fail("the direct device path needs a CUDA-aware MPI, and ", mpi_library(), " reports no CUDA support");
   }
   const std::vector<Preference> preferences = all_gather(level, mine);
@@ -51,11 +49,14 @@ MpiExchange::Settings agree_on_settings(const Level& level, const RanksOptions& 
     settings.why_staged = "as asked";
   } else if (!settings.uniform) {
     settings.why_staged = "some ranks run on the CPU";
-  } else if (any([](const Preference& other) { return !other.takes_device_buffers; })) {
+  } else if (any([](const Preference& other) { return other.support == CudaSupport::none; })) {
     settings.why_staged = "MPI does not take device buffers";
+  } else if (any([](const Preference& other) { return other.path == DevicePath::direct; })) {
+    settings.direct_bytes = 1;
+  } else if (any([](const Preference& other) { return other.support == CudaSupport::built; })) {
+    settings.why_staged = "MPI was built for CUDA, but cannot tell whether its transport takes device buffers";
   } else {
-    const bool forced = any([](const Preference& other) { return other.path == DevicePath::direct; });
-    settings.direct_bytes = forced ? 1 : exchange_tuning::direct_bytes;
+    settings.direct_bytes = exchange_tuning::direct_bytes;
   }
   return settings;
 }
@@ -103,22 +104,4 @@ Level over_ranks(MPI_Comm communicator, const Level& inner, const RanksOptions& 
 }
 
 }  // namespace detail
-
-// Looked up at run time: the library that runs may have CUDA support that the one built against lacks.
-bool mpi_takes_device_buffers() {
-  const auto query = reinterpret_cast<int (*)()>(dlsym(RTLD_DEFAULT, "MPIX_Query_cuda_support"));
-  return query != nullptr && detail::mpi_is_running() && query() != 0;
-}
-
-std::string mpi_library() {
-  std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> version{};
-  int length = 0;
-  MPI_Get_library_version(version.data(), &length);
-  std::string name = version.data();
-  name.resize(std::min(name.size(), name.find_first_of(",\n")));
-  std::replace(name.begin(), name.end(), '\t', ' ');
-  name.erase(std::unique(name.begin(), name.end(), [](char a, char b) { return a == ' ' && b == ' '; }), name.end());
-  return name;
-}
-
 }  // namespace metamr
