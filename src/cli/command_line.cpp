@@ -41,9 +41,13 @@ std::string signature_of(const CLI::App& command) {
   return signature;
 }
 
+CommandLine wrong_line(const CLI::ParseError& error, const std::string& subcommand) {
+  return {CommandLine::Outcome::wrong, detail::text(error.what(), "; see 'metamr ", subcommand, "--help'")};
+}
+
 }  // namespace
 
-CommandLine parse_command_line(int argc, const char* const* argv, int ranks) {
+CommandLine parse_command_line(int argc, const char* const* argv) {
   CLI::App app{"Iterative map-reduce on CPU threads and GPUs. Runs alone, or under mpiexec -n N.", "metamr"};
   app.set_version_flag(
       "--version", detail::text("metamr ", METAMR_VERSION_MAJOR, '.', METAMR_VERSION_MINOR, '.', METAMR_VERSION_PATCH));
@@ -73,7 +77,6 @@ CommandLine parse_command_line(int argc, const char* const* argv, int ranks) {
     if (app.get_subcommands().empty())
       throw CLI::ValidationError{
           "name a subcommand: linreg, logreg, admm, kmeans, gmm, fcm, pca, nmf, cnn, predict, generate or info"};
-    std::visit([&](auto& command) { settle_options(command, ranks); }, line.command);
     line.signature = signature_of(*app.get_subcommands().front());
     return line;
   } catch (const CLI::CallForHelp&) {
@@ -81,8 +84,16 @@ CommandLine parse_command_line(int argc, const char* const* argv, int ranks) {
   } catch (const CLI::CallForVersion& version) {
     return {CommandLine::Outcome::show, detail::text(version.what(), '\n')};
   } catch (const CLI::ParseError& error) {
-    const std::string subcommand = app.get_subcommands().empty() ? "" : app.get_subcommands().front()->get_name() + " ";
-    return {CommandLine::Outcome::wrong, detail::text(error.what(), "; see 'metamr ", subcommand, "--help'")};
+    return wrong_line(error, app.get_subcommands().empty() ? "" : app.get_subcommands().front()->get_name() + " ");
+  }
+}
+
+CommandLine fit_to_ranks(CommandLine line, int ranks) {
+  try {
+    std::visit([&](auto& command) { settle_options(command, ranks); }, line.command);
+    return line;
+  } catch (const CLI::ParseError& error) {
+    return wrong_line(error, line.signature.substr(0, line.signature.find(' ')) + " ");
   }
 }
 

@@ -61,11 +61,26 @@ void run_on_ranks(const CommandLine& line) {
   });
 }
 
-int run_command_line(int argc, const char* const* argv) {
+/// Null for a subcommand that is no job.
+const JobOptions* job_of(const Command& command) {
+  return std::visit(
+      [](const auto& chosen) -> const JobOptions* {
+        if constexpr (requires { chosen.job; }) return &chosen.job;
+        return nullptr;
+      },
+      command);
+}
+
+bool threads_call_mpi(const CommandLine& line) {
+  const JobOptions* const job = job_of(line.command);
+  return (job != nullptr && std::holds_alternative<Async>(job->loop.sync)) || signals_need_mpi();
+}
+
+int run_command_line(const CommandLine& parsed) {
   // The ranks must agree on their options, and report failure, without the level that those options describe.
   const Ranks world{MPI_COMM_WORLD, choose_leaf({.device = Device::cpu, .threads = 1})};
   try {
-    const CommandLine line = parse_command_line(argc, argv, world.ranks());
+    const CommandLine line = fit_to_ranks(parsed, world.ranks());
     if (const auto status = settle(world, line)) return *status;
     run_on_ranks(line);
     return exit_status(world);
@@ -85,12 +100,13 @@ int main(int argc, char** argv) try {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   metamr::cli::catch_stop_signals();
-  const metamr::MpiEnvironment mpi;
+  const metamr::cli::CommandLine line = metamr::cli::parse_command_line(argc, argv);
+  const metamr::MpiEnvironment mpi{{.any_thread = metamr::cli::threads_call_mpi(line)}};
   const metamr::cli::SignalWatch watch;
   int rank = 0;
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   try {
-    return metamr::cli::run_command_line(argc, argv);
+    return metamr::cli::run_command_line(line);
   } catch (const metamr::RankError&) {
     if (rank == 0) throw;
     return metamr::cli::failed;

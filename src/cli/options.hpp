@@ -145,8 +145,12 @@ struct CommandLine {
   std::string signature{};  ///< the options that must be alike on all ranks
 };
 
-/// Local. It prints nothing.
-CommandLine parse_command_line(int argc, const char* const* argv, int ranks);
+/// Local, and before MPI starts. It prints nothing.
+CommandLine parse_command_line(int argc, const char* const* argv);
+
+/// Local. The line with what follows from several options filled in. It is wrong if they do not go together, or do not
+/// fit the count of ranks.
+CommandLine fit_to_ranks(CommandLine line, int ranks);
 
 /// Each is collective, and throws on failure.
 void run(const Level& level, const LinregCommand& command);

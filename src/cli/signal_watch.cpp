@@ -12,6 +12,8 @@
 #include <iostream>
 #include <mutex>
 
+#include "metamr/mpi/ranks.hpp"
+
 namespace metamr::cli {
 namespace {
 
@@ -66,6 +68,8 @@ void catch_stop_signals() {
     if (std::signal(number, note_signal) == SIG_IGN) std::signal(number, SIG_IGN);
   }
 }
+
+bool signals_need_mpi() { return std::getenv("PMI_RANK") != nullptr && !mpi_library().starts_with("Open MPI"); }
 
 SignalWatch::SignalWatch() {
   int rank = 0;

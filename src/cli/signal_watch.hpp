@@ -13,6 +13,9 @@ namespace metamr::cli {
 /// Local. From now on a signal waits for a SignalWatch. One that the process was told to ignore stays ignored.
 void catch_stop_signals();
 
+/// Local, before MPI starts. Whether a SignalWatch must be able to call MPI: only MPICH's launcher needs to be told.
+bool signals_need_mpi();
+
 /// Acts on a caught signal, from a thread of its own. A process has one, which lives while MPI runs.
 class SignalWatch {
  public:

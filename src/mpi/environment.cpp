@@ -9,13 +9,14 @@
 
 namespace metamr {
 
-MpiEnvironment::MpiEnvironment() {
+MpiEnvironment::MpiEnvironment(const MpiOptions& options) {
   if (detail::mpi_is_running()) return;
   int ended = 0;
   MPI_Finalized(&ended);
   if (ended != 0) detail::fail("MPI has ended and cannot start again: keep one MpiEnvironment for the whole program");
+  const int wanted = options.any_thread ? MPI_THREAD_MULTIPLE : MPI_THREAD_FUNNELED;
   int provided = 0;
-  detail::check_mpi(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_MULTIPLE, &provided), "MPI_Init_thread");
+  detail::check_mpi(MPI_Init_thread(nullptr, nullptr, wanted, &provided), "MPI_Init_thread");
   // Under another MPI's launcher each process would be a job of its own, and all would write the same output.
   int size = 0;
   MPI_Comm_size(MPI_COMM_WORLD, &size);

@@ -130,7 +130,7 @@ std::shared_ptr<Exchange> MpiExchange::duplicate() {
   if (support < MPI_THREAD_MULTIPLE) {
     detail::fail(
         "Async and sums that do not block call MPI from a thread of their own: start it with "
-        "MPI_Init_thread and MPI_THREAD_MULTIPLE, or with a metamr::MpiEnvironment");
+        "MPI_Init_thread and MPI_THREAD_MULTIPLE, or with a metamr::MpiEnvironment for any thread");
   }
   std::vector<std::byte> is_held(duplicates_.size() + 1);
   for (std::size_t i = 0; i < duplicates_.size(); ++i)

@@ -2,11 +2,17 @@
 
 namespace metamr {
 
+struct MpiOptions {
+  /// Asks for MPI_THREAD_MULTIPLE, which only Async and sums that do not block need. It can cost an MPI its fastest
+  /// transport. Otherwise only the thread that has started MPI may use a Ranks level.
+  bool any_thread = true;
+};
+
 /// Starts MPI and ends it again, unless the program has started it already. Nothing else in the library does either.
-/// It asks for MPI_THREAD_MULTIPLE, which only Async and sums that do not block need.
 class MpiEnvironment {
  public:
-  MpiEnvironment();
+  MpiEnvironment() : MpiEnvironment(MpiOptions{}) {}
+  explicit MpiEnvironment(const MpiOptions& options);
   MpiEnvironment(const MpiEnvironment&) = delete;
   MpiEnvironment& operator=(const MpiEnvironment&) = delete;
   ~MpiEnvironment();
