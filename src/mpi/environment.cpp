@@ -1,13 +1,37 @@
 #include "metamr/mpi/environment.hpp"
 
+#include <chrono>
 #include <cstdlib>
+#include <thread>
 
 #include "metamr/core/error.hpp"
+#include "metamr/core/stopwatch.hpp"
 #include "metamr/mpi/ranks.hpp"
 #include "mpi/communicator.hpp"
 #include "mpi/library.hpp"
 
 namespace metamr {
+namespace {
+
+/// Collective. In MPI_Finalize, MPICH over UCX has each peer confirm the end of their connection, and answers no more
+/// once its own are confirmed. So a rank that has confirmed one from within an earlier call may ask too late, and hang.
+/// Only a pause keeps the last call of every rank apart from the first rank's finalize: a message would be a call.
+void let_all_ranks_fall_silent() {
+  if (detail::mpi_version().find("ch4:ucx") == std::string::npos) return;
+  auto world = detail::Communicator::members_of(MPI_COMM_WORLD, true);
+  if (world->on_this_node().size() == world->size()) return;
+  const Stopwatch clock;
+  MPI_Barrier(world->handle());
+  const double own_lag = clock.seconds();
+  double lag = 0;  // how far apart a collective call leaves these ranks
+  MPI_Allreduce(&own_lag, &lag, 1, MPI_DOUBLE, MPI_MAX, world->handle());
+  world.reset();
+  std::this_thread::sleep_for(std::chrono::duration<double>{0.1 + 2 * lag});
+}
+
+}  // namespace
+
+MpiEnvironment::MpiEnvironment() : MpiEnvironment(MpiOptions{}) {}
 
 MpiEnvironment::MpiEnvironment(const MpiOptions& options) {
   if (detail::mpi_is_running()) return;
@@ -29,7 +53,12 @@ MpiEnvironment::MpiEnvironment(const MpiOptions& options) {
 }
 
 MpiEnvironment::~MpiEnvironment() {
-  if (owns_mpi_ && detail::mpi_is_running()) MPI_Finalize();
+  if (!owns_mpi_ || !detail::mpi_is_running()) return;
+  try {
+    let_all_ranks_fall_silent();
+  } catch (const std::exception&) {  // MPI has failed, and can only be ended
+  }
+  MPI_Finalize();
 }
 
 }  // namespace metamr

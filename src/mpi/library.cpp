@@ -17,6 +17,13 @@ long number_of(const char* value) { return value == nullptr ? 0 : std::strtol(va
 
 }  // namespace
 
+std::string mpi_version() {
+  std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> version{};
+  int length = 0;
+  MPI_Get_library_version(version.data(), &length);
+  return version.data();
+}
+
 CudaSupport cuda_support(const CudaQueries& queries, Variables variable) {
   const bool is_cray = queries.library.find("CRAY") != std::string::npos;
   if (is_cray && number_of(variable("MPICH_GPU_SUPPORT_ENABLED")) == 0) return CudaSupport::none;
@@ -63,10 +70,7 @@ std::optional<std::string> launch_mistake(const std::string& library, Variables 
 bool mpi_takes_device_buffers() { return detail::cuda_support() != detail::CudaSupport::none; }
 
 std::string mpi_library() {
-  std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> version{};
-  int length = 0;
-  MPI_Get_library_version(version.data(), &length);
-  std::string name = version.data();
+  std::string name = detail::mpi_version();
   name.resize(std::min(name.size(), name.find_first_of(",\n")));
   std::replace(name.begin(), name.end(), '\t', ' ');
   name.erase(std::unique(name.begin(), name.end(), [](char a, char b) { return a == ' ' && b == ' '; }), name.end());

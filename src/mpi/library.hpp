@@ -10,6 +10,9 @@
 
 namespace metamr::detail {
 
+/// All that the library says of its version, over several lines.
+std::string mpi_version();
+
 /// Like `std::getenv`.
 using Variables = FunctionRef<const char*(const char*)>;
 

@@ -9,9 +9,10 @@ struct MpiOptions {
 };
 
 /// Starts MPI and ends it again, unless the program has started it already. Nothing else in the library does either.
+/// If one rank ends MPI in this way, all must.
 class MpiEnvironment {
  public:
-  MpiEnvironment() : MpiEnvironment(MpiOptions{}) {}
+  MpiEnvironment();
   explicit MpiEnvironment(const MpiOptions& options);
   MpiEnvironment(const MpiEnvironment&) = delete;
   MpiEnvironment& operator=(const MpiEnvironment&) = delete;
