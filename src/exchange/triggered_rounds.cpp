@@ -1,8 +1,10 @@
 #include "exchange/triggered_rounds.hpp"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
+#include "core/joiners.hpp"
 #include "metamr/core/collectives.hpp"
 #include "metamr/core/stopwatch.hpp"
 
@@ -34,8 +36,7 @@ TriggeredRounds::TriggeredRounds(const Level& level, const Async& trigger, Couri
       side_(level),
       board_(level.ranks() > 1 ? &exchange_of(side_.level())->status_board() : nullptr),
       latest_{std::vector<std::byte>(joiner.layout().bytes)},
-      notices_(level.ranks()),
-      missed_(level.ranks()),
+      overdue_(max_delay_ == 0 ? level.ranks() : 0),
       offered_(latest_) {
   if (board_ != nullptr) thread_ = std::thread{[this] { serve(); }};
 }
@@ -135,49 +136,42 @@ void TriggeredRounds::serve() {
   }
 }
 
-// Notices only add up within a round, so once it fires for one rank, it does for all.
 RankStatus TriggeredRounds::await_trigger() {
   for (RankStatus own = RankStatus::none;; board_->wait()) {
-    const RankStatus before = own;
     if (own == RankStatus::none) {
       const std::lock_guard lock{mutex_};
       own = has_offer_ ? RankStatus::ready : has_left_ ? RankStatus::left : RankStatus::none;
+      const int ready = has_offer_ ? 1 : 0;
+      if (own != RankStatus::none) board_->post({ready, 1 - ready, missed_ >= max_delay_ ? 1 : 0});
     }
-    if (own != before) board_->post(own);
-    board_->read(notices_);
-    if (!fires()) continue;
-    if (own != before) board_->wake_others();
-    return own;
+    if (board_->has_fired([this](const Notices& notices) { return suffice(notices); })) return own;
   }
 }
 
-bool TriggeredRounds::fires() const {
-  for (std::size_t rank = 0; rank < notices_.size(); ++rank) {
-    if (notices_[rank] == RankStatus::none && missed_[rank] >= max_delay_) return false;
-  }
-  const auto ready = std::ranges::count(notices_, RankStatus::ready);
-  const auto left = std::ranges::count(notices_, RankStatus::left);
-  return left == level_.ranks() || (ready > 0 && ready + left >= min_ready_);
+bool TriggeredRounds::suffice(const Notices& notices) const {
+  const auto [ready, left, overdue] = notices;
+  return overdue == overdue_ && (left == level_.ranks() || (ready > 0 && ready + left >= min_ready_));
 }
 
 void TriggeredRounds::count_turnout(RankStatus own, FiredRound& round) {
-  struct Answer {
-    Index records;
-    Index notice;
-  };
-
-  const auto answers = all_gather(side_.level(), Answer{latest_.records, static_cast<Index>(own)});
-  round.is_whole = true;
-  for (std::size_t rank = 0; rank < answers.size(); ++rank) {
-    const RankStatus notice = notices_[rank] = static_cast<RankStatus>(answers[rank].notice);
-    round.records += answers[rank].records;
-    round.fresh_records += notice == RankStatus::ready ? answers[rank].records : 0;
-    round.turnout.contributors += notice == RankStatus::ready ? 1 : 0;
-    round.turnout.ranks_left += notice == RankStatus::left ? 1 : 0;
-    round.is_whole = round.is_whole && notice == RankStatus::ready && missed_[rank] == 0;
-    missed_[rank] = notice == RankStatus::none ? missed_[rank] + 1 : 0;
+  const auto count = [](bool holds) { return Index{holds ? 1 : 0}; };
+  const Index is_ready = count(own == RankStatus::ready);
+  const Index is_in_step = count(own == RankStatus::ready && missed_ == 0);
+  missed_ = own == RankStatus::none ? missed_ + 1 : 0;
+  std::array sums{latest_.records, is_ready * latest_.records,  is_ready, count(own == RankStatus::left),
+                  is_in_step,      count(missed_ >= max_delay_)};
+  if (board_ != nullptr) {
+    exchange_of(side_.level())
+        ->all_reduce({}, reinterpret_cast<std::byte*>(sums.data()), Space::host, ArrayJoiner<Index>{std::ssize(sums)});
+    board_->end_round();
   }
-  if (board_ != nullptr) board_->end_round(notices_);
+  const auto [records, fresh_records, ready, left, in_step, overdue] = sums;
+  round.records = records;
+  round.fresh_records = fresh_records;
+  round.turnout.contributors = static_cast<int>(ready);
+  round.turnout.ranks_left = static_cast<int>(left);
+  round.is_whole = in_step == level_.ranks();
+  overdue_ = overdue;
 }
 
 bool TriggeredRounds::run_round(RankStatus own) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <condition_variable>
+#include <cstdint>
 #include <deque>
 #include <exception>
 #include <mutex>
@@ -13,6 +14,9 @@
 #include "metamr/core/triggered_allreduce.hpp"
 
 namespace metamr::detail {
+
+/// What a rank has to say about the next round.
+enum class RankStatus : std::uint8_t { none, ready, left };
 
 struct FiredRound {
   std::vector<std::byte> table;
@@ -66,7 +70,7 @@ class TriggeredRounds {
   void copy_in(Contribution& to, const std::byte* table, Index records) const;
   void serve();
   RankStatus await_trigger();
-  bool fires() const;
+  bool suffice(const Notices& notices) const;
 
   /// Returns whether the phase goes on.
   bool run_round(RankStatus own);
@@ -87,8 +91,8 @@ class TriggeredRounds {
 
   // The thread's.
   Contribution latest_;
-  std::vector<RankStatus> notices_;
-  std::vector<Index> missed_;  ///< by each rank, in a row
+  Index missed_ = 0;  ///< in a row
+  Index overdue_;     ///< the ranks that may miss no more
   Index rounds_ = 0;
   Index missed_rounds_ = 0;
 
