@@ -6,7 +6,9 @@ namespace metamr::detail {
 
 // A message is its sender's rank, and then keys and values by turns.
 void shuffle(const Level& level, std::vector<Key>& keys, std::vector<std::byte>& values, Index value_bytes) {
-  if (all_gather(level, value_bytes).front() != value_bytes) fail("the ranks disagree on the type of the values");
+  Index first_ranks_bytes = value_bytes;
+  broadcast(level, first_ranks_bytes);
+  if (first_ranks_bytes != value_bytes) fail("the ranks disagree on the type of the values");
   const int own_rank = level.rank();
   std::vector<Message> messages;
   messages.reserve(level.ranks());
@@ -20,6 +22,7 @@ void shuffle(const Level& level, std::vector<Key>& keys, std::vector<std::byte>&
   }
   keys = {};
   values = {};
+  std::erase_if(messages, [](const Message& message) { return message.bytes.size() == sizeof own_rank; });
   messages = exchange_of(level)->deliver(std::move(messages));
 
   std::ranges::sort(messages, {}, [](const Message& message) {
