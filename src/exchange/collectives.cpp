@@ -41,19 +41,29 @@ std::vector<std::string> all_gather(const Level& level, const std::string& mine)
   });
 }
 
+// All ranks' bytes are one run, of which each delivery brings a window to rank 0.
 void gather_in_order(const Level& level, std::string_view mine, const std::function<void(std::string_view)>& sink) {
-  constexpr std::size_t piece_bytes = std::size_t{4} << 20U;
+  constexpr Index window_bytes = Index{4} << 20;
   level.together([&] {
-    const std::vector<std::size_t> sizes = all_gather(level, mine.size());
-    std::string piece;
-    for (int owner = 0; owner < level.ranks(); ++owner) {
-      const std::size_t size = sizes[static_cast<std::size_t>(owner)];
-      for (std::size_t done = 0; done < size; done += piece_bytes) {
-        piece.resize(std::min(piece_bytes, size - done));
-        if (owner == level.rank()) mine.copy(piece.data(), piece.size(), done);
-        if (owner != 0) broadcast_bytes(level, piece.data(), static_cast<Index>(piece.size()), owner);
-        if (level.rank() == 0) sink(piece);
+    const Placement own = place_in_order(level, std::ssize(mine));
+    std::string window;
+    for (Index start = 0; start < own.total; start += window_bytes) {
+      const Index end = std::min(start + window_bytes, own.total);
+      const Index first = std::max(start, own.first);
+      const Index count = std::min(end, own.first + std::ssize(mine)) - first;
+      std::vector<Message> messages;
+      if (count > 0) {
+        detail::append_frame(messages.emplace_back().bytes, first - start,
+                             [&](std::string& to) { to += mine.substr(first - own.first, count); });
       }
+      if (level.ranks() > 1) messages = detail::exchange_of(level)->deliver(std::move(messages));
+      if (level.rank() != 0) continue;
+      window.resize(end - start);
+      for (const Message& message : messages) {
+        detail::for_each_frame(message.bytes,
+                               [&](Index at, std::string_view bytes) { bytes.copy(window.data() + at, bytes.size()); });
+      }
+      sink(window);
     }
   });
 }
