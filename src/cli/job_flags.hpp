@@ -38,6 +38,8 @@ inline void add_where(CLI::App& app, WhereOptions& where) {
       "--device-path", where.ranks.device_path,
       {{"auto", DevicePath::automatic}, {"staged", DevicePath::staged}, {"direct", DevicePath::direct}},
       "Whether GPU memory goes to MPI directly, or through the host (auto)");
+  group.number("--stall-seconds", "S", where.ranks.stall.limit_seconds, 0.1,
+               "End the run once some ranks have been awaited this long (never; a notice comes after 60)");
 }
 
 inline void add_force(const OptionGroup& group, bool& force) {

@@ -49,12 +49,21 @@ void tell_of_missing_gpus(const Level& level, Device asked) {
   notice(level, reasons[0] + ": running " + (all ? "" : counted(std::ssize(reasons), "rank") + " ") + "on the CPU");
 }
 
+/// On whichever rank has found it, as rank 0 may be among the awaited.
+void tell_of_stall(const Stall& stall) {
+  if (!stall.is_fatal) return void(std::cerr << "metamr: " + stall.description() + "\n");
+  std::cerr << "metamr: error: " + stall.description() + ", the limit of --stall-seconds\n";
+  abort_all_ranks(failed);
+}
+
 void run_on_ranks(const CommandLine& line) {
   LeafOptions leaf = line.where.leaf;
   if (std::holds_alternative<GenerateCommand>(line.command) && leaf.device == Device::automatic) {
     leaf.device = Device::cpu;  // it computes nothing on a GPU
   }
-  const Ranks level{MPI_COMM_WORLD, choose_leaf(leaf), line.where.ranks};
+  RanksOptions options = line.where.ranks;
+  options.stall.report = tell_of_stall;
+  const Ranks level{MPI_COMM_WORLD, choose_leaf(leaf), options};
   level.together([&] {
     if (!std::holds_alternative<InfoCommand>(line.command)) tell_of_missing_gpus(level, leaf.device);
     std::visit([&](const auto& command) { run(level, command); }, line.command);

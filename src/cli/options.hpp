@@ -25,7 +25,7 @@
 
 namespace metamr::cli {
 
-/// Ranks may differ in these.
+/// Ranks may differ in these, but for the limit of a stall.
 struct WhereOptions {
   LeafOptions leaf{};
   RanksOptions ranks{};

@@ -93,10 +93,14 @@ void save_despite_signals(const Level& level, const std::function<void()>& save)
   model_is_saved = true;
 }
 
+void abort_all_ranks(int status) {
+  std::this_thread::sleep_for(launcher_delay);
+  MPI_Abort(MPI_COMM_WORLD, status);
+}
+
 void fail_launcher(int signal, int ranks) {
   if (ranks > 1) {
-    std::this_thread::sleep_for(launcher_delay);
-    MPI_Abort(MPI_COMM_WORLD, status_after(signal));
+    abort_all_ranks(status_after(signal));
   } else if (std::getenv("PMI_RANK") != nullptr) {
     outlive_by_a_line();
   }

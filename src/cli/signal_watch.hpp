@@ -31,6 +31,9 @@ class SignalWatch {
 /// Collective. A signal waits for `save`, and afterwards says that the model is saved, unless that has thrown.
 void save_despite_signals(const Level& level, const std::function<void()>& save);
 
+/// Local. Has MPI end all ranks, once the launcher has had time to read what this one wrote.
+void abort_all_ranks(int status);
+
 /// Local. Sees to it that the launcher, if any, reports a failure: once MPICH's has passed on a signal, it may report 0
 /// whatever the ranks exit with. Several ranks end here, with `status_after(signal)`; a lone one must end next.
 void fail_launcher(int signal, int ranks);

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <chrono>
 #include <thread>
 
 #include "metamr/core/error.hpp"
+#include "mpi/stall_watch.hpp"
 
 namespace metamr::detail {
 namespace {
@@ -14,6 +16,8 @@ namespace {
 constexpr Index most_message_bytes = Index{1} << 30;
 
 int piece(Index done, Index size) { return static_cast<int>(std::min(most_message_bytes, size - done)); }
+
+std::atomic<const Abandonment*> abandoned = nullptr;
 
 }  // namespace
 
@@ -30,7 +34,23 @@ bool mpi_is_running() {
   int ended = 0;
   MPI_Initialized(&started);
   MPI_Finalized(&ended);
-  return started != 0 && ended == 0;
+  return started != 0 && ended == 0 && abandonment() == nullptr;
+}
+
+void abandon_mpi(Abandonment why) {
+  static const Abandonment first = std::move(why);
+  abandoned = &first;
+}
+
+const Abandonment* abandonment() { return abandoned; }
+
+void cancel(Requests& requests) noexcept {
+  int ended = 0;
+  MPI_Finalized(&ended);
+  for (MPI_Request& request : requests) {
+    if (ended == 0 && request != MPI_REQUEST_NULL && MPI_Cancel(&request) == MPI_SUCCESS) MPI_Request_free(&request);
+  }
+  requests.clear();
 }
 
 Communicator::Communicator(MPI_Comm owned) : handle_(owned) {
@@ -56,6 +76,7 @@ std::shared_ptr<Communicator> Communicator::split(int group) const {
   if (*this) check_mpi(MPI_Comm_split(handle_, group, 0, &members), "MPI_Comm_split");
   auto part = std::make_shared<Communicator>(members);
   part->crowded_ = crowded_;
+  part->watch_ = watch_;
   return part;
 }
 
@@ -67,7 +88,7 @@ Communicator Communicator::on_this_node() const {
 
 void Communicator::transfer(int to, View<const std::byte> out, int from, View<std::byte> in) {
   if (to == nobody && from == nobody) return;
-  if (!crowded_ && out.size() <= most_message_bytes && in.size() <= most_message_bytes) {
+  if (!crowded_ && !watch_ && out.size() <= most_message_bytes && in.size() <= most_message_bytes) {
     const auto peer = [](int rank, Index size) { return rank == nobody || size == 0 ? MPI_PROC_NULL : rank; };
     check_mpi(
         MPI_Sendrecv(out.data(), piece(0, out.size()), MPI_BYTE, peer(to, out.size()), exchange_tag, in.data(),
@@ -79,7 +100,7 @@ void Communicator::transfer(int to, View<const std::byte> out, int from, View<st
   requests_.clear();
   if (from != nobody) start_receive(from, in, exchange_tag, requests_);
   if (to != nobody) start_send(to, out, exchange_tag, requests_);
-  wait_for(requests_);
+  wait_for(requests_, !crowded_);
 }
 
 Index Communicator::transfer_size(int to, Index size, int from) {
@@ -112,16 +133,35 @@ void Communicator::start_receive(int from, View<std::byte> in, Tag tag, Requests
 }
 
 // MPI's own wait spins, which starves the very ranks that it waits for when they share its core.
-void Communicator::wait_for(Requests& requests) const {
+void Communicator::wait_for(Requests& requests, bool spins) const {
   constexpr Index patience = 4;
-  for (MPI_Request& request : requests) {
-    int done = 0;
-    for (Index poll = 0; done == 0; ++poll) {
-      if (poll > patience) back_off(poll);
-      check_mpi(MPI_Test(&request, &done, MPI_STATUS_IGNORE), "MPI_Test");
+  Wait wait{*this};
+  try {
+    for (MPI_Request& request : requests) {
+      int done = 0;
+      for (Index poll = 0; done == 0; ++poll) {
+        if (poll > patience && !spins) back_off(poll);
+        if (poll > patience) wait.poll();
+        check_mpi(MPI_Test(&request, &done, MPI_STATUS_IGNORE), "MPI_Test");
+      }
     }
+  } catch (...) {
+    cancel(requests);
+    throw;
   }
   requests.clear();
+}
+
+std::optional<std::pair<int, std::vector<int>>> Communicator::receive_any(Tag tag) const {
+  int found = 0;
+  MPI_Status status;
+  check_mpi(MPI_Iprobe(MPI_ANY_SOURCE, tag, handle_, &found, &status), "MPI_Iprobe");
+  if (found == 0) return std::nullopt;
+  int bytes = 0;
+  MPI_Get_count(&status, MPI_BYTE, &bytes);
+  std::vector<int> numbers(bytes / sizeof(int));
+  check_mpi(MPI_Recv(numbers.data(), bytes, MPI_BYTE, status.MPI_SOURCE, tag, handle_, MPI_STATUS_IGNORE), "MPI_Recv");
+  return std::pair{status.MPI_SOURCE, std::move(numbers)};
 }
 
 // A probe that found a message would end early.

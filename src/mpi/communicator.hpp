@@ -5,6 +5,9 @@
 #include <algorithm>
 #include <cstddef>
 #include <memory>
+#include <optional>
+#include <string>
+#include <utility>
 #include <vector>
 
 #include "metamr/core/view.hpp"
@@ -15,7 +18,7 @@ namespace metamr::detail {
 inline constexpr int nobody = -1;
 
 /// Keeps the kinds of message on one communicator apart.
-enum Tag : int { exchange_tag, shipment_tag, status_tag, unused_tag };
+enum Tag : int { exchange_tag, shipment_tag, status_tag, roll_tag, unused_tag };
 
 using Requests = std::vector<MPI_Request>;
 
@@ -27,8 +30,24 @@ View<std::byte> bytes_of(T& value) {
 /// Throws Error unless `code` is MPI_SUCCESS.
 void check_mpi(int code, const char* call);
 
-/// Between MPI_Init and MPI_Finalize.
+/// Between MPI_Init and MPI_Finalize, unless it is abandoned.
 bool mpi_is_running();
+
+struct Abandonment {
+  int rank;  ///< that is to blame
+  std::string cause;
+};
+
+/// After a fatal stall, messages are left on their way, and any collective call would hang. The first cause is kept.
+void abandon_mpi(Abandonment why);
+
+/// Null until then.
+const Abandonment* abandonment();
+
+/// For a failure, after which their memory goes. Leaves `requests` empty.
+void cancel(Requests& requests) noexcept;
+
+class StallWatch;
 
 /// Owns a communicator, which may be null. Messages between two ranks arrive in order.
 class Communicator {
@@ -58,6 +77,10 @@ class Communicator {
   bool crowded() const { return crowded_; }
   void set_crowded(bool crowded) { crowded_ = crowded; }
 
+  /// Null if waits are not watched. Those that are split from this one take it over.
+  StallWatch* watch() const { return watch_.get(); }
+  void set_watch(std::shared_ptr<StallWatch> watch) { watch_ = std::move(watch); }
+
   /// Sends and receives at once, in host or device memory, and waits for both. Either peer may be `nobody`.
   /// Below 1 GiB the message that arrives may be shorter than `in`.
   void transfer(int to, View<const std::byte> out, int from, View<std::byte> in);
@@ -73,7 +96,10 @@ class Communicator {
   void start_receive(int from, View<std::byte> in, Tag tag, Requests& requests);
 
   /// Leaves `requests` empty.
-  void wait_for(Requests& requests) const;
+  void wait_for(Requests& requests, bool spins = false) const;
+
+  /// The sender and the numbers of a message that has arrived, if any has.
+  std::optional<std::pair<int, std::vector<int>>> receive_any(Tag tag) const;
 
   /// Lets MPI move pending messages along, for a rank that waits outside it.
   void make_progress() const;
@@ -112,6 +138,7 @@ class Communicator {
   bool crowded_ = false;
   Index bytes_sent_ = 0;
   Requests requests_;
+  std::shared_ptr<StallWatch> watch_;
 };
 
 }  // namespace metamr::detail

@@ -4,6 +4,7 @@
 #include <atomic>
 
 #include "mpi/node.hpp"
+#include "mpi/stall_watch.hpp"
 
 namespace metamr::detail {
 namespace {
@@ -57,9 +58,11 @@ void Mailboxes::send(int channel, int to, View<const std::byte> packet) {
 void Mailboxes::receive(int channel, std::byte* packet) {
   const Index number = ++counts_[channel].received;
   Box& mine = box(ranks_->rank(), channel, number);
+  Wait wait{*ranks_};
   for (Index poll = 0; mine.number.load(std::memory_order_acquire) != number; ++poll) {
     poll < patience && !ranks_->crowded() ? relax() : ranks_->make_progress();
     if (ranks_->crowded()) ranks_->back_off(poll);
+    if (poll >= patience || ranks_->crowded()) wait.poll();
   }
   std::copy_n(mine.packet(), mine.bytes, packet);
 }

@@ -110,20 +110,18 @@ struct MpiShipment final : Shipment {
   MpiShipment(const MpiShipment&) = delete;
   MpiShipment& operator=(const MpiShipment&) = delete;
 
-  // MPI's own wait would starve a peer that shares this core.
   ~MpiShipment() override {
-    int done = 0;
-    for (Index poll = 0; mpi_is_running() && test(done) == MPI_SUCCESS && done == 0; ++poll) ranks->back_off(poll);
+    try {
+      if (mpi_is_running()) ranks->wait_for(requests);
+    } catch (const std::exception&) {  // the next collective call finds that MPI has failed, or is abandoned
+    }
   }
 
   bool advance() override {
     int done = 0;
-    check_mpi(test(done), "MPI_Testall");
+    check_mpi(MPI_Testall(static_cast<int>(requests.size()), requests.data(), &done, MPI_STATUSES_IGNORE),
+              "MPI_Testall");
     return done != 0;
-  }
-
-  int test(int& done) {
-    return MPI_Testall(static_cast<int>(requests.size()), requests.data(), &done, MPI_STATUSES_IGNORE);
   }
 
   std::shared_ptr<Communicator> ranks;

@@ -181,6 +181,7 @@ std::unique_ptr<Shipment> MpiExchange::post(const std::vector<Freight<const std:
 }
 
 void MpiExchange::fail(const std::string& cause, const RankError* origin) {
+  if (const Abandonment* const ended = abandonment()) throw shared_error(ended->rank, ended->cause);
   int culprit = rank_;
   for (const MpiExchange* level = inner_.get(); origin != nullptr && level != nullptr; level = level->inner_.get()) {
     if (level->has_shared(*origin)) culprit = origin->rank() - level->rank_ + rank_;
@@ -215,6 +216,7 @@ void MpiExchange::run_barrier(const Joiner* joiner) {
 
 Header MpiExchange::synchronise(Header header, const Joiner& joiner, const std::byte* small_table) {
   if (departed_rank_) throw shared_error(*departed_rank_, departure);
+  if (const Abandonment* const ended = abandonment()) throw shared_error(ended->rank, ended->cause);
   if (!mpi_is_running()) throw shared_error(rank_, "MPI has ended");
   open_header(header.stop != 0 ? Request::stop : Request::exchange);
   BarrierHeader& mine = barrier_.header();

@@ -1,7 +1,9 @@
 #include "metamr/mpi/ranks.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
+#include <limits>
 #include <numeric>
 #include <string_view>
 
@@ -9,6 +11,7 @@
 #include "mpi/library.hpp"
 #include "mpi/mpi_exchange.hpp"
 #include "mpi/node.hpp"
+#include "mpi/stall_watch.hpp"
 #include "mpi/tuning.hpp"
 
 namespace metamr {
@@ -61,6 +64,20 @@ MpiExchange::Settings agree_on_settings(const Level& level, const RanksOptions& 
   return settings;
 }
 
+/// Collective. `ranks` is the level's own tier, which is null on a rank that has no part in it.
+void watch_for_stalls(const Level& level, Communicator& ranks, StallOptions options) {
+  if (!(options.notice_seconds > 0 && options.limit_seconds > 0)) fail("the seconds of a stall must be above 0");
+  if (!options.report) options.notice_seconds = std::numeric_limits<double>::infinity();
+  const std::array own{options.notice_seconds, options.limit_seconds};
+  std::array first = own;
+  broadcast(level, first);
+  if (first != own) fail("the ranks differ in their options for stalls");
+  level.meet();
+  if (ranks.size() < 2 || std::isinf(std::ranges::min(own))) return;
+  std::vector<int> names = ranks.all_gather(level.rank());
+  ranks.set_watch(std::make_shared<StallWatch>(ranks.split(0), std::move(names), std::move(options)));
+}
+
 Level over_leaf(MPI_Comm communicator, const Level& leaf, const RanksOptions& options) {
   if (communicator == MPI_COMM_NULL) fail("Ranks needs a communicator, not MPI_COMM_NULL");
   const auto ranks = Communicator::members_of(communicator, true);
@@ -70,6 +87,7 @@ Level over_leaf(MPI_Comm communicator, const Level& leaf, const RanksOptions& op
   level.guard([&] {
     runtime_of(leaf).place(share);
     exchange->configure(agree_on_settings(level, options));
+    watch_for_stalls(level, *ranks, options.stall);
   });
   return level;
 }
@@ -92,7 +110,10 @@ Level over_groups(MPI_Comm communicator, const Level& inner, const RanksOptions&
   const auto exchange = std::make_shared<MpiExchange>(inner, open_tier(leaders, static_cast<int>(group.first)),
                                                       static_cast<int>(group.total));
   Level level = make_level(shared_runtime(inner), exchange);
-  level.guard([&] { exchange->configure(agree_on_settings(level, options)); });
+  level.guard([&] {
+    exchange->configure(agree_on_settings(level, options));
+    watch_for_stalls(level, *leaders, options.stall);
+  });
   return level;
 }
 

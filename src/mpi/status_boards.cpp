@@ -4,11 +4,14 @@
 
 #include <algorithm>
 #include <atomic>
+#include <ctime>
 #include <numeric>
+#include <optional>
 #include <thread>
 #include <utility>
 
 #include "mpi/node.hpp"
+#include "mpi/stall_watch.hpp"
 
 namespace metamr::detail {
 namespace {
@@ -35,6 +38,7 @@ class SharedBoard final : public StatusBoard {
   void post(Notices own) override {
     slots_[ranks_.rank()].word = word_of(round_, own);
     has_just_posted_ = true;
+    wait_.emplace(ranks_);
   }
 
   // The rank whose notice makes the round fire wakes the others.
@@ -49,15 +53,31 @@ class SharedBoard final : public StatusBoard {
     return true;
   }
 
-  void wait() override { sem_wait(&slots_[ranks_.rank()].semaphore); }
+  void wait() override {
+    sem_t* const semaphore = &slots_[ranks_.rank()].semaphore;
+    if (!wait_ || !wait_->is_watched()) return void(sem_wait(semaphore));
+    constexpr long second = 1'000'000'000;
+    timespec until{};
+    clock_gettime(CLOCK_REALTIME, &until);
+    until.tv_nsec += second / 50;
+    until = {until.tv_sec + until.tv_nsec / second, until.tv_nsec % second};
+    sem_timedwait(semaphore, &until);
+    wait_->look();
+  }
+
   void wake() override { sem_post(&slots_[ranks_.rank()].semaphore); }
-  void end_round() override { ++round_; }
+
+  void end_round() override {
+    ++round_;
+    wait_.reset();
+  }
 
  private:
   Slots slots_;
   const Communicator& ranks_;
   Index round_ = 1;
   bool has_just_posted_ = false;
+  std::optional<Wait> wait_;  ///< from this rank's notice on
 };
 
 /// Counts go up a tree, and the word that they suffice comes down. While one count is on its way to a parent, later
@@ -71,8 +91,14 @@ class MessageBoard final : public StatusBoard {
         children_(std::clamp(ranks.size() - first_child_, 0, fan_out)),
         inbox_(children_ + 1),
         counts_(children_ + 1) {}
+  MessageBoard(const MessageBoard&) = delete;
+  MessageBoard& operator=(const MessageBoard&) = delete;
+  ~MessageBoard() override { cancel(receives_); }
 
-  void post(Notices own) override { counts_.back() = own; }
+  void post(Notices own) override {
+    counts_.back() = own;
+    wait_.emplace(ranks_);
+  }
 
   bool has_fired(FunctionRef<bool(const Notices&)> suffice) override {
     const bool is_told = receive();
@@ -88,7 +114,11 @@ class MessageBoard final : public StatusBoard {
     return true;
   }
 
-  void wait() override { std::this_thread::yield(); }
+  void wait() override {
+    std::this_thread::yield();
+    if (wait_) wait_->poll();
+  }
+
   void wake() override {}
 
   void end_round() override {
@@ -100,6 +130,7 @@ class MessageBoard final : public StatusBoard {
     receives_.clear();
     ranks_.wait_for(sends_);
     std::ranges::fill(counts_, sent_ = {});
+    wait_.reset();
   }
 
  private:
@@ -146,6 +177,7 @@ class MessageBoard final : public StatusBoard {
   Notices end_;
   Requests receives_;
   Requests sends_;
+  std::optional<Wait> wait_;  ///< from this rank's notice on
 };
 
 }  // namespace

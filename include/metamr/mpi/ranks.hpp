@@ -4,8 +4,11 @@
 
 #include <concepts>
 #include <cstdint>
+#include <functional>
+#include <limits>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "metamr/core/level.hpp"
 
@@ -18,8 +21,29 @@ enum class DevicePath : std::uint8_t {
   direct,     ///< device pointers go to MPI at any size; an error if MPI reports that it cannot take them
 };
 
+/// Ranks that the others have long been waiting for.
+struct Stall {
+  std::vector<int> ranks;  ///< in order
+  double seconds = 0;
+  bool is_fatal = false;  ///< the limit is reached
+
+  /// Such as "ranks 2, 5-7 have been awaited for 60 s".
+  std::string description() const;
+};
+
+/// All ranks give the same. Waits are watched only if there is a `report` or a limit.
+struct StallOptions {
+  /// Called on one of the waiting ranks, by the thread that waits. It must not use the level. If it throws, the stall
+  /// is fatal.
+  std::function<void(const Stall&)> report{};
+  double notice_seconds = 60;
+  /// After such a wait, the waiting ranks throw an Error. This process then uses MPI no more, and must exit or abort.
+  double limit_seconds = std::numeric_limits<double>::infinity();
+};
+
 struct RanksOptions {
   DevicePath device_path = DevicePath::automatic;
+  StallOptions stall{};
 };
 
 /// Local, after MPI has started. Whether this process's MPI library reports that it takes device pointers.
