@@ -181,7 +181,7 @@ std::unique_ptr<Shipment> MpiExchange::post(const std::vector<Freight<const std:
 }
 
 void MpiExchange::fail(const std::string& cause, const RankError* origin) {
-  if (const Abandonment* const ended = abandonment()) throw shared_error(ended->rank, ended->cause);
+  throw_if_abandoned();
   int culprit = rank_;
   for (const MpiExchange* level = inner_.get(); origin != nullptr && level != nullptr; level = level->inner_.get()) {
     if (level->has_shared(*origin)) culprit = origin->rank() - level->rank_ + rank_;
@@ -196,14 +196,24 @@ void MpiExchange::fail(const std::string& cause, const RankError* origin) {
   std::terminate();  // a barrier with a failure throws
 }
 
+void MpiExchange::throw_if_abandoned() const {
+  if (const Abandonment* const ended = abandonment()) throw shared_error(ended->rank, ended->cause);
+}
+
 void MpiExchange::open_header(Request request) {
   barrier_.header() = {
       .request = request, .rank = innermost_rank(rank_), .previous_seconds = last_barrier_seconds_, .layout = {}};
 }
 
 void MpiExchange::run_barrier(const Joiner* joiner) {
+  const TraceRange range{"metamr wait"};
   const Stopwatch clock;
-  barrier_.run(tiers_, joiner);
+  try {
+    barrier_.run(tiers_, joiner);
+  } catch (const Error&) {
+    throw_if_abandoned();
+    throw;
+  }
   const BarrierHeader& header = barrier_.header();
   // The last rank to arrive spent the least time in a barrier. Whatever another spent beyond that, it was waiting.
   const double waited = last_barrier_seconds_ - header.previous_seconds;
@@ -216,7 +226,7 @@ void MpiExchange::run_barrier(const Joiner* joiner) {
 
 Header MpiExchange::synchronise(Header header, const Joiner& joiner, const std::byte* small_table) {
   if (departed_rank_) throw shared_error(*departed_rank_, departure);
-  if (const Abandonment* const ended = abandonment()) throw shared_error(ended->rank, ended->cause);
+  throw_if_abandoned();
   if (!mpi_is_running()) throw shared_error(rank_, "MPI has ended");
   open_header(header.stop != 0 ? Request::stop : Request::exchange);
   BarrierHeader& mine = barrier_.header();

@@ -55,6 +55,7 @@ class MpiExchange final : public Exchange {
 
  private:
   Header reduce(Header header, std::byte* table, Space space, const Joiner& joiner, bool at_master);
+  void throw_if_abandoned() const;
   void open_header(Request request);
   void run_barrier(const Joiner* joiner);
   Header synchronise(Header header = {}, const Joiner& joiner = ByteJoiner{0}, const std::byte* small_table = nullptr);

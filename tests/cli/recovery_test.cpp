@@ -149,6 +149,17 @@ TEST_CASE_METHOD(Recovery, "SIGINT and SIGTERM save first, sent to one rank or t
   }
 }
 
+TEST_CASE_METHOD(Recovery, "--stall-seconds ends a run whose rank has stopped, and names it", "[recovery]") {
+  const std::string job = network + " --schedule constant --stall-seconds 2 --epochs ";
+  const pid_t launcher = launch(job + "100000000", 3);
+  REQUIRE(wait_until(launcher, [&] { return logged_rounds() >= 2; }));
+  kill(process_of(0), SIGSTOP);
+  check_fails(finish(launcher), 1, "error: rank 0 has been awaited for 2 s");
+  CHECK(metamr(job + std::to_string(logged_rounds() + 2) + " --checkpoint saved --resume --json", 3)
+            .json()
+            .at("resumed_rounds") > 0);
+}
+
 TEST_CASE_METHOD(Recovery, "a signal does not wait for the end of a long epoch", "[recovery]") {
   REQUIRE(metamr("generate classes --rows 200000 --columns 1 --out long.npy").status == 0);
   const pid_t launcher = launch("cnn long.npy --layers 'dense 300, relu, dense 300, dense' --batch 1 --epochs 1", 2);

@@ -11,6 +11,14 @@ metamr_warnings(test_data_moves)
 metamr_add_test(NAME engine SOURCES ${suite} $<TARGET_OBJECTS:test_data_moves>)
 metamr_add_test(NAME host_program SOURCES host_program.cpp OWN_MAIN)
 
+add_executable(test_fatal_stall fatal_stall.cpp)
+target_link_libraries(test_fatal_stall PRIVATE metamr::metamr)
+metamr_warnings(test_fatal_stall)
+foreach(policy IN ITEMS bsp async)
+  metamr_run_on_ranks(fatal_stall.${policy} fatal_stall cpu 3 ${policy})
+  set_tests_properties(fatal_stall.${policy} PROPERTIES PASS_REGULAR_EXPRESSION "rank 2: rank 2 has been awaited for 1 s")
+endforeach()
+
 # The narrower vector kernels, which a processor with wider ones would never run.
 foreach(bytes IN ITEMS 16 32)
   metamr_run_on_ranks(engine.cpu.vectors${bytes} engine cpu 1)
