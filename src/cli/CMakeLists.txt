@@ -2,7 +2,7 @@ find_package(CLI11 2.1 REQUIRED)
 find_package(PNG 1.6.22 REQUIRED)
 
 add_executable(metamr_cli main.cpp command_line.cpp input.cpp job_summary.cpp recovery.cpp results.cpp round_log.cpp
-  signal_watch.cpp summary.cpp given_centers.cpp picture.cpp
+  signal_watch.cpp summary.cpp given_centers.cpp picture.cpp trace_file.cpp
   earlier_rows.cpp npy.cpp output_check.cpp output_format.cpp row_output.cpp
   admm.cpp clustering.cpp cnn.cpp factorisation.cpp generate.cpp info.cpp linreg.cpp logreg.cpp predict.cpp)
 set_target_properties(metamr_cli PROPERTIES OUTPUT_NAME metamr)

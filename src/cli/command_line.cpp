@@ -28,8 +28,8 @@ void settle_options(Chosen& command, int ranks) {
 
 std::string signature_of(const CLI::App& command) {
   const std::set<std::string> own{"--device", "--threads", "--gpu-memory", "--device-path", "--json", "--log"};
-  const std::set<std::string> paths{"FILE",  "MODEL",        "--labels",  "--test", "--test-labels",
-                                    "--out", "--labels-out", "--picture", "--init", "--checkpoint"};
+  const std::set<std::string> paths{"FILE",         "MODEL",     "--labels", "--test",       "--test-labels", "--out",
+                                    "--labels-out", "--picture", "--init",   "--checkpoint", "--trace"};
   std::string signature = command.get_name();
   for (const CLI::Option* option : command.get_options()) {
     const std::string name = option->get_name();

@@ -51,6 +51,7 @@ inline void add_output(CLI::App& app, OutputOptions& output) {
   group.path("--out", output.model, "Save the model, as safetensors");
   group.path("--test", output.test, "Score the model on this data");
   group.path("--log", output.log, "Write a CSV line for each round");
+  group.path("--trace", output.trace, "Write a timeline of all ranks, as JSON for Perfetto");
   group.flag("--json", output.json, true, "Print one JSON object instead of a summary");
   add_force(group, output.force);
 }

@@ -8,6 +8,7 @@
 #include "cli/options.hpp"
 #include "cli/recovery.hpp"
 #include "cli/signal_watch.hpp"
+#include "cli/trace_file.hpp"
 #include "metamr/core/collectives.hpp"
 #include "metamr/mpi/environment.hpp"
 
@@ -49,6 +50,16 @@ void tell_of_missing_gpus(const Level& level, Device asked) {
   notice(level, reasons[0] + ": running " + (all ? "" : counted(std::ssize(reasons), "rank") + " ") + "on the CPU");
 }
 
+/// Null for a subcommand that is no job.
+const JobOptions* job_of(const Command& command) {
+  return std::visit(
+      [](const auto& chosen) -> const JobOptions* {
+        if constexpr (requires { chosen.job; }) return &chosen.job;
+        return nullptr;
+      },
+      command);
+}
+
 /// On whichever rank has found it, as rank 0 may be among the awaited.
 void tell_of_stall(const Stall& stall) {
   if (!stall.is_fatal) return void(std::cerr << "metamr: " + stall.description() + "\n");
@@ -66,18 +77,10 @@ void run_on_ranks(const CommandLine& line) {
   const Ranks level{MPI_COMM_WORLD, choose_leaf(leaf), options};
   level.together([&] {
     if (!std::holds_alternative<InfoCommand>(line.command)) tell_of_missing_gpus(level, leaf.device);
-    std::visit([&](const auto& command) { run(level, command); }, line.command);
+    const JobOptions* const job = job_of(line.command);
+    with_trace(level, job != nullptr ? job->output.trace : "",
+               [&] { std::visit([&](const auto& command) { run(level, command); }, line.command); });
   });
-}
-
-/// Null for a subcommand that is no job.
-const JobOptions* job_of(const Command& command) {
-  return std::visit(
-      [](const auto& chosen) -> const JobOptions* {
-        if constexpr (requires { chosen.job; }) return &chosen.job;
-        return nullptr;
-      },
-      command);
 }
 
 bool threads_call_mpi(const CommandLine& line) {

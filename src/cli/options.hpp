@@ -36,6 +36,7 @@ struct OutputOptions {
   std::string test;
   std::string test_labels;
   std::string log;
+  std::string trace;
   bool json = false;
   bool force = false;
 };

@@ -10,6 +10,7 @@
 #include "cli/picture.hpp"
 #include "cli/recovery.hpp"
 #include "cli/round_log.hpp"
+#include "cli/trace_file.hpp"
 #include "metamr/data/output_file.hpp"
 #include "metamr/data/tensor_file.hpp"
 
@@ -90,7 +91,7 @@ RowFile check_row_file(const Level& level, RowFile file, const InputOptions& inp
 void check_outputs(const Level& level, const JobOptions& job, const std::vector<std::string>& more_outputs,
                    std::vector<std::string> more_inputs) {
   const OutputOptions& output = job.output;
-  std::vector<std::string> outputs{output.model, output.log, job.checkpoint.path};
+  std::vector<std::string> outputs{output.model, output.log, output.trace, job.checkpoint.path};
   outputs.insert(outputs.end(), more_outputs.begin(), more_outputs.end());
   more_inputs.insert(more_inputs.end(), {job.input.labels, output.test, output.test_labels});
   check_paths(level, outputs, input_paths(job.input, std::move(more_inputs)));
@@ -99,6 +100,10 @@ void check_outputs(const Level& level, const JobOptions& job, const std::vector<
   });
   check_output(level, output.log, log_output, output.force, [&] {
     if (!starts_log(ExistingFile{output.log}.read(start_bytes))) refuse_to_replace(output.log, "is no log of rounds");
+  });
+  check_output(level, output.trace, trace_output, output.force, [&] {
+    if (!ExistingFile{output.trace}.read(start_bytes).starts_with(trace_start))
+      refuse_to_replace(output.trace, "is no trace");
   });
   check_checkpoint(level, job.checkpoint, output.force);
 }

@@ -16,6 +16,7 @@ struct OutputKind {
 inline constexpr OutputKind model_output{".safetensors ", "a model is saved as .safetensors"};
 inline constexpr OutputKind checkpoint_output{".safetensors ", "a checkpoint is saved as .safetensors"};
 inline constexpr OutputKind log_output{".csv .tsv .txt ", "a log is written as .csv or .tsv"};
+inline constexpr OutputKind trace_output{".json ", "a trace is written as .json"};
 inline constexpr OutputKind picture_output{".png ", "a picture is saved as .png"};
 inline constexpr OutputKind generated_output{".csv .txt .npy ", "only .csv and .npy can be generated"};
 inline constexpr OutputKind row_output{".csv .tsv .txt .npy ",

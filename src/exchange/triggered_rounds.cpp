@@ -7,6 +7,7 @@
 #include "core/joiners.hpp"
 #include "metamr/core/collectives.hpp"
 #include "metamr/core/stopwatch.hpp"
+#include "metamr/core/trace.hpp"
 
 namespace metamr::detail {
 namespace {
@@ -100,6 +101,7 @@ bool TriggeredRounds::has_next() const {
 
 const FiredRound* TriggeredRounds::next() {
   if (is_busy() && !has_next()) fail("contribute or leave before waiting for a round, which may need this rank");
+  const TraceRange range{"metamr wait"};
   const Stopwatch clock;
   std::unique_lock lock{mutex_};
   changed_.wait(lock, [&] { return !fired_.empty() || !is_open_; });

@@ -7,7 +7,7 @@ find_package(ZLIB REQUIRED)
 # This program starts mpiexec itself, so it does not run under it.
 add_executable(test_command admm_test.cpp cnn_test.cpp command.cpp factorisation_test.cpp generate_test.cpp
   kmeans_test.cpp library_test.cpp linreg_test.cpp nodes_test.cpp outputs_test.cpp predict_test.cpp recovery_test.cpp
-  soft_clustering_test.cpp usage_test.cpp)
+  soft_clustering_test.cpp trace_test.cpp usage_test.cpp)
 add_dependencies(test_command metamr_cli)
 target_link_libraries(test_command PRIVATE metamr_test_main nlohmann_json::nlohmann_json ZLIB::ZLIB)
 target_compile_options(test_command PRIVATE -O0)

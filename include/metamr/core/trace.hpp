@@ -2,7 +2,7 @@
 
 namespace metamr {
 
-/// An NVTX range for as long as it lives, which profilers such as Nsight Systems show. Nothing in a build without CUDA.
+/// A named span of time, for a TraceRecorder. In a build with CUDA it is an NVTX range too, which profilers show.
 class TraceRange {
  public:
   explicit TraceRange(const char* name);

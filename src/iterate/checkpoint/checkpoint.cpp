@@ -6,6 +6,7 @@
 #include "iterate/checkpoint/checkpointer.hpp"
 #include "iterate/checkpoint/file.hpp"
 #include "metamr/core/collectives.hpp"
+#include "metamr/core/trace.hpp"
 
 namespace metamr {
 
@@ -103,6 +104,7 @@ class Checkpoint::State final : public detail::LoopCheckpoint {
 
   void save(const LoopStatus& status, bool ends) override {
     if (!saves()) return;
+    const TraceRange range{"metamr save"};
     status_ = status;
     stalled_ = status.progress.stalled ? 1 : 0;
     level_.together([&] {
