@@ -8,6 +8,7 @@
 #              gpu-matrix gpu-demo gpu-sweep
 # On the CPU:  cpu-regression cpu-exchange cpu-keyed cpu-kmeans cpu-cnn cpu-memory cpu-load cpu-sparse cpu-library
 #              cpu-matrix cpu-sweep plain-loops scaling kmeans-scaling stragglers sparse-sums admm svm
+#              rank-counts slow-links
 #
 # METAMR_BUILD_DIR  the build, by default build
 # BENCH_RESULTS     where results.csv and the plots go, by default the build's bench folder
@@ -54,6 +55,39 @@ measure_matrix_maps() {
   measure "$1" 1 "matrix_$1" "^matrix/$chosen"
   measure "$1" 1 "matrix_jobs_$1" "^matrix/$chosen"
   if [[ memory =~ ^$chosen ]]; then measure "$1" 1 "matrix_$1" ^memory; fi
+}
+
+# The library's MPI code is compiled again, for SimGrid. Only messages take simulated time.
+simulate_ranks() {
+  if ! command -v smpicxx >/dev/null; then
+    echo "There is no SimGrid, so the simulated ranks are left out" >&2
+    return
+  fi
+  printf '#include "%s"\n' "$here"/../src/mpi/*.cpp "$here/rank_counts.cpp" >"$results/simulated.cpp"
+  smpicxx -std=c++20 -O1 -w -DSMPI_NO_OVERRIDE_MALLOC -I"$here/../include" -I"$here/../src" "$results/simulated.cpp" \
+    -o "$results/simulated" -L"$build/src/data" -L"$build/src" -lmetamr_data -lmetamr_core -licui18n -licuuc -lz \
+    -fopenmp -Wl,-Bsymbolic-functions
+  for ranks in 16 128 1024; do
+    smpirun -np "$ranks" -platform "$here/cluster.xml" --cfg=smpi/privatization:no --cfg=smpi/simulate-computation:no \
+      "$results/simulated" "$results/rows.csv" 2>>"$results/log" | sed 's#^#simulated/#' | tee -a "$results/results.csv"
+  done
+}
+
+# Prints each fit's seconds, bytes and objective on three nodes with links of 100 Mbit/s.
+fit_on_slow_links() {
+  local metamr=$build/bin/metamr status=0
+  "$metamr" generate classes --rows 30000 --columns 100 --noise 9 --out "$results/rows.npy" 2>>"$results/log"
+  for sync in bsp fsp async; do
+    # shellcheck disable=SC2016  # the inner shell has the variable
+    MPIEXEC=$mpiexec "$here/../scripts/nodes" 3 100mbit -- sh -c '$ON_NODES "$@"' sh "$metamr" logreg "$results/rows.npy" \
+      --l2 1 --device cpu --threads 1 --sync "$sync" --json >"$results/fit.json" || status=$?
+    if ((status == 77)); then cat "$results/fit.json" >&2 && return; fi
+    ((status == 0))
+    python3 -c 'import json, sys
+fit = json.load(sys.stdin)
+for key in "seconds", "rounds", "bytes_sent", "objective":
+    print(f"slow_links/{sys.argv[1]}/{key},{fit[key]}")' "$sync" <"$results/fit.json" | tee -a "$results/results.csv"
+  done
 }
 
 run_part() {
@@ -147,6 +181,12 @@ run_part() {
       measure cpu 1 admm ^svm
       peer cpu svm sklearn
       rm "$results"/admm_*.bin ;;
+    rank-counts)
+      simulate_ranks
+      # MPICH then takes each rank for a node of its own.
+      MPIR_CVAR_NOLOCAL=1 MPIR_CVAR_ENABLE_GPU=0 "$mpiexec" -n 16 "$build/bin/bench_rank_counts" "$results/rows.csv" |
+        sed -n '/async.*_messages/s#^#real/#p' | tee -a "$results/results.csv" ;;
+    slow-links) MPIR_CVAR_ENABLE_GPU=0 fit_on_slow_links ;;
     gpu-library) BENCH_DEVICE=cuda measure gpu 1 library ;;
     cpu-library) measure cpu 1 library ;;
     gpu-mixed)
@@ -162,7 +202,7 @@ run_part() {
 
 if (($# == 0)); then
   set -- cpu-{regression,exchange,keyed,kmeans,cnn,memory,load,sparse,library,matrix,sweep} scaling kmeans-scaling \
-    plain-loops stragglers sparse-sums admm svm
+    plain-loops stragglers sparse-sums admm svm rank-counts slow-links
   if has_gpu; then set -- gpu-{regression,exchange,keyed,kmeans,cnn,memory,data,library,mixed,matrix,demo,sweep} "$@"; fi
 fi
 mkdir -p "$results"
