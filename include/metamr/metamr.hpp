@@ -12,6 +12,7 @@
 #include "metamr/core/rank_grid.hpp"
 #include "metamr/core/softmax.hpp"
 #include "metamr/core/stopwatch.hpp"
+#include "metamr/core/trace_recorder.hpp"
 #include "metamr/core/triggered_allreduce.hpp"
 #include "metamr/core/version.hpp"
 #include "metamr/cpu/cpu.hpp"

@@ -14,8 +14,7 @@
 #include "mpi/stall_watch.hpp"
 #include "mpi/tuning.hpp"
 
-namespace metamr {
-namespace detail {
+namespace metamr::detail {
 namespace {
 
 /// What one rank brings to the choice of a path.
@@ -124,5 +123,4 @@ Level over_ranks(MPI_Comm communicator, const Level& inner, const RanksOptions& 
   return exchange_of(inner) ? over_groups(communicator, inner, options) : over_leaf(communicator, inner, options);
 }
 
-}  // namespace detail
-}  // namespace metamr
+}  // namespace metamr::detail

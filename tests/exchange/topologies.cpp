@@ -9,7 +9,7 @@
 
 // The decisions that depend on a machine, for machines other than this one.
 
-namespace test {
+namespace test::topologies {
 namespace {
 
 using namespace metamr::detail;
@@ -126,4 +126,4 @@ TEST_CASE("a world of one is a mistake only where a launcher has started several
 }
 
 }  // namespace
-}  // namespace test
+}  // namespace test::topologies
