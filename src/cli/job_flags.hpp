@@ -38,6 +38,8 @@ inline void add_where(CLI::App& app, WhereOptions& where) {
       "--device-path", where.ranks.device_path,
       {{"auto", DevicePath::automatic}, {"staged", DevicePath::staged}, {"direct", DevicePath::direct}},
       "Whether GPU memory goes to MPI directly, or through the host (auto)");
+  group.number("--stall-seconds", "S", where.ranks.stall.limit_seconds, 0.1,
+               "End the run once some ranks have been awaited this long (never; a notice comes after 60)");
 }
 
 inline void add_force(const OptionGroup& group, bool& force) {
@@ -49,6 +51,7 @@ inline void add_output(CLI::App& app, OutputOptions& output) {
   group.path("--out", output.model, "Save the model, as safetensors");
   group.path("--test", output.test, "Score the model on this data");
   group.path("--log", output.log, "Write a CSV line for each round");
+  group.path("--trace", output.trace, "Write a timeline of all ranks, as JSON for Perfetto");
   group.flag("--json", output.json, true, "Print one JSON object instead of a summary");
   add_force(group, output.force);
 }

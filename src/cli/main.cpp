@@ -8,6 +8,7 @@
 #include "cli/options.hpp"
 #include "cli/recovery.hpp"
 #include "cli/signal_watch.hpp"
+#include "cli/trace_file.hpp"
 #include "metamr/core/collectives.hpp"
 #include "metamr/mpi/environment.hpp"
 
@@ -49,23 +50,49 @@ void tell_of_missing_gpus(const Level& level, Device asked) {
   notice(level, reasons[0] + ": running " + (all ? "" : counted(std::ssize(reasons), "rank") + " ") + "on the CPU");
 }
 
+/// Null for a subcommand that is no job.
+const JobOptions* job_of(const Command& command) {
+  return std::visit(
+      [](const auto& chosen) -> const JobOptions* {
+        if constexpr (requires { chosen.job; }) return &chosen.job;
+        return nullptr;
+      },
+      command);
+}
+
+/// On whichever rank has found it, as rank 0 may be among the awaited.
+void tell_of_stall(const Stall& stall) {
+  if (!stall.is_fatal) return void(std::cerr << "metamr: " + stall.description() + "\n");
+  std::cerr << "metamr: error: " + stall.description() + ", the limit of --stall-seconds\n";
+  abort_all_ranks(failed);
+}
+
 void run_on_ranks(const CommandLine& line) {
   LeafOptions leaf = line.where.leaf;
   if (std::holds_alternative<GenerateCommand>(line.command) && leaf.device == Device::automatic) {
     leaf.device = Device::cpu;  // it computes nothing on a GPU
   }
-  const Ranks level{MPI_COMM_WORLD, choose_leaf(leaf), line.where.ranks};
+  RanksOptions options = line.where.ranks;
+  options.stall.report = tell_of_stall;
+  const Ranks level{MPI_COMM_WORLD, choose_leaf(leaf), options};
   level.together([&] {
     if (!std::holds_alternative<InfoCommand>(line.command)) tell_of_missing_gpus(level, leaf.device);
-    std::visit([&](const auto& command) { run(level, command); }, line.command);
+    const JobOptions* const job = job_of(line.command);
+    with_trace(level, job != nullptr ? job->output.trace : "",
+               [&] { std::visit([&](const auto& command) { run(level, command); }, line.command); });
   });
 }
 
-int run_command_line(int argc, const char* const* argv) {
+bool threads_call_mpi(const CommandLine& line) {
+  const JobOptions* const job = job_of(line.command);
+  return (job != nullptr && std::holds_alternative<Async>(job->loop.sync)) || signals_need_mpi();
+}
+
+int run_command_line(const CommandLine& parsed) {
   // The ranks must agree on their options, and report failure, without the level that those options describe.
   const Ranks world{MPI_COMM_WORLD, choose_leaf({.device = Device::cpu, .threads = 1})};
   try {
-    const CommandLine line = parse_command_line(argc, argv, world.ranks());
+    const CommandLine line = fit_to_ranks(parsed, world.ranks());
     if (const auto status = settle(world, line)) return *status;
     run_on_ranks(line);
     return exit_status(world);
@@ -85,12 +112,13 @@ int main(int argc, char** argv) try {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   metamr::cli::catch_stop_signals();
-  const metamr::MpiEnvironment mpi;
+  const metamr::cli::CommandLine line = metamr::cli::parse_command_line(argc, argv);
+  const metamr::MpiEnvironment mpi{{.any_thread = metamr::cli::threads_call_mpi(line)}};
   const metamr::cli::SignalWatch watch;
   int rank = 0;
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   try {
-    return metamr::cli::run_command_line(argc, argv);
+    return metamr::cli::run_command_line(line);
   } catch (const metamr::RankError&) {
     if (rank == 0) throw;
     return metamr::cli::failed;

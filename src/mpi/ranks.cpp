@@ -1,27 +1,27 @@
 #include "metamr/mpi/ranks.hpp"
 
-#include <dlfcn.h>
-
 #include <algorithm>
-#include <array>
+#include <cmath>
 #include <cstdlib>
+#include <limits>
 #include <numeric>
 #include <string_view>
 
 #include "metamr/core/collectives.hpp"
+#include "mpi/library.hpp"
 #include "mpi/mpi_exchange.hpp"
 #include "mpi/node.hpp"
+#include "mpi/stall_watch.hpp"
 #include "mpi/tuning.hpp"
 
-namespace metamr {
-namespace detail {
+namespace metamr::detail {
 namespace {
 
 /// What one rank brings to the choice of a path.
 struct Preference {
   Space space;
   DevicePath path;
-  bool takes_device_buffers;
+  CudaSupport support;
 };
 
 DevicePath resolve(DevicePath path) {
@@ -38,8 +38,8 @@ DevicePath resolve(DevicePath path) {
 
 MpiExchange::Settings agree_on_settings(const Level& level, const RanksOptions& options) {
   const bool on_gpu = level.space() == Space::device;
-  const Preference mine{level.space(), resolve(options.device_path), on_gpu && mpi_takes_device_buffers()};
-  if (on_gpu && mine.path == DevicePath::direct && !mine.takes_device_buffers) {
+  const Preference mine{level.space(), resolve(options.device_path), on_gpu ? cuda_support() : CudaSupport::none};
+  if (on_gpu && mine.path == DevicePath::direct && mine.support == CudaSupport::none) {
     fail("the direct device path needs a CUDA-aware MPI, and ", mpi_library(), " reports no CUDA support");
   }
   const std::vector<Preference> preferences = all_gather(level, mine);
@@ -51,24 +51,42 @@ MpiExchange::Settings agree_on_settings(const Level& level, const RanksOptions& 
     settings.why_staged = "as asked";
   } else if (!settings.uniform) {
     settings.why_staged = "some ranks run on the CPU";
-  } else if (any([](const Preference& other) { return !other.takes_device_buffers; })) {
+  } else if (any([](const Preference& other) { return other.support == CudaSupport::none; })) {
     settings.why_staged = "MPI does not take device buffers";
+  } else if (any([](const Preference& other) { return other.path == DevicePath::direct; })) {
+    settings.direct_bytes = 1;
+  } else if (any([](const Preference& other) { return other.support == CudaSupport::built; })) {
+    settings.why_staged = "MPI was built for CUDA, but cannot tell whether its transport takes device buffers";
   } else {
-    const bool forced = any([](const Preference& other) { return other.path == DevicePath::direct; });
-    settings.direct_bytes = forced ? 1 : exchange_tuning::direct_bytes;
+    settings.direct_bytes = exchange_tuning::direct_bytes;
   }
   return settings;
+}
+
+/// Collective. `ranks` is the level's own tier, which is null on a rank that has no part in it.
+void watch_for_stalls(const Level& level, Communicator& ranks, StallOptions options) {
+  if (!(options.notice_seconds > 0 && options.limit_seconds > 0)) fail("the seconds of a stall must be above 0");
+  if (!options.report) options.notice_seconds = std::numeric_limits<double>::infinity();
+  const std::array own{options.notice_seconds, options.limit_seconds};
+  std::array first = own;
+  broadcast(level, first);
+  if (first != own) fail("the ranks differ in their options for stalls");
+  level.meet();
+  if (ranks.size() < 2 || std::isinf(std::ranges::min(own))) return;
+  std::vector<int> names = ranks.all_gather(level.rank());
+  ranks.set_watch(std::make_shared<StallWatch>(ranks.split(0), std::move(names), std::move(options)));
 }
 
 Level over_leaf(MPI_Comm communicator, const Level& leaf, const RanksOptions& options) {
   if (communicator == MPI_COMM_NULL) fail("Ranks needs a communicator, not MPI_COMM_NULL");
   const auto ranks = Communicator::members_of(communicator, true);
-  const NodeShare share = share_cores(*ranks, leaf.space());
+  const NodeShare share = share_node(*ranks, runtime_of(leaf).gpu_choices());
   const auto exchange = std::make_shared<MpiExchange>(leaf, open_tier(ranks), ranks->size());
   Level level = make_level(shared_runtime(leaf), exchange);
   level.guard([&] {
     runtime_of(leaf).place(share);
     exchange->configure(agree_on_settings(level, options));
+    watch_for_stalls(level, *ranks, options.stall);
   });
   return level;
 }
@@ -91,7 +109,10 @@ Level over_groups(MPI_Comm communicator, const Level& inner, const RanksOptions&
   const auto exchange = std::make_shared<MpiExchange>(inner, open_tier(leaders, static_cast<int>(group.first)),
                                                       static_cast<int>(group.total));
   Level level = make_level(shared_runtime(inner), exchange);
-  level.guard([&] { exchange->configure(agree_on_settings(level, options)); });
+  level.guard([&] {
+    exchange->configure(agree_on_settings(level, options));
+    watch_for_stalls(level, *leaders, options.stall);
+  });
   return level;
 }
 
@@ -102,23 +123,4 @@ Level over_ranks(MPI_Comm communicator, const Level& inner, const RanksOptions& 
   return exchange_of(inner) ? over_groups(communicator, inner, options) : over_leaf(communicator, inner, options);
 }
 
-}  // namespace detail
-
-// Looked up at run time: the library that runs may have CUDA support that the one built against lacks.
-bool mpi_takes_device_buffers() {
-  const auto query = reinterpret_cast<int (*)()>(dlsym(RTLD_DEFAULT, "MPIX_Query_cuda_support"));
-  return query != nullptr && detail::mpi_is_running() && query() != 0;
-}
-
-std::string mpi_library() {
-  std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> version{};
-  int length = 0;
-  MPI_Get_library_version(version.data(), &length);
-  std::string name = version.data();
-  name.resize(std::min(name.size(), name.find_first_of(",\n")));
-  std::replace(name.begin(), name.end(), '\t', ' ');
-  name.erase(std::unique(name.begin(), name.end(), [](char a, char b) { return a == ' ' && b == ' '; }), name.end());
-  return name;
-}
-
-}  // namespace metamr
+}  // namespace metamr::detail
