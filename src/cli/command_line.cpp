@@ -23,6 +23,7 @@ void settle_options(Chosen& command, int ranks) {
   if constexpr (requires { command.job; }) {
     check_speeds(command.job.input, ranks);
     settle_loop(command.job, ranks);
+    command.job.input.on_progress = time_limit_of_loading(command.job.since_start, command.job.loop.seconds);
   }
 }
 

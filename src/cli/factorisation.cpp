@@ -36,7 +36,7 @@ void with_features(const Level& level, const JobOptions& job, bool takes_sparse,
     }
     train(data, facts_of(data.training, loading.seconds()));
   };
-  const bool sparse = takes_sparse && is_sparse(level, job.input.files, {.text = job.input.text});
+  const bool sparse = takes_sparse && is_sparse(level, job.input.files, job.input.survey_options());
   with_dtype(level, job.input, [&]<class T>(T zero) {
     sparse ? load_and_train(zero, SparseMatrixView<T>{}) : load_and_train(zero, MatrixView<const T>{});
   });

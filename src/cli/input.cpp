@@ -1,5 +1,8 @@
 #include "cli/input.hpp"
 
+#include <algorithm>
+#include <atomic>
+#include <cmath>
 #include <memory>
 #include <set>
 
@@ -29,6 +32,19 @@ std::vector<std::string> input_paths(const InputOptions& input, std::vector<std:
   return paths;
 }
 
+std::function<void()> time_limit_of_loading(Stopwatch clock, double seconds) {
+  constexpr double grace_seconds = 0.5;
+  if (std::isinf(seconds)) return {};
+  return [clock, seconds, first_call = std::make_shared<std::atomic<double>>(HUGE_VAL)] {
+    const double now = clock.seconds();
+    if (now < *first_call) *first_call = now;
+    if (now < std::max(seconds, first_call->load()) + grace_seconds) return;
+    detail::fail("the time limit of ", seconds,
+                 " s ran out while the data was loading, so nothing was fitted or saved; ",
+                 "raise --max-seconds, or use more ranks");
+  };
+}
+
 LoadOptions load_options(const Level& level, const InputOptions& input) {
   LoadOptions options{.targets = {input.targets.begin(), input.targets.end()},
                       .labels = input.labels,
@@ -37,7 +53,8 @@ LoadOptions load_options(const Level& level, const InputOptions& input) {
                       .text = input.text,
                       .partition = partition_of(level, input),
                       .map = input.map,
-                      .as_classes = input.as_classes};
+                      .as_classes = input.as_classes,
+                      .on_progress = input.on_progress};
   options.on_notice = [level, told = std::make_shared<std::set<std::string>>()](const std::string& message) {
     if (told->insert(message).second) notice(level, message);
   };
@@ -57,7 +74,8 @@ LoadOptions test_options(const LoadOptions& reading, const Schema& training) {
           .header = reading.header,
           .text = reading.text,
           .partition = reading.partition,
-          .on_notice = reading.on_notice};
+          .on_notice = reading.on_notice,
+          .on_progress = reading.on_progress};
 }
 
 }  // namespace metamr::cli

@@ -103,7 +103,7 @@ struct DataWanted {
 template <class Train>
 void with_training_data(const Level& level, const JobOptions& job, DataWanted wanted, const Train& train) {
   check_outputs(level, job);
-  const bool sparse = wanted.takes_sparse && is_sparse(level, job.input.files, {.text = job.input.text});
+  const bool sparse = wanted.takes_sparse && is_sparse(level, job.input.files, job.input.survey_options());
   with_dtype(level, job.input, [&]<class T>(T /*zero*/) {
     const Stopwatch loading;
     const auto use = [&](const auto& data) { train(data, facts_of(data.training, loading.seconds())); };

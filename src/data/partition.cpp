@@ -5,6 +5,7 @@
 #include <numeric>
 #include <utility>
 
+#include "data/progress.hpp"
 #include "data/shard_matrix.hpp"
 #include "metamr/core/blocks.hpp"
 #include "metamr/core/collectives.hpp"
@@ -80,7 +81,8 @@ void unpack(std::string_view& bytes, std::vector<Value>& to, Index first, Index 
 
 /// The rows that this rank wants, in host memory. `rows` know all ranks' columns.
 template <class T, class Matrix>
-GatheredRows<T> move_rows(const Level& level, const Rows<T, Matrix>& rows, Holding want) {
+GatheredRows<T> move_rows(const Level& level, const Rows<T, Matrix>& rows, Holding want,
+                          const detail::Progress& progress = {}) {
   constexpr bool sparse = detail::is_sparse_rows<Rows<T, Matrix>>;
   const Index targets = rows.y.columns();
   const bool weighted = level.meet({.records = rows.weights != nullptr ? 1 : 0}).records > 0;
@@ -91,10 +93,10 @@ GatheredRows<T> move_rows(const Level& level, const Rows<T, Matrix>& rows, Holdi
     lengths = move_values(level, rows.holding(), lengths, want);
     got.offsets.resize(want.count + 1);
     std::partial_sum(lengths.begin(), lengths.end(), got.offsets.begin() + 1);
-    got.indices.resize(got.offsets.back());
+    progress.grow(got.indices, got.offsets.back());
   }
   const auto wanted_start = [&](Index i) { return sparse ? got.offsets[i] : i * rows.x.columns(); };
-  got.x.resize(wanted_start(want.count));
+  progress.grow(got.x, wanted_start(want.count));
   got.y.resize(want.count * targets);
   got.weights.resize(weighted ? want.count : 0);
 
@@ -102,6 +104,7 @@ GatheredRows<T> move_rows(const Level& level, const Rows<T, Matrix>& rows, Holdi
   Extent window;
   GatheredRows<T> near;
   const auto pack_row = [&](Index i, std::string& bytes) {
+    progress.at(i);
     if (i == window.end()) {
       const auto values_until = [&](Index end) {
         return start_of(rows.x, end) - start_of(rows.x, i) + (end - i) * (targets + 1);
@@ -130,8 +133,9 @@ GatheredRows<T> move_rows(const Level& level, const Rows<T, Matrix>& rows, Holdi
 
 /// The old data set goes before the new one takes the level's memory.
 template <class T, class Matrix>
-Dataset<T, Matrix> moved(const Level& level, Dataset<T, Matrix>&& data, Holding want) {
-  GatheredRows<T> rows = move_rows(level, data.records(level), want);
+Dataset<T, Matrix> moved(const Level& level, Dataset<T, Matrix>&& data, Holding want,
+                         const detail::Progress& progress = {}) {
+  GatheredRows<T> rows = move_rows(level, data.records(level), want, progress);
   const Index columns = data.columns();
   const Index targets = data.targets();
   Schema schema = Dataset<T, Matrix>{std::move(data)}.schema();
@@ -198,13 +202,20 @@ double measure_speed(const Level& level) {
 }
 
 template <class T, class Matrix>
-Dataset<T, Matrix> repartition(const Level& level, Dataset<T, Matrix> data, const Partition& partition) {
+Dataset<T, Matrix> detail::repartition(const Level& level, Dataset<T, Matrix> data, const Partition& partition,
+                                       const Progress& progress) {
   return level.guard([&] {
     const Holding want = holding_in(level, data.rows(), partition);
     const Holding have = data.holding();
     const bool stays = have.first == want.first && have.count == want.count && have.step == want.step;
-    return level.meet({.records = stays ? 0 : 1}).records == 0 ? std::move(data) : moved(level, std::move(data), want);
+    if (level.meet({.records = stays ? 0 : 1}).records == 0) return std::move(data);
+    return moved(level, std::move(data), want, progress);
   });
+}
+
+template <class T, class Matrix>
+Dataset<T, Matrix> repartition(const Level& level, Dataset<T, Matrix> data, const Partition& partition) {
+  return detail::repartition(level, std::move(data), partition, {});
 }
 
 template <class T, class Matrix>
@@ -228,6 +239,8 @@ GatheredRows<T> gather(const Level& level, const Dataset<T, Matrix>& data, int r
 
 #define METAMR_PARTITIONS(T, Matrix)                                                                  \
   template Dataset<T, Matrix> repartition(const Level&, Dataset<T, Matrix>, const Partition&);        \
+  template Dataset<T, Matrix> detail::repartition(const Level&, Dataset<T, Matrix>, const Partition&, \
+                                                  const Progress&);                                   \
   template Dataset<T, Matrix> scatter(const Level&, const Arrays<T, Matrix>&, const ScatterOptions&); \
   template GatheredRows<T> gather(const Level&, const Dataset<T, Matrix>&, int)
 

@@ -71,14 +71,14 @@ std::vector<std::unique_ptr<Table>> open_texts(const Level& level, std::vector<T
 
 }  // namespace
 
-InputFiles open_parts(const Level& level, const Files& files, const TextOptions& options) {
+InputFiles open_parts(const Level& level, const Files& files, const TextOptions& options, const Progress& progress) {
   check_text_options(options);
   InputFiles parts;
   std::vector<Index> mine;
   level.together([&] {
     if (files.empty()) fail("no file is named; give the path of the data");
     for (const std::filesystem::path& path : files.parts()) {
-      auto part = std::make_unique<InputFile>(path);
+      auto part = std::make_unique<InputFile>(path, progress);
       const std::string start = part->peek({0, 512});
       if (!is_array(start)) decode_as_text(*part, start, options.encoding);
       if (part->peek({0, 1}).empty()) continue;
@@ -145,7 +145,7 @@ std::unique_ptr<Table> open_table(const Level& level, const std::string& name, I
 
 Dtype natural_dtype(const Level& level, const Files& files, const LoadOptions& options) {
   return level.together([&] {
-    for (const auto& part : detail::open_parts(level, files, options.text)) {
+    for (const auto& part : detail::open_parts(level, files, options.text, {options.on_progress})) {
       const auto layout = detail::recognise(*part);
       part->close();
       if (!layout || layout->element.bytes > (layout->element.kind == 'f' ? 4 : 1)) return Dtype::f64;
@@ -155,7 +155,9 @@ Dtype natural_dtype(const Level& level, const Files& files, const LoadOptions& o
 }
 
 bool is_sparse(const Level& level, const Files& files, const LoadOptions& options) {
-  return level.together([&] { return detail::holds_libsvm(detail::open_parts(level, files, options.text), options); });
+  return level.together([&] {
+    return detail::holds_libsvm(detail::open_parts(level, files, options.text, {options.on_progress}), options);
+  });
 }
 
 }  // namespace metamr

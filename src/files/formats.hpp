@@ -12,7 +12,7 @@ namespace metamr::detail {
 
 /// Collective, within a guard. The parts that are not empty, of which there is at least one.
 /// Throws for bad options, and unless all ranks have the same files.
-InputFiles open_parts(const Level& level, const Files& files, const TextOptions& options);
+InputFiles open_parts(const Level& level, const Files& files, const TextOptions& options, const Progress& progress);
 
 /// Local. For lines that show nothing but a label, the model in the options settles it.
 bool holds_libsvm(const InputFiles& parts, const LoadOptions& options);

@@ -22,13 +22,14 @@ enum class Features : std::uint8_t { stored, mapped, counted, compressed };
 
 /// Local. Sets each row to zeros, and then lets `fill(position, row)` change it, on any thread.
 template <class T, class Fill>
-ShardMatrix<T> filled(const Level& level, ShardMatrix<T> matrix, const Fill& fill) {
+ShardMatrix<T> filled(const Level& level, ShardMatrix<T> matrix, const Progress& progress, const Fill& fill) {
   const Index rows = matrix.view().rows();
   const Index step = chunk_rows(level, rows, matrix.columns() * Index{sizeof(T)});
   for (Index first = 0; first < rows; first += step) {
     const MatrixView<T> chunk = matrix.open({first, std::min(step, rows - first)});
     share_out(chunk.rows(), level.threads(), [&](int /*thread*/, Extent mine) {
       for (Index i = mine.first; i < mine.end(); ++i) {
+        progress.at(i);
         std::fill(chunk[i].begin(), chunk[i].end(), T{0});
         fill(first + i, chunk[i]);
       }
@@ -45,6 +46,7 @@ class Loader {
   Loader(const Level& level, const Files& files, const LoadOptions& options, RowIds* ids)
       : level_(level),
         options_(options),
+        progress_{options.on_progress},
         sources_(open_sources(level, files, options)),
         share_(own_block(level, data().shape().rows, options.partition)),
         ids_(data().shape().has_ids ? ids : nullptr) {
@@ -146,9 +148,10 @@ class Loader {
   void expand_entries() {
     require(dense_bytes(entries_.columns), "train with linreg --solver gd, which keeps it sparse");
     const SparseEntries<T> x = std::move(entries_);
-    shard_.x = filled(level_, ShardMatrix<T>::features(level_, share_.count, x.columns), [&](Index i, View<T> row) {
-      for (Index k = x.offsets[i]; k < x.offsets[i + 1]; ++k) row[x.indices[k]] = x.values[k];
-    });
+    shard_.x =
+        filled(level_, ShardMatrix<T>::features(level_, share_.count, x.columns), progress_, [&](Index i, View<T> row) {
+          for (Index k = x.offsets[i]; k < x.offsets[i + 1]; ++k) row[x.indices[k]] = x.values[k];
+        });
   }
 
   /// Gives the shard matrices for the targets and weights that the source has.
@@ -197,6 +200,7 @@ class Loader {
 
   void append_without_zeros(MatrixView<T> rows) {
     for (Index i = 0; i < rows.rows(); ++i) {
+      progress_.at(i);
       for (Index column = 0; column < rows.columns(); ++column) {
         if (rows[i][column] == 0) continue;
         entries_.indices.push_back(static_cast<ColumnIndex>(column));
@@ -250,12 +254,12 @@ class Loader {
     schema.classes = classes_->agree(level_, file);
     if (schema.class_numbers) {
       if (!are_given && !options_.as_classes) classes_->refuse_continuous(level_, file);
-      shard_.y = filled<T>(level_, {level_, share_.count, 1},
+      shard_.y = filled<T>(level_, {level_, share_.count, 1}, progress_,
                            [&](Index i, View<T> row) { row[0] = static_cast<T>(classes_->class_of(i)); });
     } else {
       require(dense_bytes(std::ssize(schema.classes)),
               text("its ", schema.classes.size(), " classes take a column each, so check --target"));
-      shard_.y = filled<T>(level_, {level_, share_.count, std::ssize(schema.classes)},
+      shard_.y = filled<T>(level_, {level_, share_.count, std::ssize(schema.classes)}, progress_,
                            [&](Index i, View<T> row) { row[classes_->class_of(i)] = T{1}; });
     }
     if (options_.unknown_labels == nullptr) return;
@@ -263,7 +267,7 @@ class Loader {
     if (options_.unknown_labels->rows == 0) return;
     const MatrixView<const T> weights = shard_.weights.view();
     const std::vector<T> given = host_copy(level_, weights.data(), weights.rows() * weights.columns());
-    shard_.weights = filled<T>(level_, {level_, share_.count, 1}, [&](Index i, View<T> row) {
+    shard_.weights = filled<T>(level_, {level_, share_.count, 1}, progress_, [&](Index i, View<T> row) {
       if (classes_->is_known(i)) row[0] = given.empty() ? T{1} : given[i];
     });
   }
@@ -272,7 +276,7 @@ class Loader {
   Data partitioned(Data blocks) {
     if (!takes_turns()) return blocks;
     const Holding before = blocks.holding();
-    Data turns = repartition(level_, std::move(blocks), options_.partition);
+    Data turns = repartition(level_, std::move(blocks), options_.partition, progress_);
     if (ids_ == nullptr) return turns;
     RowIds moved(turns.local_rows());
     move_records(
@@ -284,6 +288,7 @@ class Loader {
 
   const Level& level_;
   const LoadOptions& options_;
+  Progress progress_;
   Sources sources_;
   Extent share_;
   RowIds* ids_;

@@ -31,7 +31,7 @@ TextHints text_hints(const LoadOptions& options) {
 }
 
 Source open_data(const Level& level, const Files& files, const LoadOptions& options) {
-  InputFiles parts = open_parts(level, files, options.text);
+  InputFiles parts = open_parts(level, files, options.text, {options.on_progress});
   Source data;
   if (holds_libsvm(parts, options)) {
     const auto width = options.like ? feature_columns(*options.like) : options.text.features;
@@ -50,7 +50,7 @@ Source open_labels(const Level& level, const TableShape& data, const LoadOptions
                          .comment = options.text.comment,
                          .encoding = options.text.encoding};
   const auto open = [&](HeaderLine header) {
-    return open_table(level, options.labels.name(), open_parts(level, options.labels, text),
+    return open_table(level, options.labels.name(), open_parts(level, options.labels, text, {options.on_progress}),
                       {.text = text, .header = header, .label_rows = data.rows, .decimal = data.decimal});
   };
   auto table = open(HeaderLine::detect);

@@ -107,6 +107,19 @@ TEST_CASE_METHOD(Recovery, "a resumed run's log has each round once", "[recovery
   CHECK(objectives(" --checkpoint starts --resume") == unbroken);
 }
 
+TEST_CASE_METHOD(Recovery, "a time limit ends a long load, and leaves the outputs as they were", "[recovery]") {
+  const std::string model = model_of("linreg data.csv --solver gd", 1);
+  const std::string log = content_of(*this / "log");
+  shell("yes 1,2,3 | head -n 4000000 >rows.csv");
+  const std::string job = "linreg $(yes rows.csv | head -n 500) --device cpu --threads 1 --out model --log log";
+  for (const int ranks : {1, 2}) {
+    check_fails(metamr(job + " --max-seconds 0", ranks), 1, "time limit of 0 s ran out while the data was loading");
+    CHECK(content_of(*this / "model") == model);
+    CHECK(content_of(*this / "log") == log);
+  }
+  CHECK(temporary_files() == 0);
+}
+
 TEST_CASE_METHOD(Recovery, "without a checkpoint, a signal says that nothing was saved", "[recovery]") {
   const std::string job = "\"$METAMR\" " + network + " --epochs 100000000 --out model --log log";
   for (const std::string launcher : {"exec ", "exec $MPIEXEC -n 1 ", "exec $MPIEXEC -n 2 "}) {

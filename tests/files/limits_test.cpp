@@ -1,3 +1,4 @@
+#include <atomic>
 #include <filesystem>
 #include <limits>
 
@@ -100,6 +101,34 @@ TEST_CASE("a count in a model file must be a whole number") {
     const std::string header = R"({"t":{"dtype":"U8","data_offsets":[0,0],"shape":[)" + count + "]}}";
     const std::string path = shared_file("model", stored<std::int64_t>({static_cast<double>(header.size())}) + header);
     CHECK_THROWS_WITH(load_tensors(cluster(), path), contains("its header is malformed"));
+  }
+}
+
+TEST_CASE("one rank's on_progress ends a load on all ranks, at any step") {
+  std::string table;
+  std::string pairs;
+  for (int row = 0; row < 10; ++row) {
+    table += "1,2\n";
+    pairs += "1 1:2\n";
+  }
+  const std::string numbers = stored<float>(Numbers(20, 1));
+  for (const std::string& content :
+       {table, gzipped(table), pairs, npy("<f4", "(10, 2)", numbers), npy("<f4", "(10, 2)", numbers, true)}) {
+    const std::string path = shared_file("input", content);
+    std::atomic<Index> calls = 0;
+    Index last_call = -1;
+    const LoadOptions options{.one_hot = true, .partition = {.kind = Partition::Kind::round_robin}, .on_progress = [&] {
+                                if (++calls == last_call && cluster().rank() == cluster().ranks() - 1)
+                                  throw Error{"enough"};
+                              }};
+    load<float>(cluster(), path, options);
+    const Index steps = all_gather(cluster(), calls.load()).back();
+    CHECK(steps > 3);
+    for (const Index step : {Index{1}, steps / 2, steps}) {
+      calls = 0;
+      last_call = step;
+      CHECK(cause_of([&] { load<float>(cluster(), path, options); }) == "enough");
+    }
   }
 }
 

@@ -72,6 +72,9 @@ struct LoadOptions {
   UnknownLabels* unknown_labels = nullptr;
   /// Hears what a load left out unasked. All ranks get the same texts, once the rows are read.
   std::function<void(const std::string&)> on_notice{};
+  /// Is called after each short step of a load, from several threads at once. If it throws on any rank, the load fails
+  /// on all, with that cause.
+  std::function<void()> on_progress{};
 };
 
 /// The id of each of a rank's rows. It is empty unless the files are id records.

@@ -76,6 +76,7 @@ class ArrayTable final : public Table {
   void decode_rows(Stored stored, Extent rows, int thread, const RowSink& sink) const {
     std::vector<double> numbers(shape_.columns);
     for (Index i = 0; i < rows.count; ++i) {
+      file_->progress().at(i);
       decode_(stored.data + i * stored.row_stride, stored.column_stride, numbers);
       try {
         sink.put({thread, rows.first + i, numbers.data()});

@@ -18,7 +18,7 @@ void share_out(Index items, int threads, const std::function<void(int, Extent)>&
   on_threads(tasks, [&](int thread) { work(thread, even_share(items, thread, tasks)); });
 }
 
-InputFile::InputFile(std::string path) : name_(std::move(path)) {
+InputFile::InputFile(std::string path, Progress progress) : name_(std::move(path)), progress_(std::move(progress)) {
   struct stat status {};
   ::fstat(descriptor()->get(), &status);
   if (S_ISDIR(status.st_mode)) fail(name_, ": this is a directory; name the files in it");
@@ -63,6 +63,7 @@ void InputFile::seek(Index offset) {
     for (const Filter& filter : filters_) stream_ = filter(std::move(stream_));
   }
   for (std::string skipped; position_ < offset;) {
+    progress_();
     skipped.resize(std::min(stream_buffer_bytes, offset - position_));
     const Index count = stream_(skipped);
     if (count == 0) return;
@@ -78,6 +79,7 @@ Index InputFile::size() {
 
 Index InputFile::read_some(Index offset, std::span<char> to) {
   if (seekable()) return read_stored(offset, to);
+  progress_();
   seek(offset);
   const Index count = stream_(to);
   position_ += count;
@@ -94,6 +96,7 @@ Mapping InputFile::map(Extent bytes) {
 }
 
 Index InputFile::read_stored(Index offset, std::span<char> to) {
+  progress_();
   const auto file = descriptor();
   Index done = 0;
   while (done < std::ssize(to)) {

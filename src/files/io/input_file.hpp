@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "data/progress.hpp"
 #include "files/io/descriptor.hpp"
 #include "metamr/core/config.hpp"
 
@@ -49,12 +50,14 @@ class InputFile {
   using Visit = std::function<void(int, Index, std::string_view)>;
   using Filter = std::function<ByteStream(ByteStream)>;
 
-  /// Local. Throws if there is no such file.
-  explicit InputFile(std::string path);
+  /// Local. Throws if there is no such file. `progress` is called before each read.
+  explicit InputFile(std::string path, Progress progress = {});
 
   void add_filter(Filter filter);
 
   const std::string& name() const { return name_; }
+
+  const Progress& progress() const { return progress_; }
 
   /// If not, one thread at a time may read, and should go forwards.
   bool seekable() const { return filters_.empty(); }
@@ -93,6 +96,7 @@ class InputFile {
   void visit_unpacked(const std::vector<Extent>& pieces, int threads, const Visit& visit);
 
   std::string name_;
+  Progress progress_;
   std::mutex mutex_;
   std::shared_ptr<const Descriptor> descriptor_;
   Index stored_bytes_ = 0;

@@ -39,9 +39,9 @@ class LibsvmFile::Parser {
         entries += block.colons;
       }
     }
-    x_.offsets.assign(rows_.count + 1, 0);
-    x_.indices.resize(entries);
-    x_.values.resize(entries);
+    file_.progress_.grow(x_.offsets, rows_.count + 1);
+    file_.progress_.grow(x_.indices, entries);
+    file_.progress_.grow(x_.values, entries);
 
     run_reads(reads, threads, [&](const PartRead& read) {
       const TextPart& part = file_.parts_[read.part];
@@ -60,6 +60,7 @@ class LibsvmFile::Parser {
   SparseEntries<T> finish(LibsvmLayout layout) {
     Index kept = 0;
     for (const Segment& segment : segments_) {
+      file_.progress_();
       for (Index i = segment.entries.first; i < segment.entries.first + segment.used; ++i, ++kept) {
         x_.indices[kept] = x_.indices[i] - layout.index_base;
         x_.values[kept] = x_.values[i];
@@ -200,7 +201,8 @@ class LibsvmFile::Parser {
 
 LibsvmFile::LibsvmFile(const Level& level, const std::string& name, InputFiles files, std::optional<Index> width,
                        const LoadOptions& options)
-    : shape_{.file = name, .columns = 1, .decimal = options.text.decimal.value_or('.')},
+    : progress_{options.on_progress},
+      shape_{.file = name, .columns = 1, .decimal = options.text.decimal.value_or('.')},
       base_(options.text.index_base),
       width_(width),
       follows_model_(options.like.has_value()),

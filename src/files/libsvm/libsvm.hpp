@@ -53,6 +53,7 @@ class LibsvmFile {
   /// Settles what the options left open. Returns whether all indices fit the result.
   bool settle(const Level& level, Tally mine);
 
+  Progress progress_;
   std::vector<TextPart> parts_;
   std::vector<Index> starts_{0};
   TableShape shape_;
