@@ -1,6 +1,7 @@
 # Files are read and written by the library metamr::data.
 target_sources(metamr_data PRIVATE
-  class_labels.cpp column_plan.cpp files.cpp foreign_formats.cpp formats.cpp load.cpp name_match.cpp sources.cpp
+  class_labels.cpp column_plan.cpp files.cpp foreign_formats.cpp formats.cpp load.cpp name_match.cpp parts.cpp
+  sources.cpp text_tables.cpp
   arrays/array_headers.cpp arrays/array_table.cpp arrays/elements.cpp
   csv/csv_head.cpp csv/csv_table.cpp csv/dialect.cpp csv/header_line.cpp csv/row_names.cpp
   io/gzip.cpp io/input_file.cpp io/output_file.cpp

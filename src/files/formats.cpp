@@ -2,161 +2,180 @@
 
 #include <algorithm>
 #include <optional>
+#include <utility>
 
+#include "core/frames.hpp"
 #include "files/arrays/array_table.hpp"
-#include "files/text/encoding.hpp"
-#include "metamr/core/collectives.hpp"
+#include "files/text_tables.hpp"
 
 namespace metamr {
 namespace detail {
 namespace {
 
-void check_text_options(const TextOptions& text) {
-  const auto is_mark = [](char c) { return c == '\t' || (c >= ' ' && c <= '~' && !is_digit(c)); };
-  const auto among = [](char c, std::string_view set) { return set.find(c) != std::string_view::npos; };
-  if (text.delimiter && (!is_mark(*text.delimiter) || among(*text.delimiter, "\".+-eE"))) {
-    fail("--delimiter cannot be a quote, a line end, or part of a number");
+std::unique_ptr<Table> open_binary(const Parts& parts, Index part) {
+  return open_array(parts.file(part), read_array_header(*parts.file(part)));
+}
+
+/// Opens any part on any rank. The table of all parts keeps it.
+class PartOpener {
+ public:
+  /// Collective, within a guard.
+  PartOpener(Parts parts, TextHints hints) : parts_(std::move(parts)), texts_(parts_, std::move(hints)) {}
+
+  const Parts& parts() const { return parts_; }
+  bool has_table(Index part) const { return !parts_.is_text(part) || texts_.has_table(part); }
+
+  /// Local, and once for each part that has a table.
+  std::unique_ptr<Table> open(Index part) {
+    parts_.file(part)->progress()();
+    std::unique_ptr<Table> table = parts_.is_text(part) ? texts_.open(part) : open_binary(parts_, part);
+    if (parts_.is_mine(part)) table->check_size();
+    table->close();
+    return table;
   }
-  if (text.decimal && !among(*text.decimal, ".,")) fail("--decimal must be a point or a comma");
-  if (text.comment.value_or(0) != 0 && (!is_mark(*text.comment) || among(*text.comment, "\".+- \t"))) {
-    fail("--comment cannot be a quote, a blank, or the start of a number");
+
+ private:
+  Parts parts_;
+  TextTables texts_;
+};
+
+/// What all ranks learn of each part's table.
+struct Outline {
+  Index rows = 0;
+  Index columns = 0;
+  bool has_names = false;
+  bool has_ids = false;
+  bool has_notices = false;
+  bool images = false;
+  bool ends_in_delimiter = false;
+  char decimal = 0;
+};
+
+Outline outline_of(const TableShape& shape) {
+  return {shape.rows,   shape.columns,           !shape.names.empty(), shape.has_ids, !shape.notices.empty(),
+          shape.images, shape.ends_in_delimiter, shape.decimal};
+}
+
+constexpr const char* make_parts_agree = "; give all parts the same columns, or move the file out of the folder";
+
+void check_width(const std::string& file, const Outline& part, const std::string& first_file, const Outline& first) {
+  if (part.columns != first.columns) {
+    fail(file, ": it has ", part.columns, " columns, but ", first_file, " has ", first.columns, make_parts_agree);
   }
-  if (text.skip_lines.value_or(0) < 0) fail("--skip-lines cannot be negative");
-  if (text.index_base.value_or(0) != 0 && text.index_base != 1) fail("--index-base must be 0 or 1");
-  if (text.features && (*text.features < 1 || *text.features > most_sparse_columns)) {
-    fail("--features must be from 1 to ", most_sparse_columns);
+  if (part.has_ids != first.has_ids) fail(file, ": of it and ", first_file, ", only one has ids", make_parts_agree);
+}
+
+void check_names(const TableShape& part, const TableShape& model) {
+  for (std::size_t i = 0; i < std::min(part.names.size(), model.names.size()); ++i) {
+    if (part.names[i] == model.names[i] || folded(part.names[i]) == folded(model.names[i])) continue;
+    fail(part.file, ", column ", i + 1, ": it is called ", excerpt(part.names[i]), ", but ", excerpt(model.names[i]),
+         " in ", model.file, make_parts_agree);
   }
 }
 
-/// The layout of a binary file, or nothing for text.
-std::optional<ArrayLayout> recognise(InputFile& file) {
-  const std::string start = file.peek({0, 512});
-  if (is_array(start)) return read_array_header(file);
-  refuse_binary(file.name(), start);
-  return std::nullopt;
+/// Collective. One part's shape without its rows and notices. Only its surveyor has a `table`.
+TableShape shape_from_surveyor(const Parts& parts, Index part, const Outline& outline, const Table* table) {
+  TableShape shape{.file = parts.file(part)->name(),
+                   .columns = outline.columns,
+                   .names = table != nullptr ? table->shape().names : std::vector<std::string>{},
+                   .images = outline.images,
+                   .has_ids = outline.has_ids,
+                   .decimal = outline.decimal,
+                   .row_numbers = table != nullptr ? table->shape().row_numbers : std::vector<Index>{},
+                   .ends_in_delimiter = outline.ends_in_delimiter};
+  broadcast_texts(parts.level(), shape.names, parts.surveyor(part));
+  broadcast(parts.level(), shape.row_numbers, parts.surveyor(part));
+  return shape;
 }
 
-TextSample sample_of_table(InputFile& file, const TextOptions& options) {
-  TextSample sample = read_sample(file, options);
-  refuse_foreign_text(sample, options);
-  return sample;
+/// Collective. Those of all ranks' tables, in order.
+std::vector<std::string> gather_notices(const Level& level, const std::vector<std::unique_ptr<Table>>& tables) {
+  std::string mine;
+  for (const auto& table : tables) {
+    if (!table) continue;
+    for (const std::string& notice : table->shape().notices) {
+      append_frame(mine, 0, [&](std::string& bytes) { bytes += notice; });
+    }
+  }
+  std::vector<std::string> all;
+  for (const std::string& theirs : all_gather(level, mine)) {
+    for_each_frame(theirs, [&](Index /*number*/, std::string_view notice) { all.emplace_back(notice); });
+  }
+  return all;
 }
 
-bool repeats_names(const CsvHead& head, const std::vector<std::string>& names) {
-  return std::ranges::equal(head.first, names, [](const Cell& cell, const std::string& name) {
-    return name_key(to_utf8(cell.text).value_or("")) == name_key(name);
+/// Collective, within a guard. `first` is the first part that has a table.
+std::unique_ptr<Table> join_parts(const std::shared_ptr<PartOpener>& opener, Index first) {
+  const Parts& parts = opener->parts();
+  std::vector<std::unique_ptr<Table>> tables(parts.size());
+  const std::vector<Outline> outlines = parts.gather([&](Index part) {
+    return opener->has_table(part) ? outline_of((tables[part] = opener->open(part))->shape()) : Outline{};
   });
-}
-
-/// Collective. The tables of text files with these heads, in their order.
-std::vector<std::unique_ptr<Table>> open_texts(const Level& level, std::vector<TextPart> parts,
-                                               const std::vector<CsvHead>& heads, TextHints hints) {
-  index_lines(level, parts);
-  Index spare_lines = -hints.label_rows;
-  for (const TextPart& part : parts) spare_lines += part.rows();
-  std::vector<std::unique_ptr<Table>> tables;
-  for (std::size_t i = 0; i < parts.size(); ++i) {
-    const CsvHead& head = heads[i];
-    const Index lines = parts[i].rows();
-    if (hints.label_rows >= 0) hints.label_rows = std::max<Index>(0, lines - (i == 0 && spare_lines != 0 ? 1 : 0));
-    const bool header = (i > 0 && repeats_names(head, tables.front()->shape().names)) ||
-                        (head.commented.empty() && has_header(parts[i].file->name(), head, lines, hints));
-    tables.push_back(open_csv(std::move(parts[i]), head, header, hints));
-    // A file that was split has its header in the first part only.
-    if (hints.header == HeaderLine::present) hints.header = HeaderLine::detect;
-    hints.continues_table |= header || lines > 1;
-  }
-  return tables;
+  const Index named = std::ranges::find_if(outlines, &Outline::has_names) - outlines.begin();
+  const Index model = named < parts.size() ? named : first;
+  TableShape shape = shape_from_surveyor(parts, model, outlines[model], tables[model].get());
+  parts.level().together([&] {
+    for (Index part = parts.mine().first; part < parts.mine().end(); ++part) {
+      if (!tables[part]) continue;
+      check_width(tables[part]->shape().file, outlines[part], parts.file(first)->name(), outlines[first]);
+      check_names(tables[part]->shape(), shape);
+    }
+  });
+  if (std::ranges::any_of(outlines, &Outline::has_notices)) shape.notices = gather_notices(parts.level(), tables);
+  std::vector<Index> starts{0};
+  for (const Outline& outline : outlines) starts.push_back(starts.back() + outline.rows);
+  shape.file = parts.name();
+  shape.rows = starts.back();
+  return join_tables(std::move(shape), std::move(starts), std::move(tables),
+                     [opener](Index part) { return opener->open(part); });
 }
 
 }  // namespace
 
-InputFiles open_parts(const Level& level, const Files& files, const TextOptions& options, const Progress& progress) {
-  check_text_options(options);
-  InputFiles parts;
-  std::vector<Index> mine;
-  level.together([&] {
-    if (files.empty()) fail("no file is named; give the path of the data");
-    for (const std::filesystem::path& path : files.parts()) {
-      auto part = std::make_unique<InputFile>(path, progress);
-      const std::string start = part->peek({0, 512});
-      if (!is_array(start)) decode_as_text(*part, start, options.encoding);
-      if (part->peek({0, 1}).empty()) continue;
-      part->close();
-      mine.push_back(part->fingerprint());
-      parts.push_back(std::move(part));
-    }
-    if (parts.empty()) fail(files.name(), ": the file is empty; check the step that wrote it");
+bool holds_libsvm(Parts& parts, const LoadOptions& options) {
+  parts.sample_mine();
+  const Settled<TextFormat> format = parts.first<TextFormat>([&](Index part) {
+    const TextFormat shown = parts.is_text(part) ? format_of(parts.sample(part), options.text) : TextFormat::delimited;
+    return shown != TextFormat::detect ? std::optional{shown} : std::nullopt;
   });
-  level.together([&] {
-    std::vector<Index> first = mine;
-    broadcast(level, first);
-    if (first == mine) return;
-    const Index odd = std::ranges::mismatch(mine, first).in1 - mine.begin();
-    fail(first.size() == mine.size() ? parts[odd]->name() : files.name(),
-         ": this rank's file differs from rank 0's; every rank needs the same whole file");
-  });
-  return parts;
-}
-
-bool holds_libsvm(const InputFiles& parts, const LoadOptions& options) {
-  for (const auto& part : parts) {
-    const TextFormat format =
-        recognise(*part) ? TextFormat::delimited : format_of(sample_of_table(*part, options.text), options.text);
-    part->close();
-    if (format != TextFormat::detect) return format == TextFormat::libsvm;
-  }
+  if (format.part < parts.size()) return format.value == TextFormat::libsvm;
   return options.like && options.like->libsvm && options.like->libsvm->features > 1;
 }
 
-std::unique_ptr<Table> open_table(const Level& level, const std::string& name, InputFiles parts, TextHints hints) {
-  std::vector<std::unique_ptr<Table>> tables;  // null for text, which is indexed all at once
-  std::vector<TextPart> texts;
-  std::vector<CsvHead> heads;
-  TextFormat format = TextFormat::detect;
-  for (auto& part : parts) {
-    if (const auto layout = recognise(*part)) {
-      tables.push_back(open_array(level, std::move(part), *layout));
-      continue;
-    }
-    const TextSample sample = sample_of_table(*part, hints.text);
-    part->close();
-    // A short part may show less than the first did.
-    if (format == TextFormat::detect) format = format_of(sample, hints.text);
-    auto head = head_of(sample, format, hints);
-    if (!head) continue;
-    if (hints.decimal == 0) hints.decimal = head->dialect.decimal;
-    tables.emplace_back();
-    texts.push_back({std::move(part), head->dialect, head->offset, head->first_line});
-    heads.push_back(*std::move(head));
+std::unique_ptr<Table> open_table(Parts input, TextHints hints) {
+  const auto opener = std::make_shared<PartOpener>(std::move(input), std::move(hints));
+  const Parts& parts = opener->parts();
+  std::vector<Index> filled;
+  for (Index part = 0; part < parts.size(); ++part) {
+    if (opener->has_table(part)) filled.push_back(part);
   }
-  if (tables.empty())
-    fail(name, ": the file is empty but for blank, skipped and comment lines; check the step that wrote it");
-  auto next = tables.begin();
-  for (auto& text : open_texts(level, std::move(texts), heads, std::move(hints))) {
-    *(next = std::find(next, tables.end(), nullptr)) = std::move(text);
+  if (filled.empty()) {
+    fail(parts.name(), ": the file is empty but for blank, skipped and comment lines; check the step that wrote it");
   }
-  auto table = join_tables(name, std::move(tables));
-  if (table->shape().rows == 0) fail(name, ": the file has a header but no rows; check the step that wrote it");
+  auto table = filled.size() > 1 ? join_parts(opener, filled.front())
+                                 : parts.level().together([&] { return opener->open(filled.front()); });
+  if (table->shape().rows == 0) fail(parts.name(), ": the file has a header but no rows; check the step that wrote it");
   return table;
 }
 
 }  // namespace detail
 
 Dtype natural_dtype(const Level& level, const Files& files, const LoadOptions& options) {
-  return level.together([&] {
-    for (const auto& part : detail::open_parts(level, files, options.text, {options.on_progress})) {
-      const auto layout = detail::recognise(*part);
-      part->close();
-      if (!layout || layout->element.bytes > (layout->element.kind == 'f' ? 4 : 1)) return Dtype::f64;
-    }
-    return Dtype::f32;
+  return level.guard([&] {
+    const detail::Parts parts{level, files, options.text, {options.on_progress}};
+    const std::vector<Dtype> types = parts.gather([&](Index part) {
+      const bool fits = !parts.is_text(part) && detail::open_binary(parts, part)->shape().fits_f32;
+      parts.file(part)->close();
+      return fits ? Dtype::f32 : Dtype::f64;
+    });
+    return std::ranges::max(types);
   });
 }
 
 bool is_sparse(const Level& level, const Files& files, const LoadOptions& options) {
-  return level.together([&] {
-    return detail::holds_libsvm(detail::open_parts(level, files, options.text, {options.on_progress}), options);
+  return level.guard([&] {
+    detail::Parts parts{level, files, options.text, {options.on_progress}};
+    return detail::holds_libsvm(parts, options);
   });
 }
 

@@ -4,21 +4,19 @@
 #include <string>
 
 #include "files/csv/csv.hpp"
+#include "files/parts.hpp"
 #include "metamr/data/load.hpp"
 
 // The content of a file decides its format, not its name.
 
 namespace metamr::detail {
 
-/// Collective, within a guard. The parts that are not empty, of which there is at least one.
-/// Throws for bad options, and unless all ranks have the same files.
-InputFiles open_parts(const Level& level, const Files& files, const TextOptions& options, const Progress& progress);
-
-/// Local. For lines that show nothing but a label, the model in the options settles it.
-bool holds_libsvm(const InputFiles& parts, const LoadOptions& options);
+/// Collective, within a guard. For lines that show nothing but a label, the model in the options settles it.
+bool holds_libsvm(Parts& parts, const LoadOptions& options);
 
 /// Collective, within a guard. For any format but LIBSVM. Counts the rows, of which there is at least one.
-std::unique_ptr<Table> open_table(const Level& level, const std::string& name, InputFiles parts, TextHints hints);
+/// Throws unless the parts agree in their columns.
+std::unique_ptr<Table> open_table(Parts input, TextHints hints);
 
 /// Local. For the first 512 bytes of a file that is no array. Throws unless they are text.
 void refuse_binary(const std::string& file, std::string_view start);

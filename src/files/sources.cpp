@@ -31,14 +31,14 @@ TextHints text_hints(const LoadOptions& options) {
 }
 
 Source open_data(const Level& level, const Files& files, const LoadOptions& options) {
-  InputFiles parts = open_parts(level, files, options.text, {options.on_progress});
+  Parts parts{level, files, options.text, {options.on_progress}};
   Source data;
   if (holds_libsvm(parts, options)) {
     const auto width = options.like ? feature_columns(*options.like) : options.text.features;
-    data.libsvm = std::make_unique<LibsvmFile>(level, files.name(), std::move(parts), width, options);
+    data.libsvm = std::make_unique<LibsvmFile>(parts, width, options);
     if (options.has_targets && options.labels.empty()) data.plan.targets = {0};
   } else {
-    data.table = open_table(level, files.name(), std::move(parts), text_hints(options));
+    data.table = open_table(std::move(parts), text_hints(options));
     data.plan = plan_columns(data.shape(), options);
   }
   return data;
@@ -50,7 +50,7 @@ Source open_labels(const Level& level, const TableShape& data, const LoadOptions
                          .comment = options.text.comment,
                          .encoding = options.text.encoding};
   const auto open = [&](HeaderLine header) {
-    return open_table(level, options.labels.name(), open_parts(level, options.labels, text, {options.on_progress}),
+    return open_table(Parts{level, options.labels, text, {options.on_progress}},
                       {.text = text, .header = header, .label_rows = data.rows, .decimal = data.decimal});
   };
   auto table = open(HeaderLine::detect);

@@ -62,6 +62,39 @@ TEST_CASE("parts that do not agree, and faults within one, are named") {
   CHECK_THAT(refusal_of({}), contains("no file is named"));
 }
 
+TEST_CASE("a rank opens no part but its own") {
+  const Level& level = cluster();
+  for (const std::string& content :
+       {std::string{"x,y\n1,2\n3,4\n"}, gzipped("1,2\n3,4\n"), std::string{"2 1:1\n4 1:3\n"},
+        npy("<f4", "(2, 2)", stored<float>({1, 2, 3, 4}))}) {
+    const std::string path = shared_file("own", content);
+    std::vector<std::string> parts(2 * level.ranks(), shared_path("absent"));
+    parts[2 * level.rank()] = parts[2 * level.rank() + 1] = path;
+    CHECK(is_sparse(level, parts) == content.starts_with("2 1:"));
+    CHECK((natural_dtype(level, parts) == Dtype::f32) == content.starts_with("\x93"));
+    const auto data = load<double>(level, parts);
+    CHECK(data.rows() == 4 * level.ranks());
+    CHECK(whole_of(data).y.back() == 4);
+  }
+}
+
+TEST_CASE("what an early part shows holds for later ones, on whichever rank") {
+  std::vector<std::pair<std::string, std::string>> files{{"1", "# none\n"}, {"2", "2019;2020\n1,5;2\n"}};
+  for (int part = 3; part < 9; ++part) files.emplace_back(std::to_string(part), "2019;2020\n1,250;3\n");
+  const Whole table = whole_of(load<double>(cluster(), folder_of(files), {.header = HeaderLine::present}));
+  CHECK(table.x == Numbers{1.5, 1.25, 1.25, 1.25, 1.25, 1.25, 1.25});
+  CHECK(table.schema.features == Names{"2019"});
+}
+
+TEST_CASE("ranks whose files differ are refused") {
+  if (cluster().ranks() == 1) return;
+  const std::string usual = shared_file("usual", "1,2\n3,4\n");
+  const std::string other = shared_file("other", "1,2\n3,5\n");
+  const bool is_odd = cluster().rank() == 1;
+  CHECK_THAT(refusal_of(is_odd ? other : usual), contains("other: this rank's file differs from another rank's"));
+  CHECK_THAT(refusal_of(is_odd ? Files{usual, usual} : Files{usual}), contains("sees 2 parts, and rank 0 1"));
+}
+
 TEST_CASE("rows go to ranks in turns or by speed, with their ids") {
   const Level& level = cluster();
   std::string text;

@@ -4,8 +4,6 @@
 #include <bit>
 #include <utility>
 
-#include "metamr/core/collectives.hpp"
-
 namespace metamr::detail {
 namespace {
 
@@ -30,13 +28,15 @@ TableShape shape_of(const std::string& file, const ArrayLayout& layout) {
 
 class ArrayTable final : public Table {
  public:
-  ArrayTable(const Level& level, std::unique_ptr<InputFile> file, ArrayLayout layout)
+  ArrayTable(std::shared_ptr<InputFile> file, ArrayLayout layout)
       : file_(std::move(file)), layout_(std::move(layout)), decode_(decoder_for(layout_.element)) {
     shape_ = shape_of(file_->name(), layout_);
     row_bytes_ = shape_.columns * layout_.element.bytes;
-    Index bytes = level.rank() == 0 ? file_->size() - layout_.offset : 0;
-    broadcast(level, bytes);
-    file_->close();
+    shape_.fits_f32 = layout_.element.bytes <= (layout_.element.kind == 'f' ? 4 : 1);
+  }
+
+  void check_size() override {
+    const Index bytes = file_->size() - layout_.offset;
     if (bytes / row_bytes_ < shape_.rows) {
       fail(shape_.file, ": the file is cut off: its header declares ", shape_.rows, " rows, but it has the bytes for ",
            bytes / row_bytes_, "; copy or download it again");
@@ -128,7 +128,7 @@ class ArrayTable final : public Table {
     }
   }
 
-  std::unique_ptr<InputFile> file_;
+  std::shared_ptr<InputFile> file_;
   ArrayLayout layout_;
   Decoder decode_;
   Index row_bytes_ = 0;
@@ -136,8 +136,8 @@ class ArrayTable final : public Table {
 
 }  // namespace
 
-std::unique_ptr<Table> open_array(const Level& level, std::unique_ptr<InputFile> file, const ArrayLayout& layout) {
-  return std::make_unique<ArrayTable>(level, std::move(file), layout);
+std::unique_ptr<Table> open_array(std::shared_ptr<InputFile> file, const ArrayLayout& layout) {
+  return std::make_unique<ArrayTable>(std::move(file), layout);
 }
 
 }  // namespace metamr::detail

@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "files/table/table.hpp"
-#include "metamr/core/level.hpp"
 
 namespace metamr::detail {
 
@@ -36,7 +35,6 @@ bool is_array(std::string_view start);
 /// For such a file. Throws if its header is damaged.
 ArrayLayout read_array_header(InputFile& file);
 
-/// Collective, within a guard. Throws unless the file has exactly the size that its layout implies.
-std::unique_ptr<Table> open_array(const Level& level, std::unique_ptr<InputFile> file, const ArrayLayout& layout);
+std::unique_ptr<Table> open_array(std::shared_ptr<InputFile> file, const ArrayLayout& layout);
 
 }  // namespace metamr::detail

@@ -12,22 +12,45 @@
 #include "metamr/core/threads.hpp"
 
 namespace metamr::detail {
+namespace {
+
+Index read_at(const Descriptor& file, const std::string& name, Index offset, std::span<char> to) {
+  Index done = 0;
+  while (done < std::ssize(to)) {
+    const Index count = ::pread(file.get(), to.data() + done, to.size() - done, offset + done);
+    if (count == 0) break;
+    if (count > 0) {
+      done += count;
+    } else if (errno != EINTR) {
+      fail(name, ": cannot read it: ", system_reason());
+    }
+  }
+  return done;
+}
+
+FileFacts facts_of(const Descriptor& file, const std::string& name) {
+  struct stat status {};
+  ::fstat(file.get(), &status);
+  if (S_ISDIR(status.st_mode)) fail(name, ": this is a directory; name the files in it");
+  if (!S_ISREG(status.st_mode)) fail(name, ": this is a pipe or a device; save the data to a file first");
+  std::string start(std::min<Index>(status.st_size, 4096), '\0');
+  start.resize(read_at(file, name, 0, start));
+  const uLong checksum = crc32_z(0, reinterpret_cast<const Bytef*>(start.data()), start.size());
+  return {status.st_size, static_cast<std::uint32_t>(checksum), start.starts_with("\x1f\x8b")};
+}
+
+}  // namespace
 
 void share_out(Index items, int threads, const std::function<void(int, Extent)>& work) {
   const auto tasks = static_cast<int>(std::min<Index>(threads, items));
   on_threads(tasks, [&](int thread) { work(thread, even_share(items, thread, tasks)); });
 }
 
-InputFile::InputFile(std::string path, Progress progress) : name_(std::move(path)), progress_(std::move(progress)) {
-  struct stat status {};
-  ::fstat(descriptor()->get(), &status);
-  if (S_ISDIR(status.st_mode)) fail(name_, ": this is a directory; name the files in it");
-  if (!S_ISREG(status.st_mode)) fail(name_, ": this is a pipe or a device; save the data to a file first");
-  stored_bytes_ = status.st_size;
-  const std::string start = peek({0, 4096});
-  fingerprint_ = static_cast<Index>(crc32_z(0, reinterpret_cast<const Bytef*>(start.data()), start.size()));
-  fingerprint_ ^= stored_bytes_ << 16;
-  if (start.starts_with("\x1f\x8b")) add_filter(std::bind_front(gunzipped, name_, stored_bytes_));
+InputFile::InputFile(std::string path, ReadContext context, std::optional<FileFacts> seen)
+    : name_(std::move(path)), context_(std::move(context)), facts_(seen) {
+  if (!facts_) descriptor();
+  stored_bytes_ = facts_->bytes;
+  if (facts_->is_gzipped) add_filter(std::bind_front(gunzipped, name_, stored_bytes_));
 }
 
 void InputFile::add_filter(Filter filter) {
@@ -41,12 +64,18 @@ std::shared_ptr<const Descriptor> InputFile::descriptor() {
   // Without O_NONBLOCK, opening a pipe would wait for its writer.
   Descriptor opened{::open(name_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
   if (!opened) fail(name_, ": cannot open it: ", system_reason(), "; check the path and its permissions");
+  const FileFacts found = facts_of(opened, name_);
+  if (!facts_) facts_ = found;
+  if (found != *facts_) {
+    fail(name_, ": this rank's file differs from another rank's, or has changed; every rank needs the same whole file");
+  }
   return descriptor_ = std::make_shared<const Descriptor>(std::move(opened));
 }
 
 void InputFile::close() {
   const std::lock_guard lock{mutex_};
-  descriptor_.reset();
+  if (descriptor_ && !stays_open_ && context_.spare_descriptors) stays_open_ = (*context_.spare_descriptors)-- > 0;
+  if (!stays_open_) descriptor_.reset();
   stream_ = nullptr;
   std::string{}.swap(kept_);
 }
@@ -63,7 +92,7 @@ void InputFile::seek(Index offset) {
     for (const Filter& filter : filters_) stream_ = filter(std::move(stream_));
   }
   for (std::string skipped; position_ < offset;) {
-    progress_();
+    context_.progress();
     skipped.resize(std::min(stream_buffer_bytes, offset - position_));
     const Index count = stream_(skipped);
     if (count == 0) return;
@@ -79,7 +108,7 @@ Index InputFile::size() {
 
 Index InputFile::read_some(Index offset, std::span<char> to) {
   if (seekable()) return read_stored(offset, to);
-  progress_();
+  context_.progress();
   seek(offset);
   const Index count = stream_(to);
   position_ += count;
@@ -96,19 +125,8 @@ Mapping InputFile::map(Extent bytes) {
 }
 
 Index InputFile::read_stored(Index offset, std::span<char> to) {
-  progress_();
-  const auto file = descriptor();
-  Index done = 0;
-  while (done < std::ssize(to)) {
-    const Index count = ::pread(file->get(), to.data() + done, to.size() - done, offset + done);
-    if (count == 0) break;
-    if (count > 0) {
-      done += count;
-    } else if (errno != EINTR) {
-      fail(name_, ": cannot read it: ", system_reason());
-    }
-  }
-  return done;
+  context_.progress();
+  return read_at(*descriptor(), name_, offset, to);
 }
 
 std::string InputFile::peek(Extent bytes) {

@@ -1,8 +1,11 @@
 #pragma once
 
+#include <atomic>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -43,6 +46,21 @@ inline int reader_threads(int threads) { return lesser(threads, 64); }
 /// Gives each thread one run of the items, so that threads meet only once and the lowest has the first fault.
 void share_out(Index items, int threads, const std::function<void(int, Extent)>& work);
 
+/// What the files of one input share.
+struct ReadContext {
+  Progress progress{};                                    ///< is called before each read
+  std::shared_ptr<std::atomic<int>> spare_descriptors{};  ///< how many more files may stay open after `close`
+};
+
+/// Enough to plan the reading of a file, and to know it again.
+struct FileFacts {
+  Index bytes = 0;
+  std::uint32_t checksum = 0;  ///< of its beginning
+  bool is_gzipped = false;
+
+  bool operator==(const FileFacts&) const = default;
+};
+
 /// A regular file's bytes: unpacked if it is gzipped, and then passed through any filters. Offsets count the result.
 class InputFile {
  public:
@@ -50,22 +68,21 @@ class InputFile {
   using Visit = std::function<void(int, Index, std::string_view)>;
   using Filter = std::function<ByteStream(ByteStream)>;
 
-  /// Local. Throws if there is no such file. `progress` is called before each read.
-  explicit InputFile(std::string path, Progress progress = {});
+  /// Local. Throws if there is no such file. One whose facts another rank has `seen` opens only when it is read.
+  explicit InputFile(std::string path, ReadContext context = {}, std::optional<FileFacts> seen = {});
 
   void add_filter(Filter filter);
 
   const std::string& name() const { return name_; }
 
-  const Progress& progress() const { return progress_; }
+  const Progress& progress() const { return context_.progress; }
 
   /// If not, one thread at a time may read, and should go forwards.
   bool seekable() const { return filters_.empty(); }
 
   Index stored_bytes() const { return stored_bytes_; }
 
-  /// A checksum of the file's size and beginning.
-  Index fingerprint() const { return fingerprint_; }
+  const FileFacts& facts() const { return *facts_; }
 
   /// Takes a pass over a file that is not seekable.
   Index size();
@@ -86,7 +103,8 @@ class InputFile {
   /// For a seekable file.
   Mapping map(Extent bytes);
 
-  /// Gives up the descriptor and buffers until the next read, so that a data set may have any count of parts.
+  /// Gives up its buffers until the next read, and the descriptor if none is spare, so that an input may have any count
+  /// of parts.
   void close();
 
  private:
@@ -96,18 +114,17 @@ class InputFile {
   void visit_unpacked(const std::vector<Extent>& pieces, int threads, const Visit& visit);
 
   std::string name_;
-  Progress progress_;
+  ReadContext context_;
+  std::optional<FileFacts> facts_;
   std::mutex mutex_;
   std::shared_ptr<const Descriptor> descriptor_;
   Index stored_bytes_ = 0;
-  Index fingerprint_ = 0;
+  bool stays_open_ = false;
   std::vector<Filter> filters_;
   ByteStream stream_;
   Index position_ = 0;  // of the stream
   Index kept_offset_ = 0;
   std::string kept_;  // the last piece visited, which a gzipped file could only give again from its start
 };
-
-using InputFiles = std::vector<std::unique_ptr<InputFile>>;
 
 }  // namespace metamr::detail

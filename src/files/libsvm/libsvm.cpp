@@ -1,6 +1,7 @@
 #include "files/libsvm/libsvm.hpp"
 
 #include <algorithm>
+#include <array>
 #include <numeric>
 #include <utility>
 
@@ -199,29 +200,33 @@ class LibsvmFile::Parser {
   SparseEntries<T> x_;
 };
 
-LibsvmFile::LibsvmFile(const Level& level, const std::string& name, InputFiles files, std::optional<Index> width,
-                       const LoadOptions& options)
+LibsvmFile::LibsvmFile(Parts& parts, std::optional<Index> width, const LoadOptions& options)
     : progress_{options.on_progress},
-      shape_{.file = name, .columns = 1, .decimal = options.text.decimal.value_or('.')},
+      shape_{.file = parts.name(), .columns = 1, .decimal = options.text.decimal.value_or('.')},
       base_(options.text.index_base),
       width_(width),
       follows_model_(options.like.has_value()),
       skips_unseen_(options.like && options.like->libsvm),
       known_classes_(options.like && options.classes.empty() ? options.like->classes : options.classes) {
   if (!options.targets.empty() || options.weights || !options.ignore.empty()) {
-    fail(name, ": a LIBSVM file has one label and numbered features; drop --target, --weights and --ignore");
+    fail(shape_.file, ": a LIBSVM file has one label and numbered features; drop --target, --weights and --ignore");
   }
   if (!base_ && options.like && options.like->libsvm) base_ = options.like->libsvm->index_base;
   const Dialect dialect{.separator = ' ', .quotes = false, .comment = options.text.comment};
-  for (auto& file : files) {
-    const TextSample sample = read_sample(*file, options.text);
-    file->close();
-    parts_.push_back({std::move(file), dialect, sample.offset, sample.first_line, true});
+  parts.sample_mine();
+  const auto beginnings = parts.gather([&](Index part) {
+    if (!parts.is_text(part))
+      fail(parts.file(part)->name(), ": it is binary, and other parts are LIBSVM; load them apart");
+    return std::array{parts.sample(part).offset, parts.sample(part).first_line};
+  });
+  parts.drop_samples();
+  for (Index part = 0; part < parts.size(); ++part) {
+    parts_.push_back({parts.file(part), dialect, beginnings[part][0], beginnings[part][1], true});
   }
-  index_lines(level, parts_);
+  index_lines(parts.level(), parts_);
   for (const TextPart& part : parts_) starts_.push_back(starts_.back() + part.rows());
   shape_.rows = starts_.back();
-  if (shape_.rows == 0) fail(name, ": the file has no rows; check the step that wrote it");
+  if (shape_.rows == 0) fail(shape_.file, ": the file has no rows; check the step that wrote it");
 }
 
 Index LibsvmFile::most_entries(Extent rows) const {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "data/shard_matrix.hpp"
+#include "files/parts.hpp"
 #include "files/table/table.hpp"
 #include "files/text/line_index.hpp"
 #include "metamr/data/load.hpp"
@@ -16,8 +17,7 @@ namespace metamr::detail {
 class LibsvmFile {
  public:
   /// Collective, within a guard. Counts the rows, of which there is at least one. Without a `width`, they tell it.
-  LibsvmFile(const Level& level, const std::string& name, InputFiles files, std::optional<Index> width,
-             const LoadOptions& options);
+  LibsvmFile(Parts& parts, std::optional<Index> width, const LoadOptions& options);
 
   /// Of the labels, as a table of one column.
   const TableShape& shape() const { return shape_; }

@@ -2,46 +2,23 @@
 #include <utility>
 
 #include "files/table/table.hpp"
-#include "files/text/cells.hpp"
+#include "files/text/line_index.hpp"
 #include "metamr/core/threads.hpp"
 
 namespace metamr::detail {
 namespace {
 
-void check_agreement(const TableShape& part, const TableShape& earlier) {
-  constexpr const char* remedy = "; give all parts the same columns, or move the file out of the folder";
-  if (part.columns != earlier.columns) {
-    fail(part.file, ": it has ", part.columns, " columns, but ", earlier.file, " has ", earlier.columns, remedy);
-  }
-  if (part.has_ids != earlier.has_ids) fail(part.file, ": of it and ", earlier.file, ", only one has ids", remedy);
-  for (std::size_t i = 0; i < std::min(part.names.size(), earlier.names.size()); ++i) {
-    if (part.names[i] == earlier.names[i] || folded(part.names[i]) == folded(earlier.names[i])) continue;
-    fail(part.file, ", column ", i + 1, ": it is called ", excerpt(part.names[i]), ", but ", excerpt(earlier.names[i]),
-         " in ", earlier.file, remedy);
-  }
-}
-
 class JoinedTable final : public Table {
  public:
-  JoinedTable(const std::string& name, std::vector<std::unique_ptr<Table>> parts) : parts_(std::move(parts)) {
-    const TableShape* model = &parts_.front()->shape();
-    for (const auto& part : parts_) {
-      check_agreement(part->shape(), *model);
-      if (model->names.empty() && !part->shape().names.empty()) model = &part->shape();
-      starts_.push_back(starts_.back() + part->shape().rows);
-    }
-    shape_ = *model;
-    shape_.file = name;
-    shape_.rows = starts_.back();
-    shape_.notices.clear();
-    for (const auto& part : parts_) {
-      shape_.notices.insert(shape_.notices.end(), part->shape().notices.begin(), part->shape().notices.end());
-    }
+  JoinedTable(TableShape shape, std::vector<Index> starts, std::vector<std::unique_ptr<Table>> parts,
+              std::function<std::unique_ptr<Table>(Index)> open)
+      : starts_(std::move(starts)), parts_(std::move(parts)), open_(std::move(open)) {
+    shape_ = std::move(shape);
   }
 
   void read(Extent rows, int threads, const RowSink& sink) override {
     run_reads(reads_of(starts_, rows), threads, [&](const PartRead& read) {
-      Table& part = *parts_[read.part];
+      Table& part = opened(read.part);
       const auto put = [&](ParsedRow row) {
         row.thread += read.first_thread;
         row.index += read.part_row;
@@ -53,8 +30,16 @@ class JoinedTable final : public Table {
   }
 
  private:
+  Table& opened(Index part) {
+    if (!parts_[part]) parts_[part] = open_(part);
+    const TableShape& found = parts_[part]->shape();
+    if (found.rows != starts_[part + 1] - starts_[part] || found.columns != shape_.columns) fail_on_change(found.file);
+    return *parts_[part];
+  }
+
+  std::vector<Index> starts_;
   std::vector<std::unique_ptr<Table>> parts_;
-  std::vector<Index> starts_{0};
+  std::function<std::unique_ptr<Table>(Index)> open_;
 };
 
 }  // namespace
@@ -87,9 +72,10 @@ void run_reads(const std::vector<PartRead>& reads, int threads, const std::funct
   });
 }
 
-std::unique_ptr<Table> join_tables(const std::string& name, std::vector<std::unique_ptr<Table>> parts) {
-  if (parts.size() == 1) return std::move(parts.front());
-  return std::make_unique<JoinedTable>(name, std::move(parts));
+std::unique_ptr<Table> join_tables(TableShape shape, std::vector<Index> starts,
+                                   std::vector<std::unique_ptr<Table>> parts,
+                                   std::function<std::unique_ptr<Table>(Index)> open) {
+  return std::make_unique<JoinedTable>(std::move(shape), std::move(starts), std::move(parts), std::move(open));
 }
 
 }  // namespace metamr::detail

@@ -53,6 +53,7 @@ struct TableShape {
   char decimal = 0;                    ///< the mark that a text file has shown, if any
   std::vector<Index> row_numbers{};    ///< the columns that a data frame has added to number or name its rows
   bool ends_in_delimiter = false;      ///< so its rows may have one more column, which is empty
+  bool fits_f32 = false;               ///< its numbers are stored as bytes, or as floats of up to 32 bits
   std::vector<std::string> notices{};  ///< of how its lines were read
 };
 
@@ -64,6 +65,9 @@ class Table {
 
   /// Local. Of several faults, it throws for the one in the first row. Successive calls should go forwards.
   virtual void read(Extent rows, int threads, const RowSink& sink) = 0;
+
+  /// Local. Throws unless the file has just the bytes that its shape implies. It may take a pass, so one rank calls it.
+  virtual void check_size() {}
 
   /// Whether the rows are stored as they would be in memory, as floats of this size.
   virtual bool is_mappable(Index /*element_bytes*/) const { return false; }
@@ -94,7 +98,10 @@ std::vector<PartRead> reads_of(const std::vector<Index>& starts, Extent rows);
 /// The exception of the first read that throws comes out.
 void run_reads(const std::vector<PartRead>& reads, int threads, const std::function<void(const PartRead&)>& read);
 
-/// The rows of all parts as one table called `name`. Throws unless the parts agree in their columns.
-std::unique_ptr<Table> join_tables(const std::string& name, std::vector<std::unique_ptr<Table>> parts);
+/// The rows of all parts as one table. `starts` are as for `reads_of`. A part that is null is opened when it is first
+/// read, on any thread.
+std::unique_ptr<Table> join_tables(TableShape shape, std::vector<Index> starts,
+                                   std::vector<std::unique_ptr<Table>> parts,
+                                   std::function<std::unique_ptr<Table>(Index)> open);
 
 }  // namespace metamr::detail

@@ -104,7 +104,8 @@ Index confidence_in(std::string_view utf16, std::string_view bytes) {
   return sum / std::max<Index>(std::ssize(bytes), 1);
 }
 
-/// Empty for a file that needs no recoding.
+}  // namespace
+
 std::string encoding_of(std::string_view start, const std::string& given) {
   UErrorCode status = U_ZERO_ERROR;
   const char* const marked =
@@ -119,10 +120,7 @@ std::string encoding_of(std::string_view start, const std::string& given) {
   return "";
 }
 
-}  // namespace
-
-void decode_as_text(InputFile& file, std::string_view start, const std::string& given) {
-  const std::string encoding = encoding_of(start, given);
+void recode(InputFile& file, const std::string& encoding) {
   if (encoding.empty()) return;
   file.add_filter([name = file.name(), encoding](ByteStream source) {
     return std::bind_front(&Recoder::read, std::make_shared<Recoder>(name, encoding, std::move(source)));

@@ -10,9 +10,12 @@
 
 namespace metamr::detail {
 
-/// Makes a file with this beginning give UTF-8, if it is in UTF-16, UTF-32 or the `given` encoding. A byte-order mark
-/// goes before `given`. Any other file stays seekable. Reading throws if iconv does not know the encoding.
-void decode_as_text(InputFile& file, std::string_view start, const std::string& given);
+/// That of a file with this beginning: UTF-16, UTF-32 or the `given` one, or empty if it needs no recoding.
+/// A byte-order mark goes before `given`.
+std::string encoding_of(std::string_view start, const std::string& given);
+
+/// Makes the file give UTF-8. Without an encoding it stays seekable. Reading throws if iconv does not know it.
+void recode(InputFile& file, const std::string& encoding);
 
 /// A name or label as UTF-8. One that is not UTF-8 is Windows-1252, which has the same digits and separators.
 /// Nothing if it cannot be that either.

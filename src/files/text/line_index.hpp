@@ -26,7 +26,7 @@ struct LineBlock {
 
 /// The lines of a file from some point on.
 struct TextPart {
-  std::unique_ptr<InputFile> file;
+  std::shared_ptr<InputFile> file;
   Dialect dialect;
   Index offset = 0;
   Index first_line = 1;
