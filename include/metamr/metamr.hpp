@@ -15,6 +15,7 @@
 #include "metamr/core/triggered_allreduce.hpp"
 #include "metamr/core/version.hpp"
 #include "metamr/cpu/cpu.hpp"
+#include "metamr/data/column_major.hpp"
 #include "metamr/data/dataset.hpp"
 #include "metamr/data/load.hpp"
 #include "metamr/data/mini_batches.hpp"
