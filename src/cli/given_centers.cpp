@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <nlohmann/json.hpp>
 
 #include "cli/console.hpp"
+#include "cli/existing_file.hpp"
+#include "metamr/core/collectives.hpp"
 #include "metamr/data/tensor_file.hpp"
 #include "metamr/detail/files/excerpt.hpp"
 #include "metamr/detail/files/name_match.hpp"
@@ -41,6 +44,25 @@ std::vector<double> centers_of_model(const Level& level, const std::string& path
   detail::fail("--init ", path, " holds a ", detail::excerpt(kind), ", not a model of kmeans, gmm or fcm");
 }
 
+/// Collective. What to load for a safetensors file that metamr did not save: its tensor `centers`, or else its only
+/// one. Empty for a model, or for a file whose fault `load_tensors` will name.
+std::string foreign_tensor(const Level& level, const std::string& path) {
+  enum class Holds : std::uint8_t { model, centers, others };
+  Holds holds = Holds::model;
+  if (level.rank() == 0) {
+    constexpr std::size_t longest_header = 1U << 24U;
+    ExistingFile file{path};
+    std::size_t length = 0;
+    file.read(sizeof length).copy(reinterpret_cast<char*>(&length), sizeof length);
+    const auto header = nlohmann::json::parse(file.read(std::min(length, longest_header)), nullptr, false);
+    const nlohmann::json::json_pointer checksum{"/__metadata__/checksum"};
+    if (header.is_object() && !header.contains(checksum))
+      holds = header.contains("centers") ? Holds::centers : Holds::others;
+  }
+  broadcast(level, holds);
+  return holds == Holds::model ? "" : path + (holds == Holds::centers ? ":centers" : "");
+}
+
 /// No option says whether this file has a header, so where its first line could be one, the count of centres does.
 Dataset<double> load_centers(const Level& host, const std::string& path, LoadOptions options, Index k) {
   try {
@@ -58,9 +80,10 @@ Dataset<double> load_centers(const Level& host, const std::string& path, LoadOpt
 
 std::vector<double> read_centers(const Level& level, const std::string& path, const TextOptions& text, Index k,
                                  const Schema& schema) {
-  if (path.ends_with(".safetensors")) return centers_of_model(level, path, schema);
+  const std::string table = path.ends_with(".safetensors") ? foreign_tensor(level, path) : path;
+  if (table.empty()) return centers_of_model(level, path, schema);
   return level.together([&] {
-    if (std::error_code error; !std::filesystem::exists(path, error)) {
+    if (std::error_code error; !std::filesystem::exists(Files{path}.parts().front(), error)) {
       detail::fail("--init ", path, " is none of parallel, random and first, and there is no such file");
     }
     const Level host = choose_leaf({.device = Device::cpu, .threads = level.threads()});
@@ -68,7 +91,7 @@ std::vector<double> read_centers(const Level& level, const std::string& path, co
                               .like = schema,
                               .text = {.decimal = text.decimal, .encoding = text.encoding},
                               .on_notice = [&](const std::string& message) { notice(level, message); }};
-    const Dataset<double> file = load_centers(host, path, options, k);
+    const Dataset<double> file = load_centers(host, table, options, k);
     if (file.rows() != k) {
       detail::fail(path, " has ", counted(file.rows(), "row"), ", but -k is ", k, "; give one row for each centre");
     }

@@ -8,13 +8,6 @@
 namespace metamr::detail {
 namespace {
 
-std::string list_of(const std::vector<std::string>& names) {
-  constexpr std::size_t most = 12;
-  std::string list;
-  for (std::size_t i = 0; i < std::min(most, names.size()); ++i) list += (i > 0 ? ", " : "") + excerpt(names[i]);
-  return names.size() > most ? list + ", ..." : list;
-}
-
 /// As under pandas' `,0,1`, where `0` is one column's name and the index of the row numbers.
 void refuse_name_of_row_numbers(const TableShape& table, const std::string& name, const char* option) {
   const Index index = parse_index(name).value_or(table.columns);

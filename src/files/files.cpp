@@ -4,6 +4,7 @@
 #include <string_view>
 #include <utility>
 
+#include "files/part_paths.hpp"
 #include "files/text/cells.hpp"
 #include "metamr/core/error.hpp"
 
@@ -49,6 +50,17 @@ std::vector<fs::path> parts_in(const fs::path& folder) {
   return parts;
 }
 
+/// Parts `FILE:NAME` at the first colon that follows the path of a file or a folder, unless all of it is such a path.
+detail::PartPath split_name(const fs::path& path) {
+  const std::string& whole = path.native();
+  std::error_code error;
+  std::size_t colon = whole.find(':');
+  if (colon == std::string::npos || fs::exists(path, error)) return {path};
+  while (colon != std::string::npos && !fs::exists(whole.substr(0, colon), error)) colon = whole.find(':', colon + 1);
+  return colon == std::string::npos ? detail::PartPath{path}
+                                    : detail::PartPath{whole.substr(0, colon), whole.substr(colon + 1)};
+}
+
 }  // namespace
 
 std::string Files::name() const {
@@ -56,13 +68,20 @@ std::string Files::name() const {
   return detail::text(paths_.front().string(), " and ", paths_.size() - 1, " more");
 }
 
+std::vector<detail::PartPath> detail::part_paths(const Files& files) {
+  std::vector<PartPath> all;
+  for (const fs::path& given : files.paths()) {
+    const auto [path, array] = split_name(given);
+    std::error_code error;
+    for (const fs::path& part : fs::is_directory(path, error) ? parts_in(path) : std::vector{path})
+      all.push_back({part, array});
+  }
+  return all;
+}
+
 std::vector<fs::path> Files::parts() const {
   std::vector<fs::path> all;
-  for (const fs::path& path : paths_) {
-    std::error_code error;
-    const std::vector<fs::path> parts = fs::is_directory(path, error) ? parts_in(path) : std::vector{path};
-    all.insert(all.end(), parts.begin(), parts.end());
-  }
+  for (const detail::PartPath& part : detail::part_paths(*this)) all.push_back(part.file);
   return all;
 }
 

@@ -22,12 +22,8 @@ struct Foreign {
 };
 
 constexpr std::array binary_formats{
-    Foreign{"PK\x03\x04", "a zip archive, such as an Excel .xlsx workbook or an .npz file",
-            "unpack it, or export the table as CSV or .npy"},
     Foreign{"\xd0\xcf\x11\xe0", "an Excel workbook"},
-    Foreign{"PAR1\x15", "a Parquet file"},
-    Foreign{"ARROW1\0"sv, "an Arrow or Feather file"},
-    Foreign{"\x89HDF", "an HDF5 file"},
+    Foreign{"ARROW1\0"sv, "an Arrow or Feather file", "export the table as Parquet, CSV or .npy"},
     Foreign{"CDF\x01", "a NetCDF file"},
     Foreign{"CDF\x02", "a NetCDF file"},
     Foreign{"MATLAB 5.0 MAT-file", "a MATLAB .mat file"},
@@ -45,7 +41,6 @@ constexpr std::array binary_formats{
     Foreign{"%PDF-", "a PDF document"},
     Foreign{"\x89PNG", "a PNG image", "save the images as one .npy array"},
     Foreign{"\xff\xd8\xff", "a JPEG image", "save the images as one .npy array"},
-    Foreign{"\0\0\0{\""sv, "a safetensors file, such as a model", "check the order of the files", 5},
     Foreign{"ustar\0"sv, "a tar archive", unpack_it, 257},
     Foreign{"ustar  \0"sv, "a tar archive", unpack_it, 257},
     Foreign{"7z\xbc\xaf", "a 7-Zip archive", unpack_it},

@@ -6,6 +6,7 @@
 
 #include "core/frames.hpp"
 #include "files/arrays/array_table.hpp"
+#include "files/containers/containers.hpp"
 #include "files/text_tables.hpp"
 
 namespace metamr {
@@ -13,7 +14,9 @@ namespace detail {
 namespace {
 
 std::unique_ptr<Table> open_binary(const Parts& parts, Index part) {
-  return open_array(parts.file(part), read_array_header(*parts.file(part)));
+  const std::shared_ptr<InputFile>& file = parts.file(part);
+  return is_array(file->peek({0, 16})) ? open_array(file, read_array_header(*file))
+                                       : open_container(file, parts.array(part));
 }
 
 /// Opens any part on any rank. The table of all parts keeps it.
@@ -49,11 +52,12 @@ struct Outline {
   bool images = false;
   bool ends_in_delimiter = false;
   char decimal = 0;
+  bool has_checksums = false;
 };
 
 Outline outline_of(const TableShape& shape) {
-  return {shape.rows,   shape.columns,           !shape.names.empty(), shape.has_ids, !shape.notices.empty(),
-          shape.images, shape.ends_in_delimiter, shape.decimal};
+  return {shape.rows,   shape.columns,           !shape.names.empty(), shape.has_ids,      !shape.notices.empty(),
+          shape.images, shape.ends_in_delimiter, shape.decimal,        shape.has_checksums};
 }
 
 constexpr const char* make_parts_agree = "; give all parts the same columns, or move the file out of the folder";
@@ -75,7 +79,7 @@ void check_names(const TableShape& part, const TableShape& model) {
 
 /// Collective. One part's shape without its rows and notices. Only its surveyor has a `table`.
 TableShape shape_from_surveyor(const Parts& parts, Index part, const Outline& outline, const Table* table) {
-  TableShape shape{.file = parts.file(part)->name(),
+  TableShape shape{.file = parts.file(part)->path(),
                    .columns = outline.columns,
                    .names = table != nullptr ? table->shape().names : std::vector<std::string>{},
                    .images = outline.images,
@@ -117,13 +121,14 @@ std::unique_ptr<Table> join_parts(const std::shared_ptr<PartOpener>& opener, Ind
   parts.level().together([&] {
     for (Index part = parts.mine().first; part < parts.mine().end(); ++part) {
       if (!tables[part]) continue;
-      check_width(tables[part]->shape().file, outlines[part], parts.file(first)->name(), outlines[first]);
+      check_width(tables[part]->shape().file, outlines[part], parts.file(first)->path(), outlines[first]);
       check_names(tables[part]->shape(), shape);
     }
   });
   if (std::ranges::any_of(outlines, &Outline::has_notices)) shape.notices = gather_notices(parts.level(), tables);
   std::vector<Index> starts{0};
   for (const Outline& outline : outlines) starts.push_back(starts.back() + outline.rows);
+  shape.has_checksums = std::ranges::any_of(outlines, &Outline::has_checksums);
   shape.file = parts.name();
   shape.rows = starts.back();
   return join_tables(std::move(shape), std::move(starts), std::move(tables),

@@ -1,9 +1,11 @@
 #include "metamr/data/load.hpp"
 
 #include <algorithm>
+#include <map>
 #include <optional>
 
 #include "core/data_memory.hpp"
+#include "core/frames.hpp"
 #include "data/host_memory.hpp"
 #include "files/shard_sink.hpp"
 #include "files/sources.hpp"
@@ -37,6 +39,24 @@ ShardMatrix<T> filled(const Level& level, ShardMatrix<T> matrix, const Progress&
     matrix.close();
   }
   return matrix;
+}
+
+/// Collective.
+void verify_checksums(const Level& level, const std::vector<ChecksumShare>& shares) {
+  level.together([&] {
+    std::string mine;
+    for (const ChecksumShare& share : shares) {
+      append_frame(mine, share.first_row, [&](std::string& bytes) { bytes += std::to_string(share.sum); });
+    }
+    std::map<Index, Index> sums;
+    for (const std::string& theirs : all_gather(level, mine)) {
+      for_each_frame(theirs, [&](Index part, std::string_view sum) { sums[part] ^= parse_index(sum).value_or(0); });
+    }
+    for (const ChecksumShare& share : shares) {
+      if (sums[share.first_row] == 0) continue;
+      fail(share.file, ": the data is damaged, as its checksum does not match; copy or download the file again");
+    }
+  });
 }
 
 /// One rank's part of a load. Each step is collective, within a guard.
@@ -195,6 +215,7 @@ class Loader {
       }
       source.table->close();
     });
+    if (source.shape().has_checksums) verify_checksums(level_, source.table->take_checksums());
     return shard;
   }
 

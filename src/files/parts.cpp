@@ -5,7 +5,9 @@
 
 #include "core/frames.hpp"
 #include "files/arrays/array_table.hpp"
+#include "files/containers/containers.hpp"
 #include "files/formats.hpp"
+#include "files/part_paths.hpp"
 #include "files/text/encoding.hpp"
 
 namespace metamr::detail {
@@ -45,9 +47,12 @@ struct PartSurvey {
 };
 
 /// Makes the file give UTF-8 if it is text.
-PartSurvey survey(InputFile& file, int rank, const std::string& given_encoding) {
+PartSurvey survey(InputFile& file, const std::string& array, int rank, const std::string& given_encoding) {
   const std::string start = file.peek(telling_bytes);
-  PartSurvey found{.facts = file.facts(), .surveyor = rank, .is_text = !is_array(start)};
+  PartSurvey found{.facts = file.facts(), .surveyor = rank, .is_text = !is_array(start) && !is_container(start)};
+  if (!array.empty() && !start.empty() && !is_container(start)) {
+    fail(file.name(), ": only .npz, HDF5 and safetensors files have named arrays; drop :", array);
+  }
   const std::string encoding = found.is_text ? encoding_of(start, given_encoding) : "";
   found.has_given_encoding = encoding == given_encoding;
   encoding.copy(found.detected_encoding.data(), found.detected_encoding.size() - 1);
@@ -71,7 +76,7 @@ Parts::Parts(const Level& level, const Files& files, const TextOptions& options,
     : level_(level), name_(files.name()), options_(options) {
   check_text_options(options);
   if (files.empty()) fail("no file is named; give the path of the data");
-  const std::vector<std::filesystem::path> paths = files.parts();
+  const std::vector<PartPath> paths = part_paths(files);
   Index count = std::ssize(paths);
   broadcast(level, count);
   if (count != std::ssize(paths)) {
@@ -81,8 +86,8 @@ Parts::Parts(const Level& level, const Files& files, const TextOptions& options,
   mine_ = even_share(count, level.rank(), level.ranks());
   const ReadContext context{progress, std::make_shared<std::atomic<int>>(lasting_descriptors)};
   const std::vector<PartSurvey> surveys = gather([&](Index part) {
-    parts_[part].file = std::make_shared<InputFile>(paths[part], context);
-    return survey(*file(part), level.rank(), options.encoding);
+    parts_[part].file = std::make_shared<InputFile>(paths[part].file, context);
+    return survey(*file(part), paths[part].array, level.rank(), options.encoding);
   });
 
   std::vector<Part> kept;
@@ -91,10 +96,10 @@ Parts::Parts(const Level& level, const Files& files, const TextOptions& options,
     const PartSurvey& found = surveys[part];
     if (found.is_empty) continue;
     if (!is_mine(part)) {
-      parts_[part].file = std::make_shared<InputFile>(paths[part], context, found.facts);
+      parts_[part].file = std::make_shared<InputFile>(paths[part].file, context, found.facts);
       recode(*file(part), found.has_given_encoding ? options.encoding : found.detected_encoding.data());
     }
-    kept.push_back({file(part), found.surveyor, found.is_text});
+    kept.push_back({file(part), paths[part].array, found.surveyor, found.is_text});
     own.first += part < mine_.first ? 1 : 0;
     own.count += is_mine(part) ? 1 : 0;
   }

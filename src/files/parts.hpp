@@ -42,6 +42,7 @@ class Parts {
 
   /// It opens when it is first read, and then throws unless it is the file that its surveyor saw.
   const std::shared_ptr<InputFile>& file(Index part) const { return parts_[part].file; }
+  const std::string& array(Index part) const { return parts_[part].array; }
   bool is_text(Index part) const { return parts_[part].is_text; }
 
   /// Local. The beginning of a text part. Throws if it shows a format that cannot be read.
@@ -91,6 +92,7 @@ class Parts {
  private:
   struct Part {
     std::shared_ptr<InputFile> file{};
+    std::string array{};
     int surveyor = 0;
     bool is_text = false;
   };

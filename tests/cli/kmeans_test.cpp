@@ -62,6 +62,15 @@ TEST_CASE_METHOD(Terminal, "kmeans starts from a file's centres, or alike from a
   CHECK(metamr(start + "5").json()["centers"] != metamr(start + "4").json()["centers"]);
 }
 
+TEST_CASE_METHOD(Terminal, "--init takes a safetensors file that Python wrote, and FILE:NAME is an input", "[kmeans]") {
+  shell("cp " + in_quotes(METAMR_SOURCE_DIR "/tests/data/formats") + "/*.safetensors .");
+  const std::string job = "kmeans several.safetensors:x -k 2 --max-rounds 0 --json --init ";
+  for (const char* start : {"one.safetensors", "several.safetensors", "one.safetensors:start"}) {
+    check_near(metamr(job + start, start[0] == 's' ? 2 : 1).json()["centers"][1], {20, 7});
+  }
+  check_fails(metamr(job + "first --force --out several.safetensors"), 1, "would overwrite several.safetensors");
+}
+
 TEST_CASE_METHOD(Terminal, "-k tells whether the first line of --init is a centre or a header", "[kmeans]") {
   write("points.csv", "0.5,1,2\n5,5,5.5\n");
   write("start.csv", "0,1,2\n5,5,5\n");

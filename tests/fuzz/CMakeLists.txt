@@ -10,7 +10,7 @@ find_package(nlohmann_json 3 REQUIRED)
 get_filename_component(root ${PROJECT_SOURCE_DIR}/../.. ABSOLUTE)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${root}/src/core/*.cpp ${root}/src/cpu/*.cpp ${root}/src/data/*.cpp
   ${root}/src/files/*.cpp)
-list(FILTER sources EXCLUDE REGEX "/core/threads.cpp$")
+list(FILTER sources EXCLUDE REGEX "/core/threads.cpp$|/files/plugins/")
 
 add_library(parsers STATIC ${sources} ${root}/src/jobs/cnn/layer_text.cpp ${root}/src/jobs/cnn/network.cpp
   one_thread.cpp)

@@ -29,4 +29,8 @@ if(HAS_COMMAND)
   if(NOT summary MATCHES "coef x +2\n")
     message(SEND_ERROR "the unpacked command printed ${summary}")
   endif()
+  if(EXISTS ${BUILD}/lib/metamr/libmetamr_parquet.so)
+    execute_process(COMMAND ${WORK}/moved/bin/metamr linreg ${SOURCE}/tests/data/formats/parts --ignore pet --device cpu
+      OUTPUT_QUIET COMMAND_ERROR_IS_FATAL ANY)
+  endif()
 endif()

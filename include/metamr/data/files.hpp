@@ -16,6 +16,7 @@
 namespace metamr {
 
 /// One path or several, whose rows follow each other. A folder stands for the parts in it, in natural order.
+/// `PATH:NAME` names an array of an .npz, HDF5 or safetensors file, or of each such part of a folder.
 class Files {
  public:
   Files() = default;
@@ -36,7 +37,7 @@ class Files {
   std::string name() const;
 
   /// Local. The paths, with each folder replaced by its files, less hidden ones, markers and checksums.
-  /// Throws for a folder without a part.
+  /// None has a `:NAME`. Throws for a folder without a part.
   std::vector<std::filesystem::path> parts() const;
 
  private:

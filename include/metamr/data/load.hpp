@@ -80,8 +80,8 @@ struct LoadOptions {
 /// The id of each of a rank's rows. It is empty unless the files are id records.
 using RowIds = std::vector<std::string>;
 
-/// Collective. Reads delimited text, .npy, IDX, LIBSVM or id records, gzipped or not, into the level's memory.
-/// T is float or double. All ranks ask for `ids`, or none does.
+/// Collective. Reads delimited text, .npy, IDX, LIBSVM or id records, gzipped or not, or .npz, HDF5, Parquet or
+/// safetensors, into the level's memory. T is float or double. All ranks ask for `ids`, or none does.
 ///
 /// Every rank must see the same files, and reads its own rows. Bad input throws on all ranks, and the cause, which
 /// names file, line and column, does not depend on the count of ranks or threads.

@@ -55,7 +55,9 @@ ElementType parse_type(std::string_view text, const std::string& file) {
   if (code.size() >= 3 && std::string_view{"<>|="}.find(code[0]) != std::string_view::npos) {
     type = {.kind = code[1], .bytes = parse_index(code.substr(2)).value_or(0), .big_endian = code[0] == '>'};
   }
-  if (decoder_for(type) == nullptr) {
+  if (type.is_text() && type.bytes > 0 && type.bytes <= longest_npy_header) {
+    type.bytes *= type.kind == 'U' ? 4 : 1;
+  } else if (type.kind == 'B' || decoder_for(type) == nullptr) {
     fail(file, ": elements of type ", excerpt(code), " cannot be read; save the array as float32 or float64");
   }
   return type;

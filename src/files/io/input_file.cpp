@@ -47,22 +47,32 @@ void share_out(Index items, int threads, const std::function<void(int, Extent)>&
 }
 
 InputFile::InputFile(std::string path, ReadContext context, std::optional<FileFacts> seen)
-    : name_(std::move(path)), context_(std::move(context)), facts_(seen) {
+    : path_(std::move(path)), name_(path_), context_(std::move(context)), facts_(seen) {
   if (!facts_) descriptor();
   stored_bytes_ = facts_->bytes;
   if (facts_->is_gzipped) add_filter(std::bind_front(gunzipped, name_, stored_bytes_));
 }
 
-void InputFile::add_filter(Filter filter) {
+void InputFile::add_filter(Filter filter, std::optional<Index> size) {
+  filtered_bytes_ = size;
   filters_.push_back(std::move(filter));
   stream_ = nullptr;
+}
+
+void InputFile::narrow_to(const std::string& member, Extent bytes) {
+  name_ = path_ + ':' + member;
+  if (bytes.first < 0 || bytes.count < 0 || bytes.count > stored_bytes_ - bytes.first) {
+    fail(name_, ": the file is cut off or damaged; copy or download it again");
+  }
+  member_offset_ = bytes.first;
+  stored_bytes_ = bytes.count;
 }
 
 std::shared_ptr<const Descriptor> InputFile::descriptor() {
   const std::lock_guard lock{mutex_};
   if (descriptor_) return descriptor_;
   // Without O_NONBLOCK, opening a pipe would wait for its writer.
-  Descriptor opened{::open(name_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
+  Descriptor opened{::open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
   if (!opened) fail(name_, ": cannot open it: ", system_reason(), "; check the path and its permissions");
   const FileFacts found = facts_of(opened, name_);
   if (!facts_) facts_ = found;
@@ -102,6 +112,7 @@ void InputFile::seek(Index offset) {
 
 Index InputFile::size() {
   if (seekable()) return stored_bytes_;
+  if (filtered_bytes_) return *filtered_bytes_;
   seek(std::numeric_limits<Index>::max());
   return position_;
 }
@@ -116,6 +127,7 @@ Index InputFile::read_some(Index offset, std::span<char> to) {
 }
 
 Mapping InputFile::map(Extent bytes) {
+  bytes.first += member_offset_;
   const Index lead = bytes.first % ::sysconf(_SC_PAGESIZE);
   const auto length = static_cast<std::size_t>(lead + bytes.count);
   void* const start = ::mmap(nullptr, length, PROT_READ, MAP_SHARED, descriptor()->get(), bytes.first - lead);
@@ -126,7 +138,8 @@ Mapping InputFile::map(Extent bytes) {
 
 Index InputFile::read_stored(Index offset, std::span<char> to) {
   context_.progress();
-  return read_at(*descriptor(), name_, offset, to);
+  return read_at(*descriptor(), name_, member_offset_ + offset,
+                 to.first(std::clamp<Index>(stored_bytes_ - offset, 0, std::ssize(to))));
 }
 
 std::string InputFile::peek(Extent bytes) {

@@ -27,6 +27,9 @@ inline constexpr Index stream_buffer_bytes = Index{256} << 10;
 /// Unpacks a gzip file of one or more members, and verifies their checksums.
 ByteStream gunzipped(const std::string& file, Index stored_bytes, ByteStream source);
 
+/// Unpacks a member of a zip archive, which has `size` bytes. It verifies no checksum.
+ByteStream inflated(const std::string& file, Index size, ByteStream source);
+
 /// Bytes of a file, which stay mapped while `owner` lives.
 struct Mapping {
   const char* data = nullptr;
@@ -71,8 +74,15 @@ class InputFile {
   /// Local. Throws if there is no such file. One whose facts another rank has `seen` opens only when it is read.
   explicit InputFile(std::string path, ReadContext context = {}, std::optional<FileFacts> seen = {});
 
-  void add_filter(Filter filter);
+  /// `size` is that of the result, if it is known.
+  void add_filter(Filter filter, std::optional<Index> size = {});
 
+  /// From now on it is this member of the file, which must have no filter yet. Throws if the bytes are not all there.
+  void narrow_to(const std::string& member, Extent bytes);
+
+  const std::string& path() const { return path_; }
+
+  /// For messages: the path, with any member.
   const std::string& name() const { return name_; }
 
   const Progress& progress() const { return context_.progress; }
@@ -81,10 +91,11 @@ class InputFile {
   bool seekable() const { return filters_.empty(); }
 
   Index stored_bytes() const { return stored_bytes_; }
+  Index member_offset() const { return member_offset_; }
 
   const FileFacts& facts() const { return *facts_; }
 
-  /// Takes a pass over a file that is not seekable.
+  /// Takes a pass over a file that is not seekable, unless its filter has told the size.
   Index size();
 
   /// Returns how many bytes there were: fewer than asked for only at the end.
@@ -113,12 +124,15 @@ class InputFile {
   void seek(Index offset);
   void visit_unpacked(const std::vector<Extent>& pieces, int threads, const Visit& visit);
 
+  std::string path_;
   std::string name_;
   ReadContext context_;
   std::optional<FileFacts> facts_;
   std::mutex mutex_;
   std::shared_ptr<const Descriptor> descriptor_;
+  Index member_offset_ = 0;
   Index stored_bytes_ = 0;
+  std::optional<Index> filtered_bytes_;
   bool stays_open_ = false;
   std::vector<Filter> filters_;
   ByteStream stream_;

@@ -29,6 +29,16 @@ class JoinedTable final : public Table {
     });
   }
 
+  std::vector<ChecksumShare> take_checksums() override {
+    std::vector<ChecksumShare> shares;
+    for (Index part = 0; part < std::ssize(parts_); ++part) {
+      if (!parts_[part]) continue;
+      for (ChecksumShare& share : parts_[part]->take_checksums())
+        shares.push_back({starts_[part], std::move(share.file), share.sum});
+    }
+    return shares;
+  }
+
  private:
   Table& opened(Index part) {
     if (!parts_[part]) parts_[part] = open_(part);

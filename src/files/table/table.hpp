@@ -53,8 +53,16 @@ struct TableShape {
   char decimal = 0;                    ///< the mark that a text file has shown, if any
   std::vector<Index> row_numbers{};    ///< the columns that a data frame has added to number or name its rows
   bool ends_in_delimiter = false;      ///< so its rows may have one more column, which is empty
+  bool has_checksums = false;          ///< that the ranks must verify together
   bool fits_f32 = false;               ///< its numbers are stored as bytes, or as floats of up to 32 bits
   std::vector<std::string> notices{};  ///< of how its lines were read
+};
+
+/// What a rank has read of a part that has a checksum. The exclusive or of all ranks' sums is 0 if the part is sound.
+struct ChecksumShare {
+  Index first_row = 0;  ///< of the part
+  std::string file;
+  std::uint32_t sum = 0;
 };
 
 /// A file of rows with the same count of cells.
@@ -68,6 +76,9 @@ class Table {
 
   /// Local. Throws unless the file has just the bytes that its shape implies. It may take a pass, so one rank calls it.
   virtual void check_size() {}
+
+  /// Of the rows that were read since the last call.
+  virtual std::vector<ChecksumShare> take_checksums() { return {}; }
 
   /// Whether the rows are stored as they would be in memory, as floats of this size.
   virtual bool is_mappable(Index /*element_bytes*/) const { return false; }

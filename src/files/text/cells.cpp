@@ -85,6 +85,13 @@ void refuse_misfit(double number, Index column) {
                                      " is not a finite number; correct the value, or remove the row")};
 }
 
+std::string list_of(const std::vector<std::string>& names) {
+  constexpr std::size_t most = 12;
+  std::string list;
+  for (std::size_t i = 0; i < std::min(most, names.size()); ++i) list += (i > 0 ? ", " : "") + excerpt(names[i]);
+  return names.size() > most ? list + ", ..." : list;
+}
+
 bool marks_missing(std::string_view text) {
   constexpr std::array<std::string_view, 9> marks{"NA", "N/A", "n/a", "#N/A", "<NA>", "null", "NULL", "\\N", "?"};
   return std::find(marks.begin(), marks.end(), text) != marks.end();

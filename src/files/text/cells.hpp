@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 #include <type_traits>
+#include <vector>
 
 #include "metamr/core/config.hpp"
 #include "metamr/detail/files/excerpt.hpp"
@@ -55,6 +56,9 @@ bool fits(double number) {
 
 /// Throws CellError for a number that does not fit.
 [[noreturn]] void refuse_misfit(double number, Index column);
+
+/// For a message: the first few, each in quotes.
+std::string list_of(const std::vector<std::string>& names);
 
 /// Whether this is one of the usual spellings of a missing value.
 bool marks_missing(std::string_view text);

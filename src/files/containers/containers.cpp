@@ -1,0 +1,63 @@
+#include "files/containers/containers.hpp"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <cstdint>
+
+#include "files/text/cells.hpp"
+
+namespace metamr::detail {
+namespace {
+
+using namespace std::string_view_literals;
+
+enum class Container : std::uint8_t { none, zip, hdf5, parquet, safetensors };
+
+constexpr PluginFormat hdf5_format{"an HDF5 file", "hdf5", "the HDF5 library", "METAMR_WITH_HDF5"};
+constexpr PluginFormat parquet_format{"a Parquet file", "parquet", "Arrow's Parquet library", "METAMR_WITH_PARQUET"};
+
+Container container_of(std::string_view start) {
+  if (start.starts_with("PK\x03\x04")) return Container::zip;
+  if (start.starts_with("\x89HDF")) return Container::hdf5;
+  // A header of text may start with PAR1 too, but no control character follows there.
+  if (start.size() > 4 && start.starts_with("PAR1") && start[4] >= '\x10' && start[4] < ' ') return Container::parquet;
+  return start.size() > 5 && start.substr(5).starts_with("\0\0\0{\""sv) ? Container::safetensors : Container::none;
+}
+
+}  // namespace
+
+bool is_container(std::string_view start) { return container_of(start) != Container::none; }
+
+std::unique_ptr<Table> open_container(const std::shared_ptr<InputFile>& file, const std::string& array) {
+  if (!file->seekable()) fail(file->name(), ": this is a gzipped .npz, HDF5, Parquet or safetensors file; unpack it");
+  const Container container = container_of(file->peek({0, 16}));
+  if (container == Container::zip) return open_npz(file, array);
+  if (container == Container::safetensors) return open_safetensors(file, array);
+  return open_by_plugin(file, array, container == Container::hdf5 ? hdf5_format : parquet_format);
+}
+
+Index choose_array(const std::string& file, const std::string& wanted, const std::vector<std::string>& names) {
+  if (names.empty()) fail(file, ": the file holds no array; check the step that wrote it");
+  if (wanted.empty() && names.size() == 1) return 0;
+  const auto found = std::ranges::find(names, wanted);
+  if (found != names.end()) return found - names.begin();
+  fail(file, wanted.empty() ? ": the file holds several arrays" : ": there is no array " + excerpt(wanted),
+       "; write FILE:NAME with one of ", list_of(names));
+}
+
+const void* plugin_for(const std::string& file, const PluginFormat& format) {
+  // This is dlopen, but for that AddressSanitizer wraps dlopen, and so hides the caller's run path.
+  void* const library = ::dlmopen(LM_ID_BASE, text("libmetamr_", format.plugin, ".so").c_str(), RTLD_LAZY | RTLD_LOCAL);
+  void* const entry = library != nullptr ? ::dlsym(library, "metamr_plugin_1") : nullptr;
+  if (entry != nullptr) return reinterpret_cast<decltype(&metamr_plugin_1)>(entry)();
+  fail(file, ": this is ", format.file, ", and its reader is missing (", ::dlerror(), "); install ", format.library,
+       " and build metamr with ", format.option, "=ON, or export the table as CSV or .npy");
+}
+
+void fail_to_open(const std::string& file, const char* format, const char* why) {
+  fail(file, ": this is ", format, ", but it is damaged, cut off or still being written (", why,
+       "); copy or download it again");
+}
+
+}  // namespace metamr::detail
