@@ -1,9 +1,11 @@
 #include "metamr/data/load.hpp"
 
 #include <algorithm>
+#include <map>
 #include <optional>
 
 #include "core/data_memory.hpp"
+#include "core/frames.hpp"
 #include "data/host_memory.hpp"
 #include "files/shard_sink.hpp"
 #include "files/sources.hpp"
@@ -22,13 +24,14 @@ enum class Features : std::uint8_t { stored, mapped, counted, compressed };
 
 /// Local. Sets each row to zeros, and then lets `fill(position, row)` change it, on any thread.
 template <class T, class Fill>
-ShardMatrix<T> filled(const Level& level, ShardMatrix<T> matrix, const Fill& fill) {
+ShardMatrix<T> filled(const Level& level, ShardMatrix<T> matrix, const Progress& progress, const Fill& fill) {
   const Index rows = matrix.view().rows();
   const Index step = chunk_rows(level, rows, matrix.columns() * Index{sizeof(T)});
   for (Index first = 0; first < rows; first += step) {
     const MatrixView<T> chunk = matrix.open({first, std::min(step, rows - first)});
     share_out(chunk.rows(), level.threads(), [&](int /*thread*/, Extent mine) {
       for (Index i = mine.first; i < mine.end(); ++i) {
+        progress.at(i);
         std::fill(chunk[i].begin(), chunk[i].end(), T{0});
         fill(first + i, chunk[i]);
       }
@@ -38,6 +41,24 @@ ShardMatrix<T> filled(const Level& level, ShardMatrix<T> matrix, const Fill& fil
   return matrix;
 }
 
+/// Collective.
+void verify_checksums(const Level& level, const std::vector<ChecksumShare>& shares) {
+  level.together([&] {
+    std::string mine;
+    for (const ChecksumShare& share : shares) {
+      append_frame(mine, share.first_row, [&](std::string& bytes) { bytes += std::to_string(share.sum); });
+    }
+    std::map<Index, Index> sums;
+    for (const std::string& theirs : all_gather(level, mine)) {
+      for_each_frame(theirs, [&](Index part, std::string_view sum) { sums[part] ^= parse_index(sum).value_or(0); });
+    }
+    for (const ChecksumShare& share : shares) {
+      if (sums[share.first_row] == 0) continue;
+      fail(share.file, ": the data is damaged, as its checksum does not match; copy or download the file again");
+    }
+  });
+}
+
 /// One rank's part of a load. Each step is collective, within a guard.
 template <class T>
 class Loader {
@@ -45,6 +66,7 @@ class Loader {
   Loader(const Level& level, const Files& files, const LoadOptions& options, RowIds* ids)
       : level_(level),
         options_(options),
+        progress_{options.on_progress},
         sources_(open_sources(level, files, options)),
         share_(own_block(level, data().shape().rows, options.partition)),
         ids_(data().shape().has_ids ? ids : nullptr) {
@@ -146,9 +168,10 @@ class Loader {
   void expand_entries() {
     require(dense_bytes(entries_.columns), "train with linreg --solver gd, which keeps it sparse");
     const SparseEntries<T> x = std::move(entries_);
-    shard_.x = filled(level_, ShardMatrix<T>::features(level_, share_.count, x.columns), [&](Index i, View<T> row) {
-      for (Index k = x.offsets[i]; k < x.offsets[i + 1]; ++k) row[x.indices[k]] = x.values[k];
-    });
+    shard_.x =
+        filled(level_, ShardMatrix<T>::features(level_, share_.count, x.columns), progress_, [&](Index i, View<T> row) {
+          for (Index k = x.offsets[i]; k < x.offsets[i + 1]; ++k) row[x.indices[k]] = x.values[k];
+        });
   }
 
   /// Gives the shard matrices for the targets and weights that the source has.
@@ -192,11 +215,13 @@ class Loader {
       }
       source.table->close();
     });
+    if (source.shape().has_checksums) verify_checksums(level_, source.table->take_checksums());
     return shard;
   }
 
   void append_without_zeros(MatrixView<T> rows) {
     for (Index i = 0; i < rows.rows(); ++i) {
+      progress_.at(i);
       for (Index column = 0; column < rows.columns(); ++column) {
         if (rows[i][column] == 0) continue;
         entries_.indices.push_back(static_cast<ColumnIndex>(column));
@@ -250,12 +275,12 @@ class Loader {
     schema.classes = classes_->agree(level_, file);
     if (schema.class_numbers) {
       if (!are_given && !options_.as_classes) classes_->refuse_continuous(level_, file);
-      shard_.y = filled<T>(level_, {level_, share_.count, 1},
+      shard_.y = filled<T>(level_, {level_, share_.count, 1}, progress_,
                            [&](Index i, View<T> row) { row[0] = static_cast<T>(classes_->class_of(i)); });
     } else {
       require(dense_bytes(std::ssize(schema.classes)),
               text("its ", schema.classes.size(), " classes take a column each, so check --target"));
-      shard_.y = filled<T>(level_, {level_, share_.count, std::ssize(schema.classes)},
+      shard_.y = filled<T>(level_, {level_, share_.count, std::ssize(schema.classes)}, progress_,
                            [&](Index i, View<T> row) { row[classes_->class_of(i)] = T{1}; });
     }
     if (options_.unknown_labels == nullptr) return;
@@ -263,7 +288,7 @@ class Loader {
     if (options_.unknown_labels->rows == 0) return;
     const MatrixView<const T> weights = shard_.weights.view();
     const std::vector<T> given = host_copy(level_, weights.data(), weights.rows() * weights.columns());
-    shard_.weights = filled<T>(level_, {level_, share_.count, 1}, [&](Index i, View<T> row) {
+    shard_.weights = filled<T>(level_, {level_, share_.count, 1}, progress_, [&](Index i, View<T> row) {
       if (classes_->is_known(i)) row[0] = given.empty() ? T{1} : given[i];
     });
   }
@@ -272,7 +297,7 @@ class Loader {
   Data partitioned(Data blocks) {
     if (!takes_turns()) return blocks;
     const Holding before = blocks.holding();
-    Data turns = repartition(level_, std::move(blocks), options_.partition);
+    Data turns = repartition(level_, std::move(blocks), options_.partition, progress_);
     if (ids_ == nullptr) return turns;
     RowIds moved(turns.local_rows());
     move_records(
@@ -284,6 +309,7 @@ class Loader {
 
   const Level& level_;
   const LoadOptions& options_;
+  Progress progress_;
   Sources sources_;
   Extent share_;
   RowIds* ids_;

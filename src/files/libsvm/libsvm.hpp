@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "data/shard_matrix.hpp"
+#include "files/parts.hpp"
 #include "files/table/table.hpp"
 #include "files/text/line_index.hpp"
 #include "metamr/data/load.hpp"
@@ -16,8 +17,7 @@ namespace metamr::detail {
 class LibsvmFile {
  public:
   /// Collective, within a guard. Counts the rows, of which there is at least one. Without a `width`, they tell it.
-  LibsvmFile(const Level& level, const std::string& name, InputFiles files, std::optional<Index> width,
-             const LoadOptions& options);
+  LibsvmFile(Parts& parts, std::optional<Index> width, const LoadOptions& options);
 
   /// Of the labels, as a table of one column.
   const TableShape& shape() const { return shape_; }
@@ -53,6 +53,7 @@ class LibsvmFile {
   /// Settles what the options left open. Returns whether all indices fit the result.
   bool settle(const Level& level, Tally mine);
 
+  Progress progress_;
   std::vector<TextPart> parts_;
   std::vector<Index> starts_{0};
   TableShape shape_;
