@@ -31,7 +31,7 @@ metamr_add_test(NAME library SOURCES clustering_defaults.cpp logistic.cpp soft_c
 
 metamr_add_test(NAME factorisation SOURCES nmf.cpp pca.cpp PUBLIC_DATA ${everywhere})
 
-metamr_add_test(NAME admm SOURCES admm.cpp admm_check.cpp admm_hinge.cpp PUBLIC_DATA ${everywhere})
+metamr_add_test(NAME admm SOURCES admm.cpp admm_check.cpp admm_hinge.cpp one_versus_rest.cpp PUBLIC_DATA ${everywhere})
 target_compile_options(test_admm PRIVATE -O0)
 
 metamr_add_test(NAME grid SOURCES classifier_failures.cpp grid.cpp RANKS 1 3 4 LEVELS ${METAMR_TEST_LEVELS} MIXED 4)

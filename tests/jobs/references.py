@@ -7,7 +7,7 @@ from sklearn.cluster import KMeans
 from sklearn.linear_model import ElasticNet, LinearRegression, LogisticRegression, QuantileRegressor
 from sklearn.metrics import hinge_loss, log_loss
 from sklearn.mixture import GaussianMixture
-from sklearn.svm import SVC
+from sklearn.svm import SVC, LinearSVC
 
 # The table of three_groups.hpp.
 rows = np.arange(300)
@@ -55,6 +55,12 @@ for l1, l2 in ((0.3, 0), (0.1, 0.2)):
 
 model = SVC(C=1 / (0.01 * 300), kernel="linear", tol=1e-12).fit(x, group == 1)
 show("svm", hinge_loss(group == 1, model.decision_function(x)) + 0.005 * (model.coef_**2).sum(), model.coef_)
+
+options = {"C": 1 / (0.01 * 300), "fit_intercept": False, "dual": False, "tol": 1e-14}
+model = LinearSVC(**options).fit(x, group == 1)
+shortfalls = np.maximum(1 - np.where(group == 1, 1, -1) * model.decision_function(x), 0)
+show("squared hinge", (shortfalls**2).mean() + 0.005 * (model.coef_**2).sum(), model.coef_)
+show("one versus rest", LinearSVC(class_weight={0: 3}, **options).fit(x, group).coef_)
 
 # The hinge without l2 is a linear programme, in both signs of the coefficients and intercept, and the rows' losses.
 signed = np.where(group == 1, 1, -1)[:, None] * np.c_[x, np.ones(300)]

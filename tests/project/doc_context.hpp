@@ -13,6 +13,7 @@
 #include "metamr/jobs/linear_gradient.hpp"
 #include "metamr/jobs/matrix_product.hpp"
 #include "metamr/jobs/nmf.hpp"
+#include "metamr/jobs/one_versus_rest.hpp"
 #include "metamr/jobs/pca.hpp"
 #include "metamr/jobs/split_softmax.hpp"
 #include "metamr/metamr.hpp"

@@ -23,6 +23,7 @@ enum class AdmmLoss : std::uint8_t {
   hinge,              ///< max(1 - y·s, 0)
   custom_regression,  ///< this and the next mark a model that was fitted with a loss of your own
   custom_classifier,
+  squared_hinge,  ///< max(1 - y·s, 0)²
 };
 
 constexpr bool classifies(AdmmLoss loss) { return loss != AdmmLoss::squared && loss != AdmmLoss::custom_regression; }

@@ -61,6 +61,16 @@ struct HingeLoss {
   }
 };
 
+struct SquaredHingeLoss {
+  static constexpr bool classifies = true;
+
+  METAMR_HD LossAt operator()(double score, double target) const {
+    const double shortfall = 1 - target * score;
+    if (shortfall <= 0) return {};
+    return {shortfall * shortfall, -2 * target * shortfall, 2};
+  }
+};
+
 /// l1·|w| + (l2/2)·w².
 struct ElasticNet {
   double l1 = 0;
@@ -272,6 +282,7 @@ constexpr AdmmLoss label_of() {
   if (std::is_same_v<Loss, SquaredLoss>) return AdmmLoss::squared;
   if (std::is_same_v<Loss, LogisticLoss>) return AdmmLoss::logistic;
   if (std::is_same_v<Loss, HingeLoss>) return AdmmLoss::hinge;
+  if (std::is_same_v<Loss, SquaredHingeLoss>) return AdmmLoss::squared_hinge;
   return Loss::classifies ? AdmmLoss::custom_classifier : AdmmLoss::custom_regression;
 }
 

@@ -59,6 +59,7 @@ detail::AdmmTerms terms_on(const Level& level, AdmmLoss loss, ElasticNet penalty
     if (loss == AdmmLoss::squared) return detail::admm_terms<S>("admm", SquaredLoss{}, penalty);
     if (loss == AdmmLoss::logistic) return detail::admm_terms<S>("admm", LogisticLoss{}, penalty);
     if (loss == AdmmLoss::hinge) return detail::admm_terms<S>("admm", HingeLoss{}, penalty);
+    if (loss == AdmmLoss::squared_hinge) return detail::admm_terms<S>("admm", SquaredHingeLoss{}, penalty);
     fail("a custom loss must be passed to the call as a functor: see metamr/jobs/admm_terms.hpp");
   });
 }

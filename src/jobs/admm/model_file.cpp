@@ -8,8 +8,8 @@
 namespace metamr {
 namespace {
 
-constexpr std::array<std::string_view, 5> loss_names{"squared", "logistic", "hinge", "custom_regression",
-                                                     "custom_classifier"};
+constexpr std::array<std::string_view, 6> loss_names{"squared",           "logistic",          "hinge",
+                                                     "custom_regression", "custom_classifier", "squared_hinge"};
 
 void check(const AdmmModel& model) {
   if (!detail::all_finite(model.coefficients) || !std::isfinite(model.intercept))

@@ -1,0 +1,1 @@
+target_sources(metamr_jobs PRIVATE one_versus_rest.cpp)
