@@ -1,0 +1,68 @@
+"""PyTorch tensors on a GPU. It needs no pytest: run it as a program. It exits with 77 if it has to skip."""
+
+import importlib.util
+import sys
+
+import metamr
+import numpy as np
+from numpy.testing import assert_allclose
+from sklearn.base import clone
+from support import TARGET, X, cases, name_of, output_of
+
+if not metamr.gpus() or not importlib.util.find_spec("torch"):
+    print("skipped: this needs a GPU and PyTorch")
+    sys.exit(77)
+
+import torch
+
+
+def on_gpu(array):
+    return None if array is None else torch.tensor(array, device="cuda")
+
+
+def results_are_the_cpus_and_stay_on_the_gpu():
+    for case in cases():
+        estimator, x, y = case
+        expected = output_of(clone(estimator).set_params(device="cpu").fit(x, y), x)
+        found = output_of(estimator.fit(on_gpu(x), on_gpu(y)), on_gpu(x))
+        assert found.is_cuda, name_of(case)
+        assert_allclose(found.cpu().numpy(), expected, atol=0.02, err_msg=name_of(case))
+
+
+def any_layout_gives_the_same_fit():
+    expected = metamr.Ridge(device="cpu").fit(X, TARGET).coef_
+    x = on_gpu(X)
+    for given in (x.T.contiguous().T, torch.cat([x, x], 1)[:, 6:], x.float(), x.clone().requires_grad_(), X):
+        for device in ("auto", "cpu"):
+            assert_allclose(metamr.Ridge(device=device).fit(given, TARGET).coef_, expected, atol=1e-4)
+
+
+def the_producers_stream_is_awaited():
+    ready, y = on_gpu(X), on_gpu(TARGET)
+    ridge = metamr.Ridge().fit(ready, y)
+    expected = ridge.predict(ready)
+    x = torch.zeros_like(ready)
+    torch.cuda.synchronize()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        torch.cuda._sleep(500_000_000)
+        x.copy_(ready)
+        assert torch.equal(ridge.predict(x), expected)
+
+
+def rows_are_not_copied():
+    x = torch.rand(1 << 20, 32, device="cuda")
+    torch.cuda.reset_peak_memory_stats()
+    before = torch.cuda.memory_allocated()
+    mean = metamr.PCA(2).fit(x).mean_
+    assert torch.cuda.max_memory_allocated() == before
+    assert_allclose(mean, np.full(32, 0.5), atol=0.01)
+
+
+for test in (
+    results_are_the_cpus_and_stay_on_the_gpu,
+    any_layout_gives_the_same_fit,
+    the_producers_stream_is_awaited,
+    rows_are_not_copied,
+):
+    test()
+    print("passed:", test.__name__, flush=True)
