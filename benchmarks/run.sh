@@ -8,6 +8,7 @@
 #              gpu-matrix gpu-demo gpu-sweep
 # On the CPU:  cpu-regression cpu-exchange cpu-keyed cpu-kmeans cpu-cnn cpu-memory cpu-load cpu-sparse cpu-library
 #              cpu-matrix cpu-sweep plain-loops scaling kmeans-scaling stragglers sparse-sums admm svm
+# With the Python module, in a build by METAMR_PYTHON=1:  python
 #
 # METAMR_BUILD_DIR  the build, by default build
 # BENCH_RESULTS     where results.csv and the plots go, by default the build's bench folder
@@ -147,6 +148,10 @@ run_part() {
       measure cpu 1 admm ^svm
       peer cpu svm sklearn
       rm "$results"/admm_*.bin ;;
+    python)
+      local python
+      python=$(sed -n 's/^Python_EXECUTABLE:[A-Z]*=//p' "$build/CMakeCache.txt")
+      PYTHONPATH=$build/python "$python" -B "$here/python_overhead.py" | tee -a "$results/results.csv" ;;
     gpu-library) BENCH_DEVICE=cuda measure gpu 1 library ;;
     cpu-library) measure cpu 1 library ;;
     gpu-mixed)
@@ -163,6 +168,7 @@ run_part() {
 if (($# == 0)); then
   set -- cpu-{regression,exchange,keyed,kmeans,cnn,memory,load,sparse,library,matrix,sweep} scaling kmeans-scaling \
     plain-loops stragglers sparse-sums admm svm
+  if [[ -d $build/python/metamr ]]; then set -- "$@" python; fi
   if has_gpu; then set -- gpu-{regression,exchange,keyed,kmeans,cnn,memory,data,library,mixed,matrix,demo,sweep} "$@"; fi
 fi
 mkdir -p "$results"
