@@ -11,15 +11,14 @@ class CtrlC {
  public:
   explicit CtrlC(bool listens) {
     if (!listens) return;
-    sigaction(SIGINT, nullptr, &earlier_);
-    if ((earlier_.sa_flags & SA_SIGINFO) != 0 || earlier_.sa_handler == SIG_IGN || earlier_.sa_handler == SIG_DFL)
-      return;
+    sigaction(SIGINT, nullptr, &earlier);
+    if ((earlier.sa_flags & SA_SIGINFO) != 0 || earlier.sa_handler == SIG_IGN || earlier.sa_handler == SIG_DFL) return;
     is_listening_ = true;
-    pressed_ = false;
-    struct sigaction action = earlier_;
+    pressed = false;
+    struct sigaction action = earlier;
     action.sa_handler = [](int number) {
-      pressed_ = true;
-      earlier_.sa_handler(number);
+      pressed = true;
+      earlier.sa_handler(number);
     };
     sigaction(SIGINT, &action, nullptr);
   }
@@ -27,16 +26,16 @@ class CtrlC {
   CtrlC& operator=(const CtrlC&) = delete;
 
   ~CtrlC() {
-    if (is_listening_) sigaction(SIGINT, &earlier_, nullptr);
+    if (is_listening_) sigaction(SIGINT, &earlier, nullptr);
   }
 
   /// Never null, as all ranks of a fit must have a flag if one has.
-  const std::atomic<bool>* flag() const { return is_listening_ ? &pressed_ : &never_; }
+  const std::atomic<bool>* flag() const { return is_listening_ ? &pressed : &never; }
 
  private:
-  static inline struct sigaction earlier_ {};
-  static inline std::atomic<bool> pressed_ = false;
-  static inline const std::atomic<bool> never_ = false;
+  static inline struct sigaction earlier {};
+  static inline std::atomic<bool> pressed = false;
+  static inline const std::atomic<bool> never = false;
   bool is_listening_ = false;
 };
 

@@ -17,20 +17,21 @@ namespace {
 using Numbers = std::vector<double>;
 using Path = std::filesystem::path;
 
-/// A method that makes a job's call `(level, model, data)` on a table, and returns the `part` of its result.
-#define METAMR_ON_TABLE(call, part)                                                                           \
-  []<class Model>(const Model& model, const Table& table) {                                                   \
-    return table.apply([&](const Level& level, const auto& data) -> decltype(call(level, model, data) part) { \
-      return call(level, model, data) part;                                                                   \
-    });                                                                                                       \
+/// A method that makes a job's call `(level, model, data)` on a table.
+#define METAMR_ON_TABLE(call)                                                                            \
+  [](const auto& model, const Table& table) {                                                            \
+    return table.apply([&](const Level& level, const auto& data) -> decltype(call(level, model, data)) { \
+      return call(level, model, data);                                                                   \
+    });                                                                                                  \
   }
 
-constexpr auto predictions = METAMR_ON_TABLE(predict, );
-constexpr auto class_shares = METAMR_ON_TABLE(probabilities, );
-constexpr auto cluster_shares = METAMR_ON_TABLE(memberships, );
-constexpr auto r2 = METAMR_ON_TABLE(score, .r2);
-constexpr auto inertia = METAMR_ON_TABLE(score, .inertia);
-constexpr auto objective = METAMR_ON_TABLE(score, .objective);
+constexpr auto predictions = METAMR_ON_TABLE(predict);
+constexpr auto class_shares = METAMR_ON_TABLE(probabilities);
+constexpr auto cluster_shares = METAMR_ON_TABLE(memberships);
+constexpr auto scores = METAMR_ON_TABLE(score);
+constexpr auto r2 = [](const auto& model, const Table& table) { return scores(model, table).r2; };
+constexpr auto inertia = [](const auto& model, const Table& table) { return scores(model, table).inertia; };
+constexpr auto objective = [](const auto& model, const Table& table) { return scores(model, table).objective; };
 
 /// The class of a model, which each process saves and loads by itself.
 template <class Model>
