@@ -13,7 +13,7 @@ from sklearn.utils.class_weight import compute_class_weight
 from . import _arrays, _core
 from ._arrays import Floats
 from ._labels import Classifier
-from ._parameters import INFINITE, NONE, POSITIVE, SHARE, Rule, Seed, one_of
+from ._parameters import INFINITE, NONE, NOT_NEGATIVE, POSITIVE, SHARE, Rule, Seed, one_of
 from ._rows import Rows
 
 _CLASS_WEIGHT = Rule("a dict", lambda value: isinstance(value, dict)) | one_of("balanced", None)
@@ -87,10 +87,12 @@ class LogisticRegression(_LinearClassifier):
     """Minimises C × the summed cross-entropy + l1_ratio·‖w‖₁ + (1 − l1_ratio)·‖w‖² / 2.
 
     It is multinomial, and fitted by L-BFGS. An L1 penalty takes ADMM, and two classes only.
+    As in scikit-learn from 1.10 on, `alpha` may stand for 1 / C.
     """
 
     penalty: str | None = "deprecated"
     _: KW_ONLY
+    alpha: float = 1.0
     l1_ratio: float | None = 0.0
     dual: bool = False
     solver: str = "lbfgs"
@@ -100,6 +102,7 @@ class LogisticRegression(_LinearClassifier):
     _rules: ClassVar = {
         "penalty": one_of("deprecated", "l1", "l2", "elasticnet", None),
         "C": POSITIVE | INFINITE,
+        "alpha": NOT_NEGATIVE,
         "l1_ratio": SHARE | NONE,
         "intercept_scaling": POSITIVE | INFINITE,
         "class_weight": _CLASS_WEIGHT,
@@ -108,8 +111,10 @@ class LogisticRegression(_LinearClassifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         rows = self._labelled_rows(X, y, sample_weight)
+        if self.alpha != 1 and self.C != 1:
+            raise ValueError("set alpha or C, but not both")
         self._weigh_classes(rows)
-        strength = 0.0 if self.penalty is None else 1 / (self.C * rows.total_weight)
+        strength = 0.0 if self.penalty is None else self.alpha / (self.C * rows.total_weight)
         share = {"l1": 1.0, "l2": 0.0}.get(self.penalty or "", self.l1_ratio or 0.0)
         l1, l2 = strength * share, strength * (1 - share)
         if len(self.classes_) > 2 and (l1 > 0 or self.solver == "liblinear"):

@@ -1,7 +1,11 @@
 """PyTorch tensors on a GPU. It needs no pytest: run it as a program. It exits with 77 if it has to skip."""
 
-import importlib.util
 import sys
+
+try:
+    import torch  # first, as it needs its own CUDA libraries
+except ImportError:
+    torch = None
 
 import metamr
 import numpy as np
@@ -9,11 +13,9 @@ from numpy.testing import assert_allclose
 from sklearn.base import clone
 from support import TARGET, X, cases, name_of, output_of
 
-if not metamr.gpus() or not importlib.util.find_spec("torch"):
+if torch is None or not metamr.gpus():
     print("skipped: this needs a GPU and PyTorch")
     sys.exit(77)
-
-import torch
 
 
 def on_gpu(array):

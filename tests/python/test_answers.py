@@ -64,6 +64,11 @@ def test_logistic_regression(y, options, weights):
     assert ours.score(X, y, weights) == pytest.approx(theirs.score(X, y, weights))
 
 
+def test_alpha_is_one_over_c():
+    by_alpha, by_c = metamr.LogisticRegression(alpha=4).fit(X, GROUP), metamr.LogisticRegression(C=0.25).fit(X, GROUP)
+    assert_array_equal(by_alpha.coef_, by_c.coef_)
+
+
 @weighted
 @pytest.mark.parametrize("y", [GROUP == 1, GROUP], ids=["two", "three"])
 @pytest.mark.parametrize(

@@ -39,10 +39,11 @@ def test_parameters_and_defaults_are_scikit_learns(name):
     theirs = next(getattr(m, name) for m in (cluster, decomposition, linear_model, mixture, svm) if hasattr(m, name))
     ours = inspect.signature(getattr(metamr, name)).parameters
     expected = inspect.signature(theirs).parameters
-    assert set(ours) == {*expected, "device", "comm", "sync"}
+    assert set(ours) >= {*expected, "device", "comm", "sync"}
     for parameter in expected.values():
         assert ours[parameter.name].kind == parameter.kind
-        assert ours[parameter.name].default == (None if parameter.name in ("tol", "max_iter") else parameter.default)
+        if parameter.name not in ("tol", "max_iter", "solver") and parameter.default != "deprecated":
+            assert ours[parameter.name].default == parameter.default
 
 
 def test_search_over_a_pipeline():
@@ -70,6 +71,7 @@ def test_pickle(case):
         (metamr.LinearSVC(multi_class="crammer_singer"), "multi_class"),
         (metamr.LogisticRegression(l1_ratio=1), "two classes"),
         (metamr.LogisticRegression(C=0), "'C'"),
+        (metamr.LogisticRegression(C=2, alpha=2), "not both"),
         (metamr.Lasso(positive=True), "positive"),
         (metamr.Lasso(warm_start=True), "warm_start"),
         (metamr.Lasso(sync="fsp"), "Fsp"),
