@@ -4,7 +4,7 @@ metamr_add_component(core
   core/trace.cpp core/vector_width.cpp
   exchange/allreduce.cpp exchange/array_sum.cpp exchange/courier.cpp exchange/packed_sum.cpp
   exchange/sparse_sum.cpp exchange/triggered_allreduce.cpp exchange/triggered_rounds.cpp
-  cpu/chains.cpp cpu/cpu.cpp cpu/large_table.cpp job/matrix_problem.cpp
+  core/buffer.cpp cpu/chains.cpp cpu/cpu.cpp cpu/large_table.cpp job/matrix_problem.cpp
   cpu/matrix_dense.cpp cpu/matrix_pass.cpp cpu/matrix_products.cpp cpu/matrix_sparse.cpp
   iterate/brake.cpp iterate/context.cpp iterate/driver.cpp iterate/loop.cpp iterate/meter.cpp iterate/setting.cpp
   iterate/deadline.cpp iterate/state_mirror.cpp iterate/checkpoint/stop_signals.cpp

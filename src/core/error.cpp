@@ -5,6 +5,22 @@
 
 namespace metamr::detail {
 
+TextPiece::TextPiece(const char* words)
+    : value(words), write([](std::ostream& out, const void* erased) { out << static_cast<const char*>(erased); }) {}
+
+TextPiece::TextPiece(std::ios_base& (*manipulator)(std::ios_base&))
+    : value(reinterpret_cast<const void*>(manipulator)), write([](std::ostream& out, const void* erased) {
+        out << reinterpret_cast<decltype(manipulator)>(const_cast<void*>(erased));
+      }) {}
+
+std::string text_from(std::initializer_list<TextPiece> pieces) {
+  std::ostringstream out;
+  for (const TextPiece& piece : pieces) piece.write(out, piece.value);
+  return std::move(out).str();
+}
+
+void fail_from(std::initializer_list<TextPiece> pieces) { throw Error(text_from(pieces)); }
+
 void throw_on(Fault fault) {
   switch (fault) {
     case Fault::none:

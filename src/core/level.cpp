@@ -4,6 +4,14 @@
 
 namespace metamr {
 
+Level::Level(const Level& other) noexcept = default;
+Level::Level(Level&& other) noexcept = default;
+Level& Level::operator=(const Level& other) noexcept = default;
+Level& Level::operator=(Level&& other) noexcept = default;
+Level::~Level() = default;
+
+Level Level::local() const { return Level{backend_}; }
+
 Header Level::meet(Header header) const {
   if (!exchange_) return header;
   return exchange_->all_reduce(header, nullptr, Space::host, detail::ByteJoiner{0});

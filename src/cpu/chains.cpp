@@ -14,6 +14,8 @@ int task_count(const HostLevel& level, Index records, Index width) {
   return static_cast<int>(std::clamp<Index>(worthwhile, 1, level.threads()));
 }
 
+void on_tasks(int tasks, FunctionRef<void(int)> task) { on_threads(tasks, task); }
+
 void on_shares(int tasks, Index count, FunctionRef<void(Extent)> work) {
   const auto run_share = [&](int task) { work(even_share(count, task, tasks)); };
   on_threads(tasks, std::cref(run_share));

@@ -6,6 +6,10 @@
 
 namespace metamr::detail {
 
+EarlyRuns::EarlyRuns(EarlyRuns&& other) noexcept = default;
+EarlyRuns& EarlyRuns::operator=(EarlyRuns&& other) noexcept = default;
+EarlyRuns::~EarlyRuns() = default;
+
 void EarlyRuns::expect(const std::vector<Extent>& runs, Extent table, Index cell_bytes) {
   std::vector<Extent> sorted = runs;
   std::ranges::sort(sorted, {}, &Extent::first);

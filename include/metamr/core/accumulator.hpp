@@ -154,7 +154,7 @@ class Accumulator {
 
   /// For a caller that overwrites every cell, as running a job does.
   struct Unset {};
-  Accumulator(const LevelIn<S>& level, Reduce reduce, Unset /*unset*/)
+  [[gnu::noinline]] Accumulator(const LevelIn<S>& level, Reduce reduce, Unset /*unset*/)
       : level_(level), table_{detail::Layout<Reduce>{reduce}, {}} {
     table_.bytes = {level, table_.layout.bytes, Allocation::scratch};
     if (table_.layout.bytes > 0)

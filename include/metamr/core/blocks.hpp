@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "metamr/core/record.hpp"
+#include "metamr/detail/core/function_ref.hpp"
 
 // Reading the features of rows that may stream. Jobs need none of this: their maps get rows in the level's memory.
 
@@ -57,6 +58,22 @@ bool streams(const Records& records) {
   return false;
 }
 
+/// Not inlined, so that this is compiled once for a type of records, and `work` once for both ways.
+template <class Records>
+[[gnu::noinline]] void visit_blocks(const Level& level, const Records& records,
+                                    FunctionRef<void(const Records&)> work) {
+  if (!streams(records)) return work(records);
+  records.store->visit(level, {records.first_position, records.size()}, [&](Extent block, const std::byte* data) {
+    block.first -= records.first_position;
+    const auto first = greater<Index>(block.first, 0);
+    const Index count = lesser(block.end(), records.size()) - first;
+    Records part = records.slice({first, count});
+    part.x = features_in(records.x, block, data).slice({first - block.first, count});
+    part.store = nullptr;
+    work(part);
+  });
+}
+
 }  // namespace detail
 
 /// Local. Calls `work(block)` in order on runs of the records that are in the level's memory for the work that it
@@ -64,20 +81,10 @@ bool streams(const Records& records) {
 template <class Records, class Work>
 void for_each_block(const Level& level, const Records& records, const Work& work) {
   if constexpr (requires { records.store; }) {
-    if (detail::streams(records)) {
-      return records.store->visit(
-          level, {records.first_position, records.size()}, [&](Extent block, const std::byte* data) {
-            block.first -= records.first_position;
-            const auto first = detail::greater<Index>(block.first, 0);
-            const Index count = detail::lesser(block.end(), records.size()) - first;
-            Records part = records.slice({first, count});
-            part.x = detail::features_in(records.x, block, data).slice({first - block.first, count});
-            part.store = nullptr;
-            work(std::as_const(part));
-          });
-    }
+    detail::visit_blocks<Records>(level, records, [&](const Records& block) { work(block); });
+  } else {
+    work(records);
   }
-  work(records);
 }
 
 /// Local. Queues copying the features of row `positions[i]` to row i of `to`; both are in the level's memory.

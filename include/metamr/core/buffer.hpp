@@ -20,6 +20,38 @@ enum class Allocation : std::uint8_t {
   scratch,  ///< uninitialised, from the level's kept pool: for memory that each round needs anew
 };
 
+namespace detail {
+
+/// A Buffer's memory. It has no element type, so that it is compiled once.
+class OwnedBytes {
+ public:
+  OwnedBytes() = default;
+  OwnedBytes(const Level& level, Index size, Index element_bytes, Allocation allocation);
+  OwnedBytes(OwnedBytes&& other) noexcept;
+  OwnedBytes& operator=(OwnedBytes&& other) noexcept;
+  ~OwnedBytes();
+
+  std::byte* data() const { return block_.get(); }
+  bool lives_on(const Level& level) const;
+
+  /// Between this memory and the host's, either way. Blocks.
+  void copy(void* to, const void* from, Index bytes) const;
+
+ private:
+  struct Release {
+    std::shared_ptr<Runtime> backend;
+    bool pooled;
+
+    void operator()(std::byte* block) const noexcept;
+  };
+
+  Runtime& backend() const { return *block_.get_deleter().backend; }
+
+  std::unique_ptr<std::byte, Release> block_;
+};
+
+}  // namespace detail
+
 /// An array that it owns in a level's memory. All calls are local.
 template <class T>
 class Buffer {
@@ -31,14 +63,7 @@ class Buffer {
   Buffer() = default;
 
   Buffer(const Level& level, Index size, Allocation allocation = Allocation::zeroed)
-      : block_(nullptr, Release{detail::shared_runtime(level), allocation == Allocation::scratch}), size_(size) {
-    if (size < 0 || size > std::numeric_limits<Index>::max() / 2 / element_bytes) {
-      detail::fail("cannot allocate ", size, " elements of ", sizeof(T), " bytes");
-    }
-    if (size == 0) return;
-    block_.reset(allocation == Allocation::scratch ? backend().borrow_scratch(bytes()) : backend().allocate(bytes()));
-    if (allocation == Allocation::zeroed) backend().zero(data(), bytes());
-  }
+      : block_(level, size, element_bytes, allocation), size_(size) {}
 
   /// A copy of host values.
   Buffer(const Level& level, std::span<const T> values)
@@ -46,8 +71,8 @@ class Buffer {
     assign(values);
   }
 
-  T* data() { return reinterpret_cast<T*>(block_.get()); }
-  const T* data() const { return reinterpret_cast<const T*>(block_.get()); }
+  T* data() { return reinterpret_cast<T*>(block_.data()); }
+  const T* data() const { return reinterpret_cast<const T*>(block_.data()); }
   Index size() const { return size_; }
   Index bytes() const { return size_ * element_bytes; }
   View<T> view() { return {data(), size_}; }
@@ -63,38 +88,23 @@ class Buffer {
     if (first < 0 || count > size_ - first) {
       detail::fail(count, " values from position ", first, " do not fit a buffer of ", size_);
     }
-    if (count == 0) return;
-    backend().copy(data() + first, values.data(), count * element_bytes);
-    backend().fence();
+    block_.copy(data() + first, values.data(), count * element_bytes);
   }
 
   /// A host copy, after all queued work. Blocks.
   std::vector<T> to_vector() const {
     std::vector<T> values(static_cast<std::size_t>(size_));
-    if (size_ == 0) return values;
-    backend().copy(values.data(), data(), bytes());
-    backend().fence();
+    block_.copy(values.data(), data(), bytes());
     return values;
   }
 
   /// Whether work on `level` can use this memory.
-  bool lives_on(const Level& level) const { return !block_ || backend().space() == level.space(); }
+  bool lives_on(const Level& level) const { return block_.lives_on(level); }
 
  private:
   static constexpr Index element_bytes = sizeof(T);
 
-  struct Release {
-    std::shared_ptr<detail::Runtime> backend;
-    bool pooled;
-
-    void operator()(std::byte* block) const noexcept {
-      pooled ? backend->return_scratch(block) : backend->release(block);
-    }
-  };
-
-  detail::Runtime& backend() const { return *block_.get_deleter().backend; }
-
-  std::unique_ptr<std::byte, Release> block_;
+  detail::OwnedBytes block_;
   Index size_ = 0;
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <initializer_list>
 #include <sstream>
 #include <stdexcept>
 #include <string>
@@ -42,17 +43,33 @@ class RankError : public Error {
 
 namespace detail {
 
+/// A value of any type that can be streamed, so that the stream around it is compiled once.
+struct TextPiece {
+  template <class Value>
+  explicit TextPiece(const Value& typed)
+      : value(&typed),
+        write([](std::ostream& out, const void* erased) { out << *static_cast<const Value*>(erased); }) {}
+
+  /// For literals of any length.
+  explicit TextPiece(const char* words);
+  explicit TextPiece(std::ios_base& (*manipulator)(std::ios_base&));
+
+  const void* value;
+  void (*write)(std::ostream& out, const void* value);
+};
+
+std::string text_from(std::initializer_list<TextPiece> pieces);
+[[noreturn]] void fail_from(std::initializer_list<TextPiece> pieces);
+
 template <class... Pieces>
 std::string text(const Pieces&... pieces) {
-  std::ostringstream out;
-  (out << ... << pieces);
-  return std::move(out).str();
+  return text_from({TextPiece{pieces}...});
 }
 
 /// Throws an Error whose message is the pieces, streamed one after another.
 template <class... Pieces>
 [[noreturn]] void fail(const Pieces&... pieces) {
-  throw Error(text(pieces...));
+  fail_from({TextPiece{pieces}...});
 }
 
 /// A misuse that a map commits where nothing can be thrown. The level throws for it afterwards.

@@ -28,6 +28,13 @@ class Level {
  public:
   using Kind = Level;
 
+  // Not inline, as every job would repeat their counting of references on each of its ways out.
+  Level(const Level& other) noexcept;
+  Level(Level&& other) noexcept;
+  Level& operator=(const Level& other) noexcept;
+  Level& operator=(Level&& other) noexcept;
+  ~Level();
+
   Space space() const { return backend_->space(); }
   int threads() const { return backend_->threads(); }
   int rank() const { return exchange_ ? exchange_->rank() : 0; }
@@ -38,7 +45,7 @@ class Level {
   bool is_uniform() const { return ranks() == 1 || exchange_->uniform(); }
 
   /// This rank's leaf, without the other ranks.
-  Level local() const { return Level{backend_}; }
+  Level local() const;
 
   /// The same ranks over a CPU leaf in place of their own, for jobs on host memory. Both count the same traffic.
   Level over(const Level& cpu) const {

@@ -40,6 +40,9 @@ struct RecordsSize {
 /// The threads that are worth waking for so many records of `width` elements.
 int task_count(const HostLevel& level, Index records, Index width);
 
+/// `on_threads`, without a std::function for each caller.
+void on_tasks(int tasks, FunctionRef<void(int)> task);
+
 /// Calls `work` with each of `tasks` even shares of `count` items, on a thread each.
 void on_shares(int tasks, Index count, FunctionRef<void(Extent)> work);
 

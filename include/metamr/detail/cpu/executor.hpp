@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <exception>
 #include <optional>
+#include <type_traits>
 #include <vector>
 
 #include "metamr/core/accumulator.hpp"
@@ -23,6 +24,9 @@ namespace metamr::detail {
 
 /// The one-thread level that worker `index` of a CPU level keeps. Call it before the workers start.
 const HostLevel& worker_level(const HostLevel& level, int index);
+
+template <class Reduce>
+using WorkerFold = FunctionRef<void(const HostLevel&, Extent, Accumulator<Space::host, Reduce>&)>;
 
 template <>
 struct Executor<Space::host> {
@@ -105,16 +109,16 @@ struct Executor<Space::host> {
   }
 
   /// Calls `work(worker level, its records, its accumulator)` on each thread, and joins the results in order.
-  template <class Reduce, class Work>
+  template <class Reduce>
   static void fold_on_workers(const HostLevel& level, const Reduce& reduce, Index records,
-                              Accumulator<Space::host, Reduce>& into, const Work& work) {
+                              Accumulator<Space::host, Reduce>& into, std::type_identity_t<WorkerFold<Reduce>> work) {
     using Own = Accumulator<Space::host, Reduce>;
     const int tasks = static_cast<int>(std::min<Index>(level.threads(), records));
     const Layout<Reduce>& layout = inside(into).layout;
     std::vector<std::optional<Own>> own(static_cast<std::size_t>(tasks));
     const auto table_of = [&](int task) { return inside(*own[static_cast<std::size_t>(task)]).bytes.data(); };
     worker_level(level, tasks - 1);
-    on_threads(tasks, [&](int task) {
+    on_tasks(tasks, [&](int task) {
       const HostLevel& worker = worker_level(level, task);
       work(worker, even_share(records, task, tasks), own[task].emplace(worker, reduce, typename Own::Unset{}));
     });
@@ -126,7 +130,7 @@ struct Executor<Space::host> {
     const auto start = [&](int share) {
       return share == tasks ? layout.bytes : joiner.cut(layout.bytes / tasks * share);
     };
-    on_threads(tasks, [&](int share) {
+    on_tasks(tasks, [&](int share) {
       const Extent part{start(share), start(share + 1) - start(share)};
       std::copy_n(table_of(0) + part.first, part.count, inside(into).bytes.data() + part.first);
       for (int task = 1; task < tasks; ++task) {

@@ -11,6 +11,7 @@
 #include "metamr/core/team.hpp"
 #include "metamr/core/threads.hpp"
 #include "metamr/core/vector_width.hpp"
+#include "metamr/detail/cpu/chains.hpp"
 #include "metamr/detail/cpu/lanes.hpp"
 #include "metamr/detail/job/emit_log.hpp"
 
@@ -176,7 +177,7 @@ void fold_large_table(const HostLevel& level, int tasks, const Map& map, const R
   if (wide.signature == layout.signature) return fold_large_table(level, tasks, job, out);
   Buffer<std::byte> table{level, wide.bytes, Allocation::scratch};
   fold_large_table(level, tasks, job, table.data());
-  on_threads(tasks, [&](int share) {
+  on_tasks(tasks, [&](int share) {
     for_each_part<Layout<Reduce>::count>([&](auto i) {
       const Extent mine = even_share(shape_of(layout.parts[i]).cells(), share, tasks);
       std::copy_n(wide.cells(table.data(), i) + mine.first, mine.count, layout.cells(out, i) + mine.first);

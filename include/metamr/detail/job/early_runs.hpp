@@ -10,6 +10,11 @@ namespace metamr::detail {
 /// The runs of an accumulator that a tile map finishes before it ends, and that can travel while it goes on.
 class EarlyRuns {
  public:
+  EarlyRuns() = default;
+  EarlyRuns(EarlyRuns&& other) noexcept;
+  EarlyRuns& operator=(EarlyRuns&& other) noexcept;
+  ~EarlyRuns();
+
   /// `runs` count the cells of `cell_bytes` in the accumulator's bytes `table`. Throws if they overlap or leave it.
   void expect(const std::vector<Extent>& runs, Extent table, Index cell_bytes);
   void clear() { runs_.clear(); }
