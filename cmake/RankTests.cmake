@@ -39,6 +39,16 @@ function(metamr_run_on_ranks name program level ranks)
     ${MPIEXEC_NUMPROC_FLAG} ${ranks} $<TARGET_FILE:test_${program}> ${ARGN})
 endfunction()
 
+# Adds a library of the plain loops that give a test its expected values. They run none of the code under test and
+# would take most of the test's time, so in every build they are optimised, and have no sanitizers.
+function(metamr_add_reference name)
+  add_library(${name} OBJECT ${ARGN})
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(${name} PRIVATE metamr_test_main)
+  target_compile_options(${name} PRIVATE -O3 -fno-sanitize=all -U_GLIBCXX_ASSERTIONS)
+  metamr_warnings(${name})
+endfunction()
+
 # metamr_add_test(NAME name SOURCES file... [LIBRARIES target...] [RANKS count...] [LEVELS level...] [MIXED count]
 #                 [KNOWN_ONLY count...] [PUBLIC_DATA] [OWN_MAIN])
 #

@@ -1,5 +1,6 @@
 set(suite functors.cpp products.cpp)
-metamr_add_test(NAME matrix SOURCES ${suite} on_cpu.cpp RANKS 1 3)
+metamr_add_reference(exact_products exact_products.cpp)
+metamr_add_test(NAME matrix SOURCES ${suite} on_cpu.cpp LIBRARIES exact_products RANKS 1 3)
 
 # The narrower vector kernels, which a processor with wider ones would never run.
 foreach(bytes IN ITEMS 16 32)
@@ -9,6 +10,6 @@ endforeach()
 
 if(METAMR_WITH_CUDA)
   metamr_as_cuda(gpu_suite ${suite})
-  metamr_add_test(NAME matrix_gpu SOURCES ${gpu_suite} LEVELS cuda RANKS 1 3)
+  metamr_add_test(NAME matrix_gpu SOURCES ${gpu_suite} LIBRARIES exact_products LEVELS cuda RANKS 1 3)
   target_compile_definitions(test_matrix_gpu PRIVATE METAMR_TEST_ON_GPU)
 endif()

@@ -3,19 +3,16 @@
 // Runs a matrix map that records its scores and emits given weights, and compares both products with plain loops.
 
 #include <algorithm>
-#include <cmath>
 #include <vector>
 
+#include "matrix/exact_products.hpp"
 #include "metamr/core/matrix_buffer.hpp"
 #include "support/sparse_table.hpp"
 #include "support/typed_level.hpp"
 
 namespace test {
 
-using metamr::MatrixView;
 using metamr::part;
-
-enum class Emits : std::uint8_t { rows, keys, both };
 
 template <class S>
 struct Recorder {
@@ -23,44 +20,15 @@ struct Recorder {
   MatrixView<S> scores;         // for each record's position; added to, so that a second call would show
   Emits emits;
 
-  /// Negative for a whole row of weights, and k for none.
-  METAMR_HD Index key_of(Index index) const {
-    return emits == Emits::rows || (emits == Emits::both && index % 5 == 0) ? -1 : index * 7 % (weights.columns() + 1);
-  }
-
   METAMR_HD void operator()(auto& team, const auto& row, const auto& seen) const {
     team.assign(scores[row.position], scores[row.position] + seen);
-    const Index key = key_of(row.index);
+    const Index key = emitted_key(emits, row.index, weights.columns());
     if (key < 0) {
       team.emit(weights[row.index]);
     } else if (key < weights.columns()) {
       team.emit(key, weights[row.index][key]);
     }
   }
-};
-
-enum class Values : std::uint8_t {
-  plain,
-  scaled_columns,
-  shifted,
-  two_groups,
-  tight_groups,
-  tiny_weights,
-  rare_giants,
-  dwarf_rows,
-  dwarf_factors
-};
-enum class About : std::uint8_t { zero, one_origin, own_origins };
-
-struct TrialShape {
-  Index rows = 0;
-  Index k = 0;
-  Index d = 0;
-  Values values = Values::plain;
-  About about = About::zero;
-  Emits emits = Emits::rows;
-  Index margin = 0;  // unused columns before each row's own
-  bool is_sparse = false;
 };
 
 inline std::ostream& operator<<(std::ostream& out, const TrialShape& shape) {
@@ -80,36 +48,16 @@ struct TrialErrors {
 template <template <class> class Scores, class T, class S, bool Squares, bool Products>
 class Trial {
   using Kind = metamr::detail::ScoreKind;
-  using Exact = std::conditional_t<std::is_same_v<S, float>, double, long double>;
 
  public:
   explicit Trial(const TrialShape& shape)
-      : shape_(shape),
-        k_(shape.k),
-        d_(shape.d),
-        x_(Table<double>::random(shape.rows, d_ + shape.margin)),
-        matrix_(random_values<S>(k_ * d_, 5)),
-        bias_(random_values<S>(kind == Kind::dots ? k_ : 0, 6)),
-        scales_(random_values<S>(kind == Kind::scaled_distances ? k_ * d_ : 0, 7)),
-        weights_(random_values<S>(shape.rows * k_, 8)) {
-    if (shape.values >= Values::dwarf_rows) std::ranges::fill(bias_, 0);
-    for (S& scale : scales_) scale = 1 + scale / 2;
-    if (shape.values == Values::tiny_weights) {
-      for (Index i = 0; i < std::ssize(weights_); ++i) {
-        weights_[i] = static_cast<S>(std::pow(1e-30, i % k_ % 2 == 0 ? std::abs(weights_[i]) : 1 - weights_[i] / 8.0));
-      }
-    }
-    for (Index c = 0; c < d_; ++c) shape_column(c);
-    if (shape.about == About::one_origin) origin_.assign(matrix_.begin(), matrix_.begin() + d_);
-    if (shape.about == About::one_origin && kind == Kind::dots) {
-      for (Index c = 0; c < d_; ++c) origin_[c] = static_cast<S>(place(matrix_[c] * column_scale(c), 0, c));
-    }
-  }
+      : shape_(shape), k_(shape.k), d_(shape.d), exact_(shape, kind, std::is_same_v<T, float>) {}
 
   TrialErrors run() const {
-    if (shape_.is_sparse) return run_on(sparse_form<T>(x_).spread().records(level()));
+    const Table<double>& x = exact_.x;
+    if (shape_.is_sparse) return run_on(sparse_form<T>(x).spread().records(level()));
     const metamr::Dataset<T> data =
-        Table<T>{x_.rows, x_.columns, {x_.x.begin(), x_.x.end()}, {x_.y.begin(), x_.y.end()}}.spread();
+        Table<T>{x.rows, x.columns, {x.x.begin(), x.x.end()}, {x.y.begin(), x.y.end()}}.spread();
     metamr::Rows<T> rows = data.records(level());
     rows.x = rows.x.slice_columns({shape_.margin, d_});
     return run_on(rows);
@@ -121,34 +69,6 @@ class Trial {
   };
 
   static constexpr Kind kind = Scores<Itself>::kind;
-
-  double column_scale(Index c) const {
-    return shape_.values == Values::scaled_columns ? std::pow(10.0, c * 5 % 13 - 6) : 1;
-  }
-
-  double place(double value, Index row, Index c) const {
-    if (shape_.values == Values::shifted) return value + 1e4;
-    if (shape_.values == Values::two_groups) return value + (row % 2 == 0 ? 0 : 3000);
-    if (shape_.values == Values::tight_groups) return value / 1e3 + metamr::random_uniform(9, row % k_ * d_ + c);
-    return value;
-  }
-
-  void shape_column(Index c) {
-    const double scale = column_scale(c);
-    for (Index i = 0; i < x_.rows; ++i) {
-      double& x = x_.at(i, shape_.margin + c);
-      if (shape_.values == Values::rare_giants && (i * 31 + c) % 397 == 96) x *= 1e12;
-      if (shape_.values == Values::dwarf_rows && i % 5 != 0 && i * 7 % (k_ + 1) == 1) x *= 1e-14;
-      if (shape_.values == Values::dwarf_factors && c == 0 && i % 3 == 0) x = 0;
-      x = shape_.is_sparse && (i + c) % 3 == 0 ? T{} : static_cast<T>(place(x * scale, i, c));
-    }
-    for (Index j = 0; j < k_; ++j) {
-      S& value = matrix_[j * d_ + c];
-      value = static_cast<S>(kind == Kind::dots ? value / scale : place(value * scale, j, c));
-      if (shape_.values == Values::dwarf_factors && c > 0 && j % 3 == 1) value *= static_cast<S>(1e-14);
-      if (!scales_.empty()) scales_[j * d_ + c] /= static_cast<S>(scale * scale);
-    }
-  }
 
   auto reduce() const {
     const metamr::WeightedRows<S> rows{k_, d_};
@@ -168,15 +88,15 @@ class Trial {
 
   template <class Records>
   TrialErrors run_on(const Records& rows) const {
-    const metamr::Buffer<S> matrix{level(), matrix_};
-    const metamr::Buffer<S> bias{level(), bias_};
-    const metamr::Buffer<S> scales{level(), scales_};
-    const metamr::Buffer<S> origin{level(), origin_};
-    const metamr::Buffer<S> weights{level(), weights_};
+    const metamr::Buffer<S> matrix{level(), exact_.matrix};
+    const metamr::Buffer<S> bias{level(), exact_.bias};
+    const metamr::Buffer<S> scales{level(), exact_.scales};
+    const metamr::Buffer<S> origin{level(), exact_.origin};
+    const metamr::Buffer<S> weights{level(), exact_.weights};
     const MatrixView<const S> all{matrix.data(), k_, d_};
     const metamr::ScoreModel<S> model{.matrix = all,
                                       .bias = bias.view(),
-                                      .scales = {scales.data(), scales_.empty() ? 0 : k_, d_},
+                                      .scales = {scales.data(), exact_.scales.empty() ? 0 : k_, d_},
                                       .origin = origin.view(),
                                       .origins = shape_.about == About::own_origins ? all : all.slice({})};
     const Index count = kind == Kind::none ? 0 : k_;
@@ -187,83 +107,21 @@ class Trial {
 
     TrialErrors errors;
     const std::vector<S> seen = scores.to_vector();
-    for (Index i = 0; i < std::ssize(seen); ++i) compare(errors.scores, seen[i], score(rows.index_at(i / k_), i % k_));
-    for (Index j = 0; j < k_; ++j) compare_totals(errors.totals, recorder, totals, j);
+    errors.scores = exact_.score_error({seen.data(), rows.size(), count}, [&](Index i) { return rows.index_at(i); });
+    FoundTotals<S> found{.rows = totals[part<0>], .sums = totals[part<1>]};
+    if constexpr (Squares) found.squares = totals[part<2>];
+    if constexpr (Products) found.products = totals[part<(Squares ? 3 : 2)>];
+    errors.totals = exact_.total_error(found);
     const auto again = job.run(level(), rows, model);
     const S* const first = totals[part<0>].data();
     errors.repeats = std::equal(first, first + k_ * d_, again[part<0>].data());
     return errors;
   }
 
-  struct Terms {
-    Exact sum = 0;
-    Exact size = 0;
-
-    void add(Exact term) {
-      sum += term;
-      size += std::abs(term);
-    }
-  };
-
-  static void compare(double& worst, Exact found, const Terms& terms) {
-    const auto error = static_cast<double>(found == terms.sum ? 0 : std::abs(found - terms.sum) / terms.size);
-    worst = std::isnan(error) ? INFINITY : std::max(worst, error);
-  }
-
-  Exact x(Index i, Index c) const { return x_.x[i * x_.columns + shape_.margin + c]; }
-
-  Terms score(Index i, Index j) const {
-    Terms terms;
-    if (kind == Kind::dots) terms.add(bias_[j]);
-    for (Index c = 0; c < d_; ++c) {
-      const Exact own = matrix_[j * d_ + c];
-      terms.add(kind == Kind::dots ? (x(i, c) - (origin_.empty() ? 0 : origin_[c])) * own
-                                   : (x(i, c) - own) * (x(i, c) - own) * (scales_.empty() ? 1 : scales_[j * d_ + c]));
-    }
-    return terms;
-  }
-
-  template <class Result>
-  void compare_totals(double& worst, const Recorder<S>& recorder, const Result& totals, Index j) const {
-    const auto weight = [&](Index i, Index key) -> Exact {
-      return recorder.key_of(i) < 0 || recorder.key_of(i) == key ? weights_[i * k_ + key] : 0;
-    };
-    const S* const origin = shape_.about == About::own_origins ? &matrix_[j * d_] : origin_.data();
-    Terms sum;
-    std::vector<Terms> rows(d_);
-    std::vector<Terms> squares(Squares ? d_ : 0);
-    std::vector<Terms> products(Products && shape_.values != Values::tiny_weights ? k_ : 0);
-    for (Index i = 0; i < shape_.rows; ++i) {
-      const Exact r = weight(i, j);
-      if (r == 0) continue;
-      sum.add(r);
-      for (Index c = 0; c < d_; ++c) {
-        const Exact value = x(i, c) - (shape_.about == About::zero ? 0 : origin[c]);
-        rows[c].add(r * value);
-        if (Squares) squares[c].add(r * value * value);
-      }
-      for (Index l = 0; l < std::ssize(products); ++l) products[l].add(r * weight(i, l));
-    }
-    compare(worst, totals[part<1>][j], sum);
-    for (Index c = 0; c < d_; ++c) compare(worst, totals[part<0>][j][c], rows[c]);
-    if constexpr (Squares) {
-      for (Index c = 0; c < d_; ++c) compare(worst, totals[part<2>][j][c], squares[c]);
-    }
-    if constexpr (Products) {
-      for (Index l = 0; l < std::ssize(products); ++l)
-        compare(worst, totals[part<(Squares ? 3 : 2)>][j][l], products[l]);
-    }
-  }
-
   TrialShape shape_;
   Index k_;
   Index d_;
-  Table<double> x_;
-  std::vector<S> matrix_;
-  std::vector<S> bias_;
-  std::vector<S> scales_;
-  std::vector<S> weights_;
-  std::vector<S> origin_{};
+  ExactProducts<S> exact_;
 };
 
 /// f32's bound is the contract's. Doubles may lose 12 bits to an expansion.
