@@ -4,6 +4,8 @@ set(METAMR_TEST_RANKS 1 2 3 5 CACHE STRING "The rank counts at which each test p
 set(METAMR_TEST_ENVIRONMENT
   OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
   OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMP_WAIT_POLICY=passive)
+# Open MPI would bind the first rank of every test to the first core.
+list(APPEND METAMR_TEST_ENVIRONMENT OMPI_MCA_hwloc_base_binding_policy=none PRTE_MCA_hwloc_default_binding_policy=none)
 
 # The levels of a program that serves both.
 set(METAMR_TEST_LEVELS cpu)
@@ -20,11 +22,13 @@ function(metamr_add_mpi_test name level ranks)
   if(NOT level STREQUAL cpu)
     # Tests that run at once take turns on the GPU, which slows those of many short rounds tenfold.
     set_tests_properties(${name} PROPERTIES RESOURCE_LOCK gpu)
-  elseif(TARGET metamr_test_sleep)
+  else()
     # Ranks then sleep through their waits, which are about half of their time.
     math(EXPR busy_cores "(${ranks} + 1) / 2")
-    set_tests_properties(${name} PROPERTIES PROCESSORS ${busy_cores}
-      ENVIRONMENT_MODIFICATION LD_PRELOAD=path_list_append:$<TARGET_FILE:metamr_test_sleep>)
+    set_tests_properties(${name} PROPERTIES PROCESSORS ${busy_cores})
+    set_property(TEST ${name} PROPERTY ENVIRONMENT_MODIFICATION
+      LD_PRELOAD=path_list_append:$<TARGET_FILE:metamr_test_sleep> OMPI_MCA_mpi_yield_when_idle=set:1
+      ASAN_OPTIONS=path_list_append:verify_asan_link_order=0)
   endif()
 endfunction()
 

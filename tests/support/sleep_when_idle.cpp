@@ -1,6 +1,6 @@
-// Preloaded into the tests' CPU ranks under MPICH, so that a rank that waits gives up its core. MPICH's own calls spin,
-// and a yield does little, as its launcher gives each rank a session and so a scheduling group of its own. With more
-// ranks than free cores, each step of an exchange would take a whole time slice.
+// Preloaded into the tests' CPU ranks, so that a rank that waits gives up its core. A rank that only yields loses a
+// whole time slice to a busy test beside it. MPICH's own calls do not even yield, and its launcher gives each rank a
+// session, and so a scheduling group of its own.
 
 #include <dlfcn.h>
 #include <sched.h>
@@ -8,6 +8,7 @@
 
 extern "C" int sched_yield() noexcept { return usleep(1); }
 
+#ifdef METAMR_TEST_ON_MPICH
 /// What MPICH spins on.
 extern "C" unsigned ucp_worker_progress(void* worker) {
   constexpr unsigned patience = 16;
@@ -18,3 +19,4 @@ extern "C" unsigned ucp_worker_progress(void* worker) {
   if (idle_calls % patience == patience - 1) sched_yield();
   return events;
 }
+#endif
