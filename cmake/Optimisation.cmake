@@ -40,5 +40,10 @@ block()
     file(GLOB kernels ${PROJECT_SOURCE_DIR}/src/cpu/matrix_*.cpp)
     set_property(SOURCE ${kernels} TARGET_DIRECTORY metamr_core APPEND PROPERTY COMPILE_OPTIONS
       $<$<CXX_COMPILER_ID:GNU>:-fno-sanitize-address-use-after-scope>)
+
+    # The tests start the command hundreds of times, and each start would relocate all of the sanitizers' own data.
+    if(TARGET metamr_cli AND CMAKE_CXX_FLAGS MATCHES -fsanitize)
+      target_link_options(metamr_cli PRIVATE -no-pie)
+    endif()
   endif()
 endblock()
