@@ -116,6 +116,8 @@ TEST_CASE("the hinge on many noisy rows takes few rounds, and its gap bounds its
   const AdmmFit rough = check_svm(data, to(1e-3), exact.objective, 1e-3);
   CHECK(rough.report.rounds < exact.report.rounds);
   CHECK(rough.objective * (1 - rough.report.change) <= exact.objective);
+  CHECK(fit_admm(cluster(), data, {.loss = AdmmLoss::hinge, .l2 = 1e-4, .loop = {.rounds = 1}}).objective <
+        1.1 * exact.objective);
   CHECK(fit_admm(cluster(), data, to(-1)).report.reason == StopReason::stalled);
 }
 

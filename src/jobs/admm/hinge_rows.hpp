@@ -136,7 +136,15 @@ class HingeRows {
   /// From the rows themselves, not from their kinks. It forgets the step.
   detail::LossSums loss_at(const Vector& w) {
     score(w);
-    return over_ranks(level_, targets_.loss_at({.scores = changes_.view(), .last_slopes = predicted_.data()}));
+    return loss_at_share(1);
+  }
+
+  /// At that share of the last model that `loss_at` took. It reads no features.
+  detail::LossSums loss_at_share(double share) {
+    return over_ranks(level_, targets_.loss_at({.scores = changes_.view(),
+                                                .step = changes_.data(),
+                                                .length = share - 1,
+                                                .last_slopes = predicted_.data()}));
   }
 
  private:

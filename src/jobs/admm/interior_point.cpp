@@ -225,10 +225,19 @@ class InteriorPoint {
     return with_exact_zeros([&](std::size_t j) { return 2 * problem_.penalty.l1 * l1_.depth(j) / spread(j); });
   }
 
-  /// The steps lower the gap, but may raise the objective.
+  /// The steps lower the gap, but may raise the objective. The first ones lead the right way, but many times too far.
   void keep_if_best(double objective) {
     Vector model = thresholded();
-    if (model != w_) objective = objective_at(model).total();
+    if (model != w_ || objective >= best_objective_) objective = objective_at(model).total();
+    const bool overshoots = objective >= best_objective_;
+    for (double share = 0.5; overshoots && share > 1e-3; share /= 2) {
+      Vector half = model;
+      for (double& w : half) w /= 2;
+      const double at_half = rows_.loss_at_share(share).value + penalty_of(half, problem_.penalty);
+      if (!(at_half < objective)) break;
+      model = std::move(half);
+      objective = at_half;
+    }
     if (!(objective < best_objective_)) return;
     best_ = std::move(model);
     best_objective_ = objective;
@@ -245,15 +254,9 @@ class InteriorPoint {
   Value objective_at(const Vector& w) { return {rows_.loss_at(w), penalty_of(w, problem_.penalty)}; }
 
   AdmmFit finish(Report report) {
-    Vector w = report.converged() ? w_ : thresholded();
-    Value value = objective_at(w);
-    if (!report.converged() && !(value.total() <= best_objective_)) {
-      const Value earlier = objective_at(best_);
-      if (!(value.total() <= earlier.total())) {
-        w = best_;
-        value = earlier;
-      }
-    }
+    if (!report.converged()) keep_if_best(objective_at(w_).total());
+    const Vector& w = report.converged() ? w_ : best_;
+    const Value value = objective_at(w);
     Vector all(problem_.scales.unscale.size());
     for (std::size_t j = 0; j < w.size(); ++j) all[unknowns_[j]] = w[j];
     const double intercept = all.back();
