@@ -1,9 +1,12 @@
+#include <chrono>
 #include <optional>
+#include <thread>
 
 #include "checkpoints/folder.hpp"
 #include "jobs/three_groups.hpp"
 #include "metamr/cpu/cpu.hpp"
 #include "metamr/data/load.hpp"
+#include "metamr/iterate/deadline.hpp"
 #include "metamr/jobs/admm_terms.hpp"
 #include "metamr/jobs/linear_regression.hpp"
 #include "metamr/jobs/logistic_regression.hpp"
@@ -205,6 +208,60 @@ TEST_CASE("ADMM takes a user's loss and proximal step", "[cpu]") {
   CHECK_THAT(score(level, loaded, data, AbsoluteLoss{}).loss, WithinRel(0.6284400420537, 1e-6));
   CHECK_THROWS_WITH(score(level, loaded, data), contains("a custom loss must be passed"));
   CHECK_THROWS_WITH(probabilities(level, loaded, data), contains("only a model of the logistic loss"));
+}
+
+/// The library cannot tell that it is quadratic, so every round reads the rows.
+struct OwnSquaredLoss : SquaredLoss {};
+
+TEST_CASE("the lasso's rounds on a Gram matrix are those on the rows") {
+  const Ranks level{MPI_COMM_WORLD, Cpu{}};
+  for (const auto& [columns, intercept] : {std::pair{5, true}, {40, false}, {40, true}, {400, true}}) {
+    CAPTURE(columns, intercept);
+    if (columns > 100 && cluster().ranks() > 1) continue;
+    const Index rows = 3000;
+    SparseTable<double> table{columns, {0}, {}, {}, random_values<double>(rows, 1)};
+    for (const double value : random_values<double>(rows * columns / 5, 2)) {
+      const Index entry = std::ssize(table.values);
+      const Index row = entry / (columns / 5);
+      table.indices.push_back(static_cast<ColumnIndex>(entry % (columns / 5) * 5 + row % 5));
+      table.values.push_back(value + 1);
+      table.y[row] += value * table.indices.back() / columns;
+      if (table.indices.back() >= columns - 5) table.offsets.push_back(entry + 1);
+    }
+    std::vector<double> objectives;
+    AdmmOptions options{.intercept = intercept, .loop = {.rounds = 6}};
+    options.loop.on_round = [&](const RoundEnd& end) { objectives.push_back(end.objective); };
+    const auto on_host = copy_of(level, table.dense().arrays(uneven_share(rows)));
+    const AdmmFit by_rows = fit_admm(level, on_host, OwnSquaredLoss{}, ElasticNet{.l1 = 0.01}, options);
+    const std::vector<double> expected = std::exchange(objectives, {});
+    options.l1 = 0.01;
+    for (const bool is_sparse : {false, true}) {
+      const AdmmFit fit = is_sparse ? fit_admm(cluster(), table.spread(), options)
+                                    : fit_admm(cluster(), table.dense().spread(), options);
+      CHECK(relative_error(std::exchange(objectives, {}), expected) < 1e-10);
+      CHECK(relative_error(fit.model.coefficients, by_rows.model.coefficients) < 1e-9);
+      CHECK_THAT(fit.report.change, WithinRel(by_rows.report.change, 1e-7));
+    }
+  }
+}
+
+TEST_CASE("a lasso whose Gram pass is cut short runs no round, and resumes as an unbroken one", "[cpu]") {
+  const Ranks level{MPI_COMM_WORLD, Cpu{{.threads = 1}}};
+  const Table<float> table = Table<float>::random(2000, 800);
+  const auto data = copy_of(level, table.arrays({0, level.rank() == 0 ? table.rows : 0}));
+  AdmmOptions options{.l1 = 1e-3, .loop = {.rounds = 3}};
+  const AdmmFit unbroken = fit_admm(level, data, options);
+  const Folder folder;
+  options.checkpoint = folder.resuming();
+  {
+    const Deadline deadline{0};
+    std::this_thread::sleep_for(std::chrono::duration<double>{Deadline::grace_seconds});
+    const AdmmFit cut = fit_admm(level, data, options);
+    CHECK(cut.report.reason == StopReason::time_limit);
+    CHECK(cut.report.rounds == 0);
+    CHECK(cut.objective > unbroken.objective);
+  }
+  CHECK(fit_admm(level, data, options).model.coefficients == unbroken.model.coefficients);
 }
 
 TEST_CASE("the logistic loss with a user's proximal step gives a logistic model", "[cpu]") {

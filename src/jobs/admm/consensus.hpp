@@ -44,8 +44,17 @@ class Consensus {
   /// Collective.
   AdmmFit run(Holding rows, Checkpoint& checkpoint) {
     smooth::LoopSeries series{options_.loop};
-    series.add(loop(rows, checkpoint, options_.loop));
+    const StopReason cut_by = options_.loss == AdmmLoss::squared ? sum_gram(checkpoint.resumes()) : StopReason::none;
+    LoopOptions first = options_.loop;
+    first.seconds -= clock_.seconds();
+    if (cut_by != StopReason::none) first.rounds = 0;
+    series.add(loop(rows, checkpoint, first));
     const Report& report = series.report();
+    if (cut_by != StopReason::none) {
+      AdmmFit fit = finish(report, rows.count > 0);
+      fit.report.reason = cut_by;
+      return fit;
+    }
     // A checkpoint may hold a loop that ended on its residuals alone.
     if (report.converged() && schedule_.has_passed == 0 && !check(CheckReason::settled, report.rounds).is_optimal) {
       checkpoint.stage(restart_stage(1));
@@ -66,13 +75,19 @@ class Consensus {
     const Buffer<StepControl>& control;
 
     void operator()(const auto& tile, const auto& state) const {
-      const StepControl now = control.to_vector().front();
-      tile.emit(Part<0>{}, solver.solve(state[Part<0>{}].data(), now.rho, now.relaxation));
+      tile.emit(Part<0>{}, solver.solve(state[Part<0>{}].data(), control.to_vector().front()));
       filter.publish(tile.totals().matrix(Part<1>{}).data());
     }
   };
 
   static constexpr double rounding = 1e-14;
+
+  /// Collective. Returns what has cut it short, if anything.
+  StopReason sum_gram(bool resumes) {
+    const Deadline deadline = deadline_for(resumes);
+    solver_.sum_gram(scales_.target_centre);
+    return deadline.outcome(level_);
+  }
 
   Report loop(Holding rows, Checkpoint& checkpoint, const LoopOptions& options) {
     bool has_duals = false;
@@ -171,9 +186,9 @@ class Consensus {
     return progress;
   }
 
-  /// A resumed run has time for its checks, or a series of short runs might never pass one.
-  Deadline check_deadline() const {
-    return Deadline{is_resumed_ ? HUGE_VAL : options_.loop.seconds - clock_.seconds(),
+  /// A resumed run has time for its Gram matrix and its checks, or a series of short runs might never get past one.
+  Deadline deadline_for(bool is_resumed) const {
+    return Deadline{is_resumed ? HUGE_VAL : options_.loop.seconds - clock_.seconds(),
                     [flag = options_.checkpoint.interrupt] { return flag != nullptr && *flag; }};
   }
 
@@ -198,7 +213,7 @@ class Consensus {
 
   /// Collective. Checks the consensus, and restarts from a better one if the check finds it.
   CheckResult check(CheckReason reason, Index rounds) {
-    const Deadline deadline = check_deadline();
+    const Deadline deadline = deadline_for(is_resumed_);
     Objective objective{problem_, scales_};
     CheckResult result = check_optimum(objective, scales_, model(),
                                        {reason, tolerance(), options_.absolute_tolerance, control().rho, rounds});

@@ -37,7 +37,7 @@ void check_targets(Index targets, const Schema& schema, bool classifies) {
 
 /// Collective. Counts host memory at the fit's peak, in doubles.
 template <class T, class Matrix>
-void require_memory(const Level& level, const Rows<T, Matrix>& rows) {
+void require_memory(const Level& level, const Rows<T, Matrix>& rows, bool has_gram) {
   const auto columns = static_cast<double>(rows.x.columns());
   double stored = static_cast<double>(rows.size()) * columns;
   double indices = 0;
@@ -48,7 +48,10 @@ void require_memory(const Level& level, const Rows<T, Matrix>& rows) {
   const auto all_stored = static_cast<double>(level.meet({.records = static_cast<Index>(stored)}).records);
   const double own_columns = rows.streams() ? columns : std::min(columns, stored);
   const double for_check = 32 * std::min(columns, all_stored) + 11 * own_columns;
-  const double for_shard = level.space() == Space::host ? 16 * own_columns + 7 * static_cast<double>(rows.size()) : 0;
+  const double for_gram =
+      has_gram ? std::pow(std::min({own_columns, std::sqrt(stored), double{admm::ShardGram::most_columns}}), 2) * 2 : 0;
+  const double for_shard =
+      level.space() == Space::host ? 16 * own_columns + 7 * static_cast<double>(rows.size()) + for_gram : 0;
   const double own = std::max(16 * columns, 8 * columns + for_check + for_shard + indices);
   detail::require_bytes(level, own * sizeof(double), "ADMM's vectors",
                         "number the features without gaps, or use more nodes");
@@ -114,7 +117,7 @@ AdmmFit detail::fit_admm(const Level& level, const Dataset<T, Matrix>& data, con
     std::vector<Setting> of_this_run = settings;  // a resumed run may differ in what is added
     of_this_run.insert(of_this_run.end(), {{"rho", options.rho}, {"adapts_rho", options.adapts_rho}});
     check_agreement(level, of_this_run);
-    require_memory(level, data.records(level));
+    require_memory(level, data.records(level), options.loss == AdmmLoss::squared);
     AdmmFit fit = solve(level, data, terms, options, settings);
     fit.model.loss = options.loss;
     fit.model.schema = data.schema();

@@ -11,6 +11,18 @@
 
 namespace metamr::admm {
 
+/// Of the gradient's length in a round. That starts in proportion to the last round's change, so errors die out.
+inline constexpr double reduction = 0.1;
+inline constexpr Index most_inner_rounds = 60;
+
+/// What a round on the Gram matrix finds.
+struct GramOutcome {
+  bool is_solved = false;
+  double loss = 0;  ///< at the anchor
+  double rise = 0;  ///< from the new x to there
+  Index steps = 0;
+};
+
 /// The distances and sizes are squared.
 struct Scalars {
   double offset = 0;  ///< that scores have, for the vector that they are next taken of
@@ -24,6 +36,7 @@ struct Scalars {
   double slope = 0;               ///< along the step
   double proximal_slope = 0;      ///< the part of that which is not the loss's
   double proximal_curvature = 0;  ///< and its curvature
+  GramOutcome by_gram{};
 };
 
 /// Vectors have an entry for each of the shard's columns, and then one for the intercept.
@@ -56,6 +69,25 @@ struct Local {
   METAMR_HD void add_sums(auto& team, View<double> to, const auto& totals, const auto& rest) const {
     team.assign(to, rest - totals[Part<1>{}] * centre);
     team.assign(to.slice(features()), to.slice(features()) + totals[Part<0>{}]);
+  }
+
+  /// Starts conjugate gradients from the gradient, and returns its size.
+  METAMR_HD double begin_search(auto& team) const {
+    team.assign(step, 0.0);
+    team.assign(residual, -gradient);
+    team.assign(direction, inverse * residual);
+    return team.sum(residual * direction);
+  }
+
+  /// Takes the residual's size, and returns its next one: -1 if the product shows no curvature along the direction.
+  METAMR_HD double conjugate_step(auto& team, double before) const {
+    const double curvature = team.sum(direction * product);
+    if (curvature <= 0) return -1;
+    team.assign(step, step + before / curvature * direction);
+    team.assign(residual, residual - before / curvature * product);
+    const double size = team.sum(inverse * square(residual));
+    team.assign(direction, inverse * residual + size / before * direction);
+    return size;
   }
 };
 
@@ -103,10 +135,7 @@ struct BeginSearch {
   METAMR_HD void operator()(auto& team) const {
     const Local& l = local;
     l.add_sums(team, l.gradient, totals, l.dual + l.rho * l.metric * (l.x - l.anchor));
-    team.assign(l.step, 0.0);
-    team.assign(l.residual, -l.gradient);
-    team.assign(l.direction, l.inverse * l.residual);
-    const double size = team.sum(l.residual * l.direction);
+    const double size = l.begin_search(team);
     team.once([&] { l.scalars->gradient_size = l.scalars->residual_size = size; });
     l.aim_at(team, l.direction);
   }
@@ -118,12 +147,8 @@ struct ConjugateUpdate {
   METAMR_HD Progress operator()(auto& team, const auto& totals, const Local& l, const Round& /*round*/) const {
     const double before = l.scalars->residual_size;
     l.add_sums(team, l.product, totals, l.rho * l.metric * l.direction);
-    const double curvature = team.sum(l.direction * l.product);
-    if (curvature <= 0) return {.stalled = true};
-    team.assign(l.step, l.step + before / curvature * l.direction);
-    team.assign(l.residual, l.residual - before / curvature * l.product);
-    const double size = team.sum(l.inverse * square(l.residual));
-    team.assign(l.direction, l.inverse * l.residual + size / before * l.direction);
+    const double size = l.conjugate_step(team, before);
+    if (size < 0) return {.stalled = true};
     team.once([&] { l.scalars->residual_size = size; });
     l.aim_at(team, l.direction);
     return {.change = std::sqrt(size / l.scalars->gradient_size)};

@@ -44,6 +44,31 @@ struct WeightedCells {
   }
 };
 
+/// Whether the host sums a Gram matrix of that size sooner from the stored entries than from dense rows.
+template <class T>
+bool suits_entry_products(const SparseMatrixView<T>& x, Index size) {
+  return 4 * x.stored() < x.rows() * size;
+}
+
+/// On the host, in time that grows with the squares of the rows' lengths. Each thread has its own rows of the table.
+/// `list(row, add)` calls `add(place, value)` for rising places, and returns the row's factor.
+template <class List>
+void add_entry_products(int threads, Index rows, MatrixView<double> table, const List& list) {
+  on_threads(threads, [&](int task) {
+    std::vector<Indexed<double>> entries(table.rows());
+    for (Index i = 0; i < rows; ++i) {
+      Index count = 0;
+      const double row_factor = list(i, [&](Index place, double value) { entries[count++] = {value, place}; });
+      for (Index k = 0; k < count; ++k) {
+        if (threads > 1 && entries[k].index % threads != task) continue;
+        double* const sums = table[entries[k].index].data();
+        const double factor = row_factor * entries[k].value;
+        for (Index l = 0; l <= k; ++l) sums[entries[l].index] += factor * entries[l].value;
+      }
+    }
+  });
+}
+
 /// Sums over all ranks' rows on some columns, which are in rising order. Calls are collective, and block.
 class RowMatrix {
  public:
@@ -84,7 +109,7 @@ class RowMatrix {
         });
       }
       if constexpr (S == Space::host && std::is_same_v<Matrix, SparseMatrixView<T>>) {
-        if (root == nullptr && 4 * rows.x.stored() < rows.size() * size)
+        if (root == nullptr && suits_entry_products(rows.x, size))
           return owner.add_stored_products(tile.level().threads(), rows.x, cells.factors, table);
       }
       linear::add_gram_over(tile.level(), rows.size(), size, cells, root, table.data());
@@ -103,30 +128,19 @@ class RowMatrix {
     });
   }
 
-  /// On the host, in time that grows with the squares of the rows' lengths. Each thread has its own rows of the table.
   template <class T>
   void add_stored_products(int threads, const SparseMatrixView<T>& x, const double* factors,
                            MatrixView<double> table) const {
     std::vector<ColumnIndex> places(x.columns() + 1, -1);
     for (std::size_t place = 0; place < columns_.size(); ++place)
       places[columns_[place]] = static_cast<ColumnIndex>(place);
-    on_threads(threads, [&](int task) {
-      std::vector<Indexed<double>> entries;
-      const auto add = [&](Index column, double value) {
-        if (places[column] >= 0) entries.push_back({value, places[column]});
-      };
-      for (Index i = 0; i < x.rows(); ++i) {
-        const SparseRow<T> row = x[i];
-        entries.clear();
-        for (Index k = 0; k < row.stored(); ++k) add(row.indices[k], row.values[k]);
-        add(x.columns(), 1);
-        for (std::size_t k = 0; k < entries.size(); ++k) {
-          if (entries[k].index % threads != task) continue;
-          double* const sums = table[entries[k].index].data();
-          const double factor = factors[i] * entries[k].value;
-          for (std::size_t l = 0; l <= k; ++l) sums[entries[l].index] += factor * entries[l].value;
-        }
+    add_entry_products(threads, x.rows(), table, [&](Index i, const auto& add) {
+      const SparseRow<T> row = x[i];
+      for (Index k = 0; k < row.stored(); ++k) {
+        if (places[row.indices[k]] >= 0) add(places[row.indices[k]], row.values[k]);
       }
+      if (places.back() >= 0) add(places.back(), 1);
+      return factors[i];
     });
   }
 

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 #include <vector>
 
 #include "jobs/admm/products.hpp"
 #include "jobs/admm/scales.hpp"
+#include "jobs/admm/shard_gram.hpp"
 #include "jobs/admm/step_control.hpp"
 #include "jobs/admm/targets.hpp"
 
@@ -47,6 +49,12 @@ class ShardSolver {
   Buffer<double>& step_scores() { return step_scores_; }
   double* last_slopes() { return last_slopes_; }
 
+  /// For the squared loss, before the first round.
+  void sum_gram(double target_centre) {
+    if (targets_.has_weight() && ShardGram::suits(products_.rows))
+      gram_.emplace(leaf_, products_.rows, centre_, target_centre, targets_.share());
+  }
+
   void rescale(const Scales& scales) {
     std::vector<double> centre;
     std::vector<double> metric;
@@ -54,6 +62,7 @@ class ShardSolver {
       centre.push_back(scales.centre[column]);
       metric.push_back(scales.metric[column]);
     }
+    if (gram_ && centre != centre_.to_vector()) gram_.reset();
     centre_.assign(centre);
     metric_.assign(metric);
     for (double& value : metric) value = value > 0 ? 1 / value : 0;
@@ -77,9 +86,34 @@ class ShardSolver {
     return loss_along(0);
   }
 
-  ShardSums solve(const double* z, double rho, double relaxation) {
-    local_.rho = rho;
-    const detail::LossSums given = loss_at(z);
+  /// `control` has the penalty at z.
+  ShardSums solve(const double* z, const StepControl& control) {
+    local_.rho = control.rho;
+    run(Anchor{local_, z});
+    if (gram_) {
+      const QuadraticRound round{local_, gram_->view(), targets_.share() * std::max(control.penalty, 0.0),
+                                 control.relaxation};
+      dispatch(leaf_, [&](const auto& on) { as_team(on, size() * size() / 4, round); });
+      if (const Scalars end = scalars(); end.by_gram.is_solved) {
+        inner_rounds_ += end.by_gram.steps;
+        return with_distances({.loss = end.by_gram.loss, .error = end.gradient_size}, end.by_gram.rise, end);
+      }
+    }
+    return solve_on_rows(control.relaxation);
+  }
+
+ private:
+  static constexpr int most_steps = 12;
+  static constexpr int most_trials = 40;
+
+  struct LineStep {
+    double length;
+    bool is_quadratic;  ///< so the search for the step has told the truth about the gradient there
+  };
+
+  ShardSums solve_on_rows(double relaxation) {
+    score(local_.anchor, scores_);
+    const detail::LossSums given = loss_along(0);
     ShardSums sums{.loss = given.value, .misses = given.misses};
     double length = 0;
     for (int steps = 0; steps < most_steps; ++steps) {
@@ -99,26 +133,18 @@ class ShardSolver {
     sums.slopes_moved = solved.moved;
     run(Advance{local_, length});
     run(FinishRound{local_, relaxation});
-    const Scalars end = scalars();
-    sums.bregman = std::abs(sums.loss - solved.value - end.linear_rise);
+    return with_distances(sums, sums.loss - solved.value, scalars());
+  }
+
+  /// `rise` is the loss's, from the new x to the anchor.
+  static ShardSums with_distances(ShardSums sums, double rise, const Scalars& end) {
+    sums.bregman = std::abs(rise - end.linear_rise);
     sums.drift = end.drift;
     sums.lag = end.lag;
     sums.gap = end.gap;
     sums.dual_size = end.dual_size;
     return sums;
   }
-
- private:
-  /// Of the gradient's length in a round. That starts in proportion to the last round's change, so errors die out.
-  static constexpr double reduction = 0.1;
-  static constexpr int most_steps = 12;
-  static constexpr Index most_inner_rounds = 60;
-  static constexpr int most_trials = 40;
-
-  struct LineStep {
-    double length;
-    bool is_quadratic;  ///< so the search for the step has told the truth about the gradient there
-  };
 
   Index size() const { return columns_.size(); }
   Scalars scalars() const { return scalars_.to_vector().front(); }
@@ -187,6 +213,7 @@ class ShardSolver {
   Buffer<Scalars> scalars_;
   Buffer<double> scores_;
   Buffer<double> step_scores_;
+  std::optional<ShardGram> gram_;
   Local local_{};
   double* last_slopes_ = nullptr;
   Index inner_rounds_ = 0;

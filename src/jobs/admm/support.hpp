@@ -19,7 +19,8 @@ struct Support {
   Support(const Level& leaf, const Rows<T, Matrix>& shard, const Scales& scales) : rows(shard) {
     const Index features = shard.x.columns();
     if constexpr (std::is_same_v<Matrix, SparseMatrixView<T>>) {
-      if (!shard.streams() && shard.size() > 0) rows = renumbered(leaf, shard, scales);
+      const bool has_all = std::all_of(scales.metric.begin(), scales.metric.end() - 1, [](double m) { return m > 0; });
+      if (!shard.streams() && shard.size() > 0 && !has_all) rows = renumbered(leaf, shard, scales);
     }
     if (columns.empty()) {
       columns.resize(shard.size() > 0 ? features : 0);
