@@ -86,7 +86,7 @@ LinearFit fit_linear(const Level& level, const Dataset<T, Matrix>& data, const L
     fit.objective = (std::accumulate(errors.begin(), errors.end(), 0.0) / solution.moments.weight + penalty) / 2;
     if (!std::isfinite(fit.objective)) throw Error{"the fit is not finite: the data is too large for its type"};
     fit.r2 = linear::r_squared(solution.moments, errors, rounding_of<T>);
-    if (direct && options.loop.on_round) {
+    if (direct && solution.report.converged() && options.loop.on_round) {
       RoundEnd end{.number = 1, .objective = fit.objective, .seconds = meter.seconds()};
       options.loop.on_round(end);
     }

@@ -1,6 +1,10 @@
+#include <chrono>
 #include <cmath>
+#include <thread>
 
 #include "linear_support.hpp"
+#include "metamr/cpu/cpu.hpp"
+#include "metamr/iterate/deadline.hpp"
 #include "numbered_table.hpp"
 #include "support/budget.hpp"
 
@@ -63,6 +67,30 @@ TEST_CASE("twins of very unlike scales each share their weight") {
   const LinearFit fit = test::fit(table);
   CHECK(fit.rank == 3);
   for (Index j = 0; j < 6; ++j) CHECK_THAT(fit.model.coefficients[j], test::WithinRel(1 / scales[j % 3], 1e-9));
+}
+
+TEST_CASE("a direct solve that is out of time fits the rows that it has reached") {
+  auto table = test::Table<float>::random(12'000, 300);
+  for (Index i = 0; i < table.rows; ++i) {
+    table.at(i, 1) = table.at(i, 0);
+    table.at(i, 2) = 0.1F;
+    table.y[i] += 5 + 10 * table.at(i, 0);
+  }
+  const Cpu alone{{.threads = 1}};
+  const LinearFit whole = test::fit(table);
+  CHECK(whole.rank == 298);
+  CHECK_THAT(whole.model.coefficients[1], test::WithinRel(whole.model.coefficients[0], 1e-9));
+  const Deadline deadline{test::cluster().rank() == 0 ? 0 : HUGE_VAL};
+  std::this_thread::sleep_for(std::chrono::duration<double>{Deadline::grace_seconds});
+  const LinearFit cut = test::fit(table);
+  CHECK(cut.report.reason == StopReason::time_limit);
+  CHECK_FALSE(cut.rank.has_value());
+  CHECK(cut.model.coefficients[2] == 0);
+  CHECK(cut.objective < 1.1 * whole.objective);
+  if (test::cluster().rank() > 0) return;
+  const LinearFit of_first_rows = fit_linear(alone, copy_of(alone, table.arrays({0, table.rows})));
+  CHECK(of_first_rows.objective > 1.01 * whole.objective);
+  CHECK(of_first_rows.objective < 1.1 * whole.objective);
 }
 
 TEST_CASE("a constant column gets no weight", "[known]") {

@@ -26,7 +26,8 @@ struct LinearOptions {
   Index batch = 0;         ///< for sgd: rows in a step, over all ranks; 0 chooses from the row count
   std::uint64_t seed = 0;  ///< for sgd
   /// For gd and sgd. The tolerance is on the objective's relative change in a round.
-  /// Under Fsp both take L-BFGS steps. The direct solver calls `on_round` once, when it has finished.
+  /// Under Fsp both take L-BFGS steps. The direct solver calls `on_round` once, when it has finished. If
+  /// `seconds` or an interrupt cuts it short, it fits the rows that it has reached.
   LoopOptions loop{};
   CheckpointOptions checkpoint{};  ///< the direct solver has no rounds, and saves none
 };
@@ -35,7 +36,7 @@ struct LinearFit {
   LinearModel model{};
   double r2 = 0;  ///< on the training data, as in LinearScore
   double objective = 0;
-  /// Of the features, centred if there is an intercept. Only the direct solver finds it.
+  /// Of the features, centred if there is an intercept. Only a whole direct solve finds it.
   std::optional<Index> rank{};
   Report report{};  ///< its times and bytes cover the whole fit
 };

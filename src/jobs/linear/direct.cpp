@@ -9,14 +9,14 @@
 namespace metamr::linear {
 namespace {
 
-/// Collective. For `count` rows in all, by the route that their shape makes cheaper. All ranks get the same bits.
+/// Collective. By the route that the rows' shape makes cheaper. All ranks get the same bits.
 template <class T>
-Solution solve_rows(const Level& level, const Rows<T>& rows, Index count, const DirectProblem& problem) {
+Solution solve_rows(const Level& level, const Rows<T>& rows, const DirectProblem& problem) {
   Solution solution;
-  if (count > problem.features) {
+  if (problem.rows > problem.features) {
     solution = dispatch(level, [&](const auto& on) { return solve_tall(on, rows, problem); });
   } else {
-    solution = solve_wide(level, rows, count, problem);
+    solution = solve_wide(level, rows, problem.rows, problem);
   }
   NumericalRank found{solution.rank.value_or(0), solution.rank_in_double};
   broadcast(level, found);
@@ -30,6 +30,11 @@ Solution solve_rows(const Level& level, const Rows<T>& rows, Index count, const 
   return solution;
 }
 
+/// Whether no Deadline has cut its passes short.
+bool is_whole(const DirectProblem& problem, const Solution& solution) {
+  return std::ssize(solution.squared_errors) == problem.targets;
+}
+
 /// Whether some feature counted as constant, though it varies in its last bit.
 bool drops_a_varying_feature(const DirectProblem& problem, const ColumnMoments& moments) {
   for (Index j = 0; j < problem.features; ++j) {
@@ -40,8 +45,8 @@ bool drops_a_varying_feature(const DirectProblem& problem, const ColumnMoments& 
 }
 
 /// Whether `finer` fits some target better than its added directions would by chance, at odds of about a million.
-bool fits_clearly_better(const DirectProblem& problem, Index rows, const Solution& finer, const Solution& coarse) {
-  const auto freedom = static_cast<double>(rows - *finer.rank - (problem.intercept ? 1 : 0));
+bool fits_clearly_better(const DirectProblem& problem, const Solution& finer, const Solution& coarse) {
+  const auto freedom = static_cast<double>(problem.rows - *finer.rank - (problem.intercept ? 1 : 0));
   const double chance =
       28 + 2 * static_cast<double>(*finer.rank - *coarse.rank) + 2 * std::log(static_cast<double>(problem.targets));
   for (Index t = 0; t < problem.targets; ++t) {
@@ -61,7 +66,7 @@ void recover_dropped(const Level& level, const Dataset<T>& data, const DirectPro
   const auto solve = [&](const Rows<T>& some, double rounding) {
     DirectProblem changed = problem;
     changed.rounding = rounding;
-    return solve_rows(level, some, data.rows(), changed);
+    return solve_rows(level, some, changed);
   };
   bool is_hidden_by_huge_cells = false;
   if (solution.rank_in_double > *solution.rank) {
@@ -74,7 +79,8 @@ void recover_dropped(const Level& level, const Dataset<T>& data, const DirectPro
   }
   if (!is_hidden_by_huge_cells && !drops_a_varying_feature(problem, solution.moments)) return;
   Solution exact = solve(rows, rounding_of<double>);
-  bool is_better = is_hidden_by_huge_cells || fits_clearly_better(problem, data.rows(), exact, solution);
+  if (!is_whole(problem, exact)) return;
+  bool is_better = is_hidden_by_huge_cells || fits_clearly_better(problem, exact, solution);
   broadcast(level, is_better);  // logarithms differ between processors
   if (is_better) solution = std::move(exact);
 }
@@ -83,12 +89,25 @@ void recover_dropped(const Level& level, const Dataset<T>& data, const DirectPro
 
 template <class T>
 Solution solve_directly(const Level& level, const Dataset<T>& data, const LinearOptions& options) {
-  const DirectProblem problem{data.columns(), data.outputs(), options.intercept,
-                              options.l2,     rounding_of<T>, detail::numbered_classes(data)};
-  Solution solution = solve_rows(level, data.records(level), data.rows(), problem);
-  if constexpr (std::is_same_v<T, float>) recover_dropped(level, data, problem, solution);
-  solution.report.reason = StopReason::converged;
-  solution.report.rounds = 1;
+  const DirectProblem problem{data.rows(),
+                              data.columns(),
+                              data.outputs(),
+                              options.intercept,
+                              options.l2,
+                              rounding_of<T>,
+                              detail::numbered_classes(data)};
+  const Deadline deadline{options.loop.seconds,
+                          [flag = options.checkpoint.interrupt] { return flag != nullptr && *flag; }};
+  Solution solution = solve_rows(level, data.records(level), problem);
+  if (!is_whole(problem, solution)) {
+    solution.squared_errors.clear();
+    solution.rank.reset();
+  } else if constexpr (std::is_same_v<T, float>) {
+    recover_dropped(level, data, problem, solution);
+  }
+  const StopReason cut_by = deadline.outcome(level);
+  solution.report.reason = cut_by == StopReason::none ? StopReason::converged : cut_by;
+  solution.report.rounds = cut_by == StopReason::none ? 1 : 0;
   return solution;
 }
 

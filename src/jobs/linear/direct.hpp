@@ -18,6 +18,7 @@ inline constexpr double epsilon = std::numeric_limits<double>::epsilon();
 inline constexpr Index small_matrix = 384;
 
 struct DirectProblem {
+  Index rows;  ///< of all ranks
   Index features;
   Index targets;
   bool intercept;
@@ -44,6 +45,10 @@ struct GramBorder {
 
 /// Nothing if the matrix is too ill-conditioned for an answer as exact as QR's, or is not finite.
 std::optional<Solution> solve_from_gram(const DirectProblem& problem, const GramBorder& border, Factoriser& factoriser);
+
+/// For a solve that is cut short. `gram` is the upper triangle that its first pass has reached, with the ones first if
+/// there is an intercept. The solution fits those rows under a faint ridge, or is 0 if they are too few.
+Solution solve_roughly(const DirectProblem& problem, ColumnMoments moments, const algebra::Matrix& gram);
 
 /// Whether the shift is so near the means that the design has all the digits of the centred columns.
 bool is_near_means(const DirectProblem& problem, const ColumnMoments& moments);

@@ -8,6 +8,7 @@
 
 #include "jobs/linear/direct.hpp"
 #include "jobs/linear/gram_blocks.hpp"
+#include "jobs/linear/square_table.hpp"
 #include "metamr/core/collectives.hpp"
 #include "metamr/core/job.hpp"
 #include "metamr/cpu/cpu.hpp"
@@ -71,15 +72,11 @@ auto reduce_design(const LevelIn<S>& level, const Rows<T>& rows, const DirectPro
                    const Reduce& reduce, const Add& add) {
   Buffer<double> shift{level, std::ssize(problem.shift), Allocation::scratch};
   shift.assign(problem.shift);
-  const auto map = [&](const auto& tile) {
-    double* const table = tile.totals().matrix().data();
-    const LevelIn<S>& leaf = tile.level();
+  const auto add_tile = [&](const LevelIn<S>& leaf, const Rows<T>& tile, double* table) {
     const auto add_block = [&](const Rows<T>& block) { add(leaf, Design<T>{block, shift.data()}, table); };
-    with_targets(leaf, tile.records(), problem.classes, {first_target, problem.targets}, add_block);
+    with_targets(leaf, tile, problem.classes, {first_target, problem.targets}, add_block);
   };
-  const bool per_thread = shift.size() < small_matrix;
-  const algebra::BlasThreads blas{per_thread ? 1 : level.threads()};
-  return MapReduceJob{Tiled{map, {.per_thread = per_thread}}, reduce}.accumulate(level, rows);
+  return reduce_square(level, rows, shift.size() + 1, reduce, add_tile);
 }
 
 template <Space S>
@@ -113,24 +110,27 @@ inline std::vector<double> with_features(const std::vector<double>& all, Index f
 
 /// Collective. Rank 0 gets the design's R factor, from its Gram matrix if that is given, and from one more.
 /// Where they cannot resolve all that the rank goes by, it is from Householder steps, which take far longer on a GPU.
+/// It is of no use once `must_stop`.
 template <Space S, class T>
 algebra::Matrix factor_design(const LevelIn<S>& level, const Rows<T>& rows, const DirectProblem& problem,
-                              Index first_target, const ColumnMoments& moments, std::optional<algebra::Matrix> gram) {
+                              Index first_target, const ColumnMoments& moments, const algebra::Matrix* gram) {
   const Index size = problem.features + problem.targets + 1;
   const auto pass = [&](const double* root) {
     const auto add = [&](const auto& leaf, const Design<T>& design, double* table) {
       add_gram_over(leaf, design.rows.size(), size, FactorCells<T>{design, problem.intercept}, root, table);
     };
     const auto sums = reduce_design(level, rows, problem, first_target, KeyedSum<double>{size + 1, size + 1}, add);
-    return gram_on_host(level, sums.totals().matrix(), size);
+    algebra::Matrix whole = gram_on_host(level, sums.totals().matrix(), size);
+    if (must_stop(level) && level.rank() == 0) whole(0, 0) = NAN;  // so that no time goes into factoring it
+    return whole;
   };
-  if (!gram) gram = pass(nullptr);
-  if (std::optional<GramRoot> root = refined_root(level, *gram, pass)) {
+  if (must_stop(level)) return {0, 0};
+  if (auto root = gram != nullptr ? refined_root(level, *gram, pass) : refined_root(level, pass(nullptr), pass)) {
     bool is_exact = level.rank() == 0 && is_as_exact_as_qr(problem, moments, *root);
     broadcast(level, is_exact);
     if (is_exact) return std::move(root->r);
   }
-  gram.reset();
+  if (must_stop(level)) return {0, 0};
 
   const auto stack = [&](const auto& leaf, const Design<T>& design, double* r) {
     stack_qr(leaf, design, problem.intercept, r);
@@ -153,33 +153,33 @@ Solution solve_group(const LevelIn<S>& level, const Rows<T>& rows, const DirectP
   problem.targets = targets.count;
   problem.shift = with_features(whole.shift, d, targets);
 
-  std::optional<algebra::Matrix> gram;
+  algebra::Matrix gram{0, 0};
   {
     const auto sums =
         reduce_design(level, rows, problem, targets.first, KeyedSum<double>{size, size},
                       [](const auto& leaf, const Design<T>& design, double* table) { add_gram(leaf, design, table); });
     std::optional<Solution> solution;
-    if (level.rank() == 0) solution = finish_gram(level.local(), problem, sums.totals().matrix());
+    if (!must_stop(level) && level.rank() == 0) solution = finish_gram(level.local(), problem, sums.totals().matrix());
     bool solved = solution.has_value();
     broadcast(level, solved);
     if (solved) return std::move(solution).value_or(Solution{});
     if (!moments) require_memory_for_qr(level, whole, targets.count);
     gram = gram_on_host(level, sums.totals().matrix(), size);
   }
-  if (problem.intercept) move_last_to_front(*gram);
+  if (problem.intercept) move_last_to_front(gram);
 
   if (!moments) moments = one_hot_moments(level, rows, whole.classes);
   ColumnMoments own{moments->weight, with_features(moments->mean, d, targets),
                     with_features(moments->variance, d, targets)};
   bool keeps_shift = !problem.intercept || is_near_means(problem, own);
   broadcast(level, keeps_shift);
-  if (!keeps_shift) {
-    problem.shift = own.mean;
-    gram.reset();
-  }
-  const algebra::Matrix r = factor_design(level, rows, problem, targets.first, own, std::move(gram));
+  if (!keeps_shift) problem.shift = own.mean;
+  const algebra::Matrix r = factor_design(level, rows, problem, targets.first, own, keeps_shift ? &gram : nullptr);
+  const bool is_cut = must_stop(level);
   if (level.rank() != 0) return {};
   const algebra::BlasThreads blas{size <= small_matrix ? 1 : level.threads()};
+  if (is_cut) return solve_roughly(problem, std::move(own), gram);
+  gram = {0, 0};
   return solve_from_qr(problem, std::move(own), r.data());
 }
 

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "jobs/linear/direct.hpp"
 #include "metamr/core/random.hpp"
@@ -126,6 +127,34 @@ std::optional<Solution> solve_from_gram(const DirectProblem& problem, const Gram
   GramSystem system{problem, border};
   if (!system.scale() || !system.is_well_conditioned(factoriser)) return std::nullopt;
   return system.solve(factoriser);
+}
+
+Solution solve_roughly(const DirectProblem& problem, ColumnMoments moments, const Matrix& gram) {
+  constexpr double faint = 1e-9;
+  const Index d = problem.features;
+  const Index skip = problem.intercept ? 1 : 0;
+  const Index size = skip + d;
+  const double weight = problem.intercept ? gram(0, 0) : gram(gram.rows() - 1, gram.rows() - 1);
+  Solution solution{std::move(moments), std::vector<double>(problem.targets * d), {}, {}};
+  if (!(weight / solution.moments.weight * static_cast<double>(problem.rows) >= 2 * static_cast<double>(size)))
+    return solution;
+
+  std::vector<double> scales(size);
+  Matrix a{size, size};
+  Matrix b{size, problem.targets};
+  for (Index j = 0; j < size; ++j) {
+    const double square = gram(j, j) + (j < skip ? 0 : problem.l2 * weight);
+    const bool is_flat = j >= skip && solution.moments.is_flat(j - skip, problem.intercept, problem.rounding);
+    scales[j] = !is_flat && std::isnormal(square) ? 1 / std::sqrt(square) : 0;
+    for (Index i = 0; i < j; ++i) a(i, j) = gram(i, j) * scales[i] * scales[j];
+    a(j, j) = 1 + faint;
+    for (Index t = 0; t < problem.targets; ++t) b(j, t) = gram(j, size + t) * scales[j];
+  }
+  if (!algebra::cholesky(a)) return solution;
+  algebra::cholesky_solve(a, b);
+  for (Index i = 0; i < problem.targets * d; ++i)
+    solution.coefficients[i] = b(skip + i % d, i / d) * scales[skip + i % d];
+  return solution;
 }
 
 }  // namespace metamr::linear

@@ -44,7 +44,8 @@ class Searches {
         series_(loop),
         inspector_(level, solver, loop.limits().tolerance),
         outcome_{std::move(zero)},
-        is_checked_(loop.limits().tolerance >= 0) {
+        is_checked_(loop.limits().tolerance >= 0),
+        is_resumed_(checkpoint.resumes()) {
     // Whole factors speed up any slow search. A diagonal only mends one, and each adds to a checkpoint's size.
     const bool has_factors = detail_for(outcome_.point, solver.objective.loss) == Detail::sketch;
     restarts_left_ = !is_checked_ || !solver.search_again ? 0 : has_factors ? 15 : 3;
@@ -64,7 +65,9 @@ class Searches {
       if (checkpoint_.resumes()) {
         search_again({.newton = {Scaling::for_point(outcome_.point, solver_.objective.loss)}});
       } else {
-        reason = judge();
+        Finding finding;
+        reason = judge_in_time(finding);
+        if (reason == StopReason::none) search_again(finding);
       }
     }
     outcome_.report = series_.report();
@@ -88,29 +91,36 @@ class Searches {
 
   /// This rank's reason to stop, if it has one.
   StopReason wish() const {
-    return checkpoint_.interrupted()  ? StopReason::interrupted
-           : series_.is_out_of_time() ? StopReason::time_limit
-                                      : StopReason::none;
+    return checkpoint_.interrupted()     ? StopReason::interrupted
+           : series_.seconds_left() <= 0 ? StopReason::time_limit
+                                         : StopReason::none;
   }
 
   /// A sample of the rows scales the first restarts. Hard data gets no further with it.
   Sample sample_for_scaling() const { return starts_.size() < 2 ? Sample::estimates : Sample::none; }
 
   /// As `judge`, for a search that was only slow. One survey gives the next its scaling.
-  StopReason rescale() {
+  StopReason rescale(Finding& finding) {
     const StopReason asked =
         std::ranges::max(all_gather(level_, series_.is_called_off() ? StopReason::callback : wish()));
     if (asked != StopReason::none) return asked;
     broadcast(level_, outcome_.point.values);
-    const Finding finding = inspector_.scale(outcome_.point, series_.report().objective, sample_for_scaling());
-    if (!std::isfinite(finding.newton.fall)) return StopReason::stalled;
-    search_again(finding);
-    return StopReason::none;
+    finding = inspector_.scale(outcome_.point, series_.report().objective, sample_for_scaling());
+    return std::isfinite(finding.newton.fall) ? StopReason::none : StopReason::stalled;
   }
 
-  /// How the fit ends, or none once another search has run.
-  StopReason judge() {
-    if (was_slow() && series_.rounds_left() > 0) return rescale();
+  /// A resumed run has time for its checks, or a series of short runs might never pass one.
+  StopReason judge_in_time(Finding& finding) {
+    const Deadline deadline{is_resumed_ ? HUGE_VAL : series_.seconds_left(), [&] { return checkpoint_.interrupted(); }};
+    const StopReason reason = judge(finding);
+    const StopReason cut_by = deadline.outcome(level_);
+    if (cut_by != StopReason::none) outcome_.separable = false;
+    return cut_by == StopReason::none ? reason : cut_by;
+  }
+
+  /// How the fit ends, or none if another search is to start from the finding.
+  StopReason judge(Finding& finding) {
+    if (was_slow() && series_.rounds_left() > 0) return rescale(finding);
     const Report& report = series_.report();
     const StopReason ending = was_slow() ? StopReason::round_limit : report.reason;
     const bool has_ended = ending == StopReason::converged || ending == StopReason::stalled;
@@ -120,7 +130,8 @@ class Searches {
 
     broadcast(level_, outcome_.point.values);
     const Sample sample = has_ended ? Sample::bounds : sample_for_scaling();
-    Finding finding = inspector_.inspect(outcome_.point, std::fmax(report.objective, 1e-300), sample);
+    finding = inspector_.inspect(outcome_.point, std::fmax(report.objective, 1e-300), sample);
+    if (must_stop(level_)) return StopReason::time_limit;
     const double negligible = inspector_.negligible(finding.objective);
     const bool is_idle = (has_ended || series_.rounds_left() > 0) && starts_.size() >= 2 &&
                          starts_[starts_.size() - 2] - finding.objective <= negligible;
@@ -137,7 +148,6 @@ class Searches {
     if (series_.rounds_left() == 0) return StopReason::round_limit;
     outcome_.separable = false;
     inspector_.advance(outcome_.point, finding);
-    search_again(finding);
     return StopReason::none;
   }
 
@@ -172,6 +182,7 @@ class Searches {
   Inspector inspector_;
   Outcome outcome_;
   bool is_checked_;
+  bool is_resumed_;
   int restarts_left_ = 0;
   int searches_ = 0;
   int impatient_searches_ = 0;  ///< the first ones, which have a horizon

@@ -9,6 +9,7 @@
 #include "jobs/algebra/dense.hpp"
 #include "jobs/smooth/converge.hpp"
 #include "metamr/core/collectives.hpp"
+#include "metamr/iterate/deadline.hpp"
 
 namespace metamr::smooth {
 
@@ -30,7 +31,8 @@ enum class Sample : std::uint8_t {
   estimates,  ///< Raised to stand for all rows, it scales a search. Its fall proves nothing.
 };
 
-/// Judges the points that searches end at. All calls are collective.
+/// Judges the points that searches end at. All calls are collective. Once a Deadline has passed they take few more
+/// surveys, and what they find is of no use.
 class Inspector {
  public:
   Inspector(const Level& level, const Solver& solver, double tolerance)
@@ -52,7 +54,7 @@ class Inspector {
         return std::move(*found);
     }
     Finding finding = measure(point, probe);
-    if (f.loss == Loss::squared) return finding;
+    if (f.loss == Loss::squared || must_stop(level_)) return finding;
 
     if (f.l2 == 0) {
       finding.separable = finding.separated = finding.has_no_misses && finding.objective < 0.999 * std::numbers::ln2;
@@ -68,7 +70,7 @@ class Inspector {
     if (finding.newton.fall <= small) return finding;
     Finding relaxed = finding;
     relaxed.probe.relaxes = true;
-    for (int pass = 0; pass < most_passes && (pass > 1 || relaxed.newton.fall > small); ++pass) {
+    for (int pass = 0; pass < most_passes && (pass > 1 || relaxed.newton.fall > small) && !must_stop(level_); ++pass) {
       const double before = relaxed.newton.fall;
       if (pass > 0) relaxed.walls = std::move(relaxed.newton.step);
       relaxed.newton = step_from(f, point, relaxed.probe, solver_.survey(point, relaxed.probe, relaxed.walls));
@@ -92,7 +94,7 @@ class Inspector {
     const Objective& f = solver_.objective;
     if (f.loss == Loss::squared) return;
     constexpr int most_rows = 8;
-    for (int rows = 0; rows < most_rows; ++rows) {
+    for (int rows = 0; rows < most_rows && !must_stop(level_); ++rows) {
       const double reach = solver_.survey(point, {f.loss}, finding.newton.step).reach;
       if (reach >= 1 || !try_step(point, finding, reach)) break;
       finding = inspect(point, finding.objective);
@@ -152,7 +154,7 @@ class Inspector {
     constexpr int most_centrings = 4;  // each gains 16 digits
     for (int centrings = 0;; ++centrings) {
       Finding finding = survey(point, probe);
-      if (centrings == most_centrings || !recentre(point, finding.newton)) return finding;
+      if (centrings == most_centrings || must_stop(level_) || !recentre(point, finding.newton)) return finding;
     }
   }
 

@@ -17,7 +17,7 @@ class LoopSeries {
 
   Index rounds_left() const { return std::max<Index>(options_.limits().rounds - report_.rounds, 0); }
 
-  bool is_out_of_time() const { return clock_.seconds() >= options_.seconds; }
+  double seconds_left() const { return options_.seconds - clock_.seconds(); }
 
   /// Whether this rank's callback has asked to stop.
   bool is_called_off() const { return is_called_off_; }
