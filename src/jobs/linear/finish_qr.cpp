@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <utility>
 
 #include "jobs/linear/direct.hpp"
@@ -30,18 +31,21 @@ System without_flat_features(const DirectProblem& problem, const ColumnMoments& 
   std::vector<Index> sources = system.features;
   for (Index t = 0; t < problem.targets; ++t) sources.push_back(problem.features + t);
   // The rows of the flat features are stacked on the triangle that the others leave.
-  Matrix r{size, size};
-  Matrix rest{full.rows() - size, size};
-  for (Index k = 0; k < size; ++k) {
-    for (Index i = 0, place = 0; i <= sources[k]; ++i)
-      (i == sources[place] ? r(place++, k) : rest(i - place, k)) = full(i, sources[k]);
+  Matrix stacked{0, 0};
+  if (size < full.rows()) {
+    stacked = {size, size};
+    Matrix rest{full.rows() - size, size};
+    for (Index k = 0; k < size; ++k) {
+      for (Index i = 0, place = 0; i <= sources[k]; ++i)
+        (i == sources[place] ? stacked(place++, k) : rest(i - place, k)) = full(i, sources[k]);
+    }
+    algebra::stack_qr(stacked.data(), size, rest.data(), rest.rows(), 0);
   }
-  if (rest.rows() > 0) algebra::stack_qr(r.data(), size, rest.data(), rest.rows(), 0);
+  const double* const r = size < full.rows() ? stacked.data() : full.data();
   system.r = {kept, kept};
   system.b = {kept, problem.targets};
-  for (Index k = 0; k < size; ++k) {
-    for (Index i = 0; i < kept; ++i) (k < kept ? system.r(i, k) : system.b(i, k - kept)) = r(i, k);
-  }
+  for (Index k = 0; k < kept; ++k) std::copy_n(r + k * size, k + 1, &system.r(0, k));
+  for (Index t = 0; t < problem.targets; ++t) std::copy_n(r + (kept + t) * size, kept, system.b.data() + t * kept);
   return system;
 }
 
@@ -117,14 +121,13 @@ Matrix solve_ridge(const System& system, double ridge) {
 
 /// Whether moving `w` changes its predictions by no more than rounding does. A shorter w is not worth a worse fit.
 bool keeps_fit(const System& system, View<const double> w, View<const double> move, double blur) {
-  double change = 0;
+  std::vector<double> moved(w.size());
   double size = 0;
-  for (Index i = 0; i < w.size(); ++i) {
-    double moved = 0;
-    for (Index j = i; j < w.size(); ++j) moved += system.r(i, j) * move[j];
-    change = std::hypot(change, moved);
-    size = std::hypot(size, system.norms[static_cast<std::size_t>(i)] * w[i]);
+  for (Index j = 0; j < w.size(); ++j) {
+    for (Index i = 0; i <= j; ++i) moved[i] += system.r(i, j) * move[j];
+    size = std::hypot(size, system.norms[static_cast<std::size_t>(j)] * w[j]);
   }
+  const double change = algebra::norm(moved.data(), w.size());
   return change <= std::max(100 * blur, 1e-9) * size;
 }
 
@@ -138,10 +141,14 @@ Matrix solve_scaled(const System& system, const Matrix& null_space, double large
   Matrix held{null_space.rows(), size};
   for (Index i = 0; i < null_space.rows() * n; ++i) held.data()[i] = largest_value * null_space.data()[i];
   algebra::stack_qr(both.data(), size, held.data(), held.rows(), 0);
-  Matrix r{n, n};
-  for (Index j = 0; j < size; ++j) std::copy_n(&both(0, j), n, j < n ? &r(0, j) : &w(0, j - n));
-  algebra::triangular_solve(r, w);
+  Matrix padded{size, w.columns()};  // with zeros, which stay so where the targets' diagonal is 1
   for (Index t = 0; t < w.columns(); ++t) {
+    std::copy_n(&both(0, n + t), n, &padded(0, t));
+    both(n + t, n + t) = 1;
+  }
+  algebra::triangular_solve(both, padded);
+  for (Index t = 0; t < w.columns(); ++t) {
+    std::copy_n(&padded(0, t), n, &w(0, t));
     for (Index k = 0; k < null_space.rows(); ++k) {
       double along = 0;
       for (Index j = 0; j < n; ++j) along += null_space(k, j) * w(j, t);
@@ -184,13 +191,12 @@ Matrix solve_least_norm(const System& system, const Spectrum& spectrum) {
 }
 
 double squared_error(const Matrix& full, View<const double> w, Index target_column) {
-  double sum = 0;
-  for (Index i = 0; i <= target_column; ++i) {
-    double residual = full(i, target_column);
-    for (Index j = i; j < w.size(); ++j) residual -= full(i, j) * w[j];
-    sum += residual * residual;
+  const double* const target = full.data() + target_column * full.rows();
+  std::vector<double> residuals(target, target + target_column + 1);
+  for (Index j = 0; j < w.size(); ++j) {
+    for (Index i = 0; i <= j; ++i) residuals[i] -= full(i, j) * w[j];
   }
-  return sum;
+  return std::inner_product(residuals.begin(), residuals.end(), residuals.begin(), 0.0);
 }
 
 }  // namespace
