@@ -11,7 +11,7 @@ metamr_functor_sources(metamr_jobs admm/fit.cpp admm/interior_point.cpp
 target_link_libraries(metamr_jobs PUBLIC metamr::core metamr::data
   PRIVATE LAPACK::LAPACK OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
 if(METAMR_WITH_CUDA)
-  target_sources(metamr_jobs PRIVATE algebra/device.cpp linear/design_gpu.cu linear/gram_gpu.cu)
+  target_sources(metamr_jobs PRIVATE algebra/device.cpp linear/design_gpu.cu linear/divide_gpu.cu linear/gram_gpu.cu)
   target_compile_definitions(metamr_jobs PRIVATE METAMR_WITH_CUDA)
   target_link_libraries(metamr_jobs PUBLIC metamr::cuda PRIVATE CUDA::cublas CUDA::cusolver)
 endif()

@@ -58,6 +58,12 @@ void stack_qr(const HostLevel& level, const Design<T>& design, bool ones_first, 
 template <class T>
 void stack_qr(const DeviceLevel& level, const Design<T>& design, bool ones_first, double* r);
 
+/// Overwrites dense rows with rows·root⁻¹. The root is a column-major upper triangle.
+inline void divide_rows(const HostLevel& /*level*/, const double* root, MatrixView<double> rows) {
+  algebra::solve_rows(root, rows);
+}
+void divide_rows(const DeviceLevel& level, const double* root, MatrixView<double> rows);
+
 /// The features' part of a Gram matrix, centred and scaled to a unit diagonal, plus a ridge.
 struct Correlations {
   MatrixView<const double> gram;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "jobs/algebra/device.hpp"
 #include "jobs/linear/design.hpp"
 #include "metamr/core/buffer.hpp"
 #include "metamr/core/executor.hpp"
@@ -42,7 +41,7 @@ void add_gram_over(const LevelIn<S>& leaf, Index rows, Index columns, const Cell
   Buffer<double> no_shift{leaf, columns, Allocation::scratch};
   leaf.backend().zero(no_shift.data(), no_shift.bytes());
   for_each_dense_block(leaf, rows, columns, cells, [&](MatrixView<double> block) {
-    if (root != nullptr) algebra::solve_rows(leaf, root, block);
+    if (root != nullptr) divide_rows(leaf, root, block);
     add_gram(leaf, Design<double>{{.x = block, .y = {nullptr, block.rows(), 0}}, no_shift.data()}, table);
   });
 }
