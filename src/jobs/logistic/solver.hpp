@@ -93,10 +93,12 @@ class Searcher {
     const Buffer<double> means_on_level = upload(level_, means);
     const Buffer<double> directions = upload(level_, leading.rows);
     Buffer<double> product{level_, is_off_centre || directions.size() > 0 ? diagonal.size() : 0, Allocation::scratch};
+    Buffer<double> halfway{level_, directions.size() > 0 ? scores() * d : 0, Allocation::scratch};
     return run(own, centre,
                {.diagonal = diagonal.view(),
                 .means = {means_on_level.data(), means_on_level.size() / d, d},
                 .product = product.view(),
+                .halfway = halfway.view(),
                 .directions = {directions.data(), directions.size() / d, d}},
                {}, point);
   }

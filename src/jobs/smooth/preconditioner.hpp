@@ -56,6 +56,29 @@ struct ColumnMeans {
   }
 };
 
+/// The row of a product's cells. Each is one lane's work.
+struct ProductCells {
+  using value_type = double;
+  static constexpr bool is_row_expression = true;
+  static constexpr bool spans_record = false;
+
+  MatrixView<const double> left;
+  MatrixView<const double> right;
+
+  METAMR_INLINE Index size() const { return left.rows() * right.columns(); }
+  METAMR_INLINE bool has_length(Index length) const { return length == size(); }
+  METAMR_INLINE ProductCells copy() const { return *this; }
+
+  METAMR_HD double operator[](Index place) const {
+    const Index row = place / right.columns();
+    const double* const factors = left[row].data();
+    const double* const cells = right.data() + (place - row * right.columns());
+    double sum = 0;
+    for (Index i = 0; i < right.rows(); ++i) sum += factors[i] * cells[i * right.stride()];
+    return sum;
+  }
+};
+
 /// A guess of the inverse Hessian at a point that holds the coefficients of some scores, and then perhaps their
 /// intercepts. It has a block for each score.
 struct Preconditioner {
@@ -65,7 +88,7 @@ struct Preconditioner {
   /// Square matrices B, one for each score or one for all. BᵀB takes the place of the coefficients' diagonal.
   MatrixView<const double> factors{};
   View<double> product{};  ///< room for a point; needed unless it is only a diagonal
-  View<double> halfway{};  ///< room for the coefficients; needed with factors
+  View<double> halfway{};  ///< room for the coefficients; needed with factors or directions
   /// With factors: 1 for each column whose steps must sum to 0 over the scores, and else 0. It may be empty.
   View<const double> balanced{};
   /// Only without means and factors, and with intercepts. Rows A, orthogonal under the diagonal D, which make each
@@ -79,7 +102,11 @@ struct Preconditioner {
 
   template <class AnyTeam>
   METAMR_INLINE double squared_length(AnyTeam& team, View<const double> v) const {
-    return is_diagonal() ? team.sum(diagonal * square(v)) : team.sum(v * times(team, v));
+    if (means.rows() > 0 || factors.rows() > 0) return team.sum(v * times(team, v));
+    const double whole = team.sum(diagonal * square(v));
+    if (directions.rows() == 0) return whole;
+    const MatrixView<const double> along = along_directions(team, v);
+    return whole - team.sum(square(View{along.data(), along.rows() * along.columns()}));
   }
 
   METAMR_INLINE bool is_diagonal() const { return means.rows() == 0 && factors.rows() == 0 && directions.rows() == 0; }
@@ -117,17 +144,25 @@ struct Preconditioner {
   }
 
  private:
+  /// A·D·v, with a row for each score. It also leaves D·v in `product`.
+  template <class AnyTeam>
+  METAMR_INLINE MatrixView<const double> along_directions(AnyTeam& team, View<const double> v) const {
+    const Index d = directions.columns();
+    const Index count = directions.rows();
+    const Index scores = v.size() / (d + 1);
+    team.assign(product, diagonal * v);
+    for_each_row(team, {scores * count, d}, [&](AnyTeam& part, Index i) {
+      const double along = part.sum(directions[i % count] * product.slice({i / count * d, d}));
+      part.once([&] { halfway[i] = along; });
+    });
+    return {halfway.data(), scores, count};
+  }
+
   template <class AnyTeam>
   METAMR_INLINE View<const double> shrink_directions(AnyTeam& team, View<const double> v) const {
-    const Index d = directions.columns();
-    team.assign(product, diagonal * v);
-    for_each_row(team, {v.size() / (d + 1), d}, [&](AnyTeam& part, Index t) {
-      const View<double> own = product.slice({t * d, d});
-      for (Index i = 0; i < directions.rows(); ++i) {
-        const double along = part.sum(directions[i] * own);
-        part.assign(own, own - along * diagonal.slice({0, d}) * directions[i]);
-      }
-    });
+    const ProductCells excess{along_directions(team, v), directions};
+    const Extent all{0, excess.size()};
+    team.assign(product.slice(all), product.slice(all) - diagonal.slice(all) * excess);
     return product;
   }
 
