@@ -114,7 +114,7 @@ class Searcher {
   }
 
   Report search_again(const smooth::SearchOptions& own, const smooth::Restart& restart, smooth::Point& point) {
-    Buffer<double> product{level_, restart.start.size()};
+    Buffer<double> product{level_, restart.start.size(), Allocation::scratch};
     return run(own, restart.centre, restart.preconditioner(product.view()), restart.start.to_vector(), point);
   }
 

@@ -7,6 +7,7 @@
 #include "jobs/smooth/finisher.hpp"
 #include "jobs/smooth/inspector.hpp"
 #include "jobs/smooth/loop_series.hpp"
+#include "jobs/upload.hpp"
 #include "metamr/core/collectives.hpp"
 #include "metamr/jobs/restart_stage.hpp"
 
@@ -154,14 +155,14 @@ class Searches {
   void search_again(const Finding& finding) {
     const Scaling& scaling = finding.newton.scaling;
     const std::vector<double> balanced = balance(outcome_.point, scaling, solver_);
-    Buffer<double> halfway{level_, scaling.factors.empty() ? 0 : std::ssize(scaling.means)};
-    Restart restart{{level_, outcome_.point.centre},
-                    {level_, outcome_.point.values},
-                    {level_, std::vector{finding.objective}},
-                    {level_, scaling.diagonal},
-                    {level_, scaling.means},
-                    {level_, scaling.factors},
-                    {level_, balanced},
+    Buffer<double> halfway{level_, scaling.factors.empty() ? 0 : std::ssize(scaling.means), Allocation::scratch};
+    Restart restart{upload(level_, outcome_.point.centre),
+                    upload(level_, outcome_.point.values),
+                    upload(level_, std::vector{finding.objective}),
+                    upload(level_, scaling.diagonal),
+                    upload(level_, scaling.means),
+                    upload(level_, scaling.factors),
+                    upload(level_, balanced),
                     halfway.view()};
     checkpoint_.keep("centre", restart.centre);
     checkpoint_.keep("start", restart.start);
