@@ -5,6 +5,7 @@
 #include "jobs/logistic/solver.hpp"
 #include "jobs/smooth/centred_job.hpp"
 #include "jobs/smooth/inspector.hpp"
+#include "jobs/smooth/sketch.hpp"
 #include "metamr/cpu/cpu.hpp"
 #include "metamr/data/load.hpp"
 #include "metamr/jobs/linear_regression.hpp"
@@ -341,6 +342,44 @@ TEST_CASE("a sample of many rows bounds the fall from above, or estimates it", "
   const smooth::Finding estimate = inspect(1e-3, smooth::Sample::estimates);
   CHECK(estimate.probe.sampled_below > 0);
   CHECK_THAT(estimate.newton.fall, WithinRel(inspect(1e-3, smooth::Sample::none).newton.fall, 0.5));
+}
+
+TEST_CASE("a sketch is the same on any level and split, from dense and from sparse rows") {
+  constexpr Index columns = 9;
+  constexpr Index classes = 3;
+  Table<double> table = Table<double>::random(2000, columns);
+  for (double& value : table.x) value = std::abs(value) < 0.5 ? 0 : value;
+  for (Index i = 0; i < table.rows; ++i) table.y[i] = static_cast<double>(i % classes);
+  smooth::Point point{std::vector<double>(columns), random_values<double>(classes * (columns + 1), 3)};
+  for (double& value : point.values) value *= 4;
+  const smooth::Probe probe{.detail = smooth::Detail::sketch, .settled_below = 0.01};
+  const auto sketch = [&](const Level& level, const auto& data) {
+    smooth::Survey sums = smooth::survey(level, data.records(level), point, probe, point.values);
+    sums.features.insert(sums.features.end(), sums.ones.begin(), sums.ones.end());
+    return sums.features;
+  };
+  const HostLevel host{Cpu{{.threads = 1}}};
+  const std::vector<double> expected = sketch(host, copy_of(host, table.arrays({0, table.rows})));
+  CHECK(std::ranges::count(expected, 0.0) < std::ssize(expected) / 4);
+  CHECK(relative_error(sketch(cluster(), table.spread()), expected) < 1e-12);
+  CHECK(relative_error(sketch(cluster(), sparse_form(table).spread()), expected) < 1e-12);
+
+  // A GPU's route, for a shard that holds every third row.
+  const auto data = copy_of(host, table.arrays({0, table.rows}));
+  Rows<double> rows = data.records(host);
+  rows.shard_index = 50;
+  rows.index_step = 3;
+  std::vector<double> curvatures = random_values<double>(table.rows * classes, 4);
+  const smooth::SurveyState state{
+      probe, classes, false, {}, {}, {point.values.data(), columns}, {}, {{curvatures.data(), table.rows, classes}, 0}};
+  const Index keys = classes * probe.block_rows(columns);
+  const MapReduceJob job{smooth::SketchRow{}, Several{KeyedSum<double>{keys, columns}, KeyedSum<double>{keys}}};
+  const auto emitted = job.run(host, rows, state);
+  std::vector<double> features(keys * columns);
+  std::vector<double> ones(keys);
+  smooth::gather_sketch(host, rows, state, features.data(), ones.data());
+  CHECK(relative_error(features, View{emitted[part<0>].data(), keys * columns}) < 1e-12);
+  CHECK(relative_error(ones, View{emitted[part<1>].data(), keys}) < 1e-12);
 }
 
 TEST_CASE("among many rows, a fit finds a huge cell, and columns that differ in only a few") {

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "jobs/smooth/centred_job.hpp"
-#include "jobs/smooth/survey_maps.hpp"
+#include "jobs/smooth/sketch.hpp"
 #include "metamr/core/matrix_buffer.hpp"
 
 namespace metamr::smooth {
@@ -40,11 +40,16 @@ void survey_rows(const AnyTile& tile, const AnyRows& rows, SurveyState state) {
     add_table(tile, table::Ones{}, sums, part<1>);
     add_table(tile, table::Squares{}, sums, part<2>);
   } else if (state.probe.detail == Detail::sketch) {
-    const Index keys = blocks * state.probe.block_rows(d);
-    const MapReduceJob job{SketchRow{}, Several{KeyedSum<double>{keys, d}, KeyedSum<double>{keys}}};
-    const auto sums = job.accumulate(level, rows, state);
-    add_table(tile, table::Features{}, sums, part<0>);
-    add_table(tile, table::Ones{}, sums, part<1>);
+    if constexpr (AnyTile::space == Space::device && !detail::is_sparse_rows<AnyRows>) {
+      gather_sketch(level, rows, state, tile.totals().matrix(table::Features{}).data(),
+                    tile.totals().matrix(table::Ones{}).data());
+    } else {
+      const Index keys = blocks * state.probe.block_rows(d);
+      const MapReduceJob job{SketchRow{}, Several{KeyedSum<double>{keys, d}, KeyedSum<double>{keys}}};
+      const auto sums = job.accumulate(level, rows, state);
+      add_table(tile, table::Features{}, sums, part<0>);
+      add_table(tile, table::Ones{}, sums, part<1>);
+    }
   } else if (state.probe.detail == Detail::ranges) {
     const MatrixView<const double> notes = state.notes.cells.slice({0, rows.size()});
     const Rows<double> records{notes.slice_columns({0, k}), notes.slice_columns({k, k})};
@@ -135,7 +140,8 @@ Survey survey(const Level& level, const detail::RowsVariant& rows, const Point& 
                     VectorSum<double>{keys}, VectorSum<double>{probe.detail == Detail::diagonal ? keys * d : 0},
                     Vector<Max<double>>{finds_ranges ? 2 * k * k : 0});
   const Index note_width = finds_ranges ? 2 * k : keys > 0 ? blocks : 0;
-  const Index tile_rows = note_width > 0 ? cells_at_a_time(2 * keys * d) / note_width + 1 : 0;
+  const Index count = std::visit([](const auto& typed) { return typed.size(); }, rows);
+  const Index tile_rows = note_width > 0 ? even_run(count, cells_at_a_time(2 * keys * d) / note_width + 1) : 0;
   const MapReduceJob job{Tiled{SurveyTile{note_width}, {.rows = tile_rows}}, tables};
   return survey_from(
       detail::dispatch_rows(level, rows, [&](const auto& on, const auto& typed) { return job.run(on, typed, state); }));

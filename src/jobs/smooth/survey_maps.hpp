@@ -183,29 +183,6 @@ struct WeighByCurvature {
   }
 };
 
-/// The second map for a sketch. It is a team map, as a record goes to only two of a block's many rows.
-/// It goes there with random signs, so that two records that matter alone cannot hide each other. Settled records have
-/// a quarter of the rows to themselves: the others' noise would hide which way a step presses on them.
-struct SketchRow {
-  METAMR_HD void operator()(auto& team, const auto& row, const SurveyState& s) const {
-    const auto x = offsets(cast<double>(row.x), s.origin);
-    const Index block_rows = s.probe.block_rows(x.size());
-    const auto eighth = static_cast<std::uint64_t>(block_rows / 8);
-    const View<const double> curvatures = s.notes.of(row);
-    for (Index j = 0; j < curvatures.size(); ++j) {
-      const double curvature = curvatures[j];
-      for (int half = 0; half < 2 && curvature != 0; ++half) {
-        const std::uint64_t bits = random_bits(1 + half, static_cast<std::uint64_t>(row.index));
-        const std::uint64_t pair = curvature < 0 ? bits / 2 % eighth : eighth + bits / 2 % (3 * eighth);
-        const Index key = j * block_rows + 2 * static_cast<Index>(pair) + half;
-        const double factor = (bits % 2 == 0 ? 1 : -1) * std::sqrt(std::fabs(curvature) / 2);
-        team.emit(part<0>, key, factor * x);
-        team.emit(part<1>, key, factor);
-      }
-    }
-  }
-};
-
 /// The second map for ranges. Its records are the notes.
 struct ClassRanges {
   METAMR_HD void operator()(auto& team, const auto& note) const {
