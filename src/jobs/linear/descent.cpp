@@ -45,11 +45,14 @@ struct CentredWeights {
 template <class T, class Matrix, class Work>
 smooth::Minimum with_gradient_job(const Level& level, const Dataset<T, Matrix>& data, const Work& work) {
   return metamr::dispatch(level, [&](const auto& on) {
-    using ForOneTarget =
-        std::conditional_t<std::is_same_v<Matrix, SparseMatrixView<T>>, SparseErrorGradient, SquaredErrorGradient>;
-    if (data.outputs() == 1) return work(on, MapReduceJob{ForOneTarget{}, VectorSum<T>{data.columns()}});
+    const Rows<T, Matrix>& rows = data.records(level);
+    const VectorSum<T> gradient{data.columns()};
+    if (data.outputs() == 1) {
+      return work(on, smooth::job_for(on, rows, MapReduceJob{SparseErrorGradient{}, gradient},
+                                      MapReduceJob{SquaredErrorGradient{}, gradient}));
+    }
     const WeightedRows<T> gradients{data.outputs(), data.columns()};
-    return work(on, smooth::centred_job<Matrix, CentredWeights>(WeighByErrors{}, gradients));
+    return work(on, smooth::centred_job<CentredWeights>(on, rows, WeighByErrors{}, gradients));
   });
 }
 
@@ -92,7 +95,7 @@ Solution descend(const Level& level, const Dataset<T, Matrix>& data, const Linea
   const Index d = data.columns();
   Solution solution;
   solution.moments = one_hot_moments(level, data.records(level), detail::numbered_classes(data));
-  const Problem<T> problem{level, solution.moments, d, options};
+  const Problem<T> problem{level, solution.moments, d, stay_sparse(level, data.records(level)), options};
   Checkpoint checkpoint = detail::open_checkpoint(level, data.records(level), detail::numbered_classes(data),
                                                   options.checkpoint, settings_of(options));
 

@@ -80,7 +80,8 @@ METAMR_INLINE View<T> all_of(MatrixView<T> matrix) {
 template <class T>
 class Problem {
  public:
-  Problem(const Level& level, const ColumnMoments& moments, Index features, const LinearOptions& options)
+  Problem(const Level& level, const ColumnMoments& moments, Index features, bool is_sparse,
+          const LinearOptions& options)
       : features_(features), targets_(std::ssize(moments.mean) - features) {
     double at_zero = 0;
     double rounding = rounding_of<T>;
@@ -104,8 +105,7 @@ class Problem {
     first_target_centre_ = centre[static_cast<std::size_t>(features_)];
     centre_ = {level, centre};
     centred_features_ = features_;
-    while (!moments.has_gaps.empty() && centred_features_ > 0 && centre[centred_features_ - 1] == 0)
-      --centred_features_;
+    while (is_sparse && centred_features_ > 0 && centre[centred_features_ - 1] == 0) --centred_features_;
     offset_ = {level, offset};
     scale_ = {level, scale};
     preconditioner_ = {level, preconditioner};

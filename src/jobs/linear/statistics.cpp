@@ -2,6 +2,8 @@
 
 #include <limits>
 
+#include "jobs/smooth/centred_job.hpp"
+#include "jobs/upload.hpp"
 #include "metamr/core/job.hpp"
 
 // No reduce here is keyed, as that would double the kernels of each map.
@@ -61,9 +63,48 @@ auto deviations_job(const Rows<T, Matrix>& rows, const DeviationOptions& options
   }
 }
 
+/// A tile map into the tables of dense rows.
+struct AddExpanded {
+  DeviationOptions options;
+  Expansion form;
+
+  template <class AnyTile>
+  void operator()(const AnyTile& tile, const Origin& origin) const {
+    const auto add = [&](const auto& rows) {
+      smooth::add_tables(tile, deviations_job(rows, options).accumulate(tile.level(), rows, origin));
+    };
+    for_each_expanded(tile.level(), tile.records(), add, form);
+  }
+};
+
+/// A column has a gap where its pattern deviates from 1. Given weights need no gaps.
+template <Space S, class T>
+DeviationSums sum_expanded(const LevelIn<S>& level, const SparseRows<T>& rows, std::span<const double> origin,
+                           const DeviationOptions& options) {
+  const VectorSum<double> columns{rows.x.columns()};
+  const auto sum = [&](Expansion form, const std::vector<double>& about) {
+    const Buffer<double> on_level = upload(level, about);
+    const MapReduceJob job{Tiled{AddExpanded{options, form}}, Several{Sum<double>{}, columns, columns}};
+    const auto sums = job.run(level, rows, Origin{on_level.view()});
+    return DeviationSums{
+        sums[part<0>], {sums[part<1>].begin(), sums[part<1>].end()}, {sums[part<2>].begin(), sums[part<2>].end()}};
+  };
+  DeviationSums all = sum(Expansion::values, {origin.begin(), origin.end()});
+  if (options.weights != nullptr) return all;
+  const DeviationSums pattern = sum(Expansion::pattern, std::vector<double>(origin.size(), 1));
+  for (const double gaps : pattern.squares) all.has_gaps.push_back(gaps != 0);
+  return all;
+}
+
 template <Space S, class T, class Matrix>
 DeviationSums sum_on(const LevelIn<S>& level, const Rows<T, Matrix>& rows, std::span<const double> origin,
                      const DeviationOptions& options) {
+  if constexpr (std::is_same_v<Matrix, SparseMatrixView<T>>) {
+    [[maybe_unused]] const bool all_expand = level.meet({.records = stay_sparse(level, rows) ? 1 : 0}).records == 0;
+    if constexpr (S == Space::device) {
+      if (all_expand) return sum_expanded(level, rows, origin, options);
+    }
+  }
   Buffer<double> on_level{level, std::ssize(origin), Allocation::scratch};
   on_level.assign(origin);
   const auto sums = deviations_job(rows, options).run(level, rows, Origin{on_level.view()});

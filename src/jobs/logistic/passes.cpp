@@ -58,26 +58,34 @@ LogisticScore measure(const Level& level, const detail::RowsVariant& rows, const
   return {sums[part<0>] / weight, sums[part<1>] / weight};
 }
 
+/// What the maps see at a point. It is no lambda, as nvcc cannot name one in a kernel's type.
+template <class T>
+struct ParametersAt {
+  Index scores;
+  const Buffer<T>& centre;
+
+  Parameters<T> operator()(View<const T> point) const { return Parameters<T>::of(point, scores, centre.view()); }
+};
+
 template <class T, class Matrix>
 smooth::Minimum minimise_on(const Level& level, const Rows<T, Matrix>& data, const Buffer<double>& centre,
                             const Update& update, const std::vector<double>& start, const LoopOptions& loop,
                             Checkpoint& checkpoint) {
   Buffer<T> map_centre;
   const auto follow_centre = [&] {
-    map_centre = smooth::centre_for_map<T>(level, centre.to_vector(), detail::is_sparse_rows<Rows<T, Matrix>>);
+    map_centre = smooth::centre_for_map<T>(level, centre.to_vector(), stay_sparse(level, data));
   };
   follow_centre();
   checkpoint.hook({.after_restore = follow_centre});
 
   const Index d = data.x.columns();
   const Index k = update.objective.unpenalised;  // an intercept for each score
-  const auto parameters = [&](View<const T> point) {
-    return Parameters<T>::of(point, k, std::as_const(map_centre).view());
-  };
-  const MapReduceJob binary{BinaryGradient{}, Several{Sum<double>{}, VectorSum<T>{d}, Sum<double>{}}};
-  const auto multinomial = smooth::centred_job<Matrix, ScoresOf>(
-      SoftmaxGradient{}, Several{Sum<double>{}, WeightedRows<T>{k, d}, WeightSums<double>{k}});
+  const ParametersAt<T> parameters{k, map_centre};
+  const MapReduceJob on_any_rows{BinaryGradient{}, Several{Sum<double>{}, VectorSum<T>{d}, Sum<double>{}}};
   return dispatch(level, [&](const auto& on) {
+    const auto binary = smooth::job_for(on, data, on_any_rows, on_any_rows);
+    const auto multinomial = smooth::centred_job<ScoresOf>(
+        on, data, SoftmaxGradient{}, Several{Sum<double>{}, WeightedRows<T>{k, d}, WeightSums<double>{k}});
     return k == 1 ? smooth::minimise<T>(on, binary, parameters, data, update, start, loop, checkpoint)
                   : smooth::minimise<T>(on, multinomial, parameters, data, update, start, loop, checkpoint);
   });

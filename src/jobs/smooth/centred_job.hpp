@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <type_traits>
 
+#include "jobs/expanded_rows.hpp"
 #include "metamr/core/job.hpp"
 
 // Matrix maps on features less a centre. A dense row loses it before the products. From a sparse row's products the
@@ -87,6 +88,34 @@ void add_tables(const AnyTile& tile, const AnyAccumulator& sums) {
   detail::for_each_part<decltype(sums.totals())::parts>([&](auto i) { add_table(tile, i, sums, i); });
 }
 
+/// A tile map for sparse rows, from two jobs with the same tables.
+template <class SparseJob, class DenseJob>
+struct SparseOrExpanded {
+  SparseJob sparse;
+  DenseJob dense;
+  bool expands;
+
+  template <class AnyTile, class State>
+  void operator()(const AnyTile& tile, const State& state) const {
+    if (!expands) return add_tables(tile, sparse.accumulate(tile.level(), tile.records(), state));
+    for_each_expanded(tile.level(), tile.records(),
+                      [&](const auto& rows) { add_tables(tile, dense.accumulate(tile.level(), rows, state)); });
+  }
+};
+
+/// The job for these rows. Sparse ones take the dense job if that `suits_expanding`, with a centre for every column.
+template <Space S, class T, class Matrix, class SparseJob, class DenseJob>
+auto job_for(const LevelIn<S>& level, const Rows<T, Matrix>& rows, const SparseJob& sparse, const DenseJob& dense) {
+  if constexpr (!detail::is_sparse_rows<Rows<T, Matrix>>) {
+    return dense;
+  } else if constexpr (S == Space::host) {
+    return sparse;
+  } else {
+    return MapReduceJob{Tiled{SparseOrExpanded<SparseJob, DenseJob>{sparse, dense, suits_expanding(level, rows)}},
+                        dense.reduce()};
+  }
+}
+
 template <class Pick>
 struct WithoutOrigin {
   auto operator()(const auto& state) const {
@@ -111,14 +140,11 @@ struct OnCentredRows {
   }
 };
 
-/// The job `Scored{Dots{Pick{}}, map}` for features in such a Matrix. The origin is a centre as `offsets` takes it.
-template <class Matrix, class Pick, class Map, class Reduce>
-auto centred_job(const Map& map, const Reduce& reduce) {
-  if constexpr (detail::is_instance<Matrix, SparseMatrixView>) {
-    return MapReduceJob{Tiled{OnCentredRows<Pick, Map, Reduce>{map, reduce}}, reduce};
-  } else {
-    return MapReduceJob{Scored{Dots{Pick{}}, map}, reduce};
-  }
+/// The job `Scored{Dots{Pick{}}, map}` for these rows. The origin is a centre as `offsets` takes it.
+template <class Pick, Space S, class AnyRows, class Map, class Reduce>
+auto centred_job(const LevelIn<S>& level, const AnyRows& rows, const Map& map, const Reduce& reduce) {
+  return job_for(level, rows, MapReduceJob{Tiled{OnCentredRows<Pick, Map, Reduce>{map, reduce}}, reduce},
+                 MapReduceJob{Scored{Dots{Pick{}}, map}, reduce});
 }
 
 }  // namespace metamr::smooth

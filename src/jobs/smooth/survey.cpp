@@ -68,6 +68,10 @@ struct SurveyTile {
     MatrixBuffer<double> notes{tile.level(), rows.size(), note_width, Allocation::scratch};
     state.notes.cells = notes.view();
     if constexpr (detail::is_sparse_rows<std::remove_cvref_t<decltype(rows)>>) {
+      if constexpr (AnyTile::space == Space::device) {
+        if (!state.origin.empty())
+          return for_each_expanded(tile.level(), rows, [&](const auto& dense) { survey_rows(tile, dense, state); });
+      }
       for_each_centred(tile.level(), rows, state.taken, cells_at_a_time(state.matrix.rows() * state.matrix.columns()),
                        [&](const auto& centred) { survey_rows(tile, centred, state); });
     } else {
@@ -122,8 +126,7 @@ Survey survey(const Level& level, const detail::RowsVariant& rows, const Point& 
   Buffer<double> model{level, d + all_scores * (d + 1), Allocation::scratch};
   model.assign(stacked(point, steps));
 
-  const bool is_sparse =
-      std::visit([]<class AnyRows>(const AnyRows&) { return detail::is_sparse_rows<AnyRows>; }, rows);
+  const bool is_sparse = std::visit([&](const auto& typed) { return stay_sparse(level, typed); }, rows);
   const SurveyState state{.probe = probe,
                           .scores = k,
                           .has_step = std::ssize(steps) > (probe.detail == Detail::product ? 1 : 0),
