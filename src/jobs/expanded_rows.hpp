@@ -38,7 +38,7 @@ template <class AnyRows>
 bool suits_expanding([[maybe_unused]] const Level& level, [[maybe_unused]] const AnyRows& rows) {
   if constexpr (detail::is_sparse_rows<AnyRows>) {
     constexpr Index cells_per_entry = 32;
-    return level.space() == Space::device &&
+    return level.space() == Space::device && rows.size() > 0 &&
            rows.size() * rows.x.columns() <= cells_per_entry * (rows.x.stored() + rows.size());
   } else {
     return false;
