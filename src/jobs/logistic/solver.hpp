@@ -93,10 +93,12 @@ class Searcher {
     const Buffer<double> means_on_level = upload(level_, means);
     const Buffer<double> directions = upload(level_, leading.rows);
     Buffer<double> product{level_, is_off_centre || directions.size() > 0 ? diagonal.size() : 0, Allocation::scratch};
+    Buffer<double> halfway{level_, directions.size() > 0 ? scores() * d : 0, Allocation::scratch};
     return run(own, centre,
                {.diagonal = diagonal.view(),
                 .means = {means_on_level.data(), means_on_level.size() / d, d},
                 .product = product.view(),
+                .halfway = halfway.view(),
                 .directions = {directions.data(), directions.size() / d, d}},
                {}, point);
   }
@@ -112,7 +114,7 @@ class Searcher {
   }
 
   Report search_again(const smooth::SearchOptions& own, const smooth::Restart& restart, smooth::Point& point) {
-    Buffer<double> product{level_, restart.start.size()};
+    Buffer<double> product{level_, restart.start.size(), Allocation::scratch};
     return run(own, restart.centre, restart.preconditioner(product.view()), restart.start.to_vector(), point);
   }
 
