@@ -151,6 +151,25 @@ TEST_CASE("nmf goes on while a weak component moves, though the objective is fla
   CHECK_THAT(fit.error * fit.error, WithinAbs(4900 + 99 * 1.44, 0.01));
 }
 
+TEST_CASE("nmf wastes no component on an identity matrix, and resumes after moving one", "[known]") {
+  const auto [n, k] = GENERATE(std::pair<Index, Index>{4, 4}, std::pair<Index, Index>{20, 19});
+  Table<double> table{n, n, std::vector<double>(n * n), std::vector<double>(n)};
+  for (Index i = 0; i < n; ++i) table.at(i, i) = 1;
+  for (std::uint64_t seed = 0; seed < 4; ++seed) {
+    NmfOptions options{.k = k, .seed = seed, .keep_factors = true};
+    const NmfFit fit = fit_nmf(cluster(), table.spread(), options);
+    CHECK(fit.report.converged());
+    CHECK_THAT(std::pow(judge(table, fit.model, fit.factors).error, 2), WithinAbs(static_cast<double>(n - k), 1e-4));
+    if (seed < 3) continue;
+    const Folder folder;
+    options.checkpoint = folder.resuming();
+    options.loop.rounds = fit.report.rounds - 1;
+    CHECK(!fit_nmf(cluster(), table.spread(), options).report.converged());
+    options.loop.rounds.reset();
+    CHECK(fit_nmf(cluster(), table.spread(), options).model.components == fit.model.components);
+  }
+}
+
 TEST_CASE("nmf finds the same optimum under Fsp, with migration and with a lossy exchange", "[known]") {
   const auto table = product_of_rank(5, 600, 9, 0.01, 0.5);
   const auto data = table.spread();

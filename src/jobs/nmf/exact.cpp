@@ -151,6 +151,19 @@ std::vector<double> squares_of_columns(const Level& level, const detail::RowsVar
   return squares;
 }
 
+std::vector<double> errors_of_columns(const Sums& of_w, const std::vector<double>& h, std::vector<double> squares) {
+  const Index k = of_w.gram.rows();
+  const Index d = std::ssize(squares);
+  for (Index j = 0; j < k; ++j) {
+    for (Index c = 0; c < d; ++c) {
+      double slope = -2 * of_w.cross[j][c];
+      for (Index l = 0; l < k; ++l) slope += of_w.gram[j][l] * h[l * d + c];
+      squares[c] += slope * h[j * d + c];
+    }
+  }
+  return squares;
+}
+
 ColumnSolver::ColumnSolver(const Problem& problem, std::vector<double> squares, double epsilon, double tolerance,
                            int threads)
     : problem_(problem), squares_(std::move(squares)), epsilon_(epsilon), tolerance_(tolerance), host_({threads}) {}
@@ -220,14 +233,7 @@ double ColumnSolver::improve(const Sums& of_w, Components& components) const {
 /// Column by column, as the rounding of a huge one would hide the errors of the others.
 double ColumnSolver::squared_error(const Sums& of_w, const std::vector<double>& h) const {
   const Index d = std::ssize(squares_);
-  std::vector<double> errors = squares_;
-  for (Index j = 0; j < problem_.k; ++j) {
-    for (Index c = 0; c < d; ++c) {
-      double slope = -2 * of_w.cross[j][c];
-      for (Index l = 0; l < problem_.k; ++l) slope += of_w.gram[j][l] * h[l * d + c];
-      errors[c] += slope * h[j * d + c];
-    }
-  }
+  const std::vector<double> errors = errors_of_columns(of_w, h, squares_);
   double total = 0;
   for (Index c = 0; c < d; ++c) total += errors[c] > 1e-13 * squares_[c] ? errors[c] : 0;
   return total;

@@ -32,6 +32,9 @@ struct RowProblems {
 /// Collective. Each column's weighted sum of squares.
 std::vector<double> squares_of_columns(const Level& level, const detail::RowsVariant& rows);
 
+/// On the host. Each column's weighted squared error, from those `squares`.
+std::vector<double> errors_of_columns(const Sums& of_w, const std::vector<double>& h, std::vector<double> squares);
+
 /// On one rank's host: finds the best H for a W that was the best for the last one, and reviews that round.
 class ColumnSolver {
  public:

@@ -113,7 +113,7 @@ NmfFit fit_nmf(const Level& level, const Dataset<T, Matrix>& data, const NmfOpti
           nmf::Factors factors =
               nmf::factorise(level, problem, restart, random_bits(options.seed, restart), phase.end(), checkpoint);
           const auto [error, relative_error] = score_of(problem, factors);
-          factors.report.objective = (factors.squared_error / 2 + factors.penalty) / cells;
+          factors.report.objective = factors.loss() / cells;
           return NmfFit{
               {data.columns(), std::move(factors.h), options.l1, options.l2, kmeans::features_of(data.schema())},
               error,

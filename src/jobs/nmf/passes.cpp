@@ -4,12 +4,14 @@
 #include <cmath>
 #include <limits>
 #include <numeric>
+#include <optional>
 #include <tuple>
 #include <utility>
 
 #include "jobs/algebra/dense.hpp"
 #include "jobs/nmf/exact.hpp"
 #include "jobs/nmf/review.hpp"
+#include "jobs/nmf/spare.hpp"
 #include "jobs/residuals.hpp"
 #include "jobs/restarts.hpp"
 #include "jobs/smooth/loop_series.hpp"
@@ -29,6 +31,9 @@ double overshoot_in(Index round) { return std::min(0.9 + static_cast<double>(rou
 
 /// Beside a usual curvature, what counts as none.
 constexpr double no_curvature = 1e-12;
+
+/// The share of the loss that moving a spare component must save, or it is undone.
+constexpr double least_gain = 1e-6;
 
 template <class To>
 struct Transpose {
@@ -88,13 +93,7 @@ Index width_of(const Problem& problem) { return problem.data.has_weights ? 2 * p
 /// components' cosines.
 bool are_nearly_dependent(MatrixView<const double> gram) {
   constexpr double least = 1e-3;
-  algebra::Matrix cosines{gram.rows(), gram.rows()};
-  for (Index j = 0; j < gram.rows(); ++j) {
-    for (Index l = 0; l < j; ++l) {
-      cosines(l, j) = gram[j][l] > 0 ? gram[j][l] / (std::sqrt(gram[j][j]) * std::sqrt(gram[l][l])) : 0;
-    }
-    cosines(j, j) = 1 - least;
-  }
+  algebra::Matrix cosines = cosines_of(gram, 1 - least);
   return !algebra::cholesky(cosines);
 }
 
@@ -360,12 +359,27 @@ Factors factorise_on(const LevelIn<S>& level, const Problem& problem, const Rows
   }
 
   smooth::LoopSeries series{loop};
-  series.add(alternate(level, problem, rows, w, components, usual, series.next(), checkpoint));
-  const auto totals = sum_factors(level, problem, rows, w, quadratic_for<double>(level, problem, components), 1);
-  const Sums sums = Sums::of(totals.totals(), k);
-  Factors factors = finish(level, problem, w, components, sums);
-  if (series.report().converged() && may_have_stopped_short(level, problem, factors, sums)) {
-    checkpoint.stage(detail::later_stage(restart, 1));
+  Factors factors;
+  bool is_short = false;
+  std::size_t stages = 0;
+  for (std::optional<Components> next = components; next;) {
+    series.add(alternate(level, problem, rows, w, *next, usual, series.next(), checkpoint));
+    const auto totals = sum_factors(level, problem, rows, w, quadratic_for<double>(level, problem, *next), 1);
+    const Sums sums = Sums::of(totals.totals(), k);
+    Factors found = finish(level, problem, w, *next, sums);
+    bool has_gained = stages == 0 || found.loss() < (1 - least_gain) * factors.loss();
+    broadcast(level, has_gained);
+    if (!has_gained) break;
+    factors = std::move(found);
+    components = std::move(*next);
+    if (!series.report().converged()) break;
+    is_short = may_have_stopped_short(level, problem, factors, sums);
+    next = with_spare_moved(level, problem, components, sums, gram_of(level, components.h, k), factors.squared_error,
+                            usual);
+    if (next) checkpoint.stage(detail::later_stage(restart, ++stages));
+  }
+  if (series.report().converged() && is_short) {
+    checkpoint.stage(detail::later_stage(restart, stages + 1));
     series.add(alternate_exactly(level, problem, rows, w, components, series.next(), checkpoint));
     factors = finish_exactly(level, problem, rows, w, std::move(components));
   }

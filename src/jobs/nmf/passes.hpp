@@ -52,6 +52,8 @@ struct Factors {
   double squared_error = 0;
   double penalty = 0;  ///< on both
   Report report{};
+
+  double loss() const { return squared_error / 2 + penalty; }
 };
 
 /// One fit from a random start. The checkpoint is in that restart's first stage.
