@@ -92,6 +92,11 @@ void add_outer_products(const double* a, Index size, Index count, double* gram) 
   cblas_dsyrk(CblasColMajor, CblasUpper, CblasNoTrans, n, narrow(count), 1, a, n, 1, gram, n);
 }
 
+void symmetric_multiply(const Matrix& a, const double* x, double* product) {
+  const int n = narrow(a.rows());
+  cblas_dsymv(CblasColMajor, CblasUpper, n, 1, a.data(), n, x, 1, 0, product, 1);
+}
+
 void stack_qr(double* r, Index size, double* block, Index rows, Index triangular_rows) {
   const int n = narrow(size);
   const int m = narrow(rows);
@@ -289,6 +294,11 @@ Eigenpairs largest_eigenpairs(Matrix a, Index count) {
 
 Eigenpairs largest_graded_eigenpairs(Matrix a, Index count) {
   Eigenpairs pairs = largest_eigenpairs(a, count);
+  return resolve_small_eigenpairs(std::move(a), std::move(pairs));
+}
+
+Eigenpairs resolve_small_eigenpairs(Matrix a, Eigenpairs pairs) {
+  const Index count = std::ssize(pairs.values);
   const double least = resolved_share * pairs.values[0];
   const Index found = std::ranges::count_if(pairs.values, [&](double value) { return value >= least; });
   if (found == count || !(least > 0)) return pairs;

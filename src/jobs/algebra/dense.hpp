@@ -44,6 +44,9 @@ class BlasThreads {
 /// Adds A·Aᵀ to the upper triangle of `gram`, for A of `size` × `count`.
 void add_outer_products(const double* a, Index size, Index count, double* gram);
 
+/// Writes a·x, for the symmetric matrix whose upper triangle is given.
+void symmetric_multiply(const Matrix& a, const double* x, double* product);
+
 /// A row-major matrix, or its transpose.
 template <class T>
 struct Factor {
@@ -117,12 +120,19 @@ struct Eigenpairs {
 /// Of the symmetric matrix whose upper triangle is given.
 Eigenpairs largest_eigenpairs(Matrix a, Index count);
 
+/// The same by a few steps of Lanczos's method, which are far quicker. Nothing unless they prove as accurate: that
+/// takes a large matrix, few values, and gaps between these.
+std::optional<Eigenpairs> separated_eigenpairs(const Matrix& a, Index count);
+
 /// Those are accurate down to this share of the largest.
 inline constexpr double resolved_share = 1e-6;
 
 /// The same for a positive semi-definite matrix whose diagonal may span any orders of magnitude. It solves again for
 /// the values below that share, and so keeps their digits.
 Eigenpairs largest_graded_eigenpairs(Matrix a, Index count);
+
+/// The same from pairs that are accurate down to that share.
+Eigenpairs resolve_small_eigenpairs(Matrix a, Eigenpairs pairs);
 
 /// Replaces a matrix of any rank, and no more columns than rows, with the Q of its QR factorisation. Returns R.
 /// Rows may differ in scale by any factor.

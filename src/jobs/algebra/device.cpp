@@ -99,6 +99,34 @@ void qr(const DeviceLevel& level, double* a, Index rows, Index columns) {
   if (const int code = info.to_vector().front(); code != 0) detail::fail("cuSOLVER's geqrf failed with code ", code);
 }
 
+Eigenpairs largest_eigenpairs(const DeviceLevel& level, const Matrix& a, Index count) {
+  const CudaScope cuda{level};
+  cusolverDnHandle_t solver = Solver::of(level, cuda);
+  const Index n = a.rows();
+  Buffer<double> vectors{level, n * n, Allocation::scratch};
+  Buffer<double> values{level, n, Allocation::scratch};
+  vectors.assign({a.data(), static_cast<std::size_t>(n * n)});
+  std::size_t device_bytes = 0;
+  std::size_t host_bytes = 0;
+  check(cusolverDnXsyevd_bufferSize(solver, nullptr, CUSOLVER_EIG_MODE_VECTOR, CUBLAS_FILL_MODE_UPPER, n, f64,
+                                    vectors.data(), n, f64, values.data(), f64, &device_bytes, &host_bytes),
+        "syevd");
+  Buffer<std::byte> work{level, static_cast<Index>(device_bytes), Allocation::scratch};
+  std::vector<std::byte> host_work(host_bytes);
+  Buffer<int> info{level, 1, Allocation::scratch};
+  check(cusolverDnXsyevd(solver, nullptr, CUSOLVER_EIG_MODE_VECTOR, CUBLAS_FILL_MODE_UPPER, n, f64, vectors.data(), n,
+                         f64, values.data(), f64, work.data(), device_bytes, host_work.data(), host_bytes, info.data()),
+        "syevd");
+  if (const int code = info.to_vector().front(); code != 0) detail::fail("cuSOLVER's syevd failed with code ", code);
+
+  Matrix rising{n, count};
+  level.backend().copy(rising.data(), vectors.data() + (n - count) * n, n * count * Index{sizeof(double)});
+  const std::vector<double> all = values.to_vector();
+  Eigenpairs pairs{{all.rbegin(), all.rbegin() + count}, {n, count}};
+  for (Index j = 0; j < count; ++j) std::copy_n(&rising(0, count - 1 - j), n, &pairs.vectors(0, j));
+  return pairs;
+}
+
 void solve_rows(const DeviceLevel& level, const double* r, MatrixView<double> rows) {
   const CudaScope cuda{level};
   const auto size = static_cast<int>(rows.columns());

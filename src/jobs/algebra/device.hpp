@@ -17,6 +17,9 @@ void cholesky_solve(const DeviceLevel& level, const double* factor, Index size, 
 /// Leaves the R factor in the upper triangle.
 void qr(const DeviceLevel& level, double* a, Index rows, Index columns);
 
+/// As on the host, where the matrix and the result are. Blocks.
+Eigenpairs largest_eigenpairs(const DeviceLevel& level, const Matrix& a, Index count);
+
 // The rest are as on the host, which their other overloads do on the calling thread.
 
 void solve_rows(const DeviceLevel& level, const double* r, MatrixView<double> rows);
