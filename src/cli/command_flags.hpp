@@ -103,7 +103,7 @@ inline void add_options(CLI::App& app, PcaCommand& command) {
   group.choice<PcaSolver>(
       "--solver", command.pca.solver,
       {{"auto", PcaSolver::automatic}, {"covariance", PcaSolver::covariance}, {"subspace", PcaSolver::subspace}},
-      "One pass, or a pass a round (auto: subspace for wide or sparse data)");
+      "One pass, or a pass a round (auto: subspace for wide or very sparse data)");
   command.job.default_limits = PcaOptions::default_limits;
   add_job(app, command.job, "Target columns, which are left out");
   app.get_option("--tol")->description("Stop at this residual of each component, relative to its variance (1e-08)");

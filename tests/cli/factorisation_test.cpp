@@ -17,7 +17,7 @@ TEST_CASE_METHOD(Terminal, "pca reports its components, and predicts scores", "[
   write("cross.libsvm", "0 1:13 2:24\n0 1:7 2:16\n0 1:12 2:18.5\n0 1:8 2:21.5\n");
   for (const std::string file : {"cross.csv", "cross.libsvm"}) {
     const auto fit = metamr(metamr::detail::text("pca ", file, " -k 2 --json --out model --test ", file), 2).json();
-    CHECK(fit["solver"] == (file == "cross.csv" ? "covariance" : "subspace"));
+    CHECK(fit["solver"] == "covariance");
     CHECK(fit["converged"] == true);
     check_near(fit["variances"], {50.0 / 3, 12.5 / 3});
     check_near(fit["mean"], {10, 20});
@@ -31,7 +31,7 @@ TEST_CASE_METHOD(Terminal, "pca reports its components, and predicts scores", "[
   }
   CHECK_THAT(metamr("pca cross.csv -k 1").out, contains("0.6, 0.8"));
   CHECK_THAT(metamr("pca cross.csv -k 1 --checkpoint saved").err, contains("no checkpoint is saved"));
-  CHECK_THAT(metamr("pca cross.libsvm -k 1 --sync async").err, contains("ran under bsp"));
+  CHECK_THAT(metamr("pca cross.libsvm -k 1 --solver subspace --sync async").err, contains("ran under bsp"));
   check_fails(metamr("pca cross.csv -k 3", 2), 1, "k must be from 1 to 2");
   check_fails(metamr("pca cross.csv -k 0"), 2, "takes a whole number from 1");
 }
@@ -57,7 +57,7 @@ TEST_CASE_METHOD(Terminal, "nmf reports its components, and predicts factors", "
 
   write("negative.csv", "a,b\n1,2\n3,4\n5,-6\n");
   check_fails(metamr("nmf negative.csv -k 1", 2), 1, "row 2 (counting from 0): feature column 1 ('b') is negative");
-  check_fails(metamr("nmf parts.csv -k 1 --sync async"), 2, "bsp|fsp");
+  check_fails(metamr("nmf parts.csv -k 1 --solver subspace --sync async"), 2, "bsp|fsp");
 }
 
 TEST_CASE_METHOD(Terminal, "pca and nmf resume on another count of ranks", "[factorisation]") {

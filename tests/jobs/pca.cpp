@@ -98,15 +98,43 @@ TEST_CASE("pca's solvers agree, on dense, sparse and streamed rows", "[known]") 
     CHECK_THAT(fit.explained, WithinRel(direct.explained, 1e-12));
   };
   const PcaFit sparse = fit_pca(cluster(), sparse_form(table).spread(), {.k = 3});
-  CHECK(sparse.solver == PcaSolver::subspace);
+  CHECK(sparse.solver == PcaSolver::covariance);
   check_same(sparse);
+  check_same(fit_pca(cluster(), sparse_form(table).spread(), {.k = 3, .solver = PcaSolver::subspace}));
   for (const LoopOptions& loop : {LoopOptions{.sync = Async{}, .exchange = {.wire = Wire::bf16}},
                                   LoopOptions{.sync = Fsp{}, .migration = Migration::background}}) {
     check_same(fit_pca(cluster(), table.spread(), {.k = 3, .solver = PcaSolver::subspace, .loop = loop}));
   }
   const Budget budget{20'000};
   check_same(fit_pca(cluster(), table.spread(), {.k = 3}));
+  check_same(fit_pca(cluster(), sparse_form(table).spread(), {.k = 3}));
   check_same(fit_pca(cluster(), table.spread(), {.k = 3, .solver = PcaSolver::subspace}));
+}
+
+TEST_CASE("pca takes the covariance of sparse rows, unless they store very few of their columns", "[known]") {
+  const auto [stored, solver] = GENERATE(std::pair{1, PcaSolver::subspace}, std::pair{6, PcaSolver::covariance});
+  auto table = fading_columns(5000, 60);
+  for (Index i = 0; i < table.rows; ++i) {
+    for (Index c = 0; c < 60; ++c) table.at(i, c) *= (c + 7 * i) % 60 < stored ? 1 / std::sqrt(1.0 + c) : 0;
+    table.weights.push_back(static_cast<double>(i % 7));
+  }
+  const PcaFit fit = fit_pca(cluster(), sparse_form(table).spread(), {.k = 1});
+  CHECK(fit.solver == solver);
+  check_eigenpairs(table, fit.model, 1e-8);
+}
+
+TEST_CASE("pca finds a few components of many columns, also where their variances are equal", "[known]") {
+  constexpr Index d = 420;
+  const double second = GENERATE(10.0, 20.0);
+  Table<double> table{2 * d, d, std::vector<double>(2 * d * d), std::vector<double>(2 * d)};
+  for (Index c = 0; c < d; ++c) {
+    table.at(c, c) = c == 7 ? 20 : c == 300 ? second : c == 100 ? 5 : 1 + static_cast<double>(c) / d;
+    table.at(d + c, c) = -table.at(c, c);
+  }
+  const PcaModel model = fit_pca(cluster(), table.spread(), {.k = 2}).model;
+  const double unit = 2.0 / (2 * d - 1);
+  CHECK(relative_error(model.variances, std::vector{400 * unit, second * second * unit}) < 1e-13);
+  check_eigenpairs(table, model, 1e-12);
 }
 
 TEST_CASE("pca sums rows of floats in double") {
@@ -239,8 +267,6 @@ TEST_CASE("pca refuses bad input on every rank") {
   const PcaModel model = fit(1).model;
   CHECK_THROWS_WITH(fit(0), contains("k must be from 1 to 4"));
   CHECK_THROWS_WITH(fit(5), contains("k must be from 1 to 4"));
-  CHECK_THROWS_WITH(fit_pca(cluster(), sparse_form(table).spread(), {.solver = PcaSolver::covariance}),
-                    contains("dense"));
   table.weights.assign(9, 0);
   CHECK_THROWS_WITH(fit(1), contains("no rows with a weight above 0"));
   table.weights[8] = -1;

@@ -30,8 +30,8 @@ struct PcaModel {
 };
 
 enum class PcaSolver : std::uint8_t {
-  automatic,   ///< `covariance` for dense rows of up to 2,048 columns, unless there are more columns than rows
-  covariance,  ///< one pass, and a matrix of columns × columns; for dense rows
+  automatic,   ///< `covariance` up to 2,048 columns, unless the rows are fewer than those, or very sparse
+  covariance,  ///< one pass, and a matrix of columns × columns
   subspace,    ///< subspace iteration: a pass in each round
 };
 

@@ -1,12 +1,15 @@
 #include <algorithm>
 #include <cmath>
+#include <optional>
 #include <utility>
 #include <vector>
 
+#include "jobs/algebra/device.hpp"
 #include "jobs/linear/design.hpp"
 #include "jobs/linear/statistics.hpp"
 #include "jobs/pca/solvers.hpp"
 #include "jobs/residuals.hpp"
+#include "jobs/upload.hpp"
 #include "metamr/core/collectives.hpp"
 #include "metamr/jobs/column_moments.hpp"
 
@@ -16,26 +19,70 @@ namespace {
 /// Up to this many columns each CPU thread sums a matrix of its own, and one thread is quickest for the eigenvectors.
 constexpr Index few_columns = 384;
 
-/// The weighted Gram matrix of [x − shift | 1], in its lower triangle.
+/// For each lane of each sparse row: writes its entries into a dense row of zeros.
 template <class T>
-Result<KeyedSum<double>> sum_gram(const Level& level, const Rows<T>& rows, const std::vector<double>& shift) {
+struct FillIn {
+  SparseMatrixView<T> from;
+  Index lanes;
+  MatrixView<T> to;
+
+  METAMR_HD void operator()(Index item) const {
+    const Index i = item / lanes;
+    const SparseRow<T> row = from[i];
+    for (Index entry = item % lanes; entry < row.stored(); entry += lanes)
+      to[i][row.indices[entry]] = row.values[entry];
+  }
+};
+
+/// A tile map into the weighted Gram matrix of [x − shift | 1], in its lower triangle.
+struct AddGram {
+  const double* shift;
+
+  template <Space S, class T, class Reduce>
+  void operator()(const Tile<S, Rows<T>, Reduce>& tile) const {
+    linear::add_gram(tile.level(), linear::Design<T>{tile.records(), shift}, tile.totals().matrix().data());
+  }
+
+  template <Space S, class T, class Reduce>
+  void operator()(const Tile<S, SparseRows<T>, Reduce>& tile) const {
+    constexpr Index lanes = S == Space::host ? 1 : 8;
+    const SparseRows<T>& rows = tile.records();
+    MatrixBuffer<T> x{tile.level(), rows.size(), rows.x.columns(), Allocation::scratch};
+    tile.level().backend().zero(x.view().data(), x.storage().bytes());
+    for_each(tile.level(), rows.size() * lanes, FillIn<T>{rows.x, lanes, x.view()});
+    const Rows<T> dense{.x = x.view(), .y = {nullptr, rows.size(), 0}, .weights = rows.weights};
+    linear::add_gram(tile.level(), linear::Design<T>{dense, shift}, tile.totals().matrix().data());
+  }
+};
+
+template <class T, class Matrix>
+Result<KeyedSum<double>> sum_gram(const Level& level, const Rows<T, Matrix>& rows, const std::vector<double>& shift) {
   const Index d = std::ssize(shift);
-  Buffer<double> on_level{level, d, Allocation::scratch};
-  on_level.assign(shift);
-  const auto add = [&](const auto& tile) {
-    linear::add_gram(tile.level(), linear::Design<T>{tile.records(), on_level.data()}, tile.totals().matrix().data());
-  };
+  const Buffer<double> on_level = upload(level, shift);
+  const Index filled_rows = level.space() == Space::host ? 8 * linear::chunk_rows : (Index{1} << 24) / d + 1;
+  const TileOptions tiles{.rows = std::is_same_v<Matrix, SparseMatrixView<T>> ? filled_rows : 0,
+                          .per_thread = d <= few_columns};
   const algebra::BlasThreads blas{d <= few_columns ? 1 : level.threads()};
-  const MapReduceJob job{Tiled{add, {.per_thread = d <= few_columns}}, KeyedSum<double>{d + 1, d + 1}};
+  const MapReduceJob job{Tiled{AddGram{on_level.data()}, tiles}, KeyedSum<double>{d + 1, d + 1}};
   return dispatch(level, [&](const auto& on) { return job.run(on, rows); });
+}
+
+template <class T>
+std::vector<double> rough_mean(const Level& level, const Rows<T>& rows) {
+  return linear::estimate_means(level, rows);
+}
+
+template <class T>
+std::vector<double> rough_mean(const Level& /*level*/, const SparseRows<T>& rows) {
+  return std::vector<double>(rows.x.columns());
 }
 
 /// One pass about `model.mean`, which it corrects. Returns the upper triangle of the covariance, and sets `is_accurate`
 /// unless that correction cancelled many digits of some column's variance.
-template <class T>
-algebra::Matrix measure_covariance(const Level& level, const Rows<T>& rows, PcaModel& model, bool& is_accurate) {
+algebra::Matrix measure_covariance(const Level& level, const detail::RowsVariant& rows, PcaModel& model,
+                                   bool& is_accurate) {
   const Index d = model.columns;
-  const auto sums = sum_gram(level, rows, model.mean);
+  const auto sums = std::visit([&](const auto& typed) { return sum_gram(level, typed, model.mean); }, rows);
   const MatrixView<const double> gram = sums.value();
   double squares = 0;
   for (Index j = 0; j < d; ++j) squares += gram[j][j];
@@ -54,6 +101,15 @@ algebra::Matrix measure_covariance(const Level& level, const Rows<T>& rows, PcaM
     is_accurate = is_accurate && gram[j][j] <= 100 * freedom * covariance(j, j);
   }
   return covariance;
+}
+
+template <Space S>
+algebra::Eigenpairs leading_pairs([[maybe_unused]] const LevelIn<S>& leaf, const algebra::Matrix& covariance, Index k) {
+  if constexpr (S == Space::device) {
+    if (covariance.rows() > few_columns) return algebra::largest_eigenpairs(leaf, covariance, k);
+  }
+  std::optional<algebra::Eigenpairs> pairs = algebra::separated_eigenpairs(covariance, k);
+  return pairs ? std::move(*pairs) : algebra::largest_eigenpairs(covariance, k);
 }
 
 /// Rounding in a huge column's covariances is harmless only if components of its own size hold that column whole. They
@@ -75,27 +131,28 @@ bool is_resolved(const PcaModel& model, const std::vector<double>& column_varian
 
 }  // namespace
 
-template <class T>
-PcaFit solve_by_covariance(const Level& level, const Rows<T>& rows, Index k) {
-  const Index d = rows.x.columns();
-  PcaFit fit{.model = {.columns = d, .mean = linear::estimate_means(level, rows)},
+PcaFit solve_by_covariance(const Level& level, const detail::RowsVariant& rows, Index k) {
+  std::vector<double> mean = std::visit([&](const auto& typed) { return rough_mean(level, typed); }, rows);
+  const Index d = std::ssize(mean);
+  PcaFit fit{.model = {.columns = d, .mean = std::move(mean)},
              .solver = PcaSolver::covariance,
              .report = {.reason = StopReason::converged, .rounds = 1}};
   PcaModel& model = fit.model;
   bool is_accurate = false;
   algebra::Matrix covariance = measure_covariance(level, rows, model, is_accurate);
   if (!is_accurate) {
-    model.mean = column_moments(level, rows).mean;
+    model.mean = std::visit([&](const auto& typed) { return column_moments(level, typed).mean; }, rows);
     covariance = measure_covariance(level, rows, model, is_accurate);
   }
-  fit.report.ranks.assign(level.ranks(), {.records = rows.size()});
+  fit.report.ranks.assign(level.ranks(), {.records = std::visit([](const auto& typed) { return typed.size(); }, rows)});
 
   // Ranks on unlike processors could choose different vectors for equal variances.
   if (level.rank() == 0) {
     const algebra::BlasThreads blas{d <= few_columns ? 1 : level.threads()};
     std::vector<double> diagonal(d);
     for (Index c = 0; c < d; ++c) diagonal[c] = covariance(c, c);
-    algebra::Eigenpairs top = algebra::largest_graded_eigenpairs(std::move(covariance), k);
+    algebra::Eigenpairs top = dispatch(level.local(), [&](const auto& on) { return leading_pairs(on, covariance, k); });
+    top = algebra::resolve_small_eigenpairs(std::move(covariance), std::move(top));
     model.components.assign(top.vectors.data(), top.vectors.data() + k * d);
     model.variances = std::move(top.values);
     if (!is_resolved(model, diagonal)) fit.report.reason = StopReason::stalled;
@@ -105,8 +162,5 @@ PcaFit solve_by_covariance(const Level& level, const Rows<T>& rows, Index k) {
   broadcast(level, model.variances);
   return fit;
 }
-
-template PcaFit solve_by_covariance(const Level&, const Rows<float>&, Index);
-template PcaFit solve_by_covariance(const Level&, const Rows<double>&, Index);
 
 }  // namespace metamr::pca

@@ -27,28 +27,31 @@ void check_model(const PcaModel& model) {
 /// With more dimensions than are wanted, the wanted ones converge sooner.
 Index subspace_width(Index k, Index columns) { return std::min(2 * k + 10, columns); }
 
-PcaSolver choose_solver(const PcaOptions& options, Index rows, Index columns, bool is_sparse) {
+/// `stored` counts all ranks' entries.
+PcaSolver choose_solver(const PcaOptions& options, Index rows, Index columns, Index stored) {
   constexpr Index most_narrow = 2048;
-  if (is_sparse && options.solver == PcaSolver::covariance) detail::fail("the covariance solver takes only dense rows");
+  constexpr double steps_per_entry = 256;  // of the covariance's, for each vector, over the usual count of rounds
   if (options.solver != PcaSolver::automatic) return options.solver;
-  return !is_sparse && columns <= std::min(rows, most_narrow) ? PcaSolver::covariance : PcaSolver::subspace;
+  const double by_subspace = steps_per_entry * static_cast<double>(subspace_width(options.k, columns)) *
+                             static_cast<double>(stored) / static_cast<double>(rows);
+  const bool suits = columns <= std::min(rows, most_narrow) && static_cast<double>(columns * columns) <= by_subspace;
+  return suits ? PcaSolver::covariance : PcaSolver::subspace;
 }
 
 template <class T, class Matrix>
 PcaFit solve_pca(const Level& level, const Rows<T, Matrix>& rows, Index count, const PcaOptions& options) {
-  constexpr bool is_sparse = std::is_same_v<Matrix, SparseMatrixView<T>>;
   const Index d = rows.x.columns();
-  const PcaSolver solver = choose_solver(options, count, d, is_sparse);
+  Index stored = count * d;
+  if constexpr (std::is_same_v<Matrix, SparseMatrixView<T>>) stored = level.meet({.records = rows.x.stored()}).records;
+  const PcaSolver solver = choose_solver(options, count, d, stored);
   const std::vector<Setting> settings{{"job", "pca"}, {"k", options.k}, {"solver", solver}, {"seed", options.seed}};
   check_agreement(level, settings);
   const double row_bytes = static_cast<double>(d) * sizeof(double);
 
-  if constexpr (!is_sparse) {
-    if (solver == PcaSolver::covariance) {
-      const Checkpoint refuses_any_file{level, options.checkpoint, settings, {}};
-      detail::require_bytes(level, 5 * static_cast<double>(d) * row_bytes, "the covariance", "use the subspace solver");
-      if (PcaFit fit = pca::solve_by_covariance(level, rows, options.k); fit.report.converged()) return fit;
-    }
+  if (solver == PcaSolver::covariance) {
+    const Checkpoint refuses_any_file{level, options.checkpoint, settings, {}};
+    detail::require_bytes(level, 5 * static_cast<double>(d) * row_bytes, "the covariance", "use the subspace solver");
+    if (PcaFit fit = pca::solve_by_covariance(level, rows, options.k); fit.report.converged()) return fit;
   }
   const Index width = subspace_width(options.k, d);
   const double copies = (level.rank() == 0 ? 11 : 5) + (level.space() == Space::host ? level.threads() : 0);

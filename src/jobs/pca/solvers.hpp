@@ -16,8 +16,7 @@ inline double degrees_of_freedom(double weight) {
 }
 
 /// Stalls where the rounding of the covariance may hide a wanted component.
-template <class T>
-PcaFit solve_by_covariance(const Level& level, const Rows<T>& rows, Index k);
+PcaFit solve_by_covariance(const Level& level, const detail::RowsVariant& rows, Index k);
 
 /// The subspace has `width` dimensions, of which k are wanted.
 PcaFit iterate_subspace(const Level& level, const detail::RowsVariant& rows, Index width, const PcaOptions& options,
