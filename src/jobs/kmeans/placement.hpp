@@ -14,10 +14,10 @@ struct Placement {
   double scale = 1;            ///< a power of two
 };
 
-/// A few rows, evenly spread. It reads none.
+/// A few rows, evenly spread: fewer if they are wide, as each column takes a median. It reads none.
 template <class T>
 MatrixView<const T> sample_of(MatrixView<const T> rows) {
-  constexpr Index most_samples = 63;
+  const Index most_samples = std::clamp<Index>(8192 / detail::greater<Index>(rows.columns(), 1), 15, 63);
   const Index count = detail::lesser(rows.rows(), most_samples);
   return {rows.data(), count, rows.columns(), rows.rows() / detail::greater<Index>(count, 1) * rows.stride()};
 }
