@@ -1,6 +1,7 @@
 // What the clustering jobs give with default options: good starts, and convergence only at an optimum.
 
 #include <map>
+#include <numbers>
 
 #include "jobs/kmeans_support.hpp"
 #include "jobs/three_groups.hpp"
@@ -106,6 +107,30 @@ TEST_CASE("a mixture that starts from a sample keeps small far groups, and passe
         fit_mixture(cluster(), data, {.k = 4, .covariance = covariance, .seed = seed, .loop = {.rounds = 0}}).model;
     CHECK(relative_error(sorted(start.weights), Numbers{1 / 27e3, 3 / 27e3, 12'000 / 27e3, 14'996 / 27e3}) < 1e-12);
   }
+}
+
+TEST_CASE("a mixture spends no component on the farthest rows of heavy tails", "[defaults]") {
+  const Index rows = GENERATE(600, 6000);  // the start samples the latter
+  Table<double> table{rows, 4};
+  for (Index i = 0; i < rows * 4; ++i) table.x.push_back(std::tan(std::numbers::pi * (random_uniform(5, i) - 0.5)));
+  const auto data = table.spread();
+  for (const Covariance covariance : {Covariance::diagonal, Covariance::full}) {
+    MixtureOptions options{.k = 3, .covariance = covariance, .loop = {.rounds = 10}};
+    const double by_default = fit_mixture(cluster(), data, options).objective;
+    options.init = KMeansInit::first;  // typical rows
+    CHECK(by_default > fit_mixture(cluster(), data, options).objective - 0.5);
+  }
+}
+
+TEST_CASE("a mixture of many wide groups finds them all from one partition", "[defaults]") {
+  constexpr Index k = 24;
+  constexpr Index d = 80;
+  Table<float> table{100 * k, d};
+  for (Index i = 0; i < table.rows * d; ++i) {
+    table.x.push_back(static_cast<float>(random_uniform(1, i / d % k * d + i % d) + random_uniform(2, i)));
+  }
+  const MixtureModel start = fit_mixture(cluster(), table.spread(), {.k = k, .loop = {.rounds = 0}}).model;
+  CHECK(relative_error(start.weights, Numbers(k, 1.0 / k)) < 1e-12);
 }
 
 TEST_CASE("a seed gives the same sample, and so the same start of a mixture, on any ranks", "[defaults][known]") {

@@ -197,6 +197,35 @@ TEST_CASE("a mixture leaves floats once a component has grown narrow, whatever t
   CHECK_THAT(fit.model.covariances[0], WithinRel(0x1p-18 + 1e-9, 1e-7));
 }
 
+TEST_CASE("a component of two rows does not keep a mixture from floats, and gets its variance in doubles") {
+  Table<float> table = many_floats(0.3);
+  for (Index i = 8; i < table.rows; i += 8) std::copy_n(&table.at(i + 1, 0), 16, &table.at(i, 0));
+  table.at(0, 0) = 100;
+  std::copy_n(&table.at(0, 0), 16, &table.at(8, 0));
+  table.at(8, 0) += 0x1p-5F;
+  const auto [fit, loops] = fit_and_loops(table, MixtureOptions{.init = KMeansInit::first, .variance_floor = 1e-4});
+  CHECK(loops == "continued1/rounds in_floats ");
+  CHECK(fit.report.converged());
+  CHECK_THAT(fit.model.covariances[0], WithinRel(0x1p-12 + 1e-4, 1e-9));
+}
+
+TEST_CASE("a fit that is out of time as its rounds in floats end begins none in doubles, until it is resumed") {
+  const auto data = many_floats(0.3).spread();
+  MixtureOptions options{.init = KMeansInit::first};
+  const MixtureFit unbroken = fit_mixture(cluster(), data, options);
+  const Folder folder;
+  options.checkpoint = folder.resuming();
+  options.loop.seconds = 0;
+  MixtureFit fit;
+  for (Index run = 0; run <= unbroken.report.rounds && !fit.report.converged(); ++run) {
+    const Index before = fit.report.rounds;
+    fit = fit_mixture(cluster(), data, options);
+    CHECK(fit.report.rounds <= before + 1);
+  }
+  CHECK(fit.report.converged());
+  CHECK(fit.model.centers == unbroken.model.centers);
+}
+
 /// The weighted covariance of every third row from `first` on, and the mean of their log-densities under it.
 std::pair<Numbers, double> group_covariance(const Table<float>& table, Index first, double floor) {
   const Index d = table.columns;

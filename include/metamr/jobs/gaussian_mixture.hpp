@@ -31,8 +31,8 @@ struct MixtureOptions {
 
   Index k = 8;
   Covariance covariance = Covariance::diagonal;
-  /// As for k-means, whose clusters give the first weights, centres and covariances. `parallel` tries five partitions,
-  /// on a sample if the rows are many.
+  /// As for k-means, whose clusters give the first weights, centres and covariances. `parallel` tries up to five
+  /// partitions, on a sample if the rows are many.
   KMeansInit init = KMeansInit::parallel;
   std::vector<double> centers{};
   std::uint64_t seed = 0;

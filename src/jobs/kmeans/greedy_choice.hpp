@@ -8,6 +8,7 @@
 
 #include "jobs/kmeans/draw_rows.hpp"
 #include "jobs/kmeans/nearest.hpp"
+#include "jobs/kmeans/seeding.hpp"
 #include "jobs/kmeans/transfers.hpp"
 #include "metamr/core/blocks.hpp"
 #include "metamr/iterate/deadline.hpp"
@@ -40,12 +41,22 @@ class GreedyChoice {
                std::uint64_t seed)
       : level_(level), candidates_(candidates), weights_(std::move(weights)), seed_(seed) {}
 
-  /// Queues writing the centres, the last of which repeat if the distinct candidates run out.
-  void choose(MatrixView<double> centers) const {
-    const Index k = centers.rows();
-    std::vector<Index> chosen = candidates_.rows() <= most_in_table ? from_table(k) : in_batches(k);
-    chosen.resize(k, chosen.front());
-    gather(chosen, centers);
+  /// Queues writing each set of centres, the last of which repeat if the distinct candidates run out.
+  void choose(Choices choices, MatrixView<double> centers) const {
+    const Index k = centers.rows() / choices.sets;
+    const Index width = choices.breadth * (2 + static_cast<Index>(std::log(static_cast<double>(k))));
+    const bool is_small = candidates_.rows() <= most_in_table;
+    MatrixBuffer<double> storage;
+    const MatrixView<const double> table = is_small ? measure_pairs(candidates_, storage) : MatrixView<const double>{};
+    const Field all{weights_, std::vector<double>(weights_.size(), HUGE_VAL)};
+    std::vector<Index> sets;
+    for (Index set = 0; set < choices.sets; ++set) {
+      const std::uint64_t seed = set == 0 ? seed_ : random_bits(~seed_, set);
+      std::vector<Index> chosen = is_small ? one_by_one(table, all, k, width, seed) : in_batches(k, seed);
+      chosen.resize(k, chosen.front());
+      sets.insert(sets.end(), chosen.begin(), chosen.end());
+    }
+    gather(sets, centers);
   }
 
  private:
@@ -64,22 +75,15 @@ class GreedyChoice {
     double least_gain = 0;       ///< what a centre elsewhere would gain
   };
 
-  std::vector<Index> from_table(Index k) const {
-    const Index width = 2 + static_cast<Index>(std::log(static_cast<double>(k)));
-    return one_by_one(candidates_, {weights_, std::vector<double>(weights_.size(), HUGE_VAL)}, k, width, seed_);
-  }
-
-  /// Up to `count` of the rows. Each step keeps the best of `width` trials.
-  std::vector<Index> one_by_one(MatrixView<const double> rows, Field field, Index count, Index width,
-                                std::uint64_t seed) const {
-    MatrixBuffer<double> storage;
-    const MatrixView<const double> table = measure_pairs(rows, storage);
+  /// Up to `count` of the rows that have these squared distances. Each step keeps the best of `width` trials.
+  static std::vector<Index> one_by_one(MatrixView<const double> table, Field field, Index count, Index width,
+                                       std::uint64_t seed) {
     std::vector<double> ends(field.weights.size());  // of each row's stretch in a draw
     std::vector<Index> chosen;
     for (Index step = 0; step < count; ++step) {
       const bool is_first = step == 0 && field.before.front() == HUGE_VAL;
       double cost_before = 0;
-      for (Index i = 0; i < rows.rows(); ++i)
+      for (Index i = 0; i < table.rows(); ++i)
         ends[i] = cost_before += field.weights[i] * (is_first ? 1 : field.before[i]);
       if (!(cost_before > 0 && std::isfinite(cost_before))) break;
       std::vector<Index> trials;
@@ -95,7 +99,7 @@ class GreedyChoice {
       if (step > 0 && cost_before - least + rounding < field.least_gain) break;
       const auto best = std::ranges::find_if(costs, [&](double cost) { return !(cost > least + rounding); });
       chosen.push_back(trials[best - costs.begin()]);
-      for (Index i = 0; i < rows.rows(); ++i) field.before[i] = std::min(field.before[i], table[chosen.back()][i]);
+      for (Index i = 0; i < table.rows(); ++i) field.before[i] = std::min(field.before[i], table[chosen.back()][i]);
     }
     return chosen;
   }
@@ -109,30 +113,32 @@ class GreedyChoice {
 
   /// A batch draws many trials, and finalists among those by what they gain. It then chooses among the finalists one
   /// by one, so that a crowd's gain counts whole, however many of them share it.
-  std::vector<Index> in_batches(Index k) const {
+  std::vector<Index> in_batches(Index k, std::uint64_t seed) const {
     const Index batch = std::min(detail::divide_up(k, least_batches), most_in_batch);
     const Points mine{share_of(candidates_)};
     Nearest<S> to_centers{level_, mine};
     Nearest<S> to_trials{level_, mine};
     Nearest<S> to_finalists{level_, mine};
-    std::vector<Index> chosen = draw(weights_, std::vector<double>(weights_.size(), 1), 1, 0);
+    std::vector<Index> chosen = draw(weights_, std::vector<double>(weights_.size(), 1), 1, random_bits(seed, 0));
     while (std::ssize(chosen) < k && !must_stop(level_)) {
       to_centers.meet(gathered({chosen.begin() + to_centers.count(), chosen.end()}).view());
       const std::vector<double> before = of_all(to_centers.squares());
       const Index number = 3 * to_centers.count();
-      const std::vector<Index> trials = draw(weights_, before, trials_per_center * batch, number);
+      const std::vector<Index> trials = draw(weights_, before, trials_per_center * batch, random_bits(seed, number));
       if (trials.empty()) break;
 
       const Field of_trials = field_of(trials, before, to_trials);
       std::vector<double> weights(weights_.size());
       for (std::size_t t = 0; t < trials.size(); ++t) weights[trials[t]] = of_trials.weights[t];
       const std::vector<Index> finalists =
-          draw(weights, before, std::min(finalists_per_center * batch, most_finalists), number + 1);
+          draw(weights, before, std::min(finalists_per_center * batch, most_finalists), random_bits(seed, number + 1));
       if (finalists.empty()) break;
 
+      Field field = field_of(finalists, before, to_finalists);
+      MatrixBuffer<double> storage;
       const std::vector<Index> winners =
-          one_by_one(gathered(finalists).view(), field_of(finalists, before, to_finalists),
-                     std::min(batch, k - std::ssize(chosen)), finalists_per_step, random_bits(seed_, number + 2));
+          one_by_one(measure_pairs(gathered(finalists).view(), storage), std::move(field),
+                     std::min(batch, k - std::ssize(chosen)), finalists_per_step, random_bits(seed, number + 2));
       if (winners.empty()) break;
       for (const Index winner : winners) chosen.push_back(finalists[winner]);
     }
@@ -159,9 +165,9 @@ class GreedyChoice {
 
   /// Up to `count` different candidates, by weight × factor.
   std::vector<Index> draw(const std::vector<double>& weights, const std::vector<double>& factors, Index count,
-                          Index number) const {
+                          std::uint64_t seed) const {
     const Index all = candidates_.rows();
-    const Priority priority{{0, all}, RowWeights{weights.data()}, random_bits(seed_, number), factors.data()};
+    const Priority priority{{0, all}, RowWeights{weights.data()}, seed, factors.data()};
     Ranking entries;
     for (Index i = 0; i < all; ++i) {
       if (weights[i] > 0) entries.push_back({priority(i), i});

@@ -9,6 +9,11 @@ namespace metamr {
 namespace {
 
 /// Collective. A fit of no rounds.
+KMeansFit label_by(const Level& level, const kmeans::Points& points, MatrixBuffer<double> centers) {
+  Checkpoint none;
+  return kmeans::run_lloyd(level, points, std::move(centers), {.rounds = 0}, false, none);
+}
+
 template <class T>
 KMeansFit label_rows(const Level& level, const KMeansModel& model, const Dataset<T>& data) {
   return level.guard([&] {
@@ -17,9 +22,7 @@ KMeansFit label_rows(const Level& level, const KMeansModel& model, const Dataset
     const kmeans::Points points{data.records(level)};
     kmeans::summarise_weights(level, points, data.rows());
     kmeans::check_room(level, points, {.k = model.k(), .skip = false});
-    Checkpoint none;
-    return kmeans::run_lloyd(level, points, {level, model.k(), model.columns, model.centers}, {.rounds = 0}, false,
-                             none);
+    return label_by(level, points, {level, model.k(), model.columns, model.centers});
   });
 }
 
@@ -33,13 +36,14 @@ KMeansFit fit_kmeans(const Level& level, const Dataset<T>& data, const KMeansOpt
     }
     const kmeans::Points points{data.records(level)};
     kmeans::Problem problem{level, points, data.rows(), options, options.checkpoint, {{"job", "kmeans"}}};
-    KMeansFit best = problem.best_fit(kmeans::Best::least, options.loop, [&](Index restart, detail::StartPhase& phase) {
+    const auto fit_from = [&](Index restart, detail::StartPhase& phase) {
       if (restart == 0) problem.checkpoint.stage("start0");
       auto start =
           problem.checkpoint.resumes() ? MatrixBuffer<double>{level, options.k, points.columns} : problem.draw(restart);
       if (level.space() == Space::host) level.backend().trim_scratch();  // what the start needed for each row
       return kmeans::run_lloyd(level, points, std::move(start), phase.end(), options.skip, problem.checkpoint);
-    });
+    };
+    KMeansFit best = problem.best_fit(kmeans::Best::least, options.loop, label_by, fit_from);
     best.model.schema = kmeans::features_of(data.schema());
     return best;
   });

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <algorithm>
+#include <cmath>
+#include <functional>
 #include <utility>
 #include <vector>
 
@@ -29,8 +32,14 @@ class Problem {
 
   MatrixBuffer<double> draw(Index number) const { return draw_centers(level, points, weights, seeding, number); }
 
+  /// Measures a model of these centres on some of this rank's rows.
+  using LastPass = std::function<void(const Level& leaf, const Points& few, MatrixBuffer<double> centers)>;
+
+  /// A fit ends with a last pass, for which a time limit leaves room.
   template <class FitFrom>
-  auto best_fit(Best best, const LoopOptions& loop, const FitFrom& fit_from) {
+  auto best_fit(Best best, LoopOptions loop, const LastPass& last_pass, const FitFrom& fit_from) {
+    if (std::isfinite(loop.seconds))
+      loop.seconds -= std::max(estimate_seconds(last_pass) - Deadline::grace_seconds, 0.0);
     return detail::best_of_restarts(level, meter, checkpoint, loop, starts, best, fit_from);
   }
 
@@ -43,6 +52,9 @@ class Problem {
   Checkpoint checkpoint;
 
  private:
+  /// Local. By the quicker of two runs on a few rows; 0 if the rows are few anyway.
+  double estimate_seconds(const LastPass& last_pass) const;
+
   /// Throws unless centres can be chosen. Adds its options to the job's settings, which all ranks must agree on.
   WeightSummary check_input(Index all_rows, const KMeansOptions& options, std::vector<Setting>& settings) const;
 };

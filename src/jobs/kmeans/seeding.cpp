@@ -42,10 +42,10 @@ struct CopyOwnRows {
 /// for the rows nearest to it.
 template <Space S>
 void seed_in_parallel(const LevelIn<S>& level, const Points& points, const WeightSummary& weights, std::uint64_t seed,
-                      MatrixView<double> centers) {
+                      Choices choices, MatrixView<double> centers) {
   constexpr Index passes = 5;
   constexpr Index least_batch = 16;
-  const Index batch = std::min(std::max(centers.rows(), least_batch), weights.positive);
+  const Index batch = std::min(std::max(centers.rows() / choices.sets, least_batch), weights.positive);
   MatrixBuffer<double> storage{level, 1 + passes * batch, centers.columns(), Allocation::scratch};
   Nearest<S> nearest{level, points};
   for (Index pass = 0; pass <= passes; ++pass) {
@@ -62,7 +62,7 @@ void seed_in_parallel(const LevelIn<S>& level, const Points& points, const Weigh
   }
   GreedyChoice<S>{level, storage.view().slice({0, nearest.count()}), nearest.shares(weights),
                   random_bits(seed, passes + 1)}
-      .choose(centers);
+      .choose(choices, centers);
 }
 
 }  // namespace
@@ -124,11 +124,35 @@ WeightSummary Problem::check_input(Index all_rows, const KMeansOptions& options,
   return found;
 }
 
+double Problem::estimate_seconds(const LastPass& last_pass) const {
+  constexpr double least_steps = 0x1p27;
+  const Index count = std::max(points.size() / 64, seeding.k);
+  const double steps = static_cast<double>(points.size()) * static_cast<double>(seeding.k * points.columns);
+  if (steps < least_steps || 8 * count > points.size()) return 0;
+  const Level leaf = level.local();
+  const Points few = points.visit([&](const auto& rows) { return Points{rows.slice({0, count})}; });
+  std::vector<Index> leading(seeding.k);
+  for (Index j = 0; j < seeding.k; ++j) leading[j] = few.holding.index_of(j);
+  double least = HUGE_VAL;
+  try {
+    for (int run = 0; run < 2; ++run) {
+      MatrixBuffer<double> centers{leaf, seeding.k, points.columns, Allocation::scratch};
+      fetch_rows(leaf, few, leading, centers.view().data());
+      const Stopwatch clock;
+      last_pass(leaf, few, std::move(centers));
+      least = std::min(least, clock.seconds());
+    }
+  } catch (const Error&) {  // the fit meets the same bad value, and names it on all ranks
+    return 0;
+  }
+  return least * static_cast<double>(points.size()) / static_cast<double>(count);
+}
+
 MatrixBuffer<double> draw_centers(const Level& level, const Points& points, const WeightSummary& weights,
-                                  const SeedingOptions& seeding, Index number) {
+                                  const SeedingOptions& seeding, Index number, Choices choices) {
   const std::uint64_t seed = random_bits(seeding.seed, number);
   const bool first = seeding.init == KMeansInit::first;
-  MatrixBuffer<double> centers{level, seeding.k, points.columns, Allocation::scratch};
+  MatrixBuffer<double> centers{level, choices.sets * seeding.k, points.columns, Allocation::scratch};
   const auto take_rows = [&] {
     const Priority priority{points.holding, points.weights, seed, nullptr, first};
     const auto drawn = dispatch(level, [&](const auto& on) { return draw_ranking(on, priority, seeding.k); });
@@ -137,7 +161,7 @@ MatrixBuffer<double> draw_centers(const Level& level, const Points& points, cons
   if (seeding.init == KMeansInit::given) {
     centers.storage().assign(seeding.centers);
   } else if (seeding.init == KMeansInit::parallel) {
-    dispatch(level, [&](const auto& on) { seed_in_parallel(on, points, weights, seed, centers.view()); });
+    dispatch(level, [&](const auto& on) { seed_in_parallel(on, points, weights, seed, choices, centers.view()); });
     if (must_stop(level)) take_rows();  // it may have given up
   } else if (first && weights.positive == weights.rows) {
     std::vector<Index> leading(seeding.k);

@@ -59,6 +59,10 @@ METAMR_INLINE auto float_strain(View<const double> center, View<const double> or
   return max(max(offset, 1e-10) / variances, variances * 1e-10);
 }
 
+/// A component of fewer rows is often narrow by chance. It does not end the rounds in floats for that: it keeps its
+/// centre and variances until they are over.
+inline constexpr double few_rows = 16;
+
 /// The maximisation step, for one component.
 struct MoveComponent {
   MixtureShape shape;
@@ -73,7 +77,11 @@ struct MoveComponent {
     const double mass = totals[Part<1>{}][j];
     double step = 0;
     double strain = 0;
-    if (mass > least_share * weight) {
+    const bool may_wait = floats.are_used() && mass < few_rows;
+    const auto strain_about = [&](View<const double> origin) {
+      return team.max(float_strain(model.centers[j], origin, model.covariances[j]));
+    };
+    if (mass > least_share * weight && !(may_wait && strain_about(model.origins[j]) > 1)) {
       const auto offset = totals[Part<2>{}][j] / mass;
       const auto own = max(totals[Part<3>{}][j] / mass - square(offset), 0.0) + floors;
       const auto variances = own + (shrinkage > 0 ? shrinkage * team.sum(own) / static_cast<double>(shape.columns) : 0);
@@ -86,7 +94,7 @@ struct MoveComponent {
       const double ruinous = floats.are_used() ? ruinous_float_offset : ruinous_offset;
       if (distance < ruinous) team.assign(model.covariances[j], variances);
       team.assign(model.factors[j], 1.0 / model.covariances[j]);
-      strain = distance / std::fmin(ruinous, far_offset);
+      strain = may_wait ? 0 : distance / std::fmin(ruinous, far_offset);
       if (strain > 1) team.assign(model.origins[j], model.centers[j]);
     }
     const double share = std::fmax(mass / weight, least_share * least_share);
@@ -94,8 +102,7 @@ struct MoveComponent {
     if (floats.are_used()) {
       team.assign(floats.centers[j], model.centers[j]);
       team.assign(floats.factors[j], model.factors[j]);
-      strain =
-          detail::greater(strain, team.max(float_strain(model.centers[j], model.origins[j], model.covariances[j])));
+      strain = detail::greater(strain, strain_about(may_wait ? model.centers[j] : model.origins[j]));
     }
     team.once([&] {
       model.weights[j] = share;

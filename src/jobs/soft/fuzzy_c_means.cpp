@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "jobs/soft/problem.hpp"
+#include "jobs/upload.hpp"
 
 namespace metamr {
 namespace {
@@ -23,23 +24,19 @@ void check_for_underflow(const FuzzyOptions& options) {
                ": beyond that the rows' weights underflow");
 }
 
-/// With a high fuzziness the objective has a local minimum beside each row, and seeds are rows. With any, centres that
-/// start in one place never part, and one that is far from all rows may never move. k-means mends all three.
-std::vector<double> first_centers(const soft::Problem& problem, double fuzziness, Index restart) {
-  const std::vector<double> seeds = problem.draw(restart).to_vector();
-  const auto cells = [&](Index rounds) { return soft::partition_from(problem.level, problem.points, seeds, rounds); };
-  return fuzziness > 2 || cells(0).has_empty_cell ? cells(soft::k_means_rounds).centers : seeds;
-}
-
 /// The clusters as they are before a loop, which decide whether all can sum their offsets from one origin.
 class Resolution {
  public:
   Resolution(const soft::Problem& problem, double fuzziness, const MatrixBuffer<double>& centers)
-      : centers_(centers.to_vector()),
-        spreads_(soft::apply_fuzzy(problem.level, problem.points, {fuzziness, true}, centers).spreads) {
+      : centers_(centers.to_vector()) {
+    soft::FuzzyTotals totals = soft::apply_fuzzy(problem.level, problem.points, {fuzziness, true}, centers);
+    spreads_ = std::move(totals.spreads);
+    has_empty_cell_ = totals.has_empty_cell;
     const double widest = std::ranges::max(spreads_);
     std::ranges::replace(spreads_, 0.0, widest);
   }
+
+  bool has_empty_cell() const { return has_empty_cell_; }
 
   /// Sums about it keep nine digits of each cluster's spread.
   bool suits_doubles(const std::vector<double>& origin) const {
@@ -66,19 +63,33 @@ class Resolution {
 
   std::vector<double> centers_;
   std::vector<double> spreads_;
+  bool has_empty_cell_ = false;
 };
 
+/// With a high fuzziness the objective has a local minimum beside each row, and seeds are rows. With any, centres that
+/// start in one place never part, and one that is far from all rows may never move. k-means mends all three.
+/// Returns the seeds' clusters if they were measured, and stay.
+std::optional<Resolution> mend_seeds(const soft::Problem& problem, double fuzziness, MatrixBuffer<double>& centers) {
+  if (fuzziness <= 2 && problem.has_time()) {
+    Resolution seeded{problem, fuzziness, centers};
+    if (!seeded.has_empty_cell()) return seeded;
+  }
+  if (!problem.has_time()) return {};
+  centers.storage().assign(
+      soft::partition_from(problem.level, problem.points, centers.to_vector(), soft::k_means_rounds).centers);
+  return {};
+}
+
 /// A large fit measures the spreads only once it has met the tolerance, and starts in floats if it can.
-Report run_loops(const soft::Problem& problem, double fuzziness, soft::FuzzyState& state, soft::Stages stages) {
+Report run_loops(const soft::Problem& problem, double fuzziness, soft::FuzzyState& state,
+                 std::optional<Resolution> measured, soft::Stages stages) {
   const Index k = state.centers.rows();
   const Index d = state.centers.columns();
-  std::optional<Resolution> measured;
   const auto clusters = [&]() -> const Resolution& {
     return measured ? *measured : measured.emplace(problem, fuzziness, state.centers);
   };
   const auto run = [&](soft::FuzzyRounds rounds, const MatrixBuffer<double>& origins) {
-    measured.reset();
-    return stages.run([&](const LoopOptions& loop) {
+    return stages.run(problem.level, [&](const LoopOptions& loop) {
       return soft::iterate_fuzzy(problem.level, problem.points, fuzziness, rounds, origins, state, loop,
                                  stages.checkpoint());
     });
@@ -88,16 +99,19 @@ Report run_loops(const soft::Problem& problem, double fuzziness, soft::FuzzyStat
   const bool has_mild_powers = fuzziness >= 1.05 && fuzziness * std::log10(static_cast<double>(k)) <= 12;
   const std::vector<double> rounded = problem.float_origin();
   const auto suits_floats = [&] { return has_mild_powers && clusters().suits_floats(rounded); };
-  if (!rounded.empty() && stages.is_next("in_floats", suits_floats)) {
-    if (!run(soft::FuzzyRounds::in_floats, {problem.level, 1, d, rounded})) return stages.report();
+  const bool starts_in_floats = !rounded.empty() && stages.is_next("in_floats", suits_floats);
+  if (starts_in_floats && !run(soft::FuzzyRounds::in_floats, soft::upload_rows(problem.level, rounded, d))) {
+    return stages.report();
   }
   const auto suits_mean = [&] { return clusters().suits_doubles(problem.moments.mean); };
-  MatrixBuffer<double> origins{problem.level, 1, d, problem.moments.mean};
-  if (problem.is_large() && stages.is_next("unmeasured", suits_mean)) {
+  MatrixBuffer<double> origins = soft::upload_rows(problem.level, problem.moments.mean, d);
+  // Doubles reach so much farther than floats that only the loop which can converge needs to measure again.
+  if (problem.is_large() && stages.is_next("unmeasured", [&] { return starts_in_floats || suits_mean(); })) {
     if (!run(soft::FuzzyRounds::unmeasured, origins)) return stages.report();
+    measured.reset();
   }
   if (stages.checkpoint().resumes() ? stages.checkpoint().holds("origins") : !suits_mean()) {
-    origins = {problem.level, k, d, state.centers.to_vector()};
+    origins = soft::upload_rows(problem.level, state.centers.to_vector(), d);
     stages.checkpoint().keep("origins", origins);
   }
   run(soft::FuzzyRounds::measured, origins);
@@ -149,20 +163,34 @@ FuzzyFit fit_fuzzy(const Level& level, const Dataset<T>& data, const FuzzyOption
     const double copies = 9 + 2 * problem.state_copies() + problem.table_copies();
     detail::require_bytes(level, copies * static_cast<double>(options.k * columns) * sizeof(double),
                           "the centres' tables", "lower k");
-    return problem.best_fit(kmeans::Best::least, problem.loop, [&](Index restart, detail::StartPhase& phase) {
-      const std::vector<double> start = problem.checkpoint.resumes()
-                                            ? std::vector<double>(options.k * columns)
-                                            : first_centers(problem, options.fuzziness, restart);
-      soft::FuzzyState state{{level, options.k, columns, start}, {level, 1}};
-      FuzzyFit fit{.report = run_loops(problem, options.fuzziness, state, {phase.end(), problem.checkpoint, restart})};
-      const soft::FuzzyTotals totals =
-          soft::apply_fuzzy(level, problem.points, {options.fuzziness, true}, state.centers);
-      fit.model = {columns, options.fuzziness, state.centers.to_vector(), kmeans::features_of(data.schema())};
-      fit.report.objective = fit.objective = totals.objective;
-      fit.distinct_centers = count_distinct(fit.model, totals.spreads);
-      fit.rows_lie_on_centers = std::ranges::max(totals.spreads) == 0;
-      return fit;
-    });
+    const auto last_pass = [&](const Level& leaf, const soft::Points& few, const MatrixBuffer<double>& centers) {
+      soft::apply_fuzzy(leaf, few, {options.fuzziness, true}, centers);
+    };
+    return problem.best_fit(
+        kmeans::Best::least, problem.loop, last_pass, [&](Index restart, detail::StartPhase& phase) {
+          const bool resumes = problem.checkpoint.resumes();
+          soft::FuzzyState state{resumes ? MatrixBuffer<double>{level, options.k, columns} : problem.draw(restart),
+                                 upload(level, std::vector{0.0})};
+          std::optional<Resolution> measured =
+              resumes ? std::nullopt : mend_seeds(problem, options.fuzziness, state.centers);
+          const LoopOptions loop = phase.end();
+          FuzzyFit fit;
+          if (phase.cut_by() == StopReason::none) {
+            fit.report =
+                run_loops(problem, options.fuzziness, state, std::move(measured), {loop, problem.checkpoint, restart});
+          } else {  // a loop of no rounds, which needs no pass to choose its origins
+            fit.report = soft::iterate_fuzzy(level, problem.points, options.fuzziness, soft::FuzzyRounds::measured,
+                                             soft::upload_rows(level, problem.moments.mean, columns), state, loop,
+                                             problem.checkpoint);
+          }
+          const soft::FuzzyTotals totals =
+              soft::apply_fuzzy(level, problem.points, {options.fuzziness, true}, state.centers);
+          fit.model = {columns, options.fuzziness, state.centers.to_vector(), kmeans::features_of(data.schema())};
+          fit.report.objective = fit.objective = totals.objective;
+          fit.distinct_centers = count_distinct(fit.model, totals.spreads);
+          fit.rows_lie_on_centers = std::ranges::max(totals.spreads) == 0;
+          return fit;
+        });
   });
 }
 

@@ -93,20 +93,25 @@ MixtureFit fit_mixture(const Level& level, const Dataset<T>& data, const Mixture
     settings.float_origin = problem.float_origin();
     const algebra::BlasThreads each_thread_alone{1};
     const soft::MixtureStart start{problem, shape, settings};
-    return problem.best_fit(kmeans::Best::greatest, problem.loop, [&](Index restart, detail::StartPhase& phase) {
-      auto state =
-          problem.checkpoint.resumes() ? soft::Mixture{level, shape} : soft::Mixture{level, start.choose(restart)};
-      MixtureFit fit{.report = soft::iterate_mixture(level, problem.points, settings, state,
-                                                     {phase.end(), problem.checkpoint, restart})};
-      fit.model = {shape.columns,
-                   shape.covariance,
-                   state.weights.to_vector(),
-                   state.centers.to_vector(),
-                   state.covariances.to_vector(),
-                   kmeans::features_of(data.schema())};
-      fit.report.objective = fit.objective = soft::apply_mixture(level, problem.points, state, {}) / settings.weight;
-      return fit;
-    });
+    const auto last_pass = [&](const Level& leaf, const soft::Points& few, const MatrixBuffer<double>& centers) {
+      soft::apply_mixture(leaf, few, {leaf, start.around(centers.to_vector())}, {});
+    };
+    return problem.best_fit(
+        kmeans::Best::greatest, problem.loop, last_pass, [&](Index restart, detail::StartPhase& phase) {
+          auto state =
+              problem.checkpoint.resumes() ? soft::Mixture{level, shape} : soft::Mixture{level, start.choose(restart)};
+          MixtureFit fit{.report = soft::iterate_mixture(level, problem.points, settings, state,
+                                                         {phase.end(), problem.checkpoint, restart})};
+          fit.model = {shape.columns,
+                       shape.covariance,
+                       state.weights.to_vector(),
+                       state.centers.to_vector(),
+                       state.covariances.to_vector(),
+                       kmeans::features_of(data.schema())};
+          fit.report.objective = fit.objective =
+              soft::apply_mixture(level, problem.points, state, {}) / settings.weight;
+          return fit;
+        });
   });
 }
 

@@ -42,12 +42,17 @@ double invert_root(View<double> covariance, View<double> factor, Index d, bool w
 }  // namespace
 
 void Mixture::assign(const Mixture& other) {
-  weights.assign(other.weights.to_vector());
-  log_peaks.assign(other.log_peaks.to_vector());
-  origins.storage().assign(other.origins.to_vector());
-  centers.storage().assign(other.centers.to_vector());
-  covariances.storage().assign(other.covariances.to_vector());
-  factors.storage().assign(other.factors.to_vector());
+  const Level& mover = home.space() == Space::device ? home : other.home;
+  const auto copy = [&](Buffer<double>& to, const Buffer<double>& from) {
+    mover.backend().copy(to.data(), from.data(), to.bytes());
+  };
+  copy(weights, other.weights);
+  copy(log_peaks, other.log_peaks);
+  copy(origins.storage(), other.origins.storage());
+  copy(centers.storage(), other.centers.storage());
+  copy(covariances.storage(), other.covariances.storage());
+  copy(factors.storage(), other.factors.storage());
+  mover.fence();
 }
 
 void derive(Mixture& mixture, bool widens) {

@@ -40,7 +40,8 @@ struct Components {
 /// In a level's memory; the host works on a copy on a CPU level. All calls are local.
 struct Mixture {
   Mixture(const Level& level, const MixtureShape& size, Allocation how = Allocation::zeroed)
-      : shape(size),
+      : home(level),
+        shape(size),
         weights(level, size.k, how),
         log_peaks(level, size.k, how),
         origins(level, size.k, size.columns, how),
@@ -67,6 +68,7 @@ struct Mixture {
     return {weights.view(), log_peaks.view(), origins.view(), centers.view(), covariances.view(), factors.view()};
   }
 
+  Level home;
   MixtureShape shape;
   Buffer<double> weights, log_peaks;
   MatrixBuffer<double> origins, centers, covariances, factors;

@@ -17,6 +17,7 @@ namespace metamr::soft {
 /// Chooses a mixture's first state among k-means partitions, whose cells give the weights, centres and covariances.
 /// The least inertia often does not lead to the best likelihood, so a short fit from each decides.
 /// On many rows, the default start makes that choice on a sample, and only the winning centres meet all rows.
+/// Once the time is up it begins no further pass.
 class MixtureStart {
  public:
   MixtureStart(const Problem& problem, const MixtureShape& shape, const MixtureSettings& settings)
@@ -26,15 +27,29 @@ class MixtureStart {
   Mixture choose(Index restart) const {
     const Index size = sample_size();
     if (size == 0) return best_trial(restart).mixture;
-    Mixture mixture = mixture_of(best_cells_of_sample(restart, size));
-    if (is_locked(mixture)) loosen(mixture);
+    Trial best = best_trial_on_sample(restart, size);
+    if (!best.cells || !problem_.has_time()) return std::move(best.mixture);
+    Mixture mixture = mixture_of(*best.cells);
+    if (is_locked(mixture) && problem_.has_time()) loosen(mixture);
+    return mixture;
+  }
+
+  /// Local. Components of equal weight, each as wide as all rows together.
+  Mixture around(const std::vector<double>& centers) const {
+    Mixture mixture = narrow_around(centers, 1);
+    for (Index j = 0; j < shape_.k; ++j) widen(mixture, j);
+    derive(mixture);
     return mixture;
   }
 
  private:
   static constexpr Index seeded_trials = 5;
+  static constexpr Index trial_cells = 6'000'000;  ///< rows × k × columns, of all diagonal trials together
+  static constexpr Index hasty_k_means_rounds = 20;
   static constexpr Index trial_rounds = 40;
   static constexpr double trial_tolerance = 2e-5;
+  static constexpr double stray_share = 0.05;  ///< of an even one
+  static constexpr double tails_margin = 0.2;  ///< of the likelihood: less is not worth losing small far groups
   static constexpr Index loosening_rounds = 10;
   static constexpr double loosening_shrinkage = 0.2;
   static constexpr Index least_sample = 2048;
@@ -42,8 +57,9 @@ class MixtureStart {
   static constexpr Index most_sampled_values = Index{1} << 23;
 
   struct Trial {
-    Partition cells;
+    std::optional<Partition> cells;  ///< none if the mixture has left them behind
     Mixture mixture;
+    std::optional<double> likelihood{};  ///< after the trial's rounds, which it needs only if it gets a rival
   };
 
   /// `settings` have the weight of these rows.
@@ -62,47 +78,79 @@ class MixtureStart {
     return serves ? size : 0;
   }
 
-  Partition best_cells_of_sample(Index restart, Index size) const {
+  Trial best_trial_on_sample(Index restart, Index size) const {
     const std::uint64_t seed = random_bits(~problem_.seeding.seed, restart);
     const kmeans::Sample sample = kmeans::draw_sample(problem_.level, points_, weights_, shape_.k, size, seed);
     const MixtureSettings settings{sample.weight, settings_.floors, settings_.may_widen};
-    return MixtureStart{problem_, shape_, settings, sample.points, sample.summary}.best_trial(restart).cells;
+    return MixtureStart{problem_, shape_, settings, sample.points, sample.summary}.best_trial(restart);
   }
 
   Trial best_trial(Index restart) const {
+    const bool is_seeded = init_ == KMeansInit::parallel;
+    const Index count = trials();
+    const bool is_hasty = is_seeded && count < seeded_trials;
+    const std::vector<double> seeds = kmeans::draw_centers(problem_.level, points_, weights_, problem_.seeding, restart,
+                                                           {is_seeded ? count : 1, is_hasty ? careful_breadth() : 1})
+                                          .to_vector();
+    const auto seeds_of = [&, size = shape_.k * shape_.columns](Index trial) {
+      const auto first = seeds.begin() + (is_seeded ? trial * size : 0);
+      return std::vector<double>(first, first + size);
+    };
+
     std::vector<double> inertias;
     std::optional<Trial> best;
-    double best_likelihood = 0;
     bool loosens = false;
-    for (Index trial = 0; trial < trials() && (trial == 0 || problem_.has_time()); ++trial) {
-      const Partition cells = partition(restart, trial);
+    for (Index trial = 0; trial < count && problem_.has_time(); ++trial) {
+      // Centres that the user chose may suit a mixture better than k-means, so their own cells are tried too.
+      const bool stays = trial == 0 && (init_ == KMeansInit::first || init_ == KMeansInit::given);
+      const Index rounds = stays ? 0 : is_hasty ? hasty_k_means_rounds : k_means_rounds;
+      const Partition cells = partition_from(problem_.level, points_, seeds_of(trial), rounds);
       const auto is_same = [&](double inertia) { return std::fabs(inertia - cells.inertia) <= 1e-10 * inertia; };
-      if (std::ranges::any_of(inertias, is_same) || (trial > 0 && !problem_.has_time())) continue;
+      if (std::ranges::any_of(inertias, is_same) || !problem_.has_time()) continue;
       inertias.push_back(cells.inertia);
-      Mixture mixture = mixture_of(cells);
-      if (trial == 0) loosens = is_locked(mixture);
-      if (trial == 0 && !loosens) {  // it needs no rounds unless it gets a rival
-        best = {cells, std::move(mixture)};
-        continue;
-      }
-      if (inertias.size() == 2 && !loosens) best_likelihood = run(best->mixture, trial_rounds);
-      const double likelihood = loosens ? loosen(mixture) : run(mixture, trial_rounds);
-      if (trial > 0 && !kmeans::beats(likelihood, best_likelihood, kmeans::Best::greatest)) continue;
-      best_likelihood = likelihood;
-      best = {cells, std::move(mixture)};
+      Trial next{cells, mixture_of(cells)};
+      if (!best) loosens = is_locked(next.mixture);
+      if (loosens && problem_.has_time()) next.likelihood = loosen(next.mixture);
+      if (!best || beats(next, *best, 0)) best = std::move(next);
     }
+    if (!best) return {{}, around(seeds_of(0))};
+    if (is_seeded && !loosens && has_strays(best->mixture)) try_for_tails(restart, *best);
     return std::move(*best);
   }
 
-  Index trials() const { return init_ == KMeansInit::parallel ? seeded_trials : init_ == KMeansInit::random ? 1 : 2; }
+  Index trials() const {
+    if (init_ != KMeansInit::parallel) return init_ == KMeansInit::random ? 1 : 2;
+    if (shape_.covariance == Covariance::full) return seeded_trials;
+    return std::clamp<Index>(trial_cells / weights_.rows / (shape_.k * shape_.columns), 1, seeded_trials);
+  }
 
-  /// Centres that the user chose may suit a mixture better than k-means, so their own cells are tried too.
-  Partition partition(Index restart, Index trial) const {
-    const std::vector<double> seeds =
-        kmeans::draw_centers(problem_.level, points_, weights_, problem_.seeding, restart * trials() + trial)
-            .to_vector();
-    const bool is_chosen = init_ == KMeansInit::first || init_ == KMeansInit::given;
-    return partition_from(problem_.level, points_, seeds, is_chosen && trial == 0 ? 0 : k_means_rounds);
+  /// Of a seeding with few rivals. In many columns, only about two in k of its draws hit the last group without a
+  /// centre.
+  Index careful_breadth() const { return std::clamp<Index>(shape_.k / 2, 6, 32); }
+
+  bool beats(Trial& rival, Trial& holder, double margin) const {
+    for (Trial* const trial : {&holder, &rival}) {
+      if (!problem_.has_time()) return false;
+      if (!trial->likelihood) trial->likelihood = run(trial->mixture, trial_rounds);
+    }
+    return kmeans::beats(*rival.likelihood - margin, *holder.likelihood, kmeans::Best::greatest);
+  }
+
+  bool has_strays(const Mixture& mixture) const {
+    return std::ranges::min(mixture.weights.view()) * static_cast<double>(shape_.k) < stray_share;
+  }
+
+  /// With heavy tails, k-means spends its centres on the few farthest rows, and no round frees them. Components that
+  /// start at typical rows instead grow to the widths of both the bulk and the tails.
+  void try_for_tails(Index restart, Trial& best) const {
+    if (!problem_.has_time()) return;
+    const SeedingOptions typical{.k = shape_.k, .init = KMeansInit::random, .seed = ~problem_.seeding.seed};
+    const std::vector<double> rows =
+        kmeans::draw_centers(problem_.level, points_, weights_, typical, restart).to_vector();
+    Trial rival{{}, mixture_of({rows, best.cells->inertia})};
+    if (!problem_.has_time()) return;
+    rival.likelihood = run(rival.mixture, trial_rounds, &rival.mixture);
+    if (beats(rival, best, tails_margin)) best = std::move(rival);
   }
 
   /// Components that are all alike and very narrow give each row to its nearest centre, so one round measures the
@@ -111,24 +159,33 @@ class MixtureStart {
     const ColumnMoments& moments = problem_.moments;
     const double scale = std::ranges::max(moments.variance) + cells.inertia / moments.weight;
     const double narrow = std::max(1e-60 * (scale > 0 ? scale : 1), 1e-300);
-    Mixture mixture{host_, shape_};
-    const Components<double> model = mixture.view();
-    std::ranges::fill(model.weights, 1 / static_cast<double>(shape_.k));
-    mixture.origins.storage().assign(cells.centers);
-    mixture.centers.storage().assign(cells.centers);
-    for (Index j = 0; j < shape_.k; ++j) {
-      for (Index c = 0; c < shape_.columns; ++c) model.covariances[j][shape_.variance_at(c)] = narrow;
-    }
+    Mixture mixture = narrow_around(cells.centers, narrow);
     derive(mixture);
     run(mixture, 1, &mixture);
-
     for (Index j = 0; j < shape_.k; ++j) {
-      if (model.covariances[j][0] != narrow) continue;  // else its cell is empty, or too far to be measured
-      for (Index c = 0; c < shape_.columns; ++c)
-        model.covariances[j][shape_.variance_at(c)] = moments.variance[c] + settings_.floors[c];
+      if (mixture.covariances.view()[j][0] == narrow)
+        widen(mixture, j);  // its cell is empty, or too far to be measured
     }
     derive(mixture);
     return mixture;
+  }
+
+  Mixture narrow_around(const std::vector<double>& centers, double variance) const {
+    Mixture mixture{host_, shape_};
+    const Components<double> model = mixture.view();
+    std::ranges::fill(model.weights, 1 / static_cast<double>(shape_.k));
+    mixture.origins.storage().assign(centers);
+    mixture.centers.storage().assign(centers);
+    for (Index j = 0; j < shape_.k; ++j) {
+      for (Index c = 0; c < shape_.columns; ++c) model.covariances[j][shape_.variance_at(c)] = variance;
+    }
+    return mixture;
+  }
+
+  void widen(Mixture& mixture, Index j) const {
+    for (Index c = 0; c < shape_.columns; ++c) {
+      mixture.covariances.view()[j][shape_.variance_at(c)] = problem_.moments.variance[c] + settings_.floors[c];
+    }
   }
 
   /// A column that hardly varies, such as a pixel at the edge, has a low floor and is constant in many a cell by

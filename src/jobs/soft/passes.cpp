@@ -5,6 +5,7 @@
 
 #include "jobs/soft/diagonal_mixture.hpp"
 #include "jobs/soft/full_mixture.hpp"
+#include "jobs/upload.hpp"
 #include "metamr/job/team_rows.hpp"
 
 namespace metamr::soft {
@@ -45,19 +46,30 @@ Report iterate_on(const Level& level, const Points& points, const auto& job, Sta
   }
 }
 
-void round_into(Buffer<float>& floats, const Buffer<double>& doubles) {
-  const std::vector<double> values = doubles.to_vector();
-  floats.assign(std::vector<float>{values.begin(), values.end()});
+struct RoundToFloat {
+  const double* from;
+  float* to;
+
+  METAMR_HD void operator()(Index i) const { to[i] = static_cast<float>(from[i]); }
+};
+
+/// Queues rounding the first of the doubles.
+void round_into(const Level& level, Buffer<float>& floats, const Buffer<double>& doubles) {
+  dispatch(level, [&](const auto& on) { for_each(on, floats.size(), RoundToFloat{doubles.data(), floats.data()}); });
 }
 
 Moves moves_in(MatrixBuffer<double>& two_rows) { return {two_rows.view()[0], two_rows.view()[1]}; }
 
-bool suits_floats(const Mixture& state, const std::vector<double>& origin) {
+bool suits_floats(const Mixture& state, const MixtureSettings& settings) {
+  const std::vector<double> shares = state.weights.to_vector();
   const std::vector<double> centers = state.centers.to_vector();
   const std::vector<double> variances = state.covariances.to_vector();
   const Index d = state.shape.columns;
-  for (Index first = 0; first < std::ssize(centers); first += d) {
-    const auto strain = float_strain({&centers[first], d}, {origin.data(), d}, {&variances[first], d});
+  for (Index j = 0; j < state.shape.k; ++j) {
+    const View<const double> center{&centers[j * d], d};
+    const View<const double> origin{settings.float_origin.data(), d};
+    const auto strain =
+        float_strain(center, shares[j] * settings.weight < few_rows ? center : origin, {&variances[j * d], d});
     for (Index c = 0; c < d; ++c) {
       if (!(strain[c] <= 1)) return false;
     }
@@ -78,16 +90,15 @@ class DiagonalLoops {
     std::vector<double> origins(k * d);
     for (Index j = 0; j < k; ++j) std::ranges::copy(settings_.float_origin, origins.begin() + j * d);
     state_.origins.storage().assign(origins);
-    Buffer<float> origin{level_, d};
-    Buffer<float> log_peaks{level_, k};
-    MatrixBuffer<float> centers{level_, k, d};
-    MatrixBuffer<float> factors{level_, k, d};
+    Buffer<float> origin{level_, d, Allocation::scratch};
+    Buffer<float> log_peaks{level_, k, Allocation::scratch};
+    MatrixBuffer<float> centers{level_, k, d, Allocation::scratch};
+    MatrixBuffer<float> factors{level_, k, d, Allocation::scratch};
     const auto round_state = [&] {
-      const std::vector<double> restored = state_.origins.to_vector();
-      origin.assign(std::vector<float>{restored.begin(), restored.begin() + origin.size()});
-      round_into(log_peaks, state_.log_peaks);
-      round_into(centers.storage(), state_.centers.storage());
-      round_into(factors.storage(), state_.factors.storage());
+      round_into(level_, origin, state_.origins.storage());
+      round_into(level_, log_peaks, state_.log_peaks);
+      round_into(level_, centers.storage(), state_.centers.storage());
+      round_into(level_, factors.storage(), state_.factors.storage());
     };
     round_state();
     checkpoint_.hook({.after_restore = round_state});
@@ -96,7 +107,7 @@ class DiagonalLoops {
   }
 
   Report in_doubles(const LoopOptions& loop) {
-    Buffer<double> last_step{level_, 1};
+    Buffer<double> last_step = upload(level_, std::vector{0.0});
     checkpoint_.keep_if_saved("last_step", last_step);
     const Components<const double> own = std::as_const(state_).view();
     return run<double>(own.log_peaks, {.matrix = own.centers, .scales = own.factors, .origins = own.origins}, {},
@@ -108,8 +119,8 @@ class DiagonalLoops {
   Report run(View<const S> log_peaks, const ScoreModel<S>& model, FloatComponents floats, double* last_step,
              const LoopOptions& loop) {
     const MixtureShape& shape = state_.shape;
-    const Buffer<double> floors{level_, settings_.floors};
-    MatrixBuffer<double> moves{level_, 2, shape.k};
+    const Buffer<double> floors = upload(level_, settings_.floors);
+    MatrixBuffer<double> moves{level_, 2, shape.k, Allocation::scratch};
     const EachCluster update{
         Shape{shape.k, shape.columns},
         MoveComponent{shape, floors.view(), settings_.shrinkage, settings_.weight, floats, moves_in(moves)},
@@ -131,7 +142,7 @@ Report iterate_mixture(const Level& level, const Points& points, const MixtureSe
                        Stages stages) {
   Checkpoint& checkpoint = stages.checkpoint();
   if (state.shape.covariance == Covariance::full) {
-    stages.run([&](const LoopOptions& loop) {
+    stages.run(level, [&](const LoopOptions& loop) {
       double last_step = 0;
       checkpoint.keep_if_saved("last_step", last_step);
       const OnHost update{FullMaximisation{settings, {loop.limits().tolerance}, &last_step}};
@@ -141,11 +152,10 @@ Report iterate_mixture(const Level& level, const Points& points, const MixtureSe
     return stages.report();
   }
   DiagonalLoops loops{level, points, settings, state, checkpoint};
-  const std::vector<double>& origin = settings.float_origin;
-  if (!origin.empty() && stages.is_next("in_floats", [&] { return suits_floats(state, origin); })) {
-    if (!stages.run([&](const LoopOptions& loop) { return loops.in_floats(loop); })) return stages.report();
+  if (!settings.float_origin.empty() && stages.is_next("in_floats", [&] { return suits_floats(state, settings); })) {
+    if (!stages.run(level, [&](const LoopOptions& loop) { return loops.in_floats(loop); })) return stages.report();
   }
-  stages.run([&](const LoopOptions& loop) { return loops.in_doubles(loop); });
+  stages.run(level, [&](const LoopOptions& loop) { return loops.in_doubles(loop); });
   return stages.report();
 }
 
@@ -167,8 +177,8 @@ Report iterate_fuzzy(const Level& level, const Points& points, double fuzziness,
   const Index d = state.centers.columns();
   const bool in_floats = rounds == FuzzyRounds::in_floats;
   const bool is_shared = origins.rows() == 1;
-  MatrixBuffer<float> floats{level, in_floats ? k : 0, d};
-  MatrixBuffer<double> moves{level, 2, k};
+  MatrixBuffer<float> floats{level, in_floats ? k : 0, d, Allocation::scratch};
+  MatrixBuffer<double> moves{level, 2, k, Allocation::scratch};
   const EachCluster update{
       Shape{k, d}, MoveFuzzyCenter{{origins.view().data(), k, d, is_shared ? 0 : d}, floats.view(), moves_in(moves)},
       JudgeFuzzy{{loop.limits().tolerance}, in_floats ? float_change : 0, moves_in(moves)}};
@@ -180,9 +190,9 @@ Report iterate_fuzzy(const Level& level, const Points& points, double fuzziness,
     const FuzzyShares<double> map{fuzziness, rounds == FuzzyRounds::measured};
     return iterate_on<double>(level, points, map.job(model), state, update, loop, checkpoint);
   }
-  Buffer<float> origin{level, d};
-  round_into(origin, origins.storage());
-  const auto round_state = [&] { round_into(floats.storage(), state.centers.storage()); };
+  Buffer<float> origin{level, d, Allocation::scratch};
+  round_into(level, origin, origins.storage());
+  const auto round_state = [&] { round_into(level, floats.storage(), state.centers.storage()); };
   round_state();
   checkpoint.hook({.after_restore = round_state});
   const auto job =
@@ -197,7 +207,10 @@ FuzzyTotals apply_fuzzy(const Level& level, const Points& points, const FuzzySha
       dispatch_points(level, points, [&](const auto& on, const auto& rows) { return job.run(on, rows, centers); });
   const auto spreads = spreads_in(sums.totals());
   FuzzyTotals totals{sums[Part<0>{}], std::vector<double>(spreads.size())};
-  for (Index j = 0; j < spreads.size(); ++j) totals.spreads[j] = spreads[j];
+  for (Index j = 0; j < spreads.size(); ++j) {
+    totals.spreads[j] = spreads[j];
+    totals.has_empty_cell = totals.has_empty_cell || sums[Part<3>{}][j][0] == 0;
+  }
   return totals;
 }
 

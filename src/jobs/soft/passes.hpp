@@ -39,6 +39,7 @@ Report iterate_fuzzy(const Level& level, const Points& points, double fuzziness,
 struct FuzzyTotals {
   double objective = 0;
   std::vector<double> spreads;  ///< for each centre, the mean squared distance of the rows nearest to it, or 0
+  bool has_empty_cell = false;  ///< some centre is nearest to no row
 };
 
 /// There are spreads if the map measures them.

@@ -16,23 +16,28 @@
 
 namespace metamr::soft {
 
+/// Local and blocking. A copy in the level's pool.
+inline MatrixBuffer<double> upload_rows(const Level& level, const std::vector<double>& cells, Index columns) {
+  MatrixBuffer<double> rows{level, std::ssize(cells) / columns, columns, Allocation::scratch};
+  rows.storage().assign(cells);
+  return rows;
+}
+
 /// The rows, each given to its nearest centre.
 struct Partition {
   std::vector<double> centers;
   double inertia = 0;
-  bool has_empty_cell = false;
 };
 
 /// The cells after up to so many rounds of k-means.
 inline Partition partition_from(const Level& level, const Points& points, const std::vector<double>& centers,
                                 Index rounds) {
   Checkpoint none;
-  KMeansFit fit =
-      kmeans::run_lloyd(level, points, {level, std::ssize(centers) / points.columns, points.columns, centers},
-                        {.rounds = rounds, .tolerance = 1e-4}, rounds > 0, none);
+  KMeansFit fit = kmeans::run_lloyd(level, points, upload_rows(level, centers, points.columns),
+                                    {.rounds = rounds, .tolerance = 1e-4}, rounds > 0, none);
   fit.labels = {};
   if (level.space() == Space::host) level.backend().trim_scratch();
-  return {std::move(fit.model.centers), fit.inertia, std::ranges::min(fit.sizes) == 0};
+  return {std::move(fit.model.centers), fit.inertia};
 }
 
 /// Of a start.
@@ -49,7 +54,7 @@ class Problem : public kmeans::Problem {
         loop(options.loop),
         moments(moments_of(on, points)) {}
 
-  /// For more trials than one.
+  /// For another pass of the start.
   bool has_time() const { return !must_stop(level); }
 
   /// Local. Whether rounds take long enough to make up for a second loop.

@@ -23,10 +23,21 @@ class Stages {
     return true;
   }
 
-  /// Runs `loop(options)`, and returns whether that has handed over.
-  bool run(const auto& loop) {
-    series_.add(loop(series_.next()));
-    if (report().reason != StopReason::stalled) return false;
+  /// Runs `loop(options)`, and returns whether that has handed over. After a round of its own, it does so only in time.
+  bool run(const Level& level, const auto& loop) {
+    const Report own = loop(series_.next());
+    series_.add(own);
+    report_ = series_.report();
+    if (own.reason != StopReason::stalled) return false;
+    const bool is_late = series_.is_out_of_time() || Deadline::has_passed();
+    const StopReason cut = checkpoint_.interrupted() ? StopReason::interrupted
+                           : is_late                 ? StopReason::time_limit
+                                                     : StopReason::none;
+    const int agreed = level.meet({.stop = own.rounds > own.resumed_rounds ? static_cast<int>(cut) : 0}).stop;
+    if (agreed != 0) {
+      report_.reason = static_cast<StopReason>(agreed);
+      return false;
+    }
     checkpoint_.stage(detail::later_stage(restart_, ++handovers_));
     return true;
   }
@@ -34,10 +45,11 @@ class Stages {
   Checkpoint& checkpoint() const { return checkpoint_; }
 
   /// Of all loops as one, but for the times and bytes.
-  const Report& report() const { return series_.report(); }
+  const Report& report() const { return report_; }
 
  private:
   smooth::LoopSeries series_;
+  Report report_;
   Checkpoint& checkpoint_;
   Index restart_;
   std::size_t handovers_ = 0;
