@@ -60,6 +60,12 @@ def data_sets() -> Iterator[tuple[str, Any, int]]:
     yield from made_up_sets(1)
     for name, rows, k in made_up_sets(LARGE):
         yield f"large-{name}", rows, k
+    random = np.random.default_rng(1)  # these are large enough for a diagonal mixture to try fewer partitions
+    for name, k, columns, reach in (("crowded", 50, 8, 1), ("wide-unequal", 20, 40, 1), ("wide-far", 12, 150, 3)):
+        group = random.choice(k, 8000, p=random.dirichlet([3] * k))
+        noise = random.normal(size=(8000, columns)) * random.uniform(0.5, 2, (k, 1))[group]
+        yield name, random.normal(0, reach, (k, columns))[group] + noise, k
+    yield "cauchy", random.standard_cauchy((6000, 4)), 3
     steps = np.linspace(-1, 1, 21)
     yield "three-groups", np.r_[steps, steps + 10, steps + 100][:, None], 3
     yield (

@@ -9,7 +9,9 @@
 #include <vector>
 
 #include "jobs/kmeans/sample.hpp"
+#include "jobs/soft/merge_cells.hpp"
 #include "jobs/soft/problem.hpp"
+#include "metamr/core/collectives.hpp"
 #include "metamr/core/random.hpp"
 
 namespace metamr::soft {
@@ -89,10 +91,12 @@ class MixtureStart {
     const bool is_seeded = init_ == KMeansInit::parallel;
     const Index count = trials();
     const bool is_hasty = is_seeded && count < seeded_trials;
-    const std::vector<double> seeds = kmeans::draw_centers(problem_.level, points_, weights_, problem_.seeding, restart,
-                                                           {is_seeded ? count : 1, is_hasty ? careful_breadth() : 1})
-                                          .to_vector();
-    const auto seeds_of = [&, size = shape_.k * shape_.columns](Index trial) {
+    SeedingOptions seeding = problem_.seeding;
+    if (is_hasty) seeding.k += spare_centers();
+    const kmeans::Choices choices{is_seeded ? count : 1, is_hasty ? careful_breadth() : 1};
+    const std::vector<double> seeds =
+        kmeans::draw_centers(problem_.level, points_, weights_, seeding, restart, choices).to_vector();
+    const auto seeds_of = [&, size = seeding.k * shape_.columns](Index trial) {
       const auto first = seeds.begin() + (is_seeded ? trial * size : 0);
       return std::vector<double>(first, first + size);
     };
@@ -104,7 +108,7 @@ class MixtureStart {
       // Centres that the user chose may suit a mixture better than k-means, so their own cells are tried too.
       const bool stays = trial == 0 && (init_ == KMeansInit::first || init_ == KMeansInit::given);
       const Index rounds = stays ? 0 : is_hasty ? hasty_k_means_rounds : k_means_rounds;
-      const Partition cells = partition_from(problem_.level, points_, seeds_of(trial), rounds);
+      const Partition cells = partition_from(problem_.level, points_, without_spares(seeds_of(trial)), rounds);
       const auto is_same = [&](double inertia) { return std::fabs(inertia - cells.inertia) <= 1e-10 * inertia; };
       if (std::ranges::any_of(inertias, is_same) || !problem_.has_time()) continue;
       inertias.push_back(cells.inertia);
@@ -113,7 +117,7 @@ class MixtureStart {
       if (loosens && problem_.has_time()) next.likelihood = loosen(next.mixture);
       if (!best || beats(next, *best, 0)) best = std::move(next);
     }
-    if (!best) return {{}, around(seeds_of(0))};
+    if (!best) return {{}, around({seeds.begin(), seeds.begin() + shape_.k * shape_.columns})};
     if (is_seeded && !loosens && has_strays(best->mixture)) try_for_tails(restart, *best);
     return std::move(*best);
   }
@@ -127,6 +131,19 @@ class MixtureStart {
   /// Of a seeding with few rivals. In many columns, only about two in k of its draws hit the last group without a
   /// centre.
   Index careful_breadth() const { return std::clamp<Index>(shape_.k / 2, 6, 32); }
+
+  /// Even so, a seeding gives some group two centres, and another none. With spare ones it reaches all groups.
+  Index spare_centers() const {
+    constexpr Index most_merged = 256;
+    return shape_.k > most_merged ? 0 : std::min(shape_.k / 8 + 2, weights_.positive - shape_.k);
+  }
+
+  std::vector<double> without_spares(const std::vector<double>& seeds) const {
+    if (std::ssize(seeds) == shape_.k * shape_.columns) return seeds;
+    std::vector<double> centers = merge_cells(partition_from(problem_.level, points_, seeds, 2), shape_.k);
+    broadcast(problem_.level, centers);  // unlike processors could settle a tie differently
+    return centers;
+  }
 
   bool beats(Trial& rival, Trial& holder, double margin) const {
     for (Trial* const trial : {&holder, &rival}) {

@@ -27,6 +27,7 @@ inline MatrixBuffer<double> upload_rows(const Level& level, const std::vector<do
 struct Partition {
   std::vector<double> centers;
   double inertia = 0;
+  std::vector<Index> sizes{};
 };
 
 /// The cells after up to so many rounds of k-means.
@@ -37,7 +38,7 @@ inline Partition partition_from(const Level& level, const Points& points, const 
                                     {.rounds = rounds, .tolerance = 1e-4}, rounds > 0, none);
   fit.labels = {};
   if (level.space() == Space::host) level.backend().trim_scratch();
-  return {std::move(fit.model.centers), fit.inertia};
+  return {std::move(fit.model.centers), fit.inertia, std::move(fit.sizes)};
 }
 
 /// Of a start.
