@@ -72,7 +72,7 @@ class Resolution {
 std::optional<Resolution> mend_seeds(const soft::Problem& problem, double fuzziness, MatrixBuffer<double>& centers) {
   if (fuzziness <= 2 && problem.has_time()) {
     Resolution seeded{problem, fuzziness, centers};
-    if (!seeded.has_empty_cell()) return seeded;
+    if (!seeded.has_empty_cell() && problem.has_time()) return seeded;
   }
   if (!problem.has_time()) return {};
   centers.storage().assign(

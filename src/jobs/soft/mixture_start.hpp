@@ -32,7 +32,7 @@ class MixtureStart {
     Trial best = best_trial_on_sample(restart, size);
     if (!best.cells || !problem_.has_time()) return std::move(best.mixture);
     Mixture mixture = mixture_of(*best.cells);
-    if (is_locked(mixture) && problem_.has_time()) loosen(mixture);
+    if (problem_.has_time() && is_locked(mixture)) loosen(mixture);
     return mixture;
   }
 
@@ -114,7 +114,7 @@ class MixtureStart {
       inertias.push_back(cells.inertia);
       Trial next{cells, mixture_of(cells)};
       if (!best) loosens = is_locked(next.mixture);
-      if (loosens && problem_.has_time()) next.likelihood = loosen(next.mixture);
+      if (problem_.has_time() && loosens) next.likelihood = loosen(next.mixture);
       if (!best || beats(next, *best, 0)) best = std::move(next);
     }
     if (!best) return {{}, around({seeds.begin(), seeds.begin() + shape_.k * shape_.columns})};
