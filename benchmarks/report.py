@@ -107,7 +107,9 @@ def kmeans_comparisons(figures: Figures) -> Iterator[Comparison]:
 
 
 def cnn_comparisons(figures: Figures) -> Iterator[Comparison]:
-    for step, target in [("gpu/{}/tf32/256", 1.5), ("gpu/{}/tf32/4096", 2), ("cpu/{}/f32/128", 1)]:
+    steps = [("gpu/{}/default/tf32/256", 1.5), ("gpu/{}/default/tf32/4096", 2), ("cpu/{}/default/f32/128", 1)]
+    steps += [(f"gpu/{{}}/{net}/tf32/256", 1.3) for net in ("four", "lenet", "strided", "wide")]
+    for step, target in steps:
         yield from compare(figures, step.format("cnn_step"), [step.format("torch_step")], target)
     yield from compare(figures, "gpu/layer_gradient", ["gpu/cudnn_gradient"], 0.95)
 
