@@ -23,6 +23,7 @@ const std::vector<Case> cases{
     {{9, 8, 2}, "conv 3 3x2 stride=2x1 pad=2x0 dilation=2x3, sigmoid, meanpool 2 stride=1 pad=1, relu, dense"},
     {{9, 9, 16}, "maxpool 2 stride=1, conv 16 1, maxpool 3 stride=2 pad=1, maxpool 1x2 stride=3, sigmoid, dense"},
     {{6, 6, 4}, "sigmoid, conv 16 2, meanpool 2, conv 3 3 pad=same, relu, sigmoid, meanpool 2"},
+    {{13, 15, 3}, "conv 24 5 stride=2 pad=2, relu, conv 70 2 pad=1, sigmoid, conv 9 3x2, relu, maxpool 2, dense"},
     {{1, 1, 300}, "dropout 0.2, dense 256, relu, dropout 0.5, dense 256, sigmoid, dense"}};
 
 template <class T>
@@ -150,6 +151,24 @@ TEST_CASE("a GPU's lower precisions give nearly the same gradient") {
   check_against_one_thread<float>(Precision::bf16, 0.25);
 }
 
+TEST_CASE("a GPU's scores in tf32 are those in f32, within its rounding") {
+  if (level().space() != Space::device) return;
+  for (const Case& given : cases) {
+    CAPTURE(given.layers);
+    const Problem<float> problem{given, 150};
+    const Dataset<float> data = problem.table.spread();
+    const Rows<float> rows = data.records(level());
+    const Buffer values{level(), std::vector<float>(problem.parameters.begin(), problem.parameters.end())};
+    const auto probabilities = [&](Precision precision) {
+      Buffer<float> all{level(), 3 * rows.size()};
+      NetworkGradient<float>{problem.network, precision}.pass(level(), rows, {values.view()},
+                                                              {.probabilities = all.view()});
+      return all.to_vector();
+    };
+    CHECK(test::relative_error(probabilities(Precision::tf32), probabilities(Precision::full)) < 3e-3);
+  }
+}
+
 TEST_CASE("dropout drops its share, and scales what it keeps") {
   const Network network{{.channels = 4000}, parse_layers("dropout 0.25, dense"), 2};
   const test::Table<double> table{1, 4000, Values(4000, 3), {1, 0}};
@@ -167,6 +186,9 @@ TEST_CASE("dropout drops its share, and scales what it keeps") {
 TEMPLATE_TEST_CASE("a convolution's gradients are those of plain loops", "", float, double) {
   const std::vector<Convolution> layers{{{7, 6, 3}, 5, {{3, 2}, {2, 1}, {1, 3}, {1, 2}}},
                                         {{10, 10, 16}, 32, {.size = {3, 3}, .padding = {1, 1}}},
+                                        {{20, 17, 40}, 70, {.size = {3, 2}, .padding = {1, 1}}},
+                                        {{9, 11, 24}, 36, {.size = {3, 5}, .stride = {2, 2}, .padding = {1, 0}}},
+                                        {{3, 3, 160}, 224, {.size = {2, 2}}},
                                         {{5, 4, 8}, 16},
                                         {{5, 5, 1}, 1, {.size = {1, 1}, .stride = {3, 3}, .padding = {2, 2}}},
                                         {{4, 4, 2}, 3, {.size = {4, 4}}}};

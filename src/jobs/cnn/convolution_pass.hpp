@@ -28,11 +28,14 @@ class ConvolutionPassWith final : public ConvolutionPass<T> {
     for (Index first = 0; first < rows.size(); first += step) {
       const Extent part{first, std::min(step, rows.size() - first)};
       const Stored* const after = as_stored(operations_, rows.y.slice(part), after_);
-      product_.add_weight_gradient(part.count, as_stored(operations_, rows.x.slice(part), images_), after, gradient);
-      with_channel_run<Operations>(convolution_.filters, [&](auto run) {
-        operations_.add_rows(GradientBefore<T, Stored, decltype(run)::value>{Activation::none, after, nullptr},
-                             part.count * rows.y.columns() / convolution_.filters, convolution_.filters,
-                             gradient + convolution_.weights());
+      joined(operations_, [&] {
+        product_.add_weight_gradient(part.count, as_stored(operations_, rows.x.slice(part), images_), after, gradient);
+        if (product_.sums_biases()) return;
+        with_channel_run<Operations>(convolution_.filters, [&](auto run) {
+          operations_.add_rows(GradientBefore<T, Stored, decltype(run)::value>{Activation::none, after, nullptr},
+                               part.count * rows.y.columns() / convolution_.filters, convolution_.filters,
+                               gradient + convolution_.weights());
+        });
       });
       if (weights != nullptr) write_input_gradient(after, weights, input.to.slice(part));
     }

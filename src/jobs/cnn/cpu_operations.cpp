@@ -19,6 +19,8 @@ class CpuProduct {
   CpuProduct(Level leaf, const Convolution& convolution, Precision /*precision*/)
       : leaf_(std::move(leaf)), shape_(convolution), output_(convolution.output()), depth_(convolution.filter_size()) {}
 
+  static bool sums_biases() { return false; }
+
   void forward(Index images, const T* input, const T* weights, T* output) {
     algebra::multiply<T>({patches_of(images, input)}, {weights, true}, depth_, 0,
                          {output, rows(images), shape_.filters});
@@ -103,6 +105,7 @@ class CpuOperations {
   using Product = CpuProduct<T>;
   static constexpr int channel_run = 16;
   static constexpr bool may_fuse = false;
+  static constexpr bool overlaps = false;
 
   struct Scope {
     Scope() {
@@ -144,6 +147,8 @@ class CpuOperations {
       for (int i = 0; i < Source::run; ++i) to[item * Source::run + i] = to[item * Source::run + i] + sums.values[i];
     });
   }
+
+  static void join() {}
 
  private:
   Level leaf_;

@@ -14,9 +14,10 @@ namespace metamr::cnn {
 /// `Operations` gives what differs between levels:
 ///   Value, Stored, channel_run      the types of arithmetic and of images, and a functor's widest item
 ///   Scope                           is held during a pass
-///   Product                         a convolution's three products
+///   Product                         a convolution's three products. If `may_fuse`, they may take in a tail
 ///   each(count, f)                  calls f(i) for each i
 ///   add_rows(source, rows, width, to)   adds a matrix's column sums
+///   overlaps, join()                if set, `add_rows` and weight gradients run beside all else until `join`
 ///   images_in_pass(values), images_in_product(convolution)   how many to take at once
 ///   fuses(stage), fused_forward, fused_backward   a first stage in one kernel each way, if `may_fuse`
 template <class Operations, class T = typename Operations::Value>
@@ -34,6 +35,7 @@ class NetworkPassWith final : public NetworkPass<T> {
       widest_ =
           std::max({widest_, stage.input.size(), stage.tail.output.size(), step.fused ? 0 : stage.tail.raw.size()});
     }
+    gradients_.resize(Operations::overlaps ? steps_.size() + 1 : 2);
   }
 
   void run(const Rows<T>& rows, const NetworkState<T>& state, const NetworkOutputs<T>& to) override {
@@ -55,13 +57,15 @@ class NetworkPassWith final : public NetworkPass<T> {
       }
 
       NetworkLoss* const losses = to.loss != nullptr ? losses_.reserve(leaf(), images()) : nullptr;
-      Stored* const slopes = !to.gradient.empty() ? gradients_[0].reserve(leaf(), images() * widest_) : nullptr;
+      Stored* const slopes = !to.gradient.empty() ? gradient_room(0, classes) : nullptr;
       T* const probabilities = to.probabilities.empty() ? nullptr : &to.probabilities[first * classes];
       std::int32_t* const labels = to.labels.empty() ? nullptr : &to.labels[first];
       operations_.each(
           images(), SoftmaxLoss<T, Stored>{rows_, {values, images(), classes}, losses, slopes, probabilities, labels});
-      if (losses != nullptr) operations_.add_rows(PlainCells<NetworkLoss>{losses}, images(), 1, to.loss);
-      if (slopes != nullptr) backward(to, first + most >= rows.size());
+      joined(operations_, [&] {
+        if (losses != nullptr) operations_.add_rows(PlainCells<NetworkLoss>{losses}, images(), 1, to.loss);
+        if (slopes != nullptr) backward(to, slopes, first + most >= rows.size());
+      });
     }
   }
 
@@ -72,6 +76,7 @@ class NetworkPassWith final : public NetworkPass<T> {
     Workspace<Stored> weight_room{};
     Workspace<Stored> output{};
     Workspace<Winner> winners{};
+    Workspace<Stored> raw_gradient{};  ///< if work overlaps
     const Stored* weights = nullptr;
     const Stored* input_values = nullptr;
     const Stored* result = nullptr;
@@ -122,11 +127,17 @@ class NetworkPassWith final : public NetworkPass<T> {
     const Stored* raw = step.input_values + part.first * step.input.size();
     const T* biases = nullptr;
     if (step.product) {
+      biases = parameters_of(step) + step.convolution.weights();
+      if constexpr (Operations::may_fuse) {
+        if (step.product->forward_with_tail(part.count, raw, step.weights, biases, tail, output,
+                                            winners_of(step, part))) {
+          return;
+        }
+      }
       Stored* const product =
           tail.pooling == Pooling::none ? output : raw_.reserve(leaf(), part.count * tail.raw.size());
       step.product->forward(part.count, raw, step.weights, product);
       raw = product;
-      biases = parameters_of(step) + step.convolution.weights();
     }
     with_channel_run<Operations>(tail.raw.channels, [&](auto run) {
       operations_.each(part.count * tail.output.size() / run,
@@ -134,9 +145,15 @@ class NetworkPassWith final : public NetworkPass<T> {
     });
   }
 
-  void backward(const NetworkOutputs<T>& to, bool is_last) {
-    Stored* after = gradients_[0].data();
-    Stored* before = gradients_[1].reserve(leaf(), images() * widest_);
+  /// For the gradient that is so many steps back from the scores. Two buffers take turns, unless work that overlaps may
+  /// still read them.
+  Stored* gradient_room(std::size_t turn, Index values) {
+    return gradients_[turn % gradients_.size()].reserve(leaf(), images() * (Operations::overlaps ? values : widest_));
+  }
+
+  void backward(const NetworkOutputs<T>& to, Stored* after, bool is_last) {
+    std::size_t turn = 0;
+    bool is_past_tail = false;
     for (auto step = steps_.rbegin();; ++step) {
       if (!step->has_product() && step->tail.is_identity()) {
         if (drops(*step)) drop(*step, after, after);
@@ -144,42 +161,65 @@ class NetworkPassWith final : public NetworkPass<T> {
       }
       T* const gradient = to.gradient.data() + step->parameters.first;
       const bool is_first = step->has_product() && step->parameters.first == 0;
+      Stored* const before = is_first ? nullptr : gradient_room(++turn, step->input.size());
       if (step->fused) {
         if constexpr (Operations::may_fuse) {
           operations_.fused_backward(*step, images(), step->input_values, step->result, step->winners.data(), after,
                                      gradient);
         }
       } else {
-        in_chunks(*step,
-                  [&](Extent part) { backward_chunk(*step, part, after, is_first ? nullptr : before, gradient); });
+        const Tail tail = is_past_tail ? Tail{step->tail.raw, step->tail.output} : step->tail;
+        in_chunks(*step, [&](Extent part) {
+          const Stored* const raw = backward_to_parameters(*step, tail, part, after, before, gradient);
+          is_past_tail = step->product && !is_first && backward_to_input(*step, step[1], part, raw, before);
+        });
       }
       if (is_first) return;
-      if (is_last && step->early_run && to.on_early_run) to.on_early_run(*step->early_run);
-      std::swap(after, before);
+      if (is_last && step->early_run && to.on_early_run) {
+        operations_.join();
+        to.on_early_run(*step->early_run);
+      }
+      after = before;
     }
   }
 
-  void backward_chunk(Step& step, Extent part, const Stored* after, Stored* before, T* gradient) {
-    const Tail& tail = step.tail;
+  /// Gives the gradient before the tail, which is `before` if there is no product.
+  const Stored* backward_to_parameters(Step& step, const Tail& tail, Extent part, const Stored* after, Stored* before,
+                                       T* gradient) {
     const Index outputs = part.count * tail.output.size();
     const Stored* raw = after + part.first * tail.output.size();
-    if (before != nullptr) before += part.first * step.input.size();
     with_channel_run<Operations>(tail.raw.channels, [&](auto run) {
       constexpr int length = decltype(run)::value;
       const GradientBefore<T, Stored, length> slope{tail.activation, raw,
                                                     step.result + part.first * tail.output.size()};
       const Index channels = tail.raw.channels;
-      if (step.product)
+      if (step.product && !step.product->sums_biases())
         operations_.add_rows(slope, outputs / channels, channels, gradient + step.convolution.weights());
       if (tail.is_identity()) return;
-      Stored* const spread = step.product ? raw_.reserve(leaf(), part.count * tail.raw.size()) : before;
+      Workspace<Stored>& room = Operations::overlaps ? step.raw_gradient : raw_;
+      Stored* const spread = step.product ? room.reserve(leaf(), part.count * tail.raw.size()) : before;
       operations_.each(part.count * tail.raw.size() / length,
                        TailBackward<T, Stored, length>{tail, slope, winners_of(step, part), spread});
       raw = spread;
     });
-    if (!step.product) return;
-    step.product->add_weight_gradient(part.count, step.input_values + part.first * step.input.size(), raw, gradient);
-    if (before != nullptr) step.product->input_gradient(part.count, raw, step.weights, before);
+    if (step.product)
+      step.product->add_weight_gradient(part.count, step.input_values + part.first * step.input.size(), raw, gradient);
+    return raw;
+  }
+
+  /// Whether the gradient has passed the tail of the `earlier` step too.
+  bool backward_to_input(Step& step, [[maybe_unused]] const Step& earlier, Extent part, const Stored* raw,
+                         Stored* before) {
+    const Index first = part.first * step.input.size();
+    if constexpr (Operations::may_fuse) {
+      if (earlier.product && earlier.tail.pooling == Pooling::none &&
+          step.product->input_gradient_through(earlier.tail.activation, step.input_values + first, part.count, raw,
+                                               step.weights, before + first)) {
+        return true;
+      }
+    }
+    step.product->input_gradient(part.count, raw, step.weights, before + first);
+    return false;
   }
 
   Operations operations_;
@@ -189,7 +229,7 @@ class NetworkPassWith final : public NetworkPass<T> {
   Rows<T> rows_;
   Workspace<Stored> input_;
   Workspace<Stored> raw_;
-  Workspace<Stored> gradients_[2];
+  std::vector<Workspace<Stored>> gradients_;
   Workspace<NetworkLoss> losses_;
 };
 

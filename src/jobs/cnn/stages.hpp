@@ -44,6 +44,12 @@ struct Tail {
   Sweep across{};
 
   bool is_identity() const { return activation == Activation::none && pooling == Pooling::none; }
+
+  /// Whether it takes the maximum of each 2 × 2 pixels.
+  bool halves() const {
+    const auto in_pairs = [](const Sweep& sweep) { return sweep.size == 2 && sweep.stride == 2 && sweep.padding == 0; };
+    return pooling == Pooling::max && in_pairs(down) && in_pairs(across);
+  }
 };
 
 /// Layers that run as one: a product and its tail, a tail alone, or dropout alone.

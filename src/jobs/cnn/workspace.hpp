@@ -44,6 +44,18 @@ const Stored* as_stored(Operations& operations, MatrixView<const T> from, Worksp
   return to.data();
 }
 
+/// Calls `work`, and makes the leaf wait for what that has queued beside it, even if it throws.
+template <class Operations, class Work>
+void joined(Operations& operations, const Work& work) {
+  try {
+    work();
+  } catch (...) {
+    operations.join();
+    throw;
+  }
+  operations.join();
+}
+
 /// Calls `use(V)` with the run of channels that one item of a functor can take.
 template <class Operations, class Use>
 void with_channel_run(Index channels, const Use& use) {

@@ -169,11 +169,10 @@ inline Index image_bytes(const Geometry& at) { return Index{at.padded_height} * 
 /// memory, followed by a 2 × 2 maximum.
 inline bool fits(const Stage& stage) {
   const Window& window = stage.convolution.window;
-  const auto halves = [](const Sweep& sweep) { return sweep.size == 2 && sweep.stride == 2 && sweep.padding == 0; };
   return stage.has_product() && (window.size == Pixels{3, 3} || window.size == Pixels{5, 5}) &&
          window.stride == Pixels{} && window.dilation == Pixels{} &&
-         (stage.input.channels == 1 || stage.input.channels == 3) && stage.tail.pooling == Pooling::max &&
-         halves(stage.tail.down) && halves(stage.tail.across) && image_bytes(geometry_of(stage)) <= most_image_bytes;
+         (stage.input.channels == 1 || stage.input.channels == 3) && stage.tail.halves() &&
+         image_bytes(geometry_of(stage)) <= most_image_bytes;
 }
 
 /// The rows of partial gradients that the backward kernel writes.
