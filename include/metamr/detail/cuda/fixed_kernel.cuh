@@ -11,6 +11,7 @@
 #include "metamr/core/team.hpp"
 #include "metamr/detail/cuda/fixed_window.cuh"
 #include "metamr/detail/cuda/lanes.cuh"
+#include "metamr/detail/cuda/tiles/async_copy.cuh"
 
 // The kernel whose teams add their emits in fixed point. A team is one lane where it can be, so that a warp makes 32
 // scalar emits at once.
@@ -62,8 +63,9 @@ struct FixedJob {
       for (int c = lanes.lane(); c < width; c += lanes.lanes()) {
         windows(shared, i).add(static_cast<int>(key) * width + c, static_cast<Cell>(value[c]));
       }
-    } else if (lanes.leads()) {
-      windows(shared, i).add(static_cast<int>(key), static_cast<Cell>(value));
+    } else if (std::is_floating_point_v<Cell> || lanes.leads()) {
+      // A floating 0 is passed over anyway, so the other lanes need no branch of their own.
+      windows(shared, i).add(static_cast<int>(key), lanes.leads() ? static_cast<Cell>(value) : Cell{});
     }
   }
 };
@@ -80,16 +82,23 @@ __device__ __forceinline__ void stage_rows(MatrixView<const T> rows, T* staged) 
   const auto pitch = static_cast<int>(staged_pitch(columns));
   const auto count = static_cast<int>(rows.rows());
   const int lane = static_cast<int>(threadIdx.x) % warp;
+  const int rows_at_once = greater(warp / columns, 1);
+  const int first_row = lane / columns;
+  if (first_row >= rows_at_once) return;
 #pragma unroll 1
-  for (int row = lane / columns, column = lane % columns; row < count;) {
-    if constexpr (std::is_arithmetic_v<T> && sizeof(T) >= 4) {
-      __pipeline_memcpy_async(staged + row * pitch + column, rows[row].data() + column, sizeof(T));
-    } else {
-      staged[row * pitch + column] = rows[row][column];
+  for (int column = lane % columns; column < columns; column += warp) {
+    const T* from = rows.data() + first_row * rows.stride() + column;
+    T* to = staged + first_row * pitch + column;
+#pragma unroll 4
+    for (int row = first_row; row < count; row += rows_at_once) {
+      if constexpr (std::is_arithmetic_v<T> && sizeof(T) >= 4) {
+        __pipeline_memcpy_async(to, from, sizeof(T));
+      } else {
+        *to = *from;
+      }
+      from += rows_at_once * rows.stride();
+      to += rows_at_once * pitch;
     }
-    column += warp % columns;
-    row += warp / columns + (column >= columns ? 1 : 0);
-    column -= column >= columns ? columns : 0;
   }
   __pipeline_commit();
 }
@@ -100,7 +109,10 @@ __global__ void __launch_bounds__(cuda_tuning::fixed_threads, 1) fixed_kernel(co
   constexpr int warp = cuda_tuning::warp;
   extern __shared__ uint4 shared_tables[];
   if (job.skip != nullptr && *job.skip != 0) return;
-  auto* const shared = reinterpret_cast<std::byte*>(shared_tables);
+  // The shuffle keeps the address in a register. The compiler would work it out anew for each emit.
+  const unsigned address = tiles::shared_address(shared_tables);
+  auto* const shared =
+      reinterpret_cast<std::byte*>(shared_tables) + (__shfl_sync(tiles::all_lanes, address, 0) - address);
 #pragma unroll 1
   for (unsigned i = threadIdx.x; i < job.plan.window_bytes / sizeof(uint4); i += blockDim.x) shared_tables[i] = {};
   __syncthreads();
@@ -118,8 +130,8 @@ __global__ void __launch_bounds__(cuda_tuning::fixed_threads, 1) fixed_kernel(co
       using T = typename Records::value_type;
       const auto pitch = static_cast<int>(staged_pitch(job.records.x.columns()));
       T* const staged = reinterpret_cast<T*>(shared + job.plan.window_bytes) + first_team * pitch;
-      stage_rows(job.records.x.slice({first, count}), staged);
       auto fetched = job.records[first + lesser(own, count - 1)];
+      stage_rows(job.records.x.slice({first, count}), staged);
       fetched.x = {staged + own * pitch, fetched.x.size()};
       const auto& row = fetched;
       __pipeline_wait_prior(0);

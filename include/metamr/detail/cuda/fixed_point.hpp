@@ -60,7 +60,7 @@ struct FixedTable {
   // The plan sets these.
   int words = 0;            ///< of a window
   int words_offset = 0;     ///< in shared memory
-  int bases_offset = 0;     ///< in shared memory: 1 more than each window's lowest bit, or 0 until it has a value
+  int bases_offset = 0;     ///< in shared memory: each window's lowest bit, with a bias, or 0 until it has a value
   Index digits_offset = 0;  ///< among the digits of all tables
 };
 

@@ -38,7 +38,7 @@ class FixedWindows {
     } else if constexpr (sizeof(Cell) <= sizeof(int)) {
       atomicAdd(words_ + cell, static_cast<int>(value));
     } else {
-      const auto carry = static_cast<int>(add_to_word(words_ + cell, static_cast<std::int64_t>(value)));
+      const int carry = add_to_word(words_ + cell, static_cast<std::int64_t>(value));
       if (carry != 0) atomicAdd(words_ + cells_ + cell, carry);
     }
   }
@@ -52,7 +52,7 @@ class FixedWindows {
         const std::int64_t amount = words_[word * cells_ + cell];
         if (amount == 0) continue;
         if constexpr (std::is_floating_point_v<Cell>) {
-          add_to_digits(digits_ + cell, cells_, bases_[cell] - 1 + word * word_bits, amount);
+          add_to_digits(digits_ + cell, cells_, bases_[cell] - base_bias + word * word_bits, amount);
         } else {
           atomicAdd(digits_ + cell, static_cast<unsigned long long>(amount) << (word * word_bits));
         }
@@ -61,10 +61,16 @@ class FixedWindows {
   }
 
  private:
+  /// Is added to a stored base, so that the 0 of a window without one leaves every value outside.
+  static constexpr int base_bias = most_window_words * word_bits;
+
+  /// The position of a value that has no bits to add: beyond every window.
+  static constexpr int nowhere = 1 << 20;
+
   /// Returns what is left for the next word.
-  static __device__ __forceinline__ std::int64_t add_to_word(int* word, std::int64_t amount) {
+  static __device__ __forceinline__ int add_to_word(int* word, std::int64_t amount) {
     const unsigned above_least = static_cast<unsigned>(atomicAdd(word, static_cast<int>(amount))) ^ 1U << 31U;
-    return static_cast<std::int64_t>(static_cast<std::uint64_t>(amount) + above_least) >> word_bits;
+    return static_cast<int>((static_cast<std::uint64_t>(amount) + above_least) >> word_bits);
   }
 
   __device__ __forceinline__ void add_floating(int cell, Cell value) const {
@@ -74,50 +80,58 @@ class FixedWindows {
     constexpr int not_finite = format.bits - format.precision + 2;
     Bits bits;
     memcpy(&bits, &value, sizeof bits);
-    if (bits << 1U == 0) return;
     const int sign = static_cast<std::make_signed_t<Bits>>(bits) < 0 ? -1 : 1;
     const auto exponent = static_cast<int>(bits << 1U >> format.precision);
-    if (exponent == not_finite) {
-      const unsigned flags = is_nan(value) ? nan_flags : sign > 0 ? plus_infinity_flag : minus_infinity_flag;
-      unsigned long long* const noted = digits_ + (format.digits() - 1) * cells_ + cell;
-      if ((*noted & flags) != flags) atomicOr(noted, flags);
-      return;
-    }
     const Bits mantissa = bits % hidden_bit | (exponent > 0 ? hidden_bit : 0);
-    const int position = greater(exponent - 1, 0);
-    const int base = base_for(cell, position);
+    const int position = exponent == not_finite || bits << 1U == 0 ? nowhere : greater(exponent - 1, 0);
+    const int known = *static_cast<const volatile unsigned short*>(bases_ + cell);
+
+    // Nearly every part ends within two words of a window that is placed already, and takes no loop.
+    const auto add_part = [&](int shift, int part) {
+      const auto offset = static_cast<unsigned>(position + shift + base_bias - known);
+      if (__builtin_expect(offset < static_cast<unsigned>((count_ - 1) * word_bits), 1)) {
+        int* const word = words_ + static_cast<int>(offset / word_bits) * cells_ + cell;
+        part = add_to_word(word, std::int64_t{part} << offset % word_bits);
+        if (part != 0) part = add_to_word(word + cells_, part);
+        if (__builtin_expect(part == 0, 1)) return;
+        shift += 2 * word_bits - static_cast<int>(offset % word_bits);
+      }
+      if (position != nowhere) return add_anywhere(cell, base_for(cell, known, position), position + shift, part);
+      if (value != 0) note(cell, is_nan(value) ? nan_flags : sign > 0 ? plus_infinity_flag : minus_infinity_flag);
+    };
     // A double that came from a float has no low part.
     constexpr int low_bits = format.precision - std::numeric_limits<float>::digits;
-    add_part(cell, base, position + low_bits, sign * static_cast<int>(mantissa >> low_bits));
+    add_part(low_bits, sign * static_cast<int>(mantissa >> low_bits));
     const auto low = static_cast<int>(mantissa % (Bits{1} << low_bits));
-    if (low != 0) add_part(cell, base, position, sign * low);
+    if (low != 0) add_part(0, sign * low);
+  }
+
+  __device__ __forceinline__ void note(int cell, unsigned flags) const {
+    unsigned long long* const noted = digits_ + (fixed_format<Cell>().digits() - 1) * cells_ + cell;
+    if ((*noted & flags) != flags) atomicOr(noted, flags);
   }
 
   /// The window's lowest bit. The first value puts itself in the middle.
-  __device__ __forceinline__ int base_for(int cell, int position) const {
+  __device__ __forceinline__ int base_for(int cell, int known, int position) const {
     constexpr FixedFormat format = fixed_format<Cell>();
-    const int known = *static_cast<const volatile unsigned short*>(bases_ + cell);
-    if (__builtin_expect(known != 0, 1)) return known - 1;
+    if (known != 0) return known - base_bias;
     const int bits = count_ * word_bits;
     const int base = greater(lesser(position - (bits - format.precision) / 2, format.bits - bits), 0);
-    const int earlier = atomicCAS(bases_ + cell, static_cast<unsigned short>(0), static_cast<unsigned short>(base + 1));
-    return earlier != 0 ? earlier - 1 : base;
+    const int earlier =
+        atomicCAS(bases_ + cell, static_cast<unsigned short>(0), static_cast<unsigned short>(base + base_bias));
+    return earlier != 0 ? earlier - base_bias : base;
   }
 
-  __device__ __forceinline__ void add_part(int cell, int base, int position, int part) const {
-    const auto offset = static_cast<unsigned>(position - base);
-    std::int64_t amount = part;
-    if (offset < static_cast<unsigned>(count_ * word_bits)) {
-      auto word = static_cast<int>(offset / word_bits);
-      amount <<= offset % word_bits;
+  __device__ __forceinline__ void add_anywhere(int cell, int base, int position, int part) const {
 #pragma unroll 1
-      do {
-        amount = add_to_word(words_ + word * cells_ + cell, amount);
-      } while (amount != 0 && ++word < count_);
-      if (amount == 0) return;
-      position = base + count_ * word_bits;
+    while (part != 0) {
+      const auto offset = static_cast<unsigned>(position - base);
+      if (offset >= static_cast<unsigned>(count_ * word_bits))
+        return add_to_digits(digits_ + cell, cells_, position, part);
+      part = add_to_word(words_ + static_cast<int>(offset / word_bits) * cells_ + cell,
+                         std::int64_t{part} << offset % word_bits);
+      position += word_bits - static_cast<int>(offset % word_bits);
     }
-    add_to_digits(digits_ + cell, cells_, position, amount);
   }
 
   int cells_;
