@@ -8,6 +8,7 @@
 #include "jobs/linear/solvers.hpp"
 #include "jobs/model_support.hpp"
 #include "jobs/smooth/converge.hpp"
+#include "jobs/underflow.hpp"
 #include "metamr/iterate/checkpoint.hpp"
 #include "metamr/iterate/meter.hpp"
 
@@ -75,6 +76,9 @@ LinearFit fit_linear(const Level& level, const Dataset<T, Matrix>& data, const L
                             "number the features without gaps, or use fewer ranks on a node");
     }
     linear::Solution solution = solve(level, data, options);
+    if (direct)
+      detail::require_squares(solution.moments, data.columns(),
+                              detail::squared_columns(data.columns(), options.l2 > 0, 0));
 
     LinearFit fit{.model = model_of(solution, data.columns(), options.intercept, data.schema()), .rank = solution.rank};
     std::vector<double>& errors = solution.squared_errors;

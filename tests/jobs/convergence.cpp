@@ -10,8 +10,10 @@
 #include "jobs/smooth/sketch.hpp"
 #include "metamr/cpu/cpu.hpp"
 #include "metamr/data/load.hpp"
+#include "metamr/jobs/admm.hpp"
 #include "metamr/jobs/linear_regression.hpp"
 #include "metamr/jobs/logistic_regression.hpp"
+#include "metamr/jobs/pca.hpp"
 #include "support/catch.hpp"
 #include "support/known_data.hpp"
 
@@ -195,6 +197,23 @@ TEST_CASE("whichever rows Fsp's rounds leave out, the row of a huge cell does no
     double now = 0;
     const auto clock = [&] { return now += static_cast<double>(random() % 100) / 100; };
     check_optimal(fit_logistic(host, data, {.loop = {.sync = fsp, .clock = clock}}), 0.48452070, 2e-8);
+  }
+}
+
+TEST_CASE("a column whose squares underflow is refused, unless a penalty leaves it no effect") {
+  for (const double scale : {1e-158, 1e-170}) {
+    CAPTURE(scale);
+    Table<double> table = counts_table(0, 2, 2);
+    for (Index i = 0; i < table.rows; ++i) table.at(i, 1) *= scale;
+    const auto data = table.spread();
+    const auto names_column = contains("feature column 1 (counting from 0) has values so small");
+    CHECK_THROWS_WITH(fit_logistic(cluster(), data), names_column);
+    CHECK_THROWS_WITH(fit_linear(cluster(), data), names_column);
+    CHECK_THROWS_WITH(fit_linear(cluster(), data, gd), names_column);
+    CHECK_THROWS_WITH(fit_admm(cluster(), data), names_column);
+    CHECK(fit_linear(cluster(), data, {.l2 = 1e-3}).report.converged());
+    for (Index i = 0; i < table.rows; ++i) table.at(i, 0) *= scale;
+    CHECK_THROWS_WITH(fit_pca(cluster(), table.spread(), {.k = 1}), contains("squares underflow"));
   }
 }
 

@@ -7,6 +7,7 @@
 #include "jobs/admm/support.hpp"
 #include "jobs/linear/predictions.hpp"
 #include "jobs/model_support.hpp"
+#include "jobs/underflow.hpp"
 #include "metamr/iterate/meter.hpp"
 #include "metamr/jobs/logistic_regression.hpp"
 
@@ -82,8 +83,14 @@ AdmmFit solve(const Level& level, const Dataset<T, Matrix>& data, const detail::
   const Rows<T, Matrix>& rows = data.records(level);
   admm::Targets targets{level, rows, rows.size(), data.schema().class_numbers, terms};
   const admm::ScaleOptions scaling{options.intercept, std::is_same_v<Matrix, SparseMatrixView<T>>, terms.classifies};
-  admm::Scales scales =
-      agree_on_scales(level, own_moments(leaf, rows, targets), targets.share(), data.columns(), scaling);
+  admm::Scales scales = [&] {
+    const ColumnMoments own = own_moments(leaf, rows, targets);
+    const Extent squared = detail::squared_columns(data.columns(), options.l1 + options.l2 > 0, 1);
+    const Index is_in_doubt = rows.size() > 0 && detail::first_underflow(own, squared) < squared.end() ? 1 : 0;
+    if (std::ranges::max(all_gather(level, is_in_doubt)) != 0)
+      detail::require_squares(column_moments(level, rows), data.columns(), squared);
+    return agree_on_scales(level, own, targets.share(), data.columns(), scaling);
+  }();
   if (terms.classifies && targets.has_one_class()) fail("all rows with a weight are of one class");
   Checkpoint checkpoint =
       detail::open_checkpoint(level, data.records(level), detail::numbered_classes(data), options.checkpoint, settings);

@@ -8,6 +8,7 @@
 #include "jobs/smooth/centred_job.hpp"
 #include "jobs/smooth/offsets.hpp"
 #include "jobs/smooth/targets.hpp"
+#include "jobs/underflow.hpp"
 #include "metamr/jobs/dispatch.hpp"
 #include "metamr/jobs/linear_gradient.hpp"
 
@@ -95,6 +96,7 @@ Solution descend(const Level& level, const Dataset<T, Matrix>& data, const Linea
   const Index d = data.columns();
   Solution solution;
   solution.moments = one_hot_moments(level, data.records(level), detail::numbered_classes(data));
+  detail::require_squares(solution.moments, d, detail::squared_columns(d, options.l2 > 0, data.outputs()));
   const Problem<T> problem{level, solution.moments, d, stay_sparse(level, data.records(level)), options};
   Checkpoint checkpoint = detail::open_checkpoint(level, data.records(level), detail::numbered_classes(data),
                                                   options.checkpoint, settings_of(options));

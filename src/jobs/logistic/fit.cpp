@@ -6,6 +6,7 @@
 #include "jobs/linear/statistics.hpp"
 #include "jobs/logistic/solver.hpp"
 #include "jobs/model_support.hpp"
+#include "jobs/underflow.hpp"
 #include "metamr/data/schema_file.hpp"
 #include "metamr/iterate/meter.hpp"
 
@@ -62,6 +63,7 @@ LogisticFit fit_logistic(const Level& level, const Dataset<T, Matrix>& data, con
     smooth::require_room(level, data.columns() * (data.outputs() > 2 ? data.outputs() : 1));
     if (data.targets() == 0) fail("a classifier needs a target column");
     const ColumnMoments moments = linear::scaling_moments(level, data.records(level));
+    detail::require_squares(moments, data.columns(), detail::squared_columns(data.columns(), options.l2 > 0, 0));
     logistic::check_targets(level, data.records(level), rule_for(data.schema(), std::max<Index>(data.outputs(), 2)));
 
     Checkpoint checkpoint = detail::open_checkpoint(level, data.records(level), detail::numbered_classes(data),

@@ -8,6 +8,7 @@
 #include "jobs/kmeans/model.hpp"
 #include "jobs/pca/solvers.hpp"
 #include "jobs/residuals.hpp"
+#include "jobs/underflow.hpp"
 #include "metamr/iterate/meter.hpp"
 #include "metamr/jobs/column_moments.hpp"
 
@@ -101,6 +102,9 @@ PcaFit fit_pca(const Level& level, const Dataset<T, Matrix>& data, const PcaOpti
     }
     PcaFit fit = solve_pca(level, data.records(level).without_targets(), data.rows(), options);
     PcaModel& model = fit.model;
+    const double largest_mean = std::ranges::max(model.mean, {}, [](double mean) { return std::abs(mean); });
+    if (detail::squares_underflow(largest_mean, model.total_variance))
+      detail::fail("the values are so small that their squares underflow; multiply the data by a constant");
     settle_signs(model);
     for (double& variance : model.variances) variance = std::max(variance, 0.0);
     model.schema = kmeans::features_of(data.schema());
