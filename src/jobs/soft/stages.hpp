@@ -29,7 +29,7 @@ class Stages {
     series_.add(own);
     report_ = series_.report();
     if (own.reason != StopReason::stalled) return false;
-    const bool is_late = series_.is_out_of_time() || Deadline::has_passed();
+    const bool is_late = series_.seconds_left() <= 0 || Deadline::has_passed();
     const StopReason cut = checkpoint_.interrupted() ? StopReason::interrupted
                            : is_late                 ? StopReason::time_limit
                                                      : StopReason::none;
