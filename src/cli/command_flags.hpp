@@ -34,7 +34,10 @@ inline void add_options(CLI::App& app, AdmmCommand& command) {
   const OptionGroup group{app, "Options"};
   AdmmOptions& admm = command.admm;
   group.choice<AdmmLoss>("--loss", admm.loss,
-                         {{"squared", AdmmLoss::squared}, {"logistic", AdmmLoss::logistic}, {"hinge", AdmmLoss::hinge}},
+                         {{"squared", AdmmLoss::squared},
+                          {"logistic", AdmmLoss::logistic},
+                          {"hinge", AdmmLoss::hinge},
+                          {"squared_hinge", AdmmLoss::squared_hinge}},
                          "Regression, or two classes by logistic regression or a linear SVM (squared)");
   group.number("--l1", "A", admm.l1, 0.0, "Penalty: adds A times the coefficients' magnitudes (0)");
   group.number("--l2", "A", admm.l2, 0.0, "Penalty: adds A/2 times the squared coefficients (0)");

@@ -11,7 +11,8 @@
 namespace metamr::cli {
 
 inline constexpr const char* column_help =
-    "COL is a header name or a 0-based index. FILE is CSV, TSV, .npy, IDX, LIBSVM or id records, gzipped or not.";
+    "COL is a header name or a 0-based index. FILE is CSV, TSV, .npy, IDX, LIBSVM or id records, gzipped or not;\n"
+    "or Parquet; or an array of an .npz, HDF5 or safetensors file, as FILE:NAME.";
 
 inline void add_dtype(const OptionGroup& group, std::optional<Dtype>& dtype, const std::string& help) {
   group.choice<Dtype>("--dtype", dtype, {{"f32", Dtype::f32}, {"f64", Dtype::f64}}, help);

@@ -31,7 +31,7 @@ TEST_CASE_METHOD(Terminal, "logreg fits text labels, and predicts them or their 
 }
 
 constexpr std::array classifiers{"logreg --l2 0.01", "linreg --one-hot", "admm --loss hinge --l2 0.01",
-                                 "cnn --layers dense --epochs 20 --rate 0.5"};
+                                 "admm --loss squared_hinge --l2 0.01", "cnn --layers dense --epochs 20 --rate 0.5"};
 
 TEST_CASE_METHOD(Terminal, "a target that looks continuous holds classes only if --as-classes insists", "[library]") {
   write("shares.csv", "x,y\n1,0.05\n2,0.1\n3,0.2\n4,0.4\n5,0.55\n6,0.7\n7,0.85\n8,0.95\n");
