@@ -24,7 +24,8 @@ block()
     COMPATIBILITY AnyNewerVersion)
   install(EXPORT metamrTargets NAMESPACE metamr:: DESTINATION ${package_dir})
   install(DIRECTORY ${PROJECT_BINARY_DIR}/package/ DESTINATION ${package_dir})
-  install(FILES ${CMAKE_CURRENT_LIST_DIR}/Blas.cmake ${CMAKE_CURRENT_LIST_DIR}/MpiFamily.cmake DESTINATION ${package_dir})
+  install(FILES ${CMAKE_CURRENT_LIST_DIR}/Blas.cmake ${CMAKE_CURRENT_LIST_DIR}/BuildType.cmake
+    ${CMAKE_CURRENT_LIST_DIR}/MpiFamily.cmake DESTINATION ${package_dir})
 
   if(TARGET metamr_cli)
     file(RELATIVE_PATH to_libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})

@@ -1,6 +1,7 @@
 # A project of its own that uses metamr. It asks for no C++ standard, and enables CUDA only with WITH_CUDA.
 #
-#   cmake -S . -B build -DCMAKE_PREFIX_PATH=PREFIX && cmake --build build && ctest --test-dir build
+#   cmake -S . -B build -DCMAKE_PREFIX_PATH=PREFIX -DCMAKE_BUILD_TYPE=Release
+#   cmake --build build && ctest --test-dir build
 #
 # In place of an installation, METAMR_CHECKOUT names a source tree, or METAMR_URL a git repository.
 cmake_minimum_required(VERSION 3.25)

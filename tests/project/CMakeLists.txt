@@ -60,11 +60,16 @@ if(METAMR_INSTALL_RULES AND PROJECT_IS_TOP_LEVEL)
     -DCONFIG=$<CONFIG> -DWORK=${work} -DHAS_COMMAND=${METAMR_BUILD_COMMAND} -P ${here}/package.cmake)
   set_tests_properties(project.package PROPERTIES FIXTURES_SETUP installed)
 
+  set(with_package -DCMAKE_PREFIX_PATH=${work}/moved ${toolchain})
+  add_test(NAME project.build_type COMMAND ${CMAKE_COMMAND} -DCONSUMER=${consumer} -DWORK=${work}/build_type
+    "-DOPTIONS=${with_package}" -P ${here}/build_type.cmake)
+  set_tests_properties(project.build_type PROPERTIES FIXTURES_REQUIRED installed)
+
   # Builds and tests the consumer against the moved installation.
   function(add_consumer_test name)
     add_test(NAME project.${name} COMMAND ${CMAKE_CTEST_COMMAND} --build-and-test ${consumer} ${work}/${name}
       --build-generator ${CMAKE_GENERATOR} --build-makeprogram ${CMAKE_MAKE_PROGRAM}
-      --build-options --fresh -DCMAKE_PREFIX_PATH=${work}/moved ${toolchain} ${ARGN}
+      --build-options --fresh ${with_package} ${ARGN}
       --test-command ${CMAKE_CTEST_COMMAND} --no-tests=error --output-on-failure)
     set_tests_properties(project.${name} PROPERTIES FIXTURES_REQUIRED installed)
   endfunction()
