@@ -4,7 +4,8 @@ function(add_example name source)
   metamr_warnings(example_${name})
 endfunction()
 
-set(with_functors admm drawdown lloyd mean_shift page_rank simulation softmax team_map tile_map value_map word_count)
+set(with_functors admm drawdown lloyd mean_shift momentum page_rank simulation softmax team_map tile_map value_map
+  word_count)
 foreach(name IN ITEMS cnn kmeans linear_regression ${with_functors})
   add_example(${name} ${name}.cpp)
 endforeach()

@@ -8,8 +8,11 @@ add_test(NAME project.layering_planted COMMAND ${CMAKE_COMMAND} -DWORK=${work} -
 add_test(NAME project.toolchains COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -P ${here}/toolchains.cmake)
 add_test(NAME project.wrong_functors COMMAND ${CMAKE_COMMAND} -DCOMPILER=${CMAKE_CXX_COMPILER}
   -DROOT=${PROJECT_SOURCE_DIR} -DWORK=${work}/wrong_functors -P ${compile_fail}/check.cmake)
+set(includes ${MPI_CXX_INCLUDE_DIRS} ${METAMR_CBLAS_INCLUDE_DIR})
 add_test(NAME project.doc_code COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DWORK=${work}
-  -DCOMPILER=${CMAKE_CXX_COMPILER} "-DINCLUDES=${MPI_CXX_INCLUDE_DIRS}" -P ${here}/doc_code.cmake)
+  -DCOMPILER=${CMAKE_CXX_COMPILER} "-DINCLUDES=${includes}" -P ${here}/doc_code.cmake)
+add_test(NAME project.tutorial COMMAND ${CMAKE_COMMAND} -DPAGE=${PROJECT_SOURCE_DIR}/docs/tutorial.md
+  -P ${here}/tutorial.cmake)
 
 set(toolchain -DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER} "-DCMAKE_CXX_FLAGS=${CMAKE_CXX_FLAGS}")
 if(METAMR_WITH_CUDA)

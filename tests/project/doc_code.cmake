@@ -3,6 +3,7 @@
 cmake_minimum_required(VERSION 3.25)
 
 file(GLOB pages ${ROOT}/README.md ${ROOT}/docs/*.md)
+list(REMOVE_ITEM pages ${ROOT}/docs/tutorial.md) # tutorial.cmake holds that to the examples
 set(count 0)
 foreach(page IN LISTS pages)
   file(READ ${page} rest)
