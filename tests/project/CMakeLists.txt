@@ -8,8 +8,11 @@ add_test(NAME project.layering_planted COMMAND ${CMAKE_COMMAND} -DWORK=${work} -
 add_test(NAME project.toolchains COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -P ${here}/toolchains.cmake)
 add_test(NAME project.wrong_functors COMMAND ${CMAKE_COMMAND} -DCOMPILER=${CMAKE_CXX_COMPILER}
   -DROOT=${PROJECT_SOURCE_DIR} -DWORK=${work}/wrong_functors -P ${compile_fail}/check.cmake)
+set(includes ${MPI_CXX_INCLUDE_DIRS} ${METAMR_CBLAS_INCLUDE_DIR})
 add_test(NAME project.doc_code COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DWORK=${work}
-  -DCOMPILER=${CMAKE_CXX_COMPILER} "-DINCLUDES=${MPI_CXX_INCLUDE_DIRS}" -P ${here}/doc_code.cmake)
+  -DCOMPILER=${CMAKE_CXX_COMPILER} "-DINCLUDES=${includes}" -P ${here}/doc_code.cmake)
+add_test(NAME project.tutorial COMMAND ${CMAKE_COMMAND} -DPAGE=${PROJECT_SOURCE_DIR}/docs/tutorial.md
+  -P ${here}/tutorial.cmake)
 
 set(toolchain -DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER} "-DCMAKE_CXX_FLAGS=${CMAKE_CXX_FLAGS}")
 if(METAMR_WITH_CUDA)
@@ -60,11 +63,16 @@ if(METAMR_INSTALL_RULES AND PROJECT_IS_TOP_LEVEL)
     -DCONFIG=$<CONFIG> -DWORK=${work} -DHAS_COMMAND=${METAMR_BUILD_COMMAND} -P ${here}/package.cmake)
   set_tests_properties(project.package PROPERTIES FIXTURES_SETUP installed)
 
+  set(with_package -DCMAKE_PREFIX_PATH=${work}/moved ${toolchain})
+  add_test(NAME project.build_type COMMAND ${CMAKE_COMMAND} -DCONSUMER=${consumer} -DWORK=${work}/build_type
+    "-DOPTIONS=${with_package}" -P ${here}/build_type.cmake)
+  set_tests_properties(project.build_type PROPERTIES FIXTURES_REQUIRED installed)
+
   # Builds and tests the consumer against the moved installation.
   function(add_consumer_test name)
     add_test(NAME project.${name} COMMAND ${CMAKE_CTEST_COMMAND} --build-and-test ${consumer} ${work}/${name}
       --build-generator ${CMAKE_GENERATOR} --build-makeprogram ${CMAKE_MAKE_PROGRAM}
-      --build-options --fresh -DCMAKE_PREFIX_PATH=${work}/moved ${toolchain} ${ARGN}
+      --build-options --fresh ${with_package} ${ARGN}
       --test-command ${CMAKE_CTEST_COMMAND} --no-tests=error --output-on-failure)
     set_tests_properties(project.${name} PROPERTIES FIXTURES_REQUIRED installed)
   endfunction()
