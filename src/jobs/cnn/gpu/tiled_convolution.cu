@@ -6,7 +6,7 @@
 #include "jobs/cnn/gpu/tiled_gradient.cuh"
 #include "jobs/cnn/gpu/tiled_product.cuh"
 #include "jobs/cnn/workspace.hpp"
-#include "metamr/detail/cuda/each.cuh"
+#include "metamr/cuda/cuda.cuh"
 
 namespace metamr::cnn {
 namespace tiled {
@@ -14,7 +14,7 @@ namespace {
 
 using detail::divide_up;
 
-// Of channels × filters. Beyond these cuDNN is as fast on an H100.
+// Of channels × filters. Larger layers fill cuDNN's tiles, and are left to it.
 constexpr Index most_product_pairs = 6144;
 constexpr Index most_gradient_pairs = 32768;
 
@@ -111,7 +111,7 @@ struct TiledConvolution::Plans {
     const Index count = shape.groups() * shape.at.slices * shape.steps() * step_weights;
     float* const room = arranged.reserve(leaf, count + step_weights);
     const CudaScope cuda{leaf};
-    detail::launch_each(cuda, count, ArrangeWeights{shape, goes_backward, down, across, weights, room});
+    for_each(DeviceLevel{leaf}, count, ArrangeWeights{shape, goes_backward, down, across, weights, room});
 
     share_out(shape.at, images, 1, cuda);
     const int place_warps = shape.at.tile_places / warp_places;
