@@ -127,15 +127,6 @@ Eigenpairs largest_eigenpairs(const DeviceLevel& level, const Matrix& a, Index c
   return pairs;
 }
 
-void solve_rows(const DeviceLevel& level, const double* r, MatrixView<double> rows) {
-  const CudaScope cuda{level};
-  const auto size = static_cast<int>(rows.columns());
-  const double one = 1;
-  check(cublasDtrsm(Blas::of(level, cuda), CUBLAS_SIDE_LEFT, CUBLAS_FILL_MODE_UPPER, CUBLAS_OP_T, CUBLAS_DIAG_NON_UNIT,
-                    size, static_cast<int>(rows.rows()), &one, r, size, rows.data(), size),
-        "cuBLAS's trsm");
-}
-
 // A row-major product is the column-major one of the same factors in the other order.
 template <class T>
 void multiply(const DeviceLevel& level, Factor<T> a, Factor<T> b, Index depth, std::type_identity_t<T> keep,

@@ -22,10 +22,6 @@ Eigenpairs largest_eigenpairs(const DeviceLevel& level, const Matrix& a, Index c
 
 // The rest are as on the host, which their other overloads do on the calling thread.
 
-void solve_rows(const DeviceLevel& level, const double* r, MatrixView<double> rows);
-
-inline void solve_rows(const HostLevel& /*level*/, const double* r, MatrixView<double> rows) { solve_rows(r, rows); }
-
 template <class T>
 void multiply(const DeviceLevel& level, Factor<T> a, Factor<T> b, Index depth, std::type_identity_t<T> keep,
               MatrixView<T> c);
