@@ -10,7 +10,7 @@
 #include "files/table/table.hpp"
 
 // The libraries of other formats are linked to plug-ins, which load when such a file is read. So they cost other runs
-// no time, and programs that link metamr no dependency. A plug-in uses only what metamr defines in headers.
+// no time, and programs that link metamr no dependency. Of metamr, a plug-in has only headers and errors.
 
 namespace metamr::detail {
 
