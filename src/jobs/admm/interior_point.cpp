@@ -230,10 +230,11 @@ class InteriorPoint {
     Vector model = thresholded();
     if (model != w_ || objective >= best_objective_) objective = objective_at(model).total();
     const bool overshoots = objective >= best_objective_;
-    for (double share = 0.5; overshoots && share > 1e-3; share /= 2) {
+    constexpr int most_halvings = 9;
+    for (int halvings = 1; overshoots && halvings <= most_halvings; ++halvings) {
       Vector half = model;
       for (double& w : half) w /= 2;
-      const double at_half = rows_.loss_at_share(share).value + penalty_of(half, problem_.penalty);
+      const double at_half = rows_.loss_at_share(std::ldexp(1.0, -halvings)).value + penalty_of(half, problem_.penalty);
       if (!(at_half < objective)) break;
       model = std::move(half);
       objective = at_half;
