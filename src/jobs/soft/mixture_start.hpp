@@ -28,12 +28,21 @@ class MixtureStart {
   /// Collective. The result is in host memory.
   Mixture choose(Index restart) const {
     const Index size = sample_size();
-    if (size == 0) return best_trial(restart).mixture;
-    Trial best = best_trial_on_sample(restart, size);
-    if (!best.cells || !problem_.has_time()) return std::move(best.mixture);
-    Mixture mixture = mixture_of(*best.cells);
-    if (problem_.has_time() && is_locked(mixture)) loosen(mixture);
-    return mixture;
+    std::vector<Partition> tried;
+    if (size == 0) return best_trial(restart, tried).mixture;
+    Trial sampled = best_trial_on_sample(restart, size, tried);
+    if (!sampled.cells || !problem_.has_time()) return std::move(sampled.mixture);
+    Trial best{sampled.cells, mixture_of(*sampled.cells)};
+    if (problem_.has_time() && is_locked(best.mixture)) {
+      loosen(best.mixture);
+    } else if (has_spikes(sampled.mixture)) {
+      for (const Partition& cells : tried) {
+        if (cells.inertia == sampled.cells->inertia || !problem_.has_time()) continue;
+        Trial rival{cells, mixture_of(cells)};
+        if (beats(rival, best, 0)) best = std::move(rival);
+      }
+    }
+    return std::move(best.mixture);
   }
 
   /// Local. Components of equal weight, each as wide as all rows together.
@@ -80,14 +89,15 @@ class MixtureStart {
     return serves ? size : 0;
   }
 
-  Trial best_trial_on_sample(Index restart, Index size) const {
+  Trial best_trial_on_sample(Index restart, Index size, std::vector<Partition>& tried) const {
     const std::uint64_t seed = random_bits(~problem_.seeding.seed, restart);
     const kmeans::Sample sample = kmeans::draw_sample(problem_.level, points_, weights_, shape_.k, size, seed);
     const MixtureSettings settings{sample.weight, settings_.floors, settings_.may_widen};
-    return MixtureStart{problem_, shape_, settings, sample.points, sample.summary}.best_trial(restart);
+    return MixtureStart{problem_, shape_, settings, sample.points, sample.summary}.best_trial(restart, tried);
   }
 
-  Trial best_trial(Index restart) const {
+  /// Adds each different partition to `tried`.
+  Trial best_trial(Index restart, std::vector<Partition>& tried) const {
     const bool is_seeded = init_ == KMeansInit::parallel;
     const Index count = trials();
     const bool is_hasty = is_seeded && count < seeded_trials;
@@ -101,7 +111,6 @@ class MixtureStart {
       return std::vector<double>(first, first + size);
     };
 
-    std::vector<double> inertias;
     std::optional<Trial> best;
     bool loosens = false;
     for (Index trial = 0; trial < count && problem_.has_time(); ++trial) {
@@ -109,9 +118,11 @@ class MixtureStart {
       const bool stays = trial == 0 && (init_ == KMeansInit::first || init_ == KMeansInit::given);
       const Index rounds = stays ? 0 : is_hasty ? hasty_k_means_rounds : k_means_rounds;
       const Partition cells = partition_from(problem_.level, points_, without_spares(seeds_of(trial)), rounds);
-      const auto is_same = [&](double inertia) { return std::fabs(inertia - cells.inertia) <= 1e-10 * inertia; };
-      if (std::ranges::any_of(inertias, is_same) || !problem_.has_time()) continue;
-      inertias.push_back(cells.inertia);
+      const auto is_same = [&](const Partition& old) {
+        return std::fabs(old.inertia - cells.inertia) <= 1e-10 * old.inertia;
+      };
+      if (std::ranges::any_of(tried, is_same) || !problem_.has_time()) continue;
+      tried.push_back(cells);
       Trial next{cells, mixture_of(cells)};
       if (!best) loosens = is_locked(next.mixture);
       if (problem_.has_time() && loosens) next.likelihood = loosen(next.mixture);
@@ -151,6 +162,18 @@ class MixtureStart {
       if (!trial->likelihood) trial->likelihood = run(trial->mixture, trial_rounds);
     }
     return kmeans::beats(*rival.likelihood - margin, *holder.likelihood, kmeans::Best::greatest);
+  }
+
+  /// Whether a column that varies is constant in some cell. That decides the likelihood, and one row that the sample
+  /// lacks undoes it, so the sample cannot rank such partitions.
+  bool has_spikes(const Mixture& mixture) const {
+    for (Index j = 0; j < shape_.k && shape_.covariance != Covariance::full; ++j) {
+      for (Index c = 0; c < shape_.columns; ++c) {
+        const double floor = 1.001 * settings_.floors[c];
+        if (mixture.covariances.view()[j][c] <= floor && problem_.moments.variance[c] > floor) return true;
+      }
+    }
+    return false;
   }
 
   bool has_strays(const Mixture& mixture) const {
