@@ -60,6 +60,9 @@ def comparisons(figures: Figures) -> Iterator[Comparison]:
         ours = f"gpu/ill_direct/{kind}/f32/400000x784"
         yield from compare(figures, ours, ["gpu/torch_direct/f32/400000x784"], 0.167)
     yield from compare(figures, "cpu/svm/40000x8", ["cpu/liblinear_svm/40000x8"], 0.334)
+    for job in ["kmeans", "gmm", "logreg"]:
+        for setting, target in [("slow", 2.5), ("none", 0.95)]:
+            yield from compare(figures, f"cpu/steal_on/{job}/{setting}", [f"cpu/steal_off/{job}/{setting}"], target)
     for ranks, target in [(2, 8), (4, 3)]:
         yield from compare(figures, f"device{ranks}/exchange/16000000", [f"device{ranks}/mpi_plain/16000000"], target)
     rules = [

@@ -7,7 +7,7 @@
 # On a GPU:    gpu-regression gpu-exchange gpu-keyed gpu-kmeans gpu-cnn gpu-memory gpu-data gpu-library gpu-mixed
 #              gpu-matrix gpu-demo gpu-sweep
 # On the CPU:  cpu-regression cpu-exchange cpu-keyed cpu-kmeans cpu-cnn cpu-memory cpu-load cpu-sparse cpu-library
-#              cpu-matrix cpu-sweep plain-loops scaling kmeans-scaling stragglers sparse-sums admm svm
+#              cpu-matrix cpu-sweep plain-loops scaling kmeans-scaling stragglers stealing sparse-sums admm svm
 #              rank-counts slow-links
 # With the Python module, in a build by METAMR_PYTHON=1:  python
 #
@@ -171,6 +171,7 @@ run_part() {
     stragglers)
       rm -f "$results/traces.csv"
       BENCH_FILES=$results MPIR_CVAR_ENABLE_GPU=0 BENCH_THREADS=1 measure cpu "$cores" stragglers ^stragglers ;;
+    stealing) MPIR_CVAR_ENABLE_GPU=0 BENCH_THREADS=1 measure cpu "$cores" stragglers ^steal ;;
     sparse-sums) MPIR_CVAR_ENABLE_GPU=0 BENCH_THREADS=1 measure cpu "$cores" admm ^sum ;;
     admm)
       local -x BENCH_FILES=$results MPIR_CVAR_ENABLE_GPU=0 BENCH_THREADS=1
@@ -207,7 +208,7 @@ run_part() {
 
 if (($# == 0)); then
   set -- cpu-{regression,exchange,keyed,kmeans,cnn,memory,load,sparse,library,matrix,sweep} scaling kmeans-scaling \
-    plain-loops stragglers sparse-sums admm svm rank-counts slow-links
+    plain-loops stragglers stealing sparse-sums admm svm rank-counts slow-links
   if [[ -d $build/python/metamr ]]; then set -- "$@" python; fi
   if has_gpu; then set -- gpu-{regression,exchange,keyed,kmeans,cnn,memory,data,library,mixed,matrix,demo,sweep} "$@"; fi
 fi

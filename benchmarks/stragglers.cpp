@@ -160,6 +160,26 @@ void add_trial(const Trial& trial) {
   });
 }
 
+/// The median of five runs' seconds for 30 rounds, after the first. `slow` ranks, others in each round, take five
+/// times as long.
+double steady_rounds(Fit fit, int slow, bool steals) {
+  std::vector<double> times;
+  for (int run = 0; run < 5; ++run) {
+    std::vector<double> ends;
+    fit(0, {.rounds = 31,
+            .tolerance = -1,
+            .on_round = [&](RoundEnd& round) { ends.push_back(round.seconds); },
+            .steal = steals,
+            .slowdown =
+                [slow](int rank, Index round) {
+                  const Index ranks = cluster().ranks();
+                  return (rank + round * slow) % ranks < slow ? 5 : 1;
+                }});
+    times.push_back((ends.back() - ends.front()) / static_cast<double>(ends.size() - 1) * 30);
+  }
+  return median(times);
+}
+
 Index mixed_rows() {
   const char* const setting = std::getenv("BENCH_MIXED_ROWS");
   return setting != nullptr ? std::stoll(setting) : Index{1} << 25;
@@ -203,6 +223,12 @@ void add_benchmarks() {
          {std::pair{"none", Stragglers::none}, {"fixed", Stragglers::fixed}, {"changing", Stragglers::changing}}) {
       add_trial({detail::text(job, '/', setting, "/bsp"), fit, stragglers, false});
       add_trial({detail::text(job, '/', setting, "/fsp"), fit, stragglers, true});
+    }
+    for (const bool steals : {false, true}) {
+      const std::string name = detail::text(steals ? "steal_on/" : "steal_off/", job);
+      add_figure(name + "/none", [fit = fit, steals] { return steady_rounds(fit, 0, steals); });
+      add_figure(name + "/slow",
+                 [fit = fit, steals] { return steady_rounds(fit, std::max(cluster().ranks() / 8, 1), steals); });
     }
     for (const double interval : {0.05, 0.15, 0.4, 1.0, 2.5}) {
       add_trial({detail::text(job, "/sweep/", interval), fit, Stragglers::fixed, true, interval});

@@ -14,7 +14,7 @@ block()
   foreach(target IN LISTS targets)
     if(target MATCHES "^test_(engine|kmeans_assigner)$")
       # These try the vector code at each width.
-    elseif(target MATCHES "^test_(cnn|data_layouts|library|policies)$")
+    elseif(target MATCHES "^test_(cnn|data_layouts|library|policies|stealing)$")
       metamr_lower_optimisation(${target} -O0)
     elseif(METAMR_QUICK_BUILD AND target MATCHES "^(example_|bench_)")
       metamr_lower_optimisation(${target} -O0)

@@ -1,7 +1,7 @@
 metamr_add_component(core
   core/runtime.cpp exchange/collectives.cpp exchange/all_gather.cpp core/data_memory.cpp job/early_runs.cpp job/emit_log.cpp core/error.cpp
   data/host_memory.cpp core/level.cpp exchange/rank_grid.cpp exchange/shuffle.cpp job/table_stack.cpp core/threads.cpp
-  core/trace.cpp core/vector_width.cpp
+  core/shared_memory.cpp core/trace.cpp core/vector_width.cpp
   exchange/allreduce.cpp exchange/array_sum.cpp exchange/courier.cpp exchange/packed_sum.cpp
   exchange/sparse_sum.cpp exchange/triggered_allreduce.cpp exchange/triggered_rounds.cpp
   core/buffer.cpp cpu/chains.cpp cpu/cpu.cpp cpu/large_table.cpp job/matrix_problem.cpp
@@ -9,8 +9,8 @@ metamr_add_component(core
   iterate/brake.cpp iterate/context.cpp iterate/driver.cpp iterate/loop.cpp iterate/meter.cpp iterate/setting.cpp
   iterate/deadline.cpp iterate/state_mirror.cpp iterate/checkpoint/stop_signals.cpp
   iterate/balance/balancer.cpp iterate/balance/block_queue.cpp iterate/balance/guest_rows.cpp
-  iterate/balance/migrator.cpp iterate/sync/async.cpp iterate/sync/blocks.cpp
-  iterate/sync/interval_tuner.cpp iterate/sync/steps.cpp)
+  iterate/balance/migrator.cpp iterate/balance/shared_shard.cpp iterate/sync/async.cpp iterate/sync/blocks.cpp
+  iterate/sync/interval_tuner.cpp iterate/sync/stealing.cpp iterate/sync/steps.cpp)
 target_include_directories(metamr_core PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
 target_compile_features(metamr_core PUBLIC cxx_std_20)

@@ -48,9 +48,10 @@ void tell_of_idle_options(const Level& level, const JobOptions& job, PcaSolver s
     if (job.loop.is_exact()) return;
     notice(level, "subspace iteration needs exact totals, so it ran under bsp with a lossless exchange");
   } else if (!job.checkpoint.path.empty() || has_loop_options || !job.loop.is_exact()) {
-    notice(level,
-           "the covariance solver has no rounds: no checkpoint is saved, and --sync, --migrate, --slow and the "
-           "exchange's options need --solver subspace");
+    notice(
+        level,
+        "the covariance solver has no rounds: no checkpoint is saved, and --sync, --migrate, --steal, --slow and the "
+        "exchange's options need --solver subspace");
   }
 }
 

@@ -8,7 +8,10 @@ namespace {
 
 void summarise_ranks(const Report& report, Summary& summary) {
   const bool has_moves = std::ranges::any_of(report.ranks, [](const RankReport& rank) { return rank.moves > 0; });
-  const bool is_shown = (has_moves || !report.intervals.empty()) && std::ssize(report.ranks) <= most_shown;
+  const bool has_thefts =
+      std::ranges::any_of(report.ranks, [](const RankReport& rank) { return rank.records_stolen > 0; });
+  const bool is_shown =
+      (has_moves || has_thefts || !report.intervals.empty()) && std::ssize(report.ranks) <= most_shown;
   if (!report.intervals.empty()) {
     summary.set("intervals", report.intervals);
     summary.say("interval", rounded(report.intervals.back(), 3) + " s in the last round");
@@ -25,11 +28,13 @@ void summarise_ranks(const Report& report, Summary& summary) {
     summary.set(key + "moves", rank.moves);
     summary.set(key + "records_given", rank.records_given);
     summary.set(key + "records_taken", rank.records_taken);
+    summary.set(key + "records_stolen", rank.records_stolen);
     if (!is_shown) continue;
-    summary.say(
-        detail::text("rank ", number),
-        detail::text("mapped ", counted(rank.records, "row"), ", waited ", rounded(rank.wait_seconds, 3), " s, gave ",
-                     rank.records_given, " and took ", rank.records_taken, " in ", counted(rank.moves, "move")));
+    const std::string balance = has_thefts ? detail::text("stole ", rank.records_stolen)
+                                           : detail::text("gave ", rank.records_given, " and took ", rank.records_taken,
+                                                          " in ", counted(rank.moves, "move"));
+    summary.say(detail::text("rank ", number), detail::text("mapped ", counted(rank.records, "row"), ", waited ",
+                                                            rounded(rank.wait_seconds, 3), " s, ", balance));
   }
 }
 

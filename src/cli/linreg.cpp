@@ -38,7 +38,8 @@ void run(const Level& level, const LinregCommand& command) {
     if (!has_rounds && (job.loop.in_blocks() || !job.loop.is_exact() || job.loop.exchange.route != Route::dense ||
                         !job.slow.empty())) {
       notice(level,
-             "the direct solver has no rounds: --sync, --migrate, --slow and the exchange's options need --solver gd");
+             "the direct solver has no rounds: --sync, --migrate, --steal, --slow and the exchange's options need "
+             "--solver gd");
     }
     if (options.solver == LinearSolver::sgd && !job.loop.is_exact()) {
       notice(level, "under fsp, async or a lossy exchange, sgd takes the same L-BFGS steps as gd, and no mini-batches");

@@ -57,6 +57,9 @@ inline void add_loop(CLI::App& app, JobOptions& job) {
           "--migrate", job.migration,
           {{"off", Migration::off}, {"background", Migration::background}, {"blocking", Migration::blocking}},
           "Move rows from slow ranks to fast ones (background under fsp, else off)");
+  shown_if(job.takes_fsp && !job.steps_in_rounds)
+      .flag("--steal", job.loop.steal, true,
+            "Under bsp, CPU ranks that finish a round take blocks from their node's others");
   shown_if(true).value(
       "--slow", "RANK:FACTOR,",
       "Slow down a rank's map, or random:COUNT:FACTOR[:ROUNDS]; @FIRST[-LAST] after either limits the rounds",
@@ -72,6 +75,14 @@ inline void check_rank_numbers(const JobOptions& job, int ranks) {
   for (const SlowRanks& entry : job.slow) {
     if (entry.rank >= ranks) refuse("--slow names rank ", *entry.rank, ", but the ranks are 0 to ", ranks - 1);
     if (entry.count > ranks) refuse("--slow draws ", entry.count, " ranks of only ", ranks);
+  }
+}
+
+inline void check_stealing(const JobOptions& job) {
+  if (job.steps_in_rounds) throw CLI::ValidationError{"--steal cannot take the rows of mini-batches; use --sync fsp"};
+  if (!job.takes_fsp) throw CLI::ValidationError{"--steal cannot work here: each rank solves its shard whole"};
+  if (!std::holds_alternative<Bsp>(job.loop.sync) || job.loop.migration != Migration::off) {
+    throw CLI::ValidationError{"--steal needs --sync bsp and --migrate off"};
   }
 }
 
@@ -93,6 +104,7 @@ inline void settle_loop(JobOptions& job, int ranks) {
                                         : job.loop.limits(job.default_limits).rounds;
   job.loop.migration =
       job.migration.value_or(fsp != nullptr && !job.steps_in_rounds ? Migration::background : Migration::off);
+  if (job.loop.steal) check_stealing(job);
   if (job.loop.migration == Migration::off) return;
   if (job.steps_in_rounds)
     throw CLI::ValidationError{"--migrate must be off here: the rows of mini-batches stay with their rank"};

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/shared_memory.hpp"
+
 namespace metamr::detail {
 
 Index stream_block_bytes(const Level& level) {
@@ -22,7 +24,9 @@ std::shared_ptr<std::byte> resident_memory(const Level& level, Index bytes) {
   const std::shared_ptr<Runtime>& backend = shared_runtime(level);
   std::byte* const memory = backend->allocate(bytes);
   backend->data_budget().held += bytes;
-  return {memory, [backend, bytes](std::byte* block) {
+  auto permit = level.space() == Space::host ? allow_sharing(memory, bytes) : nullptr;
+  return {memory, [backend, bytes, permit = std::move(permit)](std::byte* block) mutable {
+            permit.reset();
             backend->data_budget().held -= bytes;
             backend->release(block);
           }};

@@ -15,7 +15,7 @@ Index stream_block_bytes(const Level& level);
 /// How many more bytes data sets can keep in the level's memory.
 Index data_room(const Level& level);
 
-/// Uninitialised, and counted against the budget while it lives. Null for 0 bytes.
+/// Uninitialised, and counted against the budget while it lives. Null for 0 bytes. A CPU's can be shared.
 std::shared_ptr<std::byte> resident_memory(const Level& level, Index bytes);
 
 }  // namespace metamr::detail

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/shared_memory.hpp"
 #include "data/shard_matrix.hpp"
 #include "metamr/core/collectives.hpp"
 
@@ -132,6 +133,17 @@ Dataset<T> bring(const Level& level, const Arrays<T>& arrays, Schema schema, std
   });
 }
 
+/// A reader's rows, which stay where they are.
+template <class T>
+struct SharableEntries {
+  explicit SharableEntries(detail::SparseEntries<T>&& read) : rows(std::move(read)) {}
+
+  detail::SparseEntries<T> rows;
+  std::shared_ptr<void> values = detail::allow_sharing(rows.values.data(), std::ssize(rows.values) * sizeof(T));
+  std::shared_ptr<void> indices =
+      detail::allow_sharing(rows.indices.data(), std::ssize(rows.indices) * sizeof(ColumnIndex));
+};
+
 template <class T>
 SparseDataset<T> sparse_dataset(const Level& level, detail::SparseFeatures<T>&& x, detail::Shard<T>&& rest,
                                 Schema schema, Index index_step) {
@@ -196,9 +208,9 @@ template <class T>
 SparseDataset<T> detail::dataset_of(const Level& level, SparseEntries<T>&& x, Shard<T>&& rest, Schema schema,
                                     Index index_step) {
   return level.guard([&] {
-    const auto entries = std::make_shared<SparseEntries<T>>(std::move(x));
+    const auto entries = std::make_shared<SharableEntries<T>>(std::move(x));
     const bool budgeted = detail::runtime_of(level).data_budget().limit.has_value();
-    return sparse_dataset(level, sparse_features(level, entries->view(), entries, budgeted), std::move(rest),
+    return sparse_dataset(level, sparse_features(level, entries->rows.view(), entries, budgeted), std::move(rest),
                           std::move(schema), index_step);
   });
 }

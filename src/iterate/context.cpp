@@ -11,7 +11,11 @@ namespace {
 /// Fsp keeps running totals, and a lossy exchange sends increments, only if the map gives totals.
 LoopOptions suited_to(Rounds& rounds, LoopOptions options) {
   const bool is_async = std::holds_alternative<Async>(options.sync);
+  if (options.steal && (!std::holds_alternative<Bsp>(options.sync) || options.migration != Migration::off)) {
+    fail("ranks steal blocks under Bsp, without migration");
+  }
   if (rounds.in_steps() != nullptr) {
+    if (options.steal) fail("the rows of mini-batches cannot be stolen");
     if (options.migration != Migration::off) fail("the rows of mini-batches cannot migrate");
     if (is_async) fail("the steps of an epoch wait for all ranks: use Fsp, not Async");
   }

@@ -15,6 +15,7 @@ namespace {
 std::unique_ptr<Synchroniser> synchroniser_of(LoopContext& loop) {
   if (Steps* const steps = loop.rounds.in_steps()) return step_synchroniser(loop, *steps);
   if (const Async* const async = std::get_if<Async>(&loop.options.sync)) return async_synchroniser(loop, *async);
+  if (loop.options.steal) return stealing_synchroniser(loop);
   return loop.options.in_blocks() ? block_synchroniser(loop) : std::make_unique<Synchroniser>(loop);
 }
 

@@ -92,6 +92,7 @@ auto best_of_restarts(const Level& level, const Meter& meter, Checkpoint& checkp
     counts.records_given += more.records_given;
     counts.records_taken += more.records_taken;
     counts.missed_rounds += more.missed_rounds;
+    counts.records_stolen += more.records_stolen;
     const bool is_cut = start.cut_by() != StopReason::none;
     const StopReason reason = is_cut ? start.cut_by() : fit.report.reason;
     if (restart == 0 || beats(fit.report.objective, winner.report.objective, best)) winner = std::move(fit);

@@ -6,6 +6,8 @@
 #include <string>
 
 #include "cli/command.hpp"
+#include "metamr/core/error.hpp"
+#include "metamr/core/random.hpp"
 #include "support/known_data.hpp"
 
 namespace test {
@@ -140,6 +142,36 @@ TEST_CASE_METHOD(Terminal, "rows leave a slow rank, and the report shows it", "[
   CHECK(waited["each_rank"][1]["wait_seconds"] > waited["each_rank"][1]["map_seconds"]);
 }
 
+TEST_CASE_METHOD(Terminal, "every job that steals blocks gives the answer that it gives without", "[library]") {
+  std::string dense;
+  std::string sparse;
+  for (int i = 0; i < 900; ++i) {
+    const int group = i % 3;
+    const double a = group + metamr::random_uniform(1, i) * 2;
+    const double b = 2 - group + metamr::random_uniform(2, i) * 2;
+    const double c = metamr::random_uniform(3, i);
+    dense += metamr::detail::text(a, ',', b, ',', c, ',', group, '\n');
+    sparse += metamr::detail::text(group, " 1:", a, ' ', 2 + i % 2, ':', b, '\n');
+  }
+  write("rows.csv", dense);
+  write("rows.svm", sparse);
+  for (const auto& [job, key] : std::vector<std::pair<std::string, std::string>>{
+           {"kmeans rows.csv -k 5 --tol 0 --checkpoint-every 2 --force --checkpoint saved", "inertia"},
+           {"gmm rows.csv -k 3 --restarts 2 --max-rounds 20", "objective"},
+           {"fcm rows.csv -k 3 --max-rounds 20", "objective"},
+           {"logreg rows.svm --l2 0.01", "objective"},
+           {"linreg rows.csv --solver gd --l2 0.01", "objective"},
+           {"nmf rows.svm -k 2 --max-rounds 20", "error"}}) {
+    CAPTURE(job);
+    const std::string plain = job + " --device cpu --threads 1 --dtype f64 --json";
+    const auto expected = metamr(plain, 2).json();
+    const auto fit = metamr(plain + " --steal --slow 1:200", 2).json();
+    check_near(fit[key], {expected[key].get<double>()}, 1e-8);
+    CHECK(fit["each_rank"][0]["records_stolen"].get<int>() + fit["each_rank"][1]["records_stolen"].get<int>() > 0);
+    CHECK(expected["each_rank"][0]["records_stolen"] == 0);
+  }
+}
+
 TEST_CASE_METHOD(Terminal, "wrong options for stragglers are refused", "[library]") {
   write("pairs.csv", two_pairs);
   for (const char* slow : {"1", "1:0.5", "-1:2", "1:2,", "1:2@0", "1:2@5-4", "random:0:2", "1:nan"}) {
@@ -149,6 +181,9 @@ TEST_CASE_METHOD(Terminal, "wrong options for stragglers are refused", "[library
   check_fails(metamr("kmeans pairs.csv -k 2 --slow random:2:3"), 2, "draws 2 ranks of only 1");
   check_fails(metamr("gmm pairs.csv -k 2 --sync async --migrate blocking"), 2, "off under --sync async");
   check_fails(metamr("kmeans pairs.csv -k 2 --interval 0.1"), 2, "--interval needs --sync fsp");
+  check_fails(metamr("kmeans pairs.csv -k 2 --steal --sync fsp"), 2, "--steal needs --sync bsp");
+  check_fails(metamr("admm pairs.csv --steal"), 2, "each rank solves its shard whole");
+  check_fails(metamr("cnn pairs.csv --steal"), 2, "--steal cannot take the rows of mini-batches");
   check_fails(metamr("cnn pairs.csv --migrate blocking"), 2, "--migrate must be off");
 }
 

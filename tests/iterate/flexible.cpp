@@ -5,6 +5,7 @@
 #include <functional>
 #include <stdexcept>
 
+#include "iterate/stamped_rows.hpp"
 #include "metamr/iterate/descent.hpp"
 #include "metamr/iterate/iterate.hpp"
 #include "metamr/iterate/per_record.hpp"
@@ -16,6 +17,9 @@
 
 using namespace metamr;
 using test::level;
+using test::Stamp;
+using test::Watch;
+using test::weighted_table;
 
 namespace flexible {
 
@@ -46,40 +50,6 @@ auto timed(const Map& map, const Reduce& reduce, Time& time) {
   const Timed<MapReduceJob<Map, Reduce>> on_tile{MapReduceJob{map, reduce}, &time};
   return MapReduceJob{Tiled{on_tile, {.runs_jobs = true}}, reduce};
 }
-
-/// An update that sees the job's one value.
-template <class Value>
-struct Watch {
-  std::function<Progress(Value, Buffer<double>&, const Round&)> see;
-
-  Progress operator()(const auto& total, Buffer<double>& state, const Round& round) const {
-    return see(total.result().value(), state, round);
-  }
-};
-
-/// Gives a hash of all that the record holds, and may count its visits in the record's state.
-struct Stamp {
-  bool takes_notes = false;
-
-  template <class Features>
-  METAMR_HD std::uint64_t operator()(const Row<float, Features>& row, View<const double> /*state*/) const {
-    if (takes_notes) {
-      auto* const notes = row.template state<Index>();
-      ++notes[0];
-      notes[1] = row.index;
-    }
-    std::uint64_t hash = random_bits(row.index, row.position);
-    const auto add = [&](float value) { hash = random_bits(hash, static_cast<std::int64_t>(value * 0x1p20F)); };
-    if constexpr (SparseExpression<Features>) {
-      for (Index k = 0; k < row.x.stored(); ++k) add(row.x.values[k] + static_cast<float>(row.x.indices[k]));
-    } else {
-      for (const float value : row.x) add(value);
-    }
-    for (const float value : row.targets) add(value);
-    add(row.weight);
-    return hash;
-  }
-};
 
 /// Each rank's speed is drawn anew every 15 rounds.
 template <class Matrix>
@@ -125,12 +95,6 @@ Report check_counted_once(const test::TypedLevel& on, const Rows<float, Matrix>&
 }
 
 Index most_moves(const Report& report) { return std::ranges::max(report.ranks, {}, &RankReport::moves).moves; }
-
-test::SparseTable<float> weighted_table() {
-  auto table = test::SparseTable<float>::random(600, 12, 3, 2);
-  table.weights = test::random_values<float>(600, 5);
-  return table;
-}
 
 TEST_CASE("every record counts once, and keeps its state, through repeated migrations") {
   const auto table = weighted_table();

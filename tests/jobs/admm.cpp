@@ -318,7 +318,7 @@ TEST_CASE("ADMM refuses bad data and options on all ranks") {
   fails_with({.loop = {.sync = Async{.min_ready = 99}}}, "min_ready must be from 1 to");
   fails_with({.rho = 0}, "rho must be from");
   fails_with({.relaxation = 2}, "between 0 and 2");
-  fails_with({.loop = {.sync = Fsp{}}}, "neither Fsp nor migration");
+  fails_with({.loop = {.sync = Fsp{}}}, "no Fsp, migration or stealing");
   table.y = {1, 1, 1, 1};
   fails_with({.loss = AdmmLoss::logistic}, "of one class");
   CHECK(fit_admm(cluster(), table.spread()).model.intercept == 1);

@@ -235,6 +235,7 @@ TEST_CASE("restarts keep the best of their fits", "[defaults]") {
 }
 
 /// With default limits, the fit must end near where one of 600 rounds does. Its last centre is that of a far group.
+/// Centres that start close together can pass each other where the ranks' timing decides the rounds, so order is free.
 template <class Options, class Fit>
 void check_settles(const Table<double>& table, const Centers& start, Options options, const Fit& fit_to, double error) {
   const auto data = table.spread();
@@ -242,14 +243,15 @@ void check_settles(const Table<double>& table, const Centers& start, Options opt
   options.init = KMeansInit::given;
   options.centers = start;
   options.loop = {.rounds = 600, .tolerance = -1};
-  const Centers settled = fit_to(cluster(), data, options).model.centers;
+  const Centers settled = sorted(fit_to(cluster(), data, options).model.centers);
   for (const Sync& sync : {Sync{Bsp{}}, Sync{Fsp{.interval = 1e-9, .block_rows = 64}}, Sync{Async{.min_ready = 1}}}) {
     if (std::is_same_v<Options, KMeansOptions> && std::holds_alternative<Async>(sync)) continue;
     CAPTURE(sync.index());
     options.loop = {.sync = sync};
     const auto fit = fit_to(cluster(), data, options);
     CHECK(fit.report.converged());
-    for (std::size_t j = 0; j + 1 < start.size(); ++j) CHECK_THAT(fit.model.centers[j], WithinAbs(settled[j], error));
+    const Centers ended = sorted(fit.model.centers);
+    for (std::size_t j = 0; j + 1 < start.size(); ++j) CHECK_THAT(ended[j], WithinAbs(settled[j], error));
   }
 }
 

@@ -59,7 +59,7 @@ struct Rows {
   /// Set if the features stream through the level. Then `x` has only its shape: read them by `for_each_block`.
   const detail::BlockStore* store = nullptr;
   detail::RecordState state{};  ///< what `PerRecord::attach` sets, and `Row::state` reads
-  /// Under Fsp or migration, a place on the host for what a tile map keeps about this very block from round to round.
+  /// In a loop that goes block by block, a place on the host for what a tile map keeps about this very block.
   /// It is empty again once the block is cut or moves, and null in a slice or in a tile that is less than the block.
   std::shared_ptr<void>* memo = nullptr;
 

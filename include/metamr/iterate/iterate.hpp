@@ -212,11 +212,11 @@ class JobRounds : public TableRounds, protected BoundFold<S, Reduce, RoundRecord
 
   std::unique_ptr<BlockJob> in_blocks() override {
     if constexpr (RoundSource<Data>) {
-      fail("Fsp and migration need the same records in every round, not mini-batches");
+      fail("Fsp, migration and stealing need the same records in every round, not mini-batches");
     } else if constexpr (!Reduce::traits.commutes) {
-      fail("Fsp and migration change the order of the records, so the reduce must commute");
+      fail("Fsp, migration and stealing change the order of the records, so the reduce must commute");
     } else if constexpr (WholeTableReduce<Reduce>) {
-      fail("Fsp and migration need an element-wise reduce, not one that joins whole tables");
+      fail("Fsp, migration and stealing need an element-wise reduce, not one that joins whole tables");
     } else {
       const BoundFold<S, Reduce, Records>& job = *this;
       return std::make_unique<TypedBlockJob<S, Reduce, Records>>(level_, job, job_.reduce(), data_.records(level_));

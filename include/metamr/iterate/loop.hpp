@@ -71,6 +71,9 @@ struct LoopOptions {
   Migration migration = Migration::off;
   /// The most bytes of other ranks' rows that this one takes in. It never takes more than it has free.
   Index migration_bytes = std::numeric_limits<Index>::max();
+  /// Under Bsp without migration: a rank that has finished its map takes blocks from the others on its node.
+  /// It needs CPU ranks, rows that `load` or `copy_of` made, and a reduce that Fsp takes.
+  bool steal = false;
   Slowdown slowdown{};
   std::function<double()> clock{};  ///< the seconds that Fsp and migration go by, in place of the wall's
 
@@ -78,8 +81,8 @@ struct LoopOptions {
   /// some of the records, so the loop then gets 20 times as many.
   LoopLimits limits(const LoopLimits& otherwise = {}) const;
 
-  /// Whether the loop maps its records block by block, as under Fsp or with migration.
-  bool in_blocks() const { return std::holds_alternative<Fsp>(sync) || migration != Migration::off; }
+  /// Whether the loop maps its records block by block, as under Fsp, or with migration or stealing.
+  bool in_blocks() const { return std::holds_alternative<Fsp>(sync) || migration != Migration::off || steal; }
 
   /// Whether every round is exact: see Round.
   bool is_exact() const { return std::holds_alternative<Bsp>(sync) && !exchange.is_lossy(); }
@@ -99,7 +102,8 @@ struct RankReport {
   Index moves = 0;  ///< migrations that it had a part in
   Index records_given = 0;
   Index records_taken = 0;
-  Index missed_rounds = 0;  ///< under Async, those that fired while it was busy
+  Index missed_rounds = 0;   ///< under Async, those that fired while it was busy
+  Index records_stolen = 0;  ///< those of `records` that it took from other ranks within a round
 };
 
 /// The same on every rank.

@@ -40,7 +40,7 @@ class PerRecord {
   }
 
   /// In the shard's order. Inside a loop that migrates, it is collective and fetches those of rows that are away;
-  /// changing them there has no effect on such rows.
+  /// changing them there has no effect on such rows. Inside one that steals, it is collective too.
   Buffer<U>& values() {
     if (home_.fetch) home_.fetch();
     return values_;

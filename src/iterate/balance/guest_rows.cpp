@@ -1,5 +1,6 @@
 #include "iterate/balance/guest_rows.hpp"
 
+#include <algorithm>
 #include <type_traits>
 
 #include "core/data_memory.hpp"
@@ -94,6 +95,39 @@ PackedRows pack(const Level& level, const AnyRows& rows, Extent part) {
   return packed;
 }
 
+AnyRows unpack(AnyRows like, const Manifest& manifest, const SectionAddresses& sections, const std::byte* host_offsets,
+               std::byte* state) {
+  on_rows(like, [&]<class T, class Matrix>(Rows<T, Matrix>& typed) {
+    const auto values = [&](int section) { return reinterpret_cast<const T*>(sections[section]); };
+    Matrix x;
+    if constexpr (is_rows<Rows<T, Matrix>>) {
+      x = {values(Manifest::features), manifest.rows, manifest.columns};
+    } else {
+      const auto* const offsets = reinterpret_cast<const Index*>(host_offsets);
+      x = {{reinterpret_cast<const Index*>(sections[Manifest::offsets]),
+            reinterpret_cast<const ColumnIndex*>(sections[Manifest::indices]), values(Manifest::features), offsets[0],
+            offsets},
+           manifest.rows,
+           manifest.columns};
+    }
+    typed = {.x = x,
+             .y = {values(Manifest::targets), manifest.rows, manifest.target_columns},
+             .weights = values(Manifest::weights),
+             .shard_index = manifest.shard_index,
+             .first_position = manifest.first_position,
+             .index_step = manifest.index_step,
+             .state = {state, typed.state.record_bytes, manifest.first_position, nullptr, typed.state.space,
+                       typed.state.guard}};
+  });
+  return like;
+}
+
+bool streams(const AnyRows& rows) {
+  bool does = false;
+  on_rows(rows, [&](const auto& typed) { does = typed.streams(); });
+  return does;
+}
+
 Index bytes_of(const AnyRows& rows) {
   Index bytes = 0;
   on_rows(rows, [&]<class T, class Matrix>(const Rows<T, Matrix>& typed) {
@@ -144,28 +178,9 @@ void GuestRows::land(const Level& level) {
     level.fence();
     if (section != Manifest::offsets) staged_[section] = std::vector<std::byte>{};
   }
-  on_rows(rows_, [&]<class T, class Matrix>(Rows<T, Matrix>& typed) {
-    const auto values = [&](int section) { return reinterpret_cast<const T*>(sections_[section].get()); };
-    Matrix x;
-    if constexpr (is_rows<Rows<T, Matrix>>) {
-      x = {values(Manifest::features), manifest_.rows, manifest_.columns};
-    } else {
-      const auto* host_offsets = reinterpret_cast<const Index*>(inbox(Manifest::offsets).data());
-      x = {{reinterpret_cast<const Index*>(sections_[Manifest::offsets].get()),
-            reinterpret_cast<const ColumnIndex*>(sections_[Manifest::indices].get()), values(Manifest::features),
-            host_offsets[0], host_offsets},
-           manifest_.rows,
-           manifest_.columns};
-    }
-    typed = {.x = x,
-             .y = {values(Manifest::targets), manifest_.rows, manifest_.target_columns},
-             .weights = values(Manifest::weights),
-             .shard_index = manifest_.shard_index,
-             .first_position = manifest_.first_position,
-             .index_step = manifest_.index_step,
-             .state = {state_.data(), typed.state.record_bytes, manifest_.first_position, nullptr, typed.state.space,
-                       typed.state.guard}};
-  });
+  SectionAddresses addresses{};
+  std::ranges::transform(sections_, addresses.begin(), [](const auto& section) { return section.get(); });
+  rows_ = unpack(rows_, manifest_, addresses, inbox(Manifest::offsets).data(), state_.data());
 }
 
 }  // namespace metamr::detail

@@ -35,6 +35,14 @@ struct PackedRows {
 /// Local and blocking.
 PackedRows pack(const Level& level, const AnyRows& rows, Extent part);
 
+using SectionAddresses = std::array<const std::byte*, Manifest::sections>;
+
+/// Rows of the type of `like` over sections and state in the level's memory. Sparse ones have `host_offsets` too.
+AnyRows unpack(AnyRows like, const Manifest& manifest, const SectionAddresses& sections, const std::byte* host_offsets,
+               std::byte* state);
+
+bool streams(const AnyRows& rows);
+
 /// Rough, with their state.
 Index bytes_of(const AnyRows& rows);
 

@@ -67,6 +67,7 @@ class Synchroniser {
 // These are collective, and throw if the job or the options do not suit.
 std::unique_ptr<Synchroniser> async_synchroniser(LoopContext& loop, const Async& trigger);
 std::unique_ptr<Synchroniser> block_synchroniser(LoopContext& loop);
+std::unique_ptr<Synchroniser> stealing_synchroniser(LoopContext& loop);
 std::unique_ptr<Synchroniser> step_synchroniser(LoopContext& loop, Steps& steps);
 
 }  // namespace metamr::detail

@@ -24,7 +24,8 @@ void check(const AdmmOptions& options) {
   if (!(options.rho >= 1e-12 && options.rho <= 1e12)) fail("rho must be from 1e-12 to 1e12, not ", options.rho);
   if (!(options.relaxation > 0 && options.relaxation < 2))
     fail("the relaxation must be between 0 and 2, not ", options.relaxation);
-  if (options.loop.in_blocks()) fail("ADMM solves each shard whole, so it takes neither Fsp nor migration; use Async");
+  if (options.loop.in_blocks())
+    fail("ADMM solves each shard whole, so it takes no Fsp, migration or stealing; use Async");
 }
 
 void check_targets(Index targets, const Schema& schema, bool classifies) {

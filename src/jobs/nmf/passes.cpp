@@ -305,6 +305,7 @@ Report alternate_exactly(const LevelIn<S>& level, const Problem& problem, const 
   loop.sync = Bsp{};
   loop.exchange = {};
   loop.migration = Migration::off;
+  loop.steal = false;
   const Index d = rows.x.columns();
   const ColumnSolver columns{problem, squares_of_columns(level, problem.rows), std::numeric_limits<T>::epsilon(),
                              *loop.tolerance, level.threads()};

@@ -44,7 +44,7 @@ class LoopSeries {
   void add(Report latest) {
     for (std::size_t rank = 0; rank < report_.ranks.size(); ++rank) {
       for (const auto count : {&RankReport::records, &RankReport::moves, &RankReport::records_given,
-                               &RankReport::records_taken, &RankReport::missed_rounds}) {
+                               &RankReport::records_taken, &RankReport::missed_rounds, &RankReport::records_stolen}) {
         latest.ranks[rank].*count += report_.ranks[rank].*count;
       }
     }

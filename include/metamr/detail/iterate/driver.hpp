@@ -99,8 +99,8 @@ class Rounds {
   /// Whether every round queues the same work without the host's help, and is short enough for launches to matter.
   virtual bool suits_replay() const { return false; }
 
-  /// For Fsp, Async and migration.
-  virtual TableRounds& with_table() { fail("a pairs job runs under Bsp, without migration"); }
+  /// For Fsp, Async, migration and stealing.
+  virtual TableRounds& with_table() { fail("a pairs job runs under Bsp, without migration or stealing"); }
 
   /// Null unless a round is an epoch of several steps.
   virtual Steps* in_steps() { return nullptr; }
@@ -119,7 +119,7 @@ class TableRounds : public Rounds {
   /// In place of `exchange`: the totals, in host memory.
   virtual void receive(std::span<const std::byte> totals, Index records) = 0;
 
-  /// The same job for Fsp and migration. Throws if they cannot take it.
+  /// The same job for Fsp, migration and stealing. Throws if they cannot take it.
   virtual std::unique_ptr<BlockJob> in_blocks() = 0;
 };
 
