@@ -41,7 +41,7 @@ void check_counted_once(const Rows<float, Matrix>& rows, std::uint64_t seed) {
   const auto miscounted = [&](Index visits) {
     const std::vector<Index> noted = notes.values().to_vector();
     Index wrong = 0;
-    for (Index i = 0; i < rows.size(); ++i) wrong += noted[2 * i] != visits || noted[2 * i + 1] != rows.index_at(i);
+    for (Index i = 0; i < rows.size(); ++i) wrong += noted[2 * i] != visits || noted[2 * i + 1] != rows[i].index;
     return wrong;
   };
   const Watch<Hash> watch{[&](Hash sum, Buffer<double>& /*state*/, const Round& round) {
