@@ -25,8 +25,13 @@ constexpr double never = 1e6;
 /// Fits with a seed's data and start, and returns the exact objective of the model.
 using Fit = double (*)(int seed, const LoopOptions& loop);
 
+/// In the library's own memory, which ranks can steal from.
+Dataset<float> owned_blobs(const BlobShape& shape) {
+  return copy_of<float>(cluster(), {.x = blobs(shape).records(cluster()).x});
+}
+
 double kmeans(int seed, const LoopOptions& loop) {
-  const auto& data = blobs({Index{16384} * cluster().ranks(), 16, 512});
+  static const auto data = owned_blobs({Index{16384} * cluster().ranks(), 16, 512});
   return fit_kmeans(cluster(), data,
                     {.k = 128,
                      .init = KMeansInit::random,
@@ -37,7 +42,7 @@ double kmeans(int seed, const LoopOptions& loop) {
 }
 
 double mixture(int seed, const LoopOptions& loop) {
-  const auto& data = blobs({Index{32768} * cluster().ranks(), 16, 64});
+  static const auto data = owned_blobs({Index{32768} * cluster().ranks(), 16, 64});
   return -fit_mixture(cluster(), data,
                       {.k = 16, .init = KMeansInit::random, .seed = static_cast<std::uint64_t>(seed), .loop = loop})
               .objective;
