@@ -33,7 +33,7 @@ LoopOptions suited_to(Rounds& rounds, LoopOptions options) {
 }
 
 /// Under Async, a busy rank's increment is zero, and a sparse exchange leaves that out.
-ExchangeOptions exchange_of(const LoopOptions& options) {
+ExchangeOptions exchange_options_of(const LoopOptions& options) {
   ExchangeOptions exchange = options.exchange;
   if (std::holds_alternative<Async>(options.sync) && exchange.route == Route::sparse) exchange.increments = true;
   return exchange;
@@ -49,7 +49,7 @@ LoopContext::LoopContext(const Level& on, Rounds& job, const LoopOptions& given,
       status_on_level(level, 1, Allocation::scratch),
       checkpointer(level, checkpoint, status),
       brake(level, options.slowdown),
-      courier(exchange_of(options)),
+      courier(exchange_options_of(options)),
       exactness(level.ranks() > 1 ? &courier : nullptr) {
   if (limits.rounds < 0) fail("a loop cannot run ", limits.rounds, " rounds");
   if (std::isnan(limits.tolerance) || std::isnan(options.seconds)) {
