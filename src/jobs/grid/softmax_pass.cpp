@@ -2,8 +2,8 @@
 
 #include <cmath>
 
+#include "jobs/add_tables.hpp"
 #include "jobs/logistic/maps.hpp"
-#include "jobs/smooth/centred_job.hpp"
 #include "metamr/jobs/dispatch.hpp"
 
 namespace metamr::grid {
@@ -95,7 +95,7 @@ struct SoftmaxBlock {
     run(Scored{scores, OwnLogSum{numbers(log_sums)}}, Sum<double>{});
     log_sums.all_reduce();
     OwnGradient gradient{own.classes, own.all_classes, numbers(log_sums), {}};
-    if (own.checked.count == 0) return smooth::add_tables(tile, run(Scored{scores, gradient}, tables));
+    if (own.checked.count == 0) return add_tables(tile, run(Scored{scores, gradient}, tables));
 
     Accumulator squared_errors{row, VectorSum<double>{rows.size()}};
     gradient.squared_errors = numbers(squared_errors);
@@ -103,7 +103,7 @@ struct SoftmaxBlock {
     squared_errors.all_reduce();
     const Index side = own.checked.count + 1;
     const Scored products{NoScores<InDouble>{}, ScaleByErrors{own.checked, gradient.squared_errors}};
-    smooth::add_table(tile, part<1>, run(products, WeightProducts<double>{side, side}), part<0>);
+    add_table(tile, part<1>, run(products, WeightProducts<double>{side, side}), part<0>);
   }
 
   struct InDouble {

@@ -2,7 +2,8 @@
 
 #include <limits>
 
-#include "jobs/smooth/centred_job.hpp"
+#include "jobs/add_tables.hpp"
+#include "jobs/expanded_rows.hpp"
 #include "jobs/upload.hpp"
 #include "metamr/core/job.hpp"
 
@@ -71,7 +72,7 @@ struct AddExpanded {
   template <class AnyTile>
   void operator()(const AnyTile& tile, const Origin& origin) const {
     const auto add = [&](const auto& rows) {
-      smooth::add_tables(tile, deviations_job(rows, options).accumulate(tile.level(), rows, origin));
+      add_tables(tile, deviations_job(rows, options).accumulate(tile.level(), rows, origin));
     };
     for_each_expanded(tile.level(), tile.records(), add, form);
   }
@@ -99,11 +100,11 @@ DeviationSums sum_expanded(const LevelIn<S>& level, const SparseRows<T>& rows, s
 template <Space S, class T, class Matrix>
 DeviationSums sum_on(const LevelIn<S>& level, const Rows<T, Matrix>& rows, std::span<const double> origin,
                      const DeviationOptions& options) {
-  if constexpr (std::is_same_v<Matrix, SparseMatrixView<T>>) {
-    [[maybe_unused]] const bool all_expand = level.meet({.records = stay_sparse(level, rows) ? 1 : 0}).records == 0;
-    if constexpr (S == Space::device) {
-      if (all_expand) return sum_expanded(level, rows, origin, options);
-    }
+  if constexpr (S == Space::device && std::is_same_v<Matrix, SparseMatrixView<T>>) {
+    // A CPU never expands, so ranks need to agree only if all are on GPUs.
+    const bool all_expand =
+        level.is_uniform() && level.meet({.records = stay_sparse(level, rows) ? 1 : 0}).records == 0;
+    if (all_expand) return sum_expanded(level, rows, origin, options);
   }
   Buffer<double> on_level{level, std::ssize(origin), Allocation::scratch};
   on_level.assign(origin);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <type_traits>
 
+#include "jobs/add_tables.hpp"
 #include "jobs/expanded_rows.hpp"
 #include "metamr/core/job.hpp"
 
@@ -73,19 +74,6 @@ void for_each_centred(const LevelIn<S>& level, const SparseRows<T>& rows, View<c
                         converted(level, MatrixView<const T>{run.weights, run.size(), 1}, weights).data(),
                         run.shard_index, run.first_position, run.positions, run.index_step});
   }
-}
-
-/// Joins the first cells of one of an accumulator's tables into one of the tile's, which may be shorter.
-template <class AnyTile, class AnyAccumulator, std::size_t To, std::size_t From>
-void add_table(const AnyTile& tile, Part<To> to, const AnyAccumulator& sums, Part<From> from) {
-  const auto table = tile.totals().matrix(to);
-  tile.emit(to, View{sums.totals().matrix(from).data(), table.rows() * table.columns()});
-}
-
-/// Joins each of an accumulator's tables into the tile's of the same number.
-template <class AnyTile, class AnyAccumulator>
-void add_tables(const AnyTile& tile, const AnyAccumulator& sums) {
-  detail::for_each_part<decltype(sums.totals())::parts>([&](auto i) { add_table(tile, i, sums, i); });
 }
 
 /// A tile map for sparse rows, from two jobs with the same tables.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "jobs/add_tables.hpp"
 #include "jobs/smooth/centred_job.hpp"
 #include "jobs/smooth/sketch.hpp"
 #include "metamr/core/matrix_buffer.hpp"

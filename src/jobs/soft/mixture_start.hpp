@@ -164,13 +164,15 @@ class MixtureStart {
     return kmeans::beats(*rival.likelihood - margin, *holder.likelihood, kmeans::Best::greatest);
   }
 
+  /// Whether a variance is hardly more than the column's floor.
+  bool is_floor(double variance, Index column) const { return variance <= 1.001 * settings_.floors[column]; }
+
   /// Whether a column that varies is constant in some cell. That decides the likelihood, and one row that the sample
   /// lacks undoes it, so the sample cannot rank such partitions.
   bool has_spikes(const Mixture& mixture) const {
     for (Index j = 0; j < shape_.k && shape_.covariance != Covariance::full; ++j) {
       for (Index c = 0; c < shape_.columns; ++c) {
-        const double floor = 1.001 * settings_.floors[c];
-        if (mixture.covariances.view()[j][c] <= floor && problem_.moments.variance[c] > floor) return true;
+        if (is_floor(mixture.covariances.view()[j][c], c) && !is_floor(problem_.moments.variance[c], c)) return true;
       }
     }
     return false;
@@ -241,7 +243,7 @@ class MixtureStart {
       for (Index c = 0; c < shape_.columns; ++c) {
         const double overall = problem_.moments.variance[c];
         const bool hardly_varies = overall > settings_.floors[c] && overall < std::min(usual / 100, 1.0);
-        if (hardly_varies && own[c] <= 1.001 * settings_.floors[c]) ++locks;
+        if (hardly_varies && is_floor(own[c], c)) ++locks;
       }
     }
     return locks >= 3 * shape_.k;
