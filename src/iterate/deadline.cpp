@@ -21,17 +21,17 @@ StopReason Deadline::outcome(const Level& level) const {
   return static_cast<StopReason>(level.meet({.stop = static_cast<int>(reason_)}).stop);
 }
 
-bool Deadline::has_passed() {
+bool Deadline::has_passed(double ahead) {
   for (Deadline* deadline = innermost_deadline; deadline != nullptr; deadline = deadline->outer_) {
-    innermost_deadline->reason_ = std::max(innermost_deadline->reason_, deadline->poll());
+    innermost_deadline->reason_ = std::max(innermost_deadline->reason_, deadline->poll(ahead));
   }
   return innermost_deadline != nullptr && innermost_deadline->reason_ != StopReason::none;
 }
 
-StopReason Deadline::poll() {
+StopReason Deadline::poll(double ahead) {
   const double now = clock_.seconds();
   if (!is_interrupted_ || !is_interrupted_()) last_calm_ = now;
-  if (now >= seconds_ + grace_seconds) reason_ = std::max(reason_, StopReason::time_limit);
+  if (now + ahead >= seconds_ + grace_seconds) reason_ = std::max(reason_, StopReason::time_limit);
   if (now >= last_calm_ + grace_seconds) reason_ = StopReason::interrupted;
   return reason_;
 }

@@ -25,11 +25,12 @@ class Deadline {
   /// Collective. `time_limit` or `interrupted` if it has told any rank to stop, and otherwise `none`.
   StopReason outcome(const Level& level) const;
 
-  /// Local. Whether this thread has one that has run out.
-  static bool has_passed();
+  /// Local. Whether this thread has one that has run out. One that would run out within `ahead` seconds does so now:
+  /// for a step of that length, which cannot be cut short.
+  static bool has_passed(double ahead = 0);
 
  private:
-  StopReason poll();
+  StopReason poll(double ahead);
 
   Deadline* outer_;
   double seconds_;

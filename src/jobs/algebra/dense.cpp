@@ -1,53 +1,20 @@
 #include "jobs/algebra/dense.hpp"
 
-#include <cblas.h>
 #include <dlfcn.h>
-#include <lapack.h>
 #include <omp.h>
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <type_traits>
 #include <utility>
 
-#include "metamr/core/error.hpp"
+#include "jobs/algebra/lapack.hpp"
+#include "jobs/algebra/panels.hpp"
+#include "jobs/algebra/pieces.hpp"
+#include "jobs/algebra/tridiagonal.hpp"
 
 namespace metamr::algebra {
 namespace {
-
-int narrow(Index count) {
-  if (count > std::numeric_limits<int>::max())
-    detail::fail("a matrix dimension of ", count, " is too large for LAPACK");
-  return static_cast<int>(count);
-}
-
-void check(int info, const char* routine) {
-  if (info != 0) detail::fail("LAPACK's ", routine, " failed with code ", info);
-}
-
-/// Calls `routine(work, size, info)` once to ask for the workspace's size, and once to do the work.
-template <class Routine>
-void with_workspace(const char* name, const Routine& routine) {
-  double wanted = 0;
-  int size = -1;
-  int info = 0;
-  routine(&wanted, &size, &info);
-  size = narrow(static_cast<Index>(wanted));
-  std::vector<double> work(static_cast<std::size_t>(size));
-  routine(work.data(), &size, &info);
-  check(info, name);
-}
-
-/// The swaps of rows that elimination makes. After them, reflectors keep the digits of small rows beside large ones.
-std::vector<int> pivot_rows(const double* a, int rows, int columns) {
-  std::vector<double> copy(a, a + Index{rows} * columns);
-  std::vector<int> pivots(columns);
-  int info = 0;
-  LAPACK_dgetrf(&rows, &columns, copy.data(), &rows, pivots.data(), &info);
-  check(std::min(info, 0), "dgetrf");
-  return pivots;
-}
 
 // An OpenBLAS with threads of its own does not follow OpenMP's count.
 const auto get_blas_threads = reinterpret_cast<int (*)()>(dlsym(RTLD_DEFAULT, "openblas_get_num_threads"));
@@ -74,8 +41,11 @@ void multiply(Factor<T> a, Factor<T> b, Index depth, T keep, MatrixView<T> c) {
   const int n = narrow(c.columns());
   const int k = narrow(depth);
   const auto call = [&](auto* gemm) {
-    gemm(CblasRowMajor, a.transposed ? CblasTrans : CblasNoTrans, b.transposed ? CblasTrans : CblasNoTrans, m, n, k, 1,
-         a.cells, a.transposed ? m : k, b.cells, b.transposed ? k : n, keep, c.data(), n);
+    in_pieces(m, operations(2, n, k), [&](Extent rows) {
+      gemm(CblasRowMajor, a.transposed ? CblasTrans : CblasNoTrans, b.transposed ? CblasTrans : CblasNoTrans,
+           narrow(rows.count), n, k, 1, a.cells + rows.first * (a.transposed ? 1 : k), a.transposed ? m : k, b.cells,
+           b.transposed ? k : n, keep, c.data() + rows.first * n, n);
+    });
   };
   if constexpr (std::is_same_v<T, float>) {
     call(cblas_sgemm);
@@ -94,50 +64,51 @@ void add_outer_products(const double* a, Index size, Index count, double* gram) 
 
 void symmetric_multiply(const Matrix& a, const double* x, double* product) {
   const int n = narrow(a.rows());
+  begin_piece(operations(2 * memory_bound, n, n));
   cblas_dsymv(CblasColMajor, CblasUpper, n, 1, a.data(), n, x, 1, 0, product, 1);
 }
 
 void stack_qr(double* r, Index size, double* block, Index rows, Index triangular_rows) {
   const int n = narrow(size);
-  const int m = narrow(rows);
-  const int l = narrow(triangular_rows);
+  const int stride = narrow(rows);
   const int panel = std::min(n, n > 256 ? 32 : 8);
   Matrix reflectors{panel, n};
   Matrix work{panel, n};
-  int info = 0;
-  LAPACK_dtpqrt(&m, &n, &l, &panel, r, &n, block, &m, reflectors.data(), &panel, work.data(), &info);
-  check(info, "dtpqrt");
+  const auto stack = [&](Extent some) {
+    const int m = narrow(some.count);
+    const int l = narrow(triangular_rows);
+    int info = 0;
+    LAPACK_dtpqrt(&m, &n, &l, &panel, r, &n, block + some.first, &stride, reflectors.data(), &panel, work.data(),
+                  &info);
+    check_lapack(info, "dtpqrt");
+  };
+  triangular_rows > 0 ? stack({0, rows}) : in_pieces(rows, operations(2, n, n), stack);
 }
 
-bool cholesky(Matrix& a) {
-  const int n = narrow(a.rows());
-  int info = 0;
-  LAPACK_dpotrf("U", &n, a.data(), &n, &info);
-  return info == 0;
-}
+bool cholesky(Matrix& a) { return factor_cholesky(block_of(a)); }
 
 void cholesky_solve(const Matrix& factor, Matrix& b) {
   const int n = narrow(factor.rows());
-  const int sides = narrow(b.columns());
-  int info = 0;
-  LAPACK_dpotrs("U", &n, &sides, factor.data(), &n, b.data(), &n, &info);
-  check(info, "dpotrs");
+  in_pieces(b.columns(), operations(2, n, n), [&](Extent some) {
+    const int sides = narrow(some.count);
+    int info = 0;
+    LAPACK_dpotrs("U", &n, &sides, factor.data(), &n, b.data() + some.first * n, &n, &info);
+    check_lapack(info, "dpotrs");
+  });
 }
 
 void triangular_solve(const Matrix& r, Matrix& b, bool transposed) {
-  const int n = narrow(r.rows());
-  const int sides = narrow(b.columns());
-  int info = 0;
-  LAPACK_dtrtrs("U", transposed ? "T" : "N", "N", &n, &sides, r.data(), &n, b.data(), &n, &info);
-  check(info, "dtrtrs");
+  solve_triangle("U", transposed ? "T" : "N", r.data(), narrow(r.rows()), block_of(b));
 }
 
 void triangular_multiply(const Matrix& r, Matrix& b, bool transposed) {
   const int n = narrow(r.rows());
   const CBLAS_TRANSPOSE form = transposed ? CblasTrans : CblasNoTrans;
   if (b.columns() == 1) return cblas_dtrmv(CblasColMajor, CblasUpper, form, CblasNonUnit, n, r.data(), n, b.data(), 1);
-  cblas_dtrmm(CblasColMajor, CblasLeft, CblasUpper, form, CblasNonUnit, n, narrow(b.columns()), 1, r.data(), n,
-              b.data(), n);
+  in_pieces(b.columns(), operations(1, n, n), [&](Extent some) {
+    cblas_dtrmm(CblasColMajor, CblasLeft, CblasUpper, form, CblasNonUnit, n, narrow(some.count), 1, r.data(), n,
+                b.data() + some.first * n, n);
+  });
 }
 
 void solve_rows(const double* r, MatrixView<double> rows) {
@@ -152,6 +123,9 @@ void least_squares(Matrix& a, Index rows, Matrix& b) {
   const int a_stride = narrow(a.rows());
   const int b_stride = narrow(b.rows());
   const int sides = narrow(b.columns());
+  const double cost = operations(2, m, n, std::min(m, n) + 2 * Index{sides});
+  if (cost > piece_operations) return least_squares_by_panels({a.data(), m, n, a_stride}, block_of(b));
+  begin_piece(cost);
   with_workspace("dgels", [&](double* work, const int* size, int* info) {
     LAPACK_dgels("N", &m, &n, &sides, a.data(), &a_stride, b.data(), &b_stride, work, size, info);
   });
@@ -172,16 +146,15 @@ PivotedQr pivoted_qr(Matrix a) {
 
 void reflect(PivotedQr& qr, Index reflectors, double* c, Index stride, Index columns) {
   const int m = narrow(qr.factors.rows());
-  const int n = narrow(columns);
-  const int k = narrow(reflectors);
-  const int leading = narrow(stride);
-  with_workspace("dormqr", [&](double* work, const int* size, int* info) {
-    LAPACK_dormqr("L", "T", &m, &n, &k, qr.factors.data(), &m, qr.scales.data(), c, &leading, work, size, info);
-  });
+  apply_q("T", {qr.factors.data(), m, narrow(reflectors), m}, qr.scales.data(),
+          {c, m, narrow(columns), narrow(stride)});
 }
 
 Svd svd(Matrix a) {
   const int n = narrow(a.rows());
+  const double cost = operations(20, n, n, n);
+  if (cost > piece_operations) return svd_by_panels(std::move(a));
+  begin_piece(cost);
   Svd result{{n, n}, std::vector<double>(static_cast<std::size_t>(n)), {n, n}};
   std::vector<int> integers(8 * result.values.size());
   with_workspace("dgesdd", [&](double* work, const int* size, int* info) {
@@ -191,104 +164,20 @@ Svd svd(Matrix a) {
   return result;
 }
 
-namespace {
-
-/// A symmetric tridiagonal matrix whose eigenvalues lie between −1 and 1.
-struct Tridiagonal {
-  std::vector<double> diagonal;
-  std::vector<double> beside;  ///< as long, with a last 0
-
-  /// The largest eigenvalues, rising. LAPACK bisects for one after another, and waits for each division.
-  std::vector<double> bisect(Index count) const {
-    const Index n = std::ssize(diagonal);
-    std::vector<double> values(count);
-    std::vector<double> pivots(count);
-    std::vector<double> below(count);
-    for (int digit = 1; digit <= std::numeric_limits<double>::digits + 1; ++digit) {
-      std::ranges::fill(pivots, 1.0);
-      std::ranges::fill(below, 0.0);
-      for (Index i = 0; i < n; ++i) {
-        const double own = diagonal[i];
-        const double square = i > 0 ? beside[i - 1] * beside[i - 1] : 0;
-        METAMR_VECTOR_LOOP
-        for (Index j = 0; j < count; ++j) {
-          pivots[j] = own - values[j] - square / pivots[j];
-          below[j] += std::copysign(0.5, -pivots[j]) + 0.5;
-        }
-      }
-      const double step = std::ldexp(1.0, -digit);
-      for (Index j = 0; j < count; ++j) values[j] += below[j] > static_cast<double>(n - count + j) ? -step : step;
-    }
-    std::ranges::sort(values);
-    return values;
-  }
-
-  /// For a few values of a matrix that does not fall into blocks. False for others.
-  bool invert_for(Eigenpairs& pairs) const {
-    const int n = narrow(pairs.vectors.rows());
-    const int count = narrow(pairs.vectors.columns());
-    const auto is_gap = [](double value) { return !(std::fabs(value) > 1e-14); };
-    if (4 * count > n || std::any_of(beside.begin(), beside.end() - 1, is_gap)) return false;
-    pairs.values = bisect(count);
-    const std::vector<int> blocks(n, 1);
-    const std::vector<int> ends(n, n);
-    std::vector<double> work(5 * diagonal.size());
-    std::vector<int> integers(2 * diagonal.size());
-    int info = 0;
-    LAPACK_dstein(&n, diagonal.data(), beside.data(), &count, pairs.values.data(), blocks.data(), ends.data(),
-                  pairs.vectors.data(), &n, work.data(), integers.data(), &integers[n], &info);
-    return info == 0;
-  }
-
-  /// Rising. It spoils the matrix.
-  Eigenpairs largest(Index count) {
-    const int n = narrow(std::ssize(diagonal));
-    Eigenpairs pairs{{}, {n, count}};
-    if (invert_for(pairs)) return pairs;
-    const int first = n - narrow(count) + 1;
-    const int integer_count = narrow(10 * Index{n});
-    const double unused = 0;
-    std::vector<int> support(2 * diagonal.size());
-    std::vector<int> integers(integer_count);
-    int found = 0;
-    pairs.values.resize(n);
-    with_workspace("dstevr", [&](double* work, const int* size, int* info) {
-      LAPACK_dstevr("V", "I", &n, diagonal.data(), beside.data(), &unused, &unused, &first, &n, &unused, &found,
-                    pairs.values.data(), pairs.vectors.data(), &n, support.data(), work, size, integers.data(),
-                    &integer_count, info);
-    });
-    if (found != count) detail::fail("LAPACK's dstevr found ", found, " of ", count, " eigenvalues");
-    pairs.values.resize(count);
-    return pairs;
-  }
-};
-
-}  // namespace
-
 Eigenpairs largest_eigenpairs(Matrix a, Index count) {
   const int n = narrow(a.rows());
-  const int m = narrow(count);
-  Tridiagonal reduced{std::vector<double>(n), std::vector<double>(n)};
+  std::vector<double> diagonal(n);
+  std::vector<double> beside(n);
   std::vector<double> scales(n);
-  with_workspace("dsytrd", [&](double* work, const int* size, int* info) {
-    LAPACK_dsytrd("U", &n, a.data(), &n, reduced.diagonal.data(), reduced.beside.data(), scales.data(), work, size,
-                  info);
+  tridiagonalise(block_of(a), diagonal.data(), beside.data(), scales.data());
+  Eigenpairs pairs = largest_eigenpairs(std::move(diagonal), std::move(beside), count);
+  in_pieces(count, operations(2, n, n), [&](Extent some) {
+    const int m = narrow(some.count);
+    with_workspace("dormtr", [&](double* work, const int* size, int* info) {
+      LAPACK_dormtr("L", "U", "N", &n, &m, a.data(), &n, scales.data(), &pairs.vectors(0, some.first), &n, work, size,
+                    info);
+    });
   });
-  double bound = std::numeric_limits<double>::min();
-  for (int i = 0; i < n; ++i)
-    bound = std::max(bound, std::fabs(reduced.diagonal[i]) + 2 * std::fabs(reduced.beside[i]));
-  bound = std::ldexp(4.0, std::ilogb(bound));
-  for (int i = 0; i < n; ++i) reduced.diagonal[i] /= bound, reduced.beside[i] /= bound;
-
-  Eigenpairs pairs = reduced.largest(count);
-  for (double& value : pairs.values) value *= bound;
-  with_workspace("dormtr", [&](double* work, const int* size, int* info) {
-    LAPACK_dormtr("L", "U", "N", &n, &m, a.data(), &n, scales.data(), pairs.vectors.data(), &n, work, size, info);
-  });
-  std::ranges::reverse(pairs.values);
-  for (Index j = 0; j < count / 2; ++j) {
-    std::swap_ranges(&pairs.vectors(0, j), &pairs.vectors(0, j) + n, &pairs.vectors(0, count - 1 - j));
-  }
   return pairs;
 }
 
@@ -330,21 +219,17 @@ Eigenpairs resolve_small_eigenpairs(Matrix a, Eigenpairs pairs) {
 Matrix orthonormalise(double* a, Index rows, Index columns) {
   const int m = narrow(rows);
   const int n = narrow(columns);
-  const std::vector<int> pivots = pivot_rows(a, m, n);
+  // After the swaps that elimination makes, reflectors keep the digits of small rows beside large ones.
+  const std::vector<int> pivots = pivot_rows({std::vector<double>(a, a + rows * columns).data(), m, n, m});
   const auto swap_rows = [&](int direction) {
     const int first = 1;
     LAPACK_dlaswp(&n, a, &m, &first, &n, pivots.data(), &direction);
   };
   swap_rows(1);
-  std::vector<double> scales(columns);
-  with_workspace("dgeqrf", [&](double* work, const int* size, int* info) {
-    LAPACK_dgeqrf(&m, &n, a, &m, scales.data(), work, size, info);
-  });
+  const std::vector<double> scales = factor_qr({a, m, n, m});
   Matrix r{n, n};
   for (Index j = 0; j < n; ++j) std::copy_n(a + j * rows, j + 1, &r(0, j));
-  with_workspace("dorgqr", [&](double* work, const int* size, int* info) {
-    LAPACK_dorgqr(&m, &n, &n, a, &m, scales.data(), work, size, info);
-  });
+  form_q({a, m, n, m}, scales.data());
   swap_rows(-1);
   return r;
 }

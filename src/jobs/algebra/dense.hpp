@@ -134,6 +134,14 @@ Eigenpairs largest_graded_eigenpairs(Matrix a, Index count);
 /// The same from pairs that are accurate down to that share.
 Eigenpairs resolve_small_eigenpairs(Matrix a, Eigenpairs pairs);
 
+/// For work that is out of time: orthonormal vectors and their Rayleigh quotients, as near to the largest eigenpairs of
+/// a positive semi-definite matrix as one piece of work gets. See pieces.hpp.
+Eigenpairs eigenpairs_in_a_piece(const Matrix& a, Index count);
+
+/// Likewise, overwrites b with a⁻¹·b or comes near it, for an upper triangle with a diagonal of about 1. False if the
+/// matrix proves not to be positive definite.
+bool solve_in_a_piece(Matrix a, Matrix& b);
+
 /// Replaces a matrix of any rank, and no more columns than rows, with the Q of its QR factorisation. Returns R.
 /// Rows may differ in scale by any factor.
 Matrix orthonormalise(double* a, Index rows, Index columns);
