@@ -66,6 +66,14 @@ struct FuzzyShares {
                         Several{Sum<double>{}, WeightSums<double>{k}, WeightedRows<double>{k, model.matrix.columns()},
                                 measured, measured}};
   }
+
+  /// The same without the sums of offsets, whose product is half of a pass.
+  auto job_without_offsets(const ScoreModel<S>& model) const {
+    const Index k = model.matrix.rows();
+    const KeyedSum<double> measured{measures ? k : 0};
+    return MapReduceJob{Scored{SquaredDistances{model}, *this},
+                        Several{Sum<double>{}, WeightSums<double>{k}, VectorSum<double>{0}, measured, measured}};
+  }
 };
 
 /// The mean squared distance of the rows that are nearest to a centre, or 0 if there are none.

@@ -58,6 +58,17 @@ void round_into(const Level& level, Buffer<float>& floats, const Buffer<double>&
   dispatch(level, [&](const auto& on) { for_each(on, floats.size(), RoundToFloat{doubles.data(), floats.data()}); });
 }
 
+template <class Sums>
+FuzzyTotals fuzzy_totals_in(const Sums& sums) {
+  const auto spreads = spreads_in(sums.totals());
+  FuzzyTotals totals{sums[Part<0>{}], std::vector<double>(spreads.size())};
+  for (Index j = 0; j < spreads.size(); ++j) {
+    totals.spreads[j] = spreads[j];
+    totals.has_empty_cell = totals.has_empty_cell || sums[Part<3>{}][j][0] == 0;
+  }
+  return totals;
+}
+
 Moves moves_in(MatrixBuffer<double>& two_rows) { return {two_rows.view()[0], two_rows.view()[1]}; }
 
 bool suits_floats(const Mixture& state, const MixtureSettings& settings) {
@@ -202,16 +213,13 @@ Report iterate_fuzzy(const Level& level, const Points& points, double fuzziness,
 
 FuzzyTotals apply_fuzzy(const Level& level, const Points& points, const FuzzyShares<double>& map,
                         const MatrixBuffer<double>& centers) {
-  const auto job = map.job({.matrix = centers.view(), .origin = centers.view()[0]});
-  const auto sums =
-      dispatch_points(level, points, [&](const auto& on, const auto& rows) { return job.run(on, rows, centers); });
-  const auto spreads = spreads_in(sums.totals());
-  FuzzyTotals totals{sums[Part<0>{}], std::vector<double>(spreads.size())};
-  for (Index j = 0; j < spreads.size(); ++j) {
-    totals.spreads[j] = spreads[j];
-    totals.has_empty_cell = totals.has_empty_cell || sums[Part<3>{}][j][0] == 0;
-  }
-  return totals;
+  const ScoreModel<double> model{.matrix = centers.view(), .origin = centers.view()[0]};
+  return dispatch_points(level, points, [&]<Space S>(const LevelIn<S>& on, const auto& rows) {
+    if constexpr (S == Space::host) {  // all ranks' tables must be alike
+      if (on.is_uniform()) return fuzzy_totals_in(map.job_without_offsets(model).run(on, rows, centers));
+    }
+    return fuzzy_totals_in(map.job(model).run(on, rows, centers));
+  });
 }
 
 }  // namespace metamr::soft
