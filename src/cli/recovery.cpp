@@ -30,6 +30,7 @@ CheckpointOptions begin_recovery(const Level& level, const JobOptions& job) {
   CheckpointOptions options = job.checkpoint;
   if (options.path.empty()) return options;
   options.interrupt = stop_signals().flag();
+  options.scores_when_interrupted = false;
   options.on_unsaved_end = [level](const std::string& cause) {
     notice(level, "the checkpoint lacks the end of the fit: " + cause);
   };
@@ -57,8 +58,10 @@ bool ended_by_signal(const Level& level, const JobOptions& job, const Report& re
   const auto [least, greatest] = std::ranges::minmax(all_gather(level, stop_signals().received()));
   agreed_signal = greatest;
   reached_all_ranks = least != 0;
-  notice(level,
-         stopped_by(agreed_signal) + " and saved in " + job.checkpoint.path + "; run again with --resume to go on");
+  std::error_code error;
+  const bool is_saved = std::filesystem::file_size(job.checkpoint.path, error) > 0 && !error;  // pca may save none
+  const std::string saved = " and saved in " + job.checkpoint.path + "; run again with --resume to go on";
+  notice(level, stopped_by(agreed_signal) + (is_saved ? saved : "; nothing was saved"));
   return true;
 }
 

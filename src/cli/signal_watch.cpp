@@ -25,6 +25,9 @@ constexpr unsigned patience_seconds = 10;
 /// For a launcher to read what has been written.
 constexpr auto launcher_delay = 100ms;
 
+/// For rank 0 to speak for all ranks and end them, if it has the signal too.
+constexpr auto first_rank_delay = 4 * launcher_delay;
+
 sem_t wake;
 std::atomic<int> caught = 0;
 std::mutex saving;
@@ -51,7 +54,7 @@ void watch(int rank, int ranks, bool may_call_mpi) {
   }
   if (caught == 0) return;
   const std::lock_guard no_save_begins{saving};
-  if (rank != 0) std::this_thread::sleep_for(1s);  // if rank 0 has the signal too, it speaks for all
+  if (rank != 0) std::this_thread::sleep_for(first_rank_delay);
   std::cerr << "metamr: " + stopped_by(caught) +
                    (model_is_saved ? "; the model is saved, but other outputs may be missing\n"
                                    : "; nothing was saved\n");

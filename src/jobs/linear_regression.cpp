@@ -8,6 +8,7 @@
 #include "jobs/linear/solvers.hpp"
 #include "jobs/model_support.hpp"
 #include "jobs/smooth/converge.hpp"
+#include "jobs/time_limit.hpp"
 #include "jobs/underflow.hpp"
 #include "metamr/iterate/checkpoint.hpp"
 #include "metamr/iterate/meter.hpp"
@@ -81,6 +82,8 @@ LinearFit fit_linear(const Level& level, const Dataset<T, Matrix>& data, const L
                               detail::squared_columns(data.columns(), options.l2 > 0, 0));
 
     LinearFit fit{.model = model_of(solution, data.columns(), options.intercept, data.schema()), .rank = solution.rank};
+    fit.report = std::move(solution.report);
+    if (!detail::wants_score(options.checkpoint, fit.report.reason)) return fit;
     std::vector<double>& errors = solution.squared_errors;
     constexpr double close_fit = 1 - 1e-6;  // its errors cancel out of a solver's sums
     if (errors.empty() || linear::r_squared(solution.moments, errors, rounding_of<T>) > close_fit)
@@ -90,12 +93,11 @@ LinearFit fit_linear(const Level& level, const Dataset<T, Matrix>& data, const L
     fit.objective = (std::accumulate(errors.begin(), errors.end(), 0.0) / solution.moments.weight + penalty) / 2;
     if (!std::isfinite(fit.objective)) throw Error{"the fit is not finite: the data is too large for its type"};
     fit.r2 = linear::r_squared(solution.moments, errors, rounding_of<T>);
-    if (direct && solution.report.converged() && options.loop.on_round) {
+    if (direct && fit.report.converged() && options.loop.on_round) {
       RoundEnd end{.number = 1, .objective = fit.objective, .seconds = meter.seconds()};
       options.loop.on_round(end);
     }
 
-    fit.report = std::move(solution.report);
     if (direct) fit.report.ranks.assign(level.ranks(), {.records = data.local_rows() * fit.report.rounds});
     meter.cover(fit.report);
     fit.report.objective = fit.objective;

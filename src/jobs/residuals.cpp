@@ -2,7 +2,7 @@
 
 #include <variant>
 
-#include "metamr/core/job.hpp"
+#include "jobs/time_limit.hpp"
 
 namespace metamr::detail {
 namespace {
@@ -45,14 +45,14 @@ bool needs_residuals(const Level& level, const RowsVariant& rows, double squared
   return level.meet({.records = declines ? 1 : 0}).records == 0;
 }
 
-double measure_residuals(const Level& level, const RowsVariant& rows, View<const double> factors,
-                         const std::vector<double>& components, const std::vector<double>& origin) {
+std::optional<double> measure_residuals(const Level& level, const RowsVariant& rows, View<const double> factors,
+                                        const std::vector<double>& components, const std::vector<double>& origin) {
   const Buffer<double> matrix{level, components};
   const Buffer<double> about{level, origin};
-  return dispatch_rows(level, rows, [&](const auto& on, const auto& typed) -> double {
+  return dispatch_rows(level, rows, [&](const auto& on, const auto& typed) {
     const Index d = typed.x.columns();
     const RowResidual map{factors.data(), typed.first_position, {matrix.data(), matrix.size() / d, d}, about.view()};
-    return MapReduceJob{map, Sum<double>{}}.run(on, typed).value();
+    return sum_in_time(on, map, typed, matrix.size());
   });
 }
 

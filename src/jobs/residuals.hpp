@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "jobs/rows_variant.hpp"
@@ -18,8 +19,8 @@ inline double least_above_zero(const std::vector<double>& values) {
 bool needs_residuals(const Level& level, const RowsVariant& rows, double squared_error, double squares, Index k);
 
 /// Collective. Σ weight × ‖x − origin − factor · components‖², cell by cell. `factors` is this rank's rows × k in the
-/// level's memory, `components` is k × columns, and `origin` may be empty.
-double measure_residuals(const Level& level, const RowsVariant& rows, View<const double> factors,
-                         const std::vector<double>& components, const std::vector<double>& origin);
+/// level's memory, `components` is k × columns, and `origin` may be empty. Nothing if a Deadline cuts it short.
+std::optional<double> measure_residuals(const Level& level, const RowsVariant& rows, View<const double> factors,
+                                        const std::vector<double>& components, const std::vector<double>& origin);
 
 }  // namespace metamr::detail

@@ -2,11 +2,13 @@
 
 #include <cmath>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <type_traits>
 #include <utility>
 
+#include "jobs/time_limit.hpp"
 #include "metamr/iterate/checkpoint.hpp"
 #include "metamr/iterate/deadline.hpp"
 #include "metamr/iterate/meter.hpp"
@@ -28,6 +30,9 @@ inline std::string later_stage(Index restart, std::size_t number) {
 inline bool beats(double later, double earlier, Best best) {
   return (best == Best::least ? earlier - later : later - earlier) > 1e-12 * std::fabs(earlier);
 }
+
+/// Whether a fit whose loop has this report goes on to score its model. All ranks answer alike.
+using WantsScore = std::function<bool(const Report&)>;
 
 /// The time in which a fit works out its start. A start that is cut short still gives a model, after no rounds. That is
 /// saved in a stage of its own, so that a resumed run makes the start again, and ends as an unbroken one does.
@@ -55,6 +60,14 @@ class StartPhase {
 
   StopReason cut_by() const { return cut_by_; }
 
+  /// Of the fit whose loop has this report.
+  StopReason reason_for(const Report& report) const { return cut_by_ != StopReason::none ? cut_by_ : report.reason; }
+
+  /// It refers to both objects.
+  WantsScore wants_score(const CheckpointOptions& options) const {
+    return [this, &options](const Report& report) { return detail::wants_score(options, reason_for(report)); };
+  }
+
  private:
   const Level& level_;
   const Meter& meter_;
@@ -77,11 +90,16 @@ auto best_of_restarts(const Level& level, const Meter& meter, Checkpoint& checkp
   std::invoke_result_t<FitFrom, Index, StartPhase&> winner;
   RankReport counts;
   for (Index restart = 0; restart < starts; ++restart) {
-    if (restart > 0) checkpoint.stage(start_stage(restart));
-    const bool may_end = has_advanced && !checkpoint.resumes();
-    if (may_end && level.meet({.records = meter.seconds() >= loop.seconds ? 1 : 0}).records > 0) {
-      winner.report.reason = StopReason::time_limit;
-      break;
+    if (restart > 0) {
+      checkpoint.stage(start_stage(restart));
+      const bool is_late = has_advanced && !checkpoint.resumes() && meter.seconds() >= loop.seconds;
+      const StopReason own = checkpoint.interrupted() ? StopReason::interrupted
+                             : is_late                ? StopReason::time_limit
+                                                      : StopReason::none;
+      if (const int agreed = level.meet({.stop = static_cast<int>(own)}).stop; agreed != 0) {
+        winner.report.reason = static_cast<StopReason>(agreed);
+        break;
+      }
     }
     StartPhase start{level, meter, checkpoint, loop, has_advanced || !was_cut};
     auto fit = fit_from(restart, start);
@@ -93,7 +111,7 @@ auto best_of_restarts(const Level& level, const Meter& meter, Checkpoint& checkp
     counts.records_taken += more.records_taken;
     counts.missed_rounds += more.missed_rounds;
     const bool is_cut = start.cut_by() != StopReason::none;
-    const StopReason reason = is_cut ? start.cut_by() : fit.report.reason;
+    const StopReason reason = start.reason_for(fit.report);
     if (restart == 0 || beats(fit.report.objective, winner.report.objective, best)) winner = std::move(fit);
     if (reason == StopReason::time_limit || reason == StopReason::interrupted) winner.report.reason = reason;
     if (is_cut || reason == StopReason::callback || reason == StopReason::interrupted) break;

@@ -17,6 +17,7 @@
 #include "metamr/jobs/gaussian_mixture.hpp"
 #include "metamr/jobs/linear_regression.hpp"
 #include "metamr/jobs/logistic_regression.hpp"
+#include "metamr/jobs/nmf.hpp"
 #include "support/budget.hpp"
 #include "support/size_limit.hpp"
 #include "support/sparse_table.hpp"
@@ -155,6 +156,7 @@ void check_same_bits(const Job& job) {
     ended = job(run).report.reason != StopReason::interrupted;
   }
   CHECK(runs == expected_rounds.size());
+  flag = false;
   const Answer finished = job(run);
   CHECK(rounds == expected_rounds);
   CHECK(finished.numbers == unbroken.numbers);
@@ -299,6 +301,44 @@ TEST_CASE("restarts share the time limit, and runs without any time still get to
   }
   CHECK(answer.report.converged());
   CHECK(answer.numbers == unbroken);
+}
+
+TEST_CASE("an interrupted fit may go without its score, and resumes all the same", "[jobs][bits]") {
+  const Job factorisation = [](const Run& run) {
+    Table<double> table = Table<double>::random(30, 4);
+    for (double& value : table.x) value *= value;
+    const NmfFit fit = fit_nmf(run.level(), run.data(table), run.applied_to(NmfOptions{.loop = {.tolerance = 1e-3}}));
+    return Answer{{fit.error}, fit.report};
+  };
+  const Job clusters = [](const Run& run) {
+    const KMeansFit fit =
+        fit_kmeans(run.level(), run.data(Table<double>::random(150, 2)), run.applied_to(KMeansOptions{.k = 5}));
+    return Answer{{fit.inertia}, fit.report};
+  };
+  for (const Job& job : {factorisation, clusters, mixture, restarted_fuzzy, logistic, gd}) {
+    const Folder folder;
+    std::atomic<bool> flag = false;
+    Run run{.checkpoint = folder.resuming(),
+            .on_round = [&](const RoundEnd& end) { flag = end.number >= 2 && cluster().rank() == 0; }};
+    run.checkpoint.interrupt = &flag;
+    run.checkpoint.scores_when_interrupted = false;
+    const Answer unscored = job(run);
+    CHECK(unscored.report.reason == StopReason::interrupted);
+    CHECK(unscored.numbers.back() == 0);
+    run.checkpoint.scores_when_interrupted = true;
+    CHECK(job(run).numbers.back() != 0);
+    CHECK(job({.checkpoint = folder.resuming()}).numbers == job({}).numbers);
+  }
+}
+
+TEST_CASE("an interrupt does not wait for finished restarts to be restored", "[jobs]") {
+  const Folder folder;
+  CHECK(restarted({.checkpoint = folder.resuming()}).report.converged());
+  const std::atomic<bool> flag = cluster().rank() == 0;
+  Run run{.checkpoint = folder.resuming()};
+  run.checkpoint.interrupt = &flag;
+  CHECK(restarted(run).report.reason == StopReason::interrupted);
+  CHECK(restarted({.checkpoint = folder.resuming()}).numbers == restarted({}).numbers);
 }
 
 TEST_CASE("ADMM does not converge on a check that is cut short", "[jobs]") {

@@ -8,6 +8,9 @@ metamr_add_test(NAME convergence SOURCES convergence.cpp PUBLIC_DATA ${everywher
 target_include_directories(test_convergence PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_options(test_convergence PRIVATE -O0)
 
+metamr_add_test(NAME pieces SOURCES pieces.cpp RANKS 1)
+target_include_directories(test_pieces PRIVATE ${PROJECT_SOURCE_DIR}/src)
+
 metamr_add_test(NAME data_layouts SOURCES data_layouts.cpp LEVELS ${METAMR_TEST_LEVELS})
 target_compile_definitions(test_data_layouts PRIVATE $<$<BOOL:${METAMR_WITH_CUDNN}>:METAMR_WITH_CUDNN>)
 

@@ -1,12 +1,10 @@
-#include <chrono>
 #include <cmath>
-#include <thread>
 
 #include "linear_support.hpp"
 #include "metamr/cpu/cpu.hpp"
-#include "metamr/iterate/deadline.hpp"
 #include "numbered_table.hpp"
 #include "support/budget.hpp"
+#include "support/passed_deadline.hpp"
 
 using namespace metamr;
 
@@ -80,8 +78,7 @@ TEST_CASE("a direct solve that is out of time fits the rows that it has reached"
   const LinearFit whole = test::fit(table);
   CHECK(whole.rank == 298);
   CHECK_THAT(whole.model.coefficients[1], test::WithinRel(whole.model.coefficients[0], 1e-9));
-  const Deadline deadline{test::cluster().rank() == 0 ? 0 : HUGE_VAL};
-  std::this_thread::sleep_for(std::chrono::duration<double>{Deadline::grace_seconds});
+  const test::PassedDeadline deadline{test::cluster().rank() == 0};
   const LinearFit cut = test::fit(table);
   CHECK(cut.report.reason == StopReason::time_limit);
   CHECK_FALSE(cut.rank.has_value());
@@ -91,6 +88,17 @@ TEST_CASE("a direct solve that is out of time fits the rows that it has reached"
   const LinearFit of_first_rows = fit_linear(alone, copy_of(alone, table.arrays({0, table.rows})));
   CHECK(of_first_rows.objective > 1.01 * whole.objective);
   CHECK(of_first_rows.objective < 1.1 * whole.objective);
+}
+
+TEST_CASE("a direct solve of a wide table that is out of time predicts the mean") {
+  const auto table = test::Table<float>::random(600, 700);
+  const test::PassedDeadline deadline{test::cluster().rank() == 0};
+  CHECK(test::fit(test::Table<float>::random(60, 70)).report.converged());
+  const LinearFit cut = test::fit(table);
+  CHECK(cut.report.reason == StopReason::time_limit);
+  CHECK_FALSE(cut.rank.has_value());
+  CHECK(cut.model.coefficients == std::vector<double>(700));
+  CHECK(std::abs(cut.r2) < 1e-6);
 }
 
 TEST_CASE("a constant column gets no weight", "[known]") {

@@ -10,6 +10,7 @@
 #include "metamr/jobs/device_choice.hpp"
 #include "support/budget.hpp"
 #include "support/catch.hpp"
+#include "support/passed_deadline.hpp"
 #include "support/sparse_table.hpp"
 
 namespace test {
@@ -334,6 +335,24 @@ TEST_CASE("nmf's exact rounds take any rows, resume, and stall where rounding hi
 
   for (Index i = 0; i < table.rows; ++i) table.at(i, 5) *= 1e9;
   CHECK(fit_nmf(cluster(), table.spread(), {.k = 3}).report.reason == StopReason::stalled);
+}
+
+TEST_CASE("nmf begins no further loop after a Deadline, and such runs get to an unbroken one's end") {
+  auto table = product_of_rank(2, 40, 6, 0.1);
+  for (Index i = 0; i < table.rows; ++i) table.at(i, 5) = 1.7e9 + 3e7 * random_uniform(8, i);
+  const Dataset<double> data = table.spread();
+  const NmfFit unbroken = fit_nmf(cluster(), data, {.loop = {.tolerance = 1e-4}});
+  const Folder folder;
+  const PassedDeadline deadline{cluster().rank() == 0};
+  NmfFit fit;
+  for (Index run = 1; run <= unbroken.report.rounds; ++run) {
+    fit =
+        fit_nmf(cluster(), data, {.keep_factors = true, .loop = {.tolerance = 1e-4}, .checkpoint = folder.resuming()});
+    REQUIRE(fit.report.rounds == run);
+    CHECK(fit.report.converged() == (run == unbroken.report.rounds));
+    CHECK_THAT(fit.error, WithinRel(judge(table, fit.model, fit.factors).error, 1e-4));
+  }
+  CHECK(fit.model.components == unbroken.model.components);
 }
 
 TEST_CASE("nmf predicts the best factors for components that differ only beside a huge column", "[known]") {

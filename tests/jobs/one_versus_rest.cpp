@@ -42,7 +42,7 @@ TEST_CASE("one-versus-rest has scikit-learn's answer, with a weight on a class",
   CHECK(relative_error(one_hot.model.coefficients, known) < 1e-4);
 }
 
-TEST_CASE("one-versus-rest refuses what is no class, and ends at an interrupt", "[svm]") {
+TEST_CASE("one-versus-rest refuses what is no class, and ends at an interrupt or its time limit", "[svm]") {
   Table<double> table = with_class_numbers(three_groups(3));
   const auto fit = [&](Index classes, const OneVersusRestOptions& options = {}) {
     return fit_one_versus_rest(cluster(), spread_classes(table, classes), options);
@@ -52,6 +52,9 @@ TEST_CASE("one-versus-rest refuses what is no class, and ends at an interrupt", 
   REQUIRE(cut.reports.size() == 1);
   CHECK(cut.reports[0].reason == StopReason::interrupted);
   CHECK(cut.model.targets() == 3);
+  const OneVersusRestFit late = fit(3, {{.loss = AdmmLoss::squared_hinge, .loop = {.seconds = 0}}});
+  REQUIRE(late.reports.size() == 1);
+  CHECK(late.reports[0].reason == StopReason::time_limit);
 
   CHECK_THROWS_WITH(fit(3, {{.loss = AdmmLoss::squared}}), contains("a classifier's loss"));
   CHECK_THROWS_WITH(fit(3, {squared_hinge, {1, 2}}), contains("2 class weights for 3 classes"));

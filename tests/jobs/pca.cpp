@@ -11,6 +11,7 @@
 #include "metamr/jobs/device_choice.hpp"
 #include "support/budget.hpp"
 #include "support/catch.hpp"
+#include "support/passed_deadline.hpp"
 #include "support/sparse_table.hpp"
 
 namespace test {
@@ -135,6 +136,28 @@ TEST_CASE("pca finds a few components of many columns, also where their variance
   const double unit = 2.0 / (2 * d - 1);
   CHECK(relative_error(model.variances, std::vector{400 * unit, second * second * unit}) < 1e-13);
   check_eigenpairs(table, model, 1e-12);
+}
+
+TEST_CASE("a covariance that is out of time is of the rows that its pass has reached") {
+  if (cluster().rank() > 0) return;
+  const Level alone = choose_leaf({.device = Device::cpu, .threads = 1});
+  auto table = Table<float>::random(1200, 1100);
+  for (Index i = 0; i < table.rows; ++i) table.at(i, 8) = table.at(i, 7) *= 30;
+  const auto fit = [&](Index k) { return fit_pca(alone, copy_of(alone, table.arrays({0, table.rows})), {.k = k}); };
+  const PassedDeadline deadline;
+  for (const Index k : {1, 60}) {  // the eigenvectors are cut short too
+    const PcaFit cut = fit(k);
+    CHECK(cut.report.reason == StopReason::time_limit);
+    CHECK(cut.report.rounds == 0);
+    CHECK(cut.model.k() == k);
+    CHECK(cut.model.weight < 600);
+    CHECK_THAT(cut.model.components[7], WithinAbs(std::sqrt(0.5), 1e-2));
+  }
+  for (Index i = 0; i < table.rows; ++i) table.weights.push_back(i < 600 ? 0 : 1);
+  const PcaFit of_columns = fit(2);
+  CHECK(of_columns.report.reason == StopReason::time_limit);
+  CHECK(of_columns.model.weight == 600);
+  CHECK_THAT(std::hypot(of_columns.model.components[7], of_columns.model.components[8]), WithinAbs(1, 1e-9));
 }
 
 TEST_CASE("pca sums rows of floats in double") {

@@ -21,6 +21,9 @@ struct CheckpointOptions {
   /// If the file cannot be written as a loop ends, other than by an interrupt, rank 0 tells this the reason and the
   /// loop keeps its result. Without it, that is an error like any failed save.
   std::function<void(const std::string&)> on_unsaved_end{};
+  /// If it is false on all ranks, a shipped job returns as soon as an interrupt has ended its loop, without the pass
+  /// that scores its model. Only the fit's model and its report's reason then count.
+  bool scores_when_interrupted = true;
 };
 
 }  // namespace metamr

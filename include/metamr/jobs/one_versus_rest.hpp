@@ -9,6 +9,7 @@ namespace metamr {
 
 struct OneVersusRestOptions {
   /// For each class's fit. The loss is a classifier's. A checkpoint may have an interrupt flag, but no path.
+  /// The time limit is for all classes together.
   AdmmOptions each{.loss = AdmmLoss::squared_hinge};
   /// Empty, or for each class a factor on its rows' losses in its own fit. The mean is still over the rows' own
   /// weights.
@@ -17,7 +18,8 @@ struct OneVersusRestOptions {
 
 struct OneVersusRestFit {
   LinearModel model{};  ///< with a score for each class, of which the greatest names a row's class
-  /// For each class. After one that an interrupt or a callback has ended, there are no more, and their scores are 0.
+  /// For each class. After one that the time limit, an interrupt or a callback has ended, there are no more, and
+  /// their scores are 0.
   std::vector<Report> reports{};
 };
 

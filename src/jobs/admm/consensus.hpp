@@ -10,8 +10,8 @@
 #include "jobs/admm/check_schedule.hpp"
 #include "jobs/admm/shard_solver.hpp"
 #include "jobs/smooth/loop_series.hpp"
+#include "jobs/time_limit.hpp"
 #include "metamr/iterate/checkpoint.hpp"
-#include "metamr/iterate/deadline.hpp"
 #include "metamr/jobs/restart_stage.hpp"
 
 namespace metamr::admm {
@@ -51,9 +51,9 @@ class Consensus {
     series.add(loop(rows, checkpoint, first));
     const Report& report = series.report();
     if (cut_by != StopReason::none) {
-      AdmmFit fit = finish(report, rows.count > 0);
-      fit.report.reason = cut_by;
-      return fit;
+      Report cut = report;
+      cut.reason = cut_by;
+      return finish(std::move(cut), rows.count > 0);
     }
     // A checkpoint may hold a loop that ended on its residuals alone.
     if (report.converged() && schedule_.has_passed == 0 && !check(CheckReason::settled, report.rounds).is_optimal) {
@@ -188,8 +188,7 @@ class Consensus {
 
   /// A resumed run has time for its Gram matrix and its checks, or a series of short runs might never get past one.
   Deadline deadline_for(bool is_resumed) const {
-    return Deadline{is_resumed ? HUGE_VAL : options_.loop.seconds - clock_.seconds(),
-                    [flag = options_.checkpoint.interrupt] { return flag != nullptr && *flag; }};
+    return detail::deadline_in(is_resumed ? HUGE_VAL : options_.loop.seconds - clock_.seconds(), options_.checkpoint);
   }
 
   double tolerance() const { return options_.loop.limits().tolerance; }
@@ -247,7 +246,9 @@ class Consensus {
 
   AdmmFit finish(Report report, bool has_rows) {
     const StepControl end = control();
-    const detail::LossSums loss = over_ranks(level_, has_rows ? solver_.loss_at(z_.data()) : detail::LossSums{});
+    const bool is_scored = detail::wants_score(options_.checkpoint, report.reason);
+    const detail::LossSums loss =
+        over_ranks(level_, has_rows && is_scored ? solver_.loss_at(z_.data()) : detail::LossSums{});
     std::vector<double> w = model();
     const double intercept = w.back();
     w.pop_back();
@@ -260,7 +261,7 @@ class Consensus {
             .rho = end.rho,
             .inner_rounds = level_.meet({.records = solver_.inner_rounds()}).records,
             .report = std::move(report),
-            .separable = terms_.can_separate && loss.misses == 0};
+            .separable = is_scored && terms_.can_separate && loss.misses == 0};
   }
 
   const Level& level_;

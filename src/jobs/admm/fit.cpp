@@ -7,6 +7,7 @@
 #include "jobs/admm/support.hpp"
 #include "jobs/linear/predictions.hpp"
 #include "jobs/model_support.hpp"
+#include "jobs/time_limit.hpp"
 #include "jobs/underflow.hpp"
 #include "metamr/iterate/meter.hpp"
 #include "metamr/jobs/logistic_regression.hpp"
@@ -79,6 +80,7 @@ ColumnMoments own_moments(const Level& leaf, Rows<T, Matrix> rows, const admm::T
 template <class T, class Matrix>
 AdmmFit solve(const Level& level, const Dataset<T, Matrix>& data, const detail::AdmmTerms& terms,
               const AdmmOptions& options, const std::vector<Setting>& settings) {
+  const Stopwatch clock;
   const Level leaf = level.local();
   const Rows<T, Matrix>& rows = data.records(level);
   admm::Targets targets{level, rows, rows.size(), data.schema().class_numbers, terms};
@@ -95,8 +97,9 @@ AdmmFit solve(const Level& level, const Dataset<T, Matrix>& data, const detail::
   Checkpoint checkpoint =
       detail::open_checkpoint(level, data.records(level), detail::numbered_classes(data), options.checkpoint, settings);
   if (terms.hinge_penalty) {
+    const AdmmOptions rest = detail::after_seconds(clock.seconds(), options);
     const admm::HingeProblem hinge{level,   rows,   data.holding(),       data.rows(),
-                                   targets, scales, *terms.hinge_penalty, options};
+                                   targets, scales, *terms.hinge_penalty, rest};
     if (suits_interior_point(hinge, checkpoint)) return fit_by_interior_point(hinge, checkpoint);
   }
   const admm::Support support{leaf, rows, scales};
@@ -104,7 +107,8 @@ AdmmFit solve(const Level& level, const Dataset<T, Matrix>& data, const detail::
   admm::ShardSolver solver{products, targets, support.columns, scales, terms.has_kinks};
   admm::RowsLoss shard{products, targets, solver, terms};
   const admm::Problem problem{level, shard, terms, scaling, support.columns, targets.share()};
-  return admm::Consensus{level, solver, problem, scales, terms, options}.run(data.holding(), checkpoint);
+  const AdmmOptions rest = detail::after_seconds(clock.seconds(), options);
+  return admm::Consensus{level, solver, problem, scales, terms, rest}.run(data.holding(), checkpoint);
 }
 
 LinearModel scores_of(const AdmmModel& model) { return {model.columns(), model.coefficients, {model.intercept}}; }

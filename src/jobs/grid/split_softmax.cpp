@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cmath>
 #include <numeric>
+#include <optional>
 
 #include "jobs/algebra/dense.hpp"
 #include "jobs/grid/softmax_centre.hpp"
@@ -15,6 +16,7 @@
 #include "jobs/smooth/loop_series.hpp"
 #include "metamr/core/collectives.hpp"
 #include "metamr/cpu/cpu.hpp"
+#include "metamr/iterate/deadline.hpp"
 #include "metamr/iterate/lbfgs.hpp"
 #include "metamr/iterate/meter.hpp"
 
@@ -113,7 +115,13 @@ class SplitSearch {
       Report report = series.report();
       if (tolerance < 0 || (!report.converged() && report.reason != StopReason::stalled)) return report;
       const bool is_separated = separates(report.objective);
-      if (!is_separated && fall_left() <= std::max(10 * tolerance, 1e-8) * report.objective) {
+      const Deadline deadline{series.seconds_left()};
+      const std::optional<double> fall = is_separated ? HUGE_VAL : fall_left();
+      if (!fall) {
+        report.reason = deadline.outcome(grid_.all());
+        return report;
+      }
+      if (!is_separated && *fall <= std::max(10 * tolerance, 1e-8) * report.objective) {
         report.reason = StopReason::converged;
         report.change = std::min(report.change, tolerance);
         return report;
@@ -166,8 +174,8 @@ class SplitSearch {
     return report;
   }
 
-  /// What a Newton step promises. It also rescales the search, and points it at that step.
-  double fall_left() {
+  /// What a Newton step promises. It also rescales the search, and points it at that step. Nothing once `must_stop`.
+  std::optional<double> fall_left() {
     const std::vector<double> best = state_.best();
     const std::vector<double> gradient = state_.best_gradient();
     std::vector<double> next = best;
@@ -182,6 +190,7 @@ class SplitSearch {
                                    {next.data(), size}};
     double fall = 0;
     for (Index first = 0; first < d; first += grid::checked_features) {
+      if (first > 0 && must_stop(grid_.all())) return std::nullopt;
       const Extent some{first, std::min(grid::checked_features, d - first)};
       const std::vector<double> sums = sums_at({best.data(), size}, some);
       algebra::Matrix mean{some.count + 1, some.count + 1};

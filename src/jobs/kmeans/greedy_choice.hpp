@@ -10,6 +10,7 @@
 #include "jobs/kmeans/nearest.hpp"
 #include "jobs/kmeans/seeding.hpp"
 #include "jobs/kmeans/transfers.hpp"
+#include "jobs/time_limit.hpp"
 #include "metamr/core/blocks.hpp"
 #include "metamr/iterate/deadline.hpp"
 
@@ -42,12 +43,14 @@ class GreedyChoice {
       : level_(level), candidates_(candidates), weights_(std::move(weights)), seed_(seed) {}
 
   /// Queues writing each set of centres, the last of which repeat if the distinct candidates run out.
+  /// They are of no use once `must_stop`.
   void choose(Choices choices, MatrixView<double> centers) const {
     const Index k = centers.rows() / choices.sets;
     const Index width = choices.breadth * (2 + static_cast<Index>(std::log(static_cast<double>(k))));
     const bool is_small = candidates_.rows() <= most_in_table;
     MatrixBuffer<double> storage;
     const MatrixView<const double> table = is_small ? measure_pairs(candidates_, storage) : MatrixView<const double>{};
+    if (is_small && table.rows() == 0) return;
     const Field all{weights_, std::vector<double>(weights_.size(), HUGE_VAL)};
     std::vector<Index> sets;
     for (Index set = 0; set < choices.sets; ++set) {
@@ -136,9 +139,10 @@ class GreedyChoice {
 
       Field field = field_of(finalists, before, to_finalists);
       MatrixBuffer<double> storage;
-      const std::vector<Index> winners =
-          one_by_one(measure_pairs(gathered(finalists).view(), storage), std::move(field),
-                     std::min(batch, k - std::ssize(chosen)), finalists_per_step, random_bits(seed, number + 2));
+      const MatrixView<const double> table = measure_pairs(gathered(finalists).view(), storage);
+      if (table.rows() == 0) break;
+      const std::vector<Index> winners = one_by_one(table, std::move(field), std::min(batch, k - std::ssize(chosen)),
+                                                    finalists_per_step, random_bits(seed, number + 2));
       if (winners.empty()) break;
       for (const Index winner : winners) chosen.push_back(finalists[winner]);
     }
@@ -175,13 +179,13 @@ class GreedyChoice {
     return indices_of(highest_unsorted({entries.data(), std::ssize(entries)}, count));
   }
 
-  /// The squared distances between rows that all ranks have, as `peek` gives them.
+  /// The squared distances between rows that all ranks have, as `peek` gives them. None once `must_stop`.
   MatrixView<const double> measure_pairs(MatrixView<const double> rows, MatrixBuffer<double>& storage) const {
     const Index count = rows.rows();
     storage = {level_, count, count, Allocation::scratch};
     const MatrixView<double> table = storage.view();
     const Rows<double> mine = share_of(rows);
-    MapReduceJob{MeasurePairs{}, Sum<double>{}}.run(level_, mine, PairTable{rows, table});
+    if (!detail::sum_in_time(level_, MeasurePairs{}, mine, count * rows.columns(), PairTable{rows, table})) return {};
     if (level_.ranks() > 1) all_gather(level_, mine.holding(), table.slice({mine.shard_index, mine.size()}), table);
     return {peek<double>(level_, table.data(), count * count).data(), count, count};
   }

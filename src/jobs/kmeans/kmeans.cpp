@@ -41,7 +41,8 @@ KMeansFit fit_kmeans(const Level& level, const Dataset<T>& data, const KMeansOpt
       auto start =
           problem.checkpoint.resumes() ? MatrixBuffer<double>{level, options.k, points.columns} : problem.draw(restart);
       if (level.space() == Space::host) level.backend().trim_scratch();  // what the start needed for each row
-      return kmeans::run_lloyd(level, points, std::move(start), phase.end(), options.skip, problem.checkpoint);
+      return kmeans::run_lloyd(level, points, std::move(start), phase.end(), options.skip, problem.checkpoint,
+                               phase.wants_score(options.checkpoint));
     };
     KMeansFit best = problem.best_fit(kmeans::Best::least, options.loop, label_by, fit_from);
     best.model.schema = kmeans::features_of(data.schema());

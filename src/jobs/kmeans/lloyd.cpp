@@ -59,7 +59,7 @@ class Lloyd {
     forget_totals();
   }
 
-  KMeansFit run(const LoopOptions& loop, Checkpoint& checkpoint) {
+  KMeansFit run(const LoopOptions& loop, Checkpoint& checkpoint, const detail::WantsScore& wants_score) {
     tolerance_ = loop.limits().tolerance;
     is_lossy_ = loses_changes(loop.exchange) && level_.ranks() > 1;
     totals_lag_ = is_lossy_ && checkpoint.resumes();
@@ -71,7 +71,19 @@ class Lloyd {
     KMeansFit fit;
     fit.report =
         points_.visit([&](const auto& rows) { return iterate(level_, job, rows, centers_, step, loop, checkpoint); });
+    if (!wants_score || wants_score(fit.report)) score(job, fit);
+    fit.model = {.columns = centers_.columns(), .centers = centers_.to_vector()};
+    return fit;
+  }
 
+ private:
+  /// One wide cluster can hold nearly all the inertia. So a fall within the tolerance counts only if no centre's
+  /// squared step, relative to its own cluster, was above this many tolerances.
+  static constexpr double long_step_in_tolerances = 10;
+
+  /// Fills in the labels, sizes and inertia for the centres that the loop has ended with.
+  template <class Job>
+  void score(const Job& job, KMeansFit& fit) {
     for (const Cluster& cluster : peek(level_, clusters_.data(), k_)) fit.sizes.push_back(cluster.mass.members);
     const auto add_to_sizes = [&](const Changes& more) {
       const View<const Mass> changes = peek(level_, more.totals().matrix(masses).data(), k_);
@@ -90,14 +102,7 @@ class Lloyd {
     fit.report.objective = fit.inertia = measure_distances(level_, points_, {labelling()});
     if (!std::isfinite(fit.inertia)) throw_bad_value(level_, points_);
     if (fit.report.converged() && std::ranges::min(fit.sizes) == 0) check_for_underflow();
-    fit.model = {.columns = centers_.columns(), .centers = centers_.to_vector()};
-    return fit;
   }
-
- private:
-  /// One wide cluster can hold nearly all the inertia. So a fall within the tolerance counts only if no centre's
-  /// squared step, relative to its own cluster, was above this many tolerances.
-  static constexpr double long_step_in_tolerances = 10;
 
   /// Labels and bounds are not saved: the centres that gave the labels give them again.
   void keep_in(Checkpoint& checkpoint) {
@@ -287,9 +292,9 @@ void check_room(const Level& level, const Points& points, const KMeansOptions& o
 }
 
 KMeansFit run_lloyd(const Level& level, const Points& points, MatrixBuffer<double> centers, const LoopOptions& loop,
-                    bool skip, Checkpoint& checkpoint) {
+                    bool skip, Checkpoint& checkpoint, const detail::WantsScore& wants_score) {
   return dispatch(level, [&]<Space S>(const LevelIn<S>& on) {
-    return Lloyd<S>{on, points, std::move(centers), skip, loop.in_blocks()}.run(loop, checkpoint);
+    return Lloyd<S>{on, points, std::move(centers), skip, loop.in_blocks()}.run(loop, checkpoint, wants_score);
   });
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "jobs/kmeans/points.hpp"
+#include "jobs/restarts.hpp"
 #include "metamr/iterate/checkpoint.hpp"
 #include "metamr/jobs/kmeans.hpp"
 
@@ -17,6 +18,6 @@ void check_room(const Level& level, const Points& points, const KMeansOptions& o
 /// Collective. Runs the loop, which may have no rounds, and labels the rows by the centres that it ends with.
 /// The fit's model has no schema. Throws, naming row and column, on a value that is not finite.
 KMeansFit run_lloyd(const Level& level, const Points& points, MatrixBuffer<double> centers, const LoopOptions& loop,
-                    bool skip, Checkpoint& checkpoint);
+                    bool skip, Checkpoint& checkpoint, const detail::WantsScore& wants_score = {});
 
 }  // namespace metamr::kmeans

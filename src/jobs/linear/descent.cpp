@@ -8,6 +8,7 @@
 #include "jobs/smooth/centred_job.hpp"
 #include "jobs/smooth/offsets.hpp"
 #include "jobs/smooth/targets.hpp"
+#include "jobs/time_limit.hpp"
 #include "jobs/underflow.hpp"
 #include "metamr/jobs/dispatch.hpp"
 #include "metamr/jobs/linear_gradient.hpp"
@@ -93,6 +94,7 @@ smooth::Point point_of(std::vector<double> weights, const ColumnMoments& moments
 template <class T, class Matrix>
 Solution descend(const Level& level, const Dataset<T, Matrix>& data, const LinearOptions& options) {
   if (detail::numbered_classes(data) == 1) detail::fail("all rows are of the class '", data.schema().classes[0], "'");
+  const Stopwatch clock;
   const Index d = data.columns();
   Solution solution;
   solution.moments = one_hot_moments(level, data.records(level), detail::numbered_classes(data));
@@ -123,7 +125,8 @@ Solution descend(const Level& level, const Dataset<T, Matrix>& data, const Linea
       }};
   // A quadratic's diagonal is the same everywhere, so the first search had it already.
   if (smooth::detail_for(zero, smooth::Loss::squared) == smooth::Detail::diagonal) solver.search_again = {};
-  smooth::Outcome outcome = smooth::converge(level, solver, std::move(zero), options.loop, checkpoint);
+  smooth::Outcome outcome = smooth::converge(level, solver, std::move(zero),
+                                             detail::after_seconds(clock.seconds(), options).loop, checkpoint);
   solution.coefficients = std::move(outcome.point.values);
   solution.coefficients.resize(data.outputs() * d);
   solution.report = std::move(outcome.report);

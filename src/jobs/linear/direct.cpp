@@ -4,6 +4,7 @@
 
 #include "jobs/linear/direct_balance.hpp"
 #include "jobs/linear/direct_tall.hpp"
+#include "jobs/time_limit.hpp"
 #include "metamr/jobs/dispatch.hpp"
 
 namespace metamr::linear {
@@ -30,7 +31,7 @@ Solution solve_rows(const Level& level, const Rows<T>& rows, const DirectProblem
   return solution;
 }
 
-/// Whether no Deadline has cut its passes short.
+/// Whether no Deadline has cut it short.
 bool is_whole(const DirectProblem& problem, const Solution& solution) {
   return std::ssize(solution.squared_errors) == problem.targets;
 }
@@ -78,6 +79,7 @@ void recover_dropped(const Level& level, const Dataset<T>& data, const DirectPro
     is_hidden_by_huge_cells = lift > margin && *solve(balanced, margin * problem.rounding).rank > *solution.rank;
   }
   if (!is_hidden_by_huge_cells && !drops_a_varying_feature(problem, solution.moments)) return;
+  if (must_stop(level)) return;
   Solution exact = solve(rows, rounding_of<double>);
   if (!is_whole(problem, exact)) return;
   bool is_better = is_hidden_by_huge_cells || fits_clearly_better(problem, exact, solution);
@@ -96,8 +98,7 @@ Solution solve_directly(const Level& level, const Dataset<T>& data, const Linear
                               options.l2,
                               rounding_of<T>,
                               detail::numbered_classes(data)};
-  const Deadline deadline{options.loop.seconds,
-                          [flag = options.checkpoint.interrupt] { return flag != nullptr && *flag; }};
+  const Deadline deadline = detail::deadline_in(options.loop.seconds, options.checkpoint);
   Solution solution = solve_rows(level, data.records(level), problem);
   if (!is_whole(problem, solution)) {
     solution.squared_errors.clear();

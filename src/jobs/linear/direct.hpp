@@ -70,7 +70,7 @@ struct WideTable {
 Solution solve_from_rows(const DirectProblem& problem, ColumnMoments moments, WideTable table);
 
 /// Collective. For a table of no more rows than features: brings all `count` rows to rank 0, which alone gets the
-/// solution.
+/// solution. That is 0 if a Deadline cuts it short.
 template <class T>
 Solution solve_wide(const Level& level, const Rows<T>& rows, Index count, const DirectProblem& problem);
 

@@ -41,7 +41,7 @@ void require_memory_for_qr(const Level& level, const DirectProblem& problem, Ind
   const auto t = static_cast<double>(group);
   const double table = (d + t + 1) * (d + t + 1);
   const double inbox = level.ranks() > 1 ? table : 0;
-  const double finish = 2 * table + std::max(2 * table, (1 + svd_matrices) * d * d + 5 * d * t);
+  const double finish = 3 * table + std::max(2 * table, (1 + svd_matrices) * d * d + 5 * d * t);
   const double join = 2 * table;  // or the rough factor, and its copy for the level
   require(level, problem, pass_doubles(level, d + t + 1) + inbox + (level.rank() == 0 ? finish : join));
 }

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "jobs/algebra/pieces.hpp"
 #include "jobs/linear/direct.hpp"
 #include "jobs/linear/gram_blocks.hpp"
 #include "jobs/linear/square_table.hpp"
@@ -28,6 +29,7 @@ struct StackedFactors {
   void identity(MatrixView<double> r) const { std::fill_n(r.data(), size * size, 0.0); }
 
   void join(MatrixView<double> left, MatrixView<const double> right) const {
+    if (Deadline::has_passed()) return;  // the factor is then of no use
     std::vector<double> block(right.data(), right.data() + size * size);
     algebra::stack_qr(left.data(), size, block.data(), size, size);
   }
@@ -125,7 +127,10 @@ algebra::Matrix factor_design(const LevelIn<S>& level, const Rows<T>& rows, cons
     return whole;
   };
   if (must_stop(level)) return {0, 0};
-  if (auto root = gram != nullptr ? refined_root(level, *gram, pass) : refined_root(level, pass(nullptr), pass)) {
+  const auto refine = [&](const algebra::Matrix& own) {
+    return refined_root(level, own, pass, algebra::finishes_in_time);
+  };
+  if (auto root = gram != nullptr ? refine(*gram) : refine(pass(nullptr))) {
     bool is_exact = level.rank() == 0 && is_as_exact_as_qr(problem, moments, *root);
     broadcast(level, is_exact);
     if (is_exact) return std::move(root->r);
@@ -159,11 +164,13 @@ Solution solve_group(const LevelIn<S>& level, const Rows<T>& rows, const DirectP
         reduce_design(level, rows, problem, targets.first, KeyedSum<double>{size, size},
                       [](const auto& leaf, const Design<T>& design, double* table) { add_gram(leaf, design, table); });
     std::optional<Solution> solution;
-    if (!must_stop(level) && level.rank() == 0) solution = finish_gram(level.local(), problem, sums.totals().matrix());
+    if (!must_stop(level) && level.rank() == 0) {
+      algebra::finishes_in_time([&] { solution = finish_gram(level.local(), problem, sums.totals().matrix()); });
+    }
     bool solved = solution.has_value();
     broadcast(level, solved);
     if (solved) return std::move(solution).value_or(Solution{});
-    if (!moments) require_memory_for_qr(level, whole, targets.count);
+    if (!moments && !must_stop(level)) require_memory_for_qr(level, whole, targets.count);
     gram = gram_on_host(level, sums.totals().matrix(), size);
   }
   if (problem.intercept) move_last_to_front(gram);
@@ -178,9 +185,9 @@ Solution solve_group(const LevelIn<S>& level, const Rows<T>& rows, const DirectP
   const bool is_cut = must_stop(level);
   if (level.rank() != 0) return {};
   const algebra::BlasThreads blas{size <= small_matrix ? 1 : level.threads()};
-  if (is_cut) return solve_roughly(problem, std::move(own), gram);
-  gram = {0, 0};
-  return solve_from_qr(problem, std::move(own), r.data());
+  Solution solution;
+  if (!is_cut && algebra::finishes_in_time([&] { solution = solve_from_qr(problem, own, r.data()); })) return solution;
+  return solve_roughly(problem, std::move(own), gram);
 }
 
 /// Collective. Only rank 0 gets the solution: it finishes alone, so that ranks on unlike processors cannot choose

@@ -3,6 +3,7 @@
 #include <string_view>
 #include <utility>
 
+#include "jobs/algebra/pieces.hpp"
 #include "jobs/linear/direct.hpp"
 #include "metamr/core/blocks.hpp"
 #include "metamr/core/buffer.hpp"
@@ -57,7 +58,9 @@ Solution solve_wide(const Level& level, const Rows<T>& rows, Index count, const 
   WideTable table = gather_rows(level, rows, count, problem);
   if (level.rank() != 0) return {};
   const algebra::BlasThreads blas{count <= 64 ? 1 : level.threads()};
-  return solve_from_rows(problem, std::move(moments), std::move(table));
+  Solution solution{moments, std::vector<double>(problem.targets * problem.features), {}, {}};
+  algebra::finishes_in_time([&] { solution = solve_from_rows(problem, std::move(moments), std::move(table)); });
+  return solution;
 }
 
 template Solution solve_wide(const Level&, const Rows<float>&, Index, const DirectProblem&);

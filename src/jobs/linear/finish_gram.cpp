@@ -150,8 +150,7 @@ Solution solve_roughly(const DirectProblem& problem, ColumnMoments moments, cons
     a(j, j) = 1 + faint;
     for (Index t = 0; t < problem.targets; ++t) b(j, t) = gram(j, size + t) * scales[j];
   }
-  if (!algebra::cholesky(a)) return solution;
-  algebra::cholesky_solve(a, b);
+  if (!algebra::solve_in_a_piece(std::move(a), b)) return solution;
   for (Index i = 0; i < problem.targets * d; ++i)
     solution.coefficients[i] = b(skip + i % d, i / d) * scales[skip + i % d];
   return solution;

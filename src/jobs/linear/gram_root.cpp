@@ -43,12 +43,14 @@ double shifted_cholesky(const algebra::Matrix& gram, double shift, algebra::Matr
 
 }  // namespace
 
-std::optional<GramRoot> refined_root(const Level& level, const algebra::Matrix& gram, const GramPass& pass) {
+std::optional<GramRoot> refined_root(const Level& level, const algebra::Matrix& gram, const GramPass& pass,
+                                     RunAlgebra run) {
   const bool is_first = level.rank() == 0;
   const algebra::BlasThreads blas{gram.rows() <= small_matrix ? 1 : level.threads()};
   GramRoot root;
-  double shift = 0;
-  if (is_first) shift = shifted_cholesky(gram, epsilon * static_cast<double>(std::max<Index>(gram.rows(), 16)), root.r);
+  const double least_shift = epsilon * static_cast<double>(std::max<Index>(gram.rows(), 16));
+  double shift = HUGE_VAL;
+  if (is_first) run([&] { shift = shifted_cholesky(gram, least_shift, root.r); });
   broadcast(level, shift);
   if (std::isinf(shift)) return std::nullopt;
   Index size = gram.rows();
@@ -62,11 +64,14 @@ std::optional<GramRoot> refined_root(const Level& level, const algebra::Matrix& 
   rough.assign({root.r.data(), static_cast<std::size_t>(rough.size())});
 
   const algebra::Matrix second = pass(rough.data());
-  algebra::Matrix fine{0, 0};
-  if (is_first) root.floor = std::sqrt(shift * std::max(shifted_cholesky(second, 0, fine), epsilon));
+  const auto refine = [&] {
+    algebra::Matrix fine{0, 0};
+    root.floor = std::sqrt(shift * std::max(shifted_cholesky(second, 0, fine), epsilon));
+    if (!std::isinf(root.floor)) algebra::triangular_multiply(fine, root.r);
+  };
+  if (is_first && !run(refine)) root.floor = HUGE_VAL;
   broadcast(level, root.floor);
   if (std::isinf(root.floor)) return std::nullopt;
-  if (is_first) algebra::triangular_multiply(fine, root.r);
   return root;
 }
 

@@ -9,21 +9,41 @@
 
 namespace metamr::linear {
 
-/// Collective. Reduces rows into a table of `size` × `size`, by `add(leaf, rows, cells)`. Such a pass can take as long
-/// as hundreds of rounds, so unless it is short, it leaves out the remaining rows once a Deadline has passed.
+/// A pass that fills a table of `size` × `size` can take as long as hundreds of rounds. So unless it is short, it
+/// leaves out the remaining tiles once a Deadline has passed. Threads may share it.
+class SquarePass {
+ public:
+  SquarePass(const Level& level, Index size) {
+    const Index products_in_tile = Index{1} << (level.space() == Space::host ? 29 : 42);
+    const Index chunk = chunk_rows * std::min(level.threads(), 8);
+    tile_rows_ = (products_in_tile / (size * (size + 64)) / chunk + 1) * chunk;
+  }
+
+  Index tile_rows() const { return tile_rows_; }
+
+  /// Whether to add a tile of so many rows.
+  bool takes(Index rows) {
+    if (taken_ >= tile_rows_ && Deadline::has_passed()) is_cut_ = true;
+    if (is_cut_) return false;
+    taken_ += rows;
+    return true;
+  }
+
+ private:
+  Index tile_rows_;
+  std::atomic<Index> taken_ = 0;
+  std::atomic<bool> is_cut_ = false;  // only the calling thread has the Deadline
+};
+
+/// Collective. A SquarePass that reduces rows by `add(leaf, rows, cells)`.
 template <Space S, class Records, class Reduce, class Add>
 auto reduce_square(const LevelIn<S>& level, const Records& rows, Index size, const Reduce& reduce, const Add& add) {
-  constexpr Index products_in_tile = Index{1} << (S == Space::host ? 29 : 42);
-  const Index chunk = chunk_rows * std::min(level.threads(), 8);
-  const Index tile_rows = (products_in_tile / (size * (size + 64)) / chunk + 1) * chunk;
-  std::atomic<Index> done = 0;
-  std::atomic<bool> is_cut = false;  // only the calling thread has the Deadline
+  SquarePass pass{level, size};
+  const Index tile_rows = pass.tile_rows();
   const auto map = [&](const auto& tile) {
-    if (done >= tile_rows && Deadline::has_passed()) is_cut = true;
-    if (is_cut) return;
+    if (!pass.takes(tile.records().size())) return;
     add(tile.level(), tile.records(), tile.totals().matrix().data());
     if (tile.records().size() == tile_rows) tile.level().fence();
-    done += tile.records().size();
   };
   const bool per_thread = size <= small_matrix;
   const algebra::BlasThreads blas{per_thread ? 1 : level.threads()};

@@ -6,6 +6,7 @@
 #include "jobs/linear/statistics.hpp"
 #include "jobs/logistic/solver.hpp"
 #include "jobs/model_support.hpp"
+#include "jobs/time_limit.hpp"
 #include "jobs/underflow.hpp"
 #include "metamr/data/schema_file.hpp"
 #include "metamr/iterate/meter.hpp"
@@ -68,9 +69,11 @@ LogisticFit fit_logistic(const Level& level, const Dataset<T, Matrix>& data, con
 
     Checkpoint checkpoint = detail::open_checkpoint(level, data.records(level), detail::numbered_classes(data),
                                                     options.checkpoint, settings);
-    logistic::Searcher searcher{level, data, moments, options, checkpoint};
+    const LogisticOptions rest = detail::after_seconds(meter.seconds(), options);
+    logistic::Searcher searcher{level, data, moments, rest, checkpoint};
     LogisticFit fit = searcher.fit();
     fit.model.schema = data.schema();
+    if (!detail::wants_score(options.checkpoint, fit.report.reason)) return fit;
     const LogisticScore training =
         searcher.score() ? *searcher.score() : logistic::measure(level, data.records(level), fit.model);
     const std::vector<double>& w = fit.model.coefficients;

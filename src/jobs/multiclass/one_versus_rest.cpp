@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "jobs/time_limit.hpp"
 #include "metamr/core/collectives.hpp"
 #include "metamr/iterate/setting.hpp"
 
@@ -106,6 +107,7 @@ template <class T, class Matrix>
 OneVersusRestFit fit_one_versus_rest(const Level& level, const Dataset<T, Matrix>& data,
                                      const OneVersusRestOptions& options) {
   return level.guard([&] {
+    const Stopwatch clock;
     const Index classes = data.outputs();
     check(options, classes);
     const Labels<T> labels{level, data.records(level), classes};
@@ -113,12 +115,14 @@ OneVersusRestFit fit_one_versus_rest(const Level& level, const Dataset<T, Matrix
     for (Index chosen = 0; chosen < classes; ++chosen) {
       const double factor = options.class_weights.empty() ? 1 : options.class_weights[chosen];
       check_agreement(level, {{"class_weights", factor}});
-      AdmmFit one = fit_class(level, data.records(level), labels, chosen, factor, options.each);
+      AdmmFit one = fit_class(level, data.records(level), labels, chosen, factor,
+                              detail::after_seconds(clock.seconds(), options.each));
       fit.model.coefficients.insert(fit.model.coefficients.end(), one.model.coefficients.begin(),
                                     one.model.coefficients.end());
       fit.model.intercept.push_back(one.model.intercept);
       const StopReason reason = fit.reports.emplace_back(std::move(one.report)).reason;
-      if (reason == StopReason::interrupted || reason == StopReason::callback) break;
+      if (reason == StopReason::time_limit || reason == StopReason::interrupted || reason == StopReason::callback)
+        break;
     }
     fit.model.coefficients.resize(classes * data.columns());
     fit.model.intercept.resize(classes);

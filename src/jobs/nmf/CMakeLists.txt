@@ -1,2 +1,2 @@
 target_sources(metamr_jobs PRIVATE nmf.cpp)
-metamr_functor_sources(metamr_jobs exact.cpp passes.cpp survey.cpp)
+metamr_functor_sources(metamr_jobs exact.cpp passes.cpp stages.cpp survey.cpp)

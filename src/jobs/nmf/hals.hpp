@@ -3,7 +3,7 @@
 #include <tuple>
 
 #include "jobs/nmf/packets.hpp"
-#include "jobs/nmf/passes.hpp"
+#include "jobs/nmf/problem.hpp"
 #include "metamr/core/job.hpp"
 
 // Hierarchical alternating least squares. X ≈ W·H is also Xᵀ ≈ Hᵀ·Wᵀ, so one map improves the rows of W and the
@@ -159,9 +159,12 @@ struct Sweep {
   }
 };
 
+using SweepTotals = Several<Sum<double>, WeightedRows<double>, WeightProducts<double>, WeightSums<double>>;
+
 inline auto sweep_job(Sweep map, Index width, Index columns) {
-  return MapReduceJob{Scored{Dots{}, map}, Several{Sum<double>{}, WeightedRows<double>{width, columns},
-                                                   WeightProducts<double>{width, width}, WeightSums<double>{width}}};
+  return MapReduceJob{Scored{Dots{}, map},
+                      SweepTotals{Sum<double>{}, WeightedRows<double>{width, columns},
+                                  WeightProducts<double>{width, width}, WeightSums<double>{width}}};
 }
 
 /// The totals of Sweep, weighted, in the memory that they are in.

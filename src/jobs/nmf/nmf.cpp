@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "jobs/kmeans/model.hpp"
-#include "jobs/nmf/passes.hpp"
+#include "jobs/nmf/stages.hpp"
 #include "jobs/restarts.hpp"
 #include "metamr/core/random.hpp"
 
@@ -110,8 +110,8 @@ NmfFit fit_nmf(const Level& level, const Dataset<T, Matrix>& data, const NmfOpti
     return detail::best_of_restarts(
         level, meter, checkpoint, options.loop, options.restarts, detail::Best::least,
         [&](Index restart, detail::StartPhase& phase) {
-          nmf::Factors factors =
-              nmf::factorise(level, problem, restart, random_bits(options.seed, restart), phase.end(), checkpoint);
+          nmf::Factors factors = nmf::factorise(level, problem, restart, random_bits(options.seed, restart),
+                                                phase.end(), checkpoint, phase.wants_score(options.checkpoint));
           const auto [error, relative_error] = score_of(problem, factors);
           factors.report.objective = factors.loss() / cells;
           return NmfFit{

@@ -3,18 +3,12 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <numeric>
 #include <optional>
 #include <tuple>
 #include <utility>
 
 #include "jobs/algebra/dense.hpp"
-#include "jobs/nmf/exact.hpp"
 #include "jobs/nmf/review.hpp"
-#include "jobs/nmf/spare.hpp"
-#include "jobs/residuals.hpp"
-#include "jobs/restarts.hpp"
-#include "jobs/smooth/loop_series.hpp"
 #include "metamr/core/collectives.hpp"
 #include "metamr/core/random.hpp"
 #include "metamr/iterate/per_record.hpp"
@@ -31,9 +25,6 @@ double overshoot_in(Index round) { return std::min(0.9 + static_cast<double>(rou
 
 /// Beside a usual curvature, what counts as none.
 constexpr double no_curvature = 1e-12;
-
-/// The share of the loss that moving a spare component must save, or it is undone.
-constexpr double least_gain = 1e-6;
 
 template <class To>
 struct Transpose {
@@ -70,32 +61,8 @@ struct DrawFactors {
   }
 };
 
-/// Collective, so that all ranks have the same bits.
-std::vector<double> gram_of(const Level& level, const std::vector<double>& h, Index k) {
-  const algebra::BlasThreads blas{level.threads()};
-  std::vector<double> gram(k * k);
-  if (level.rank() == 0)
-    algebra::multiply<double>({h.data()}, {h.data(), true}, std::ssize(h) / k, 0, {gram.data(), k, k});
-  broadcast(level, gram);
-  return gram;
-}
-
-/// Unlike std::pow, it gives the same bits with any library.
-double eighth_power(double value) {
-  for (int i = 0; i < 3; ++i) value *= value;
-  return value;
-}
-
 /// Of the scores and weights of the rows' Sweep.
 Index width_of(const Problem& problem) { return problem.data.has_weights ? 2 * problem.k : problem.k; }
-
-/// Whether a sweep's fall may be under a thousandth of what is left: that share is the least eigenvalue of the
-/// components' cosines.
-bool are_nearly_dependent(MatrixView<const double> gram) {
-  constexpr double least = 1e-3;
-  algebra::Matrix cosines = cosines_of(gram, 1 - least);
-  return !algebra::cholesky(cosines);
-}
 
 /// That of the rows of W, for an H on the host.
 template <class Score, Space S>
@@ -117,47 +84,10 @@ Quadratic<Score> quadratic_for(const LevelIn<S>& level, const Problem& problem, 
 
 /// The totals of W in double and on the host, after so many sweeps.
 template <Space S, class T, class Matrix>
-auto sum_factors(const LevelIn<S>& level, const Problem& problem, const Rows<T, Matrix>& rows, PerRecord<T>& w,
-                 const Quadratic<double>& quadratic, int sweeps) {
+auto totals_of(const LevelIn<S>& level, const Problem& problem, const Rows<T, Matrix>& rows, PerRecord<T>& w,
+               const Quadratic<double>& quadratic, int sweeps) {
   const Sweep map{static_cast<int>(problem.k), sweeps};
   return sweep_job(map, width_of(problem), rows.x.columns()).run(level, w.attach(rows), quadratic);
-}
-
-/// Measures a fit by the totals of its W.
-template <class T>
-Factors finish(const Level& level, const Problem& problem, PerRecord<T>& w, Components components, const Sums& sums) {
-  const Index k = problem.k;
-  const Index d = sums.cross.columns();
-  Factors factors{.h = std::move(components.h), .squared_error = problem.data.squares};
-  const MatrixView<double> h{factors.h.data(), k, d};
-  const std::vector<double> gram = gram_of(level, factors.h, k);
-  for (Index j = 0; j < k; ++j) {
-    factors.squared_error += std::inner_product(sums.gram[j].begin(), sums.gram[j].end(), &gram[j * k], 0.0) -
-                             2 * std::inner_product(h[j].begin(), h[j].end(), sums.cross[j].begin(), 0.0);
-  }
-  if (!std::isfinite(factors.squared_error)) detail::fail("the rows' factors are too large for their type");
-  if (detail::needs_residuals(level, problem.rows, factors.squared_error, problem.data.squares, k)) {
-    const std::vector<T> own = w.values().to_vector();
-    const Buffer<double> in_double{level, std::vector<double>{own.begin(), own.end()}};
-    factors.squared_error = detail::measure_residuals(level, problem.rows, in_double.view(), factors.h, {});
-  }
-  factors.squared_error = std::max(factors.squared_error, 0.0);
-
-  const std::vector<double>& scales = components.scales;
-  for (Index j = 0; j < k; ++j) {
-    const double scale = scales[j];
-    for (double& value : h[j]) value /= scale;
-    factors.penalty +=
-        problem.penalties.w.of(sums.of_columns[j] * scale, sums.gram[j][j] * scale * scale) +
-        problem.penalties.h.of(std::accumulate(h[j].begin(), h[j].end(), 0.0), gram[j * k + j] / (scale * scale));
-  }
-  if (!problem.keeps_factors) return factors;
-  const std::vector<T> own = w.values().to_vector();
-  factors.w.assign(own.begin(), own.end());
-  for (Index first = 0; first < std::ssize(own); first += k) {
-    for (Index j = 0; j < k; ++j) factors.w[first + j] *= scales[j];
-  }
-  return factors;
 }
 
 /// The update of H: Sweep on its columns, whose scores are the columns of Wᵀ·X. Each rank does all of it.
@@ -287,17 +217,6 @@ auto solve_job(const RowProblems& problems, PerRecord<T>& w, Index first_positio
   return MapReduceJob{Tiled{solve, {.rows = most_cells / k + 1}}, Sum<Index>{}};
 }
 
-template <Space S, class T, class Matrix>
-Factors finish_exactly(const LevelIn<S>& level, const Problem& problem, const Rows<T, Matrix>& rows, PerRecord<T>& w,
-                       Components components) {
-  const Index d = rows.x.columns();
-  RowProblems problems{level, problem.k, d};
-  problems.set(level, components, problem.penalties.w);
-  solve_job(problems, w, rows.first_position).run(level, rows, problems.basis);
-  const auto sums = sum_factors(level, problem, rows, w, {level, problem.k, width_of(problem), d}, 0);
-  return finish(level, problem, w, std::move(components), Sums::of(sums.totals(), problem.k));
-}
-
 /// The rounds that find the best W for H and the best H for W. All rows stay where they are, and count in each round.
 template <Space S, class T, class Matrix>
 Report alternate_exactly(const LevelIn<S>& level, const Problem& problem, const Rows<T, Matrix>& rows, PerRecord<T>& w,
@@ -316,7 +235,7 @@ Report alternate_exactly(const LevelIn<S>& level, const Problem& problem, const 
   checkpoint.keep("system", problems.system);
 
   const auto update = [&](const auto& /*count*/, auto& /*basis*/, const Round& round) {
-    const auto sums = sum_factors(level, problem, rows, w, unused, 0);
+    const auto sums = totals_of(level, problem, rows, w, unused, 0);
     Progress progress;
     if (level.rank() == 0) progress = columns.advance(Sums::of(sums.totals(), problem.k), components, round);
     broadcast(level, progress);
@@ -330,77 +249,99 @@ Report alternate_exactly(const LevelIn<S>& level, const Problem& problem, const 
   return report;
 }
 
-/// Collective. Whether sweeps that have stopped moving may be far from an optimum: their steps are tiny where
-/// components are nearly dependent, and they do not judge errors that are large only beside the smallest column.
-bool may_have_stopped_short(const Level& level, const Problem& problem, const Factors& factors, const Sums& of_w) {
-  const Index k = problem.k;
-  const std::vector<double> gram = gram_of(level, factors.h, k);
-  const algebra::BlasThreads blas{level.threads()};
-  bool are_dependent =
-      level.rank() == 0 && (are_nearly_dependent({gram.data(), k, k}) || are_nearly_dependent(of_w.gram));
-  broadcast(level, are_dependent);
-  if (are_dependent || factors.squared_error >= least_share * problem.data.squares) return are_dependent;
-  return factors.squared_error > least_share * detail::least_above_zero(squares_of_columns(level, problem.rows));
-}
-
 template <Space S, class T, class Matrix>
-Factors factorise_on(const LevelIn<S>& level, const Problem& problem, const Rows<T, Matrix>& rows, Index restart,
-                     std::uint64_t seed, const LoopOptions& loop, Checkpoint& checkpoint) {
-  const Index k = problem.k;
-  const Index d = rows.x.columns();
-  const double cells = problem.data.weight * static_cast<double>(d);
-  const double usual = std::sqrt(problem.data.sum / cells / static_cast<double>(k));  // W·H then has the data's mean
-  PerRecord<T> w{level, rows.size(), k};
-  for_each(level, rows.size() * k, DrawFactors<T>{random_bits(seed, 0), usual, rows.holding(), k, w.values().data()});
-  // Each component starts with a few large entries, which sets it far apart from the others.
-  Components components{std::vector<double>(k * d), std::vector<double>(2 * k, 1)};
-  for (Index i = 0; i < k * d; ++i) {
-    components.h[i] = usual * (0.01 + 9 * eighth_power(random_uniform(random_bits(seed, 1), i)));
+class PassesOn final : public Passes {
+ public:
+  PassesOn(const LevelIn<S>& level, const Problem& problem, const Rows<T, Matrix>& rows)
+      : level_(level), problem_(problem), rows_(rows), w_(level, rows.size(), problem.k) {}
+
+  void draw_factors(std::uint64_t seed, double mean) override {
+    const Index k = problem_.k;
+    for_each(level_, rows_.size() * k, DrawFactors<T>{seed, mean, rows_.holding(), k, w_.values().data()});
   }
 
-  smooth::LoopSeries series{loop};
-  Factors factors;
-  bool is_short = false;
-  std::size_t stages = 0;
-  for (std::optional<Components> next = components; next;) {
-    series.add(alternate(level, problem, rows, w, *next, usual, series.next(), checkpoint));
-    const auto totals = sum_factors(level, problem, rows, w, quadratic_for<double>(level, problem, *next), 1);
-    const Sums sums = Sums::of(totals.totals(), k);
-    Factors found = finish(level, problem, w, *next, sums);
-    bool has_gained = stages == 0 || found.loss() < (1 - least_gain) * factors.loss();
-    broadcast(level, has_gained);
-    if (!has_gained) break;
-    factors = std::move(found);
-    components = std::move(*next);
-    if (!series.report().converged()) break;
-    is_short = may_have_stopped_short(level, problem, factors, sums);
-    next = with_spare_moved(level, problem, components, sums, gram_of(level, components.h, k), factors.squared_error,
-                            usual);
-    if (next) checkpoint.stage(detail::later_stage(restart, ++stages));
+  Report sweep_by_turns(Components& components, double usual, const LoopOptions& loop,
+                        Checkpoint& checkpoint) override {
+    return alternate(level_, problem_, rows_, w_, components, usual, loop, checkpoint);
   }
-  if (series.report().converged() && is_short) {
-    checkpoint.stage(detail::later_stage(restart, stages + 1));
-    series.add(alternate_exactly(level, problem, rows, w, components, series.next(), checkpoint));
-    factors = finish_exactly(level, problem, rows, w, std::move(components));
+
+  Report solve_by_turns(Components& components, const LoopOptions& loop, Checkpoint& checkpoint) override {
+    return alternate_exactly(level_, problem_, rows_, w_, components, loop, checkpoint);
   }
-  factors.report = series.report();
-  return factors;
-}
+
+  void solve_factors(const Components& components) override {
+    RowProblems problems{level_, problem_.k, rows_.x.columns()};
+    problems.set(level_, components, problem_.penalties.w);
+    solve_job(problems, w_, rows_.first_position).run(level_, rows_, problems.basis);
+  }
+
+  Sums sum_factors() override { return sum_after(0, zeros_on(level_)); }
+
+  Sums sweep_and_sum(const Components& components) override {
+    return sum_after(1, quadratic_for<double>(level_, problem_, components));
+  }
+
+  double seconds_to_sweep() const override {
+    const Index d = rows_.x.columns();
+    Index stored = rows_.size() * d;
+    if constexpr (detail::is_sparse_rows<Rows<T, Matrix>>) stored = rows_.x.stored();
+    const auto k = static_cast<double>(problem_.k);
+    const auto all = static_cast<double>(rows_.size());
+    if (S == Space::device || (static_cast<double>(stored) + all * k) * k < 0x1p27) return 0;
+    // Their entries must outweigh the pass's tables.
+    const double share = std::max(1.0 / 64, 64 * static_cast<double>(d) / static_cast<double>(stored + 1));
+    if (share > 1.0 / 8) return 0;
+    const LevelIn<S> leaf = level_.local();
+    const Rows<T, Matrix> few = rows_.slice({0, static_cast<Index>(std::ceil(share * all))});
+    PerRecord<T> w{leaf, few.size(), problem_.k};
+    const Quadratic<double> quadratic = zeros_on(leaf);
+    double least = HUGE_VAL;
+    for (int run = 0; run < 2; ++run) {
+      const Stopwatch clock;
+      totals_of(leaf, problem_, few, w, quadratic, 1);
+      least = std::min(least, clock.seconds());
+    }
+    return least / share;
+  }
+
+  std::vector<double> factors() override {
+    const std::vector<T> own = w_.values().to_vector();
+    return {own.begin(), own.end()};
+  }
+
+ private:
+  Quadratic<double> zeros_on(const Level& level) const {
+    return {level, problem_.k, width_of(problem_), rows_.x.columns()};
+  }
+
+  Sums sum_after(int sweeps, const Quadratic<double>& quadratic) {
+    totals_.reset();
+    return Sums::of(totals_.emplace(totals_of(level_, problem_, rows_, w_, quadratic, sweeps)).totals(), problem_.k);
+  }
+
+  const LevelIn<S>& level_;
+  const Problem& problem_;
+  const Rows<T, Matrix>& rows_;
+  PerRecord<T> w_;
+  std::optional<Result<SweepTotals>> totals_;
+};
 
 }  // namespace
 
-Factors factorise(const Level& level, const Problem& problem, Index restart, std::uint64_t seed,
-                  const LoopOptions& loop, Checkpoint& checkpoint) {
-  return detail::dispatch_rows(level, problem.rows, [&](const auto& on, const auto& rows) {
-    return factorise_on(on, problem, rows, restart, seed, loop, checkpoint);
+void with_passes(const Level& level, const Problem& problem, const std::function<void(Passes&)>& use) {
+  detail::dispatch_rows(level, problem.rows, [&](const auto& on, const auto& rows) {
+    PassesOn passes{on, problem, rows};
+    use(passes);
   });
 }
 
-Factors solve_rows(const Level& level, const Problem& problem, const std::vector<double>& h) {
-  return detail::dispatch_rows(level, problem.rows, [&](const auto& on, const auto& rows) {
-    PerRecord<typename std::remove_cvref_t<decltype(rows)>::value_type> w{on, rows.size(), problem.k};
-    return finish_exactly(on, problem, rows, w, {h, std::vector<double>(2 * problem.k, 1)});
-  });
+std::vector<double> gram_of(const Level& level, const std::vector<double>& h, Index k) {
+  const algebra::BlasThreads blas{level.threads()};
+  std::vector<double> gram(k * k);
+  if (level.rank() == 0)
+    algebra::multiply<double>({h.data()}, {h.data(), true}, std::ssize(h) / k, 0, {gram.data(), k, k});
+  broadcast(level, gram);
+  return gram;
 }
 
 }  // namespace metamr::nmf

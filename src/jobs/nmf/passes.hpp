@@ -1,66 +1,49 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <vector>
 
-#include "jobs/rows_variant.hpp"
-#include "metamr/jobs/nmf.hpp"
-
-// The passes of NMF. All are collective, and take rows without targets.
+#include "jobs/nmf/exact.hpp"
+#include "metamr/iterate/checkpoint.hpp"
 
 namespace metamr::nmf {
 
-/// Weighted sums over all rows.
-struct Survey {
-  double weight = 0;
-  double sum = 0;
-  double squares = 0;
-  bool has_weights = false;
+/// The passes over a problem's rows, whatever their type. It holds W. Calls are collective, unless they say otherwise.
+class Passes {
+ public:
+  virtual ~Passes() = default;
+
+  /// Local. Uniform values of this mean, which do not depend on where the rows are.
+  virtual void draw_factors(std::uint64_t seed, double mean) = 0;
+
+  /// The rounds of sweeps. `usual` is the size of an entry of either factor at the start.
+  virtual Report sweep_by_turns(Components& components, double usual, const LoopOptions& loop,
+                                Checkpoint& checkpoint) = 0;
+
+  /// The rounds that find the best W for H and the best H for W.
+  virtual Report solve_by_turns(Components& components, const LoopOptions& loop, Checkpoint& checkpoint) = 0;
+
+  /// Gives each row its best factor.
+  virtual void solve_factors(const Components& components) = 0;
+
+  /// The totals of W, in double and on the host. They last until the next such call.
+  virtual Sums sum_factors() = 0;
+
+  /// The same after one more sweep, in double.
+  virtual Sums sweep_and_sum(const Components& components) = 0;
+
+  /// Local. About how long that takes, from a few rows. It is 0 on a GPU, and if the rows are few anyway.
+  virtual double seconds_to_sweep() const = 0;
+
+  /// Local. This rank's rows of W, as the sweeps see them.
+  virtual std::vector<double> factors() = 0;
 };
 
-/// Throws, naming its place, on a value or weight that is negative or not finite.
-Survey survey(const Level& level, const detail::RowsVariant& rows, const Schema& schema);
+/// Calls `use` with the passes of this problem.
+void with_passes(const Level& level, const Problem& problem, const std::function<void(Passes&)>& use);
 
-/// On one factor, beside half the sum of the squared errors.
-struct Penalty {
-  double l1 = 0;
-  double l2 = 0;
-
-  METAMR_INLINE double of(double sum, double squares) const { return l1 * sum + l2 * squares / 2; }
-
-  /// Its derivative by the logarithm of the factor's scale.
-  METAMR_INLINE double slope(double sum, double squares) const { return l1 * sum + l2 * squares; }
-};
-
-struct Penalties {
-  Penalty w;
-  Penalty h;
-};
-
-struct Problem {
-  detail::RowsVariant rows;
-  Index count;  ///< of all ranks' rows
-  Survey data;
-  Index k;
-  Penalties penalties;
-  bool keeps_factors;
-};
-
-struct Factors {
-  std::vector<double> w{};  ///< this rank's rows, if they are kept
-  std::vector<double> h{};
-  double squared_error = 0;
-  double penalty = 0;  ///< on both
-  Report report{};
-
-  double loss() const { return squared_error / 2 + penalty; }
-};
-
-/// One fit from a random start. The checkpoint is in that restart's first stage.
-Factors factorise(const Level& level, const Problem& problem, Index restart, std::uint64_t seed,
-                  const LoopOptions& loop, Checkpoint& checkpoint);
-
-/// The best W for this H.
-Factors solve_rows(const Level& level, const Problem& problem, const std::vector<double>& h);
+/// Collective, so that all ranks have the same bits.
+std::vector<double> gram_of(const Level& level, const std::vector<double>& h, Index k);
 
 }  // namespace metamr::nmf

@@ -2,7 +2,7 @@
 #include <limits>
 #include <string>
 
-#include "jobs/nmf/passes.hpp"
+#include "jobs/nmf/problem.hpp"
 
 namespace metamr::nmf {
 namespace {

@@ -5,7 +5,9 @@
 #include <vector>
 
 #include "jobs/algebra/device.hpp"
+#include "jobs/algebra/pieces.hpp"
 #include "jobs/linear/design.hpp"
+#include "jobs/linear/square_table.hpp"
 #include "jobs/linear/statistics.hpp"
 #include "jobs/pca/solvers.hpp"
 #include "jobs/residuals.hpp"
@@ -60,10 +62,16 @@ Result<KeyedSum<double>> sum_gram(const Level& level, const Rows<T, Matrix>& row
   const Index d = std::ssize(shift);
   const Buffer<double> on_level = upload(level, shift);
   const Index filled_rows = level.space() == Space::host ? 8 * linear::chunk_rows : (Index{1} << 24) / d + 1;
-  const TileOptions tiles{.rows = std::is_same_v<Matrix, SparseMatrixView<T>> ? filled_rows : 0,
+  linear::SquarePass pass{level, d + 1};
+  const Index dense_rows = level.space() == Space::host ? pass.tile_rows() : 0;
+  const Index sparse_rows = level.space() == Space::host ? std::min(filled_rows, dense_rows) : filled_rows;
+  const TileOptions tiles{.rows = std::is_same_v<Matrix, SparseMatrixView<T>> ? sparse_rows : dense_rows,
                           .per_thread = d <= few_columns};
+  const auto map = [&](const auto& tile) {
+    if (pass.takes(tile.records().size())) AddGram{on_level.data()}(tile);
+  };
   const algebra::BlasThreads blas{d <= few_columns ? 1 : level.threads()};
-  const MapReduceJob job{Tiled{AddGram{on_level.data()}, tiles}, KeyedSum<double>{d + 1, d + 1}};
+  const MapReduceJob job{Tiled{map, tiles}, KeyedSum<double>{d + 1, d + 1}};
   return dispatch(level, [&](const auto& on) { return job.run(on, rows); });
 }
 
@@ -77,6 +85,17 @@ std::vector<double> rough_mean(const Level& /*level*/, const SparseRows<T>& rows
   return std::vector<double>(rows.x.columns());
 }
 
+/// For a pass that has reached too few rows with a weight: the diagonal of the covariance.
+algebra::Matrix variances_alone(const Level& level, const detail::RowsVariant& rows, PcaModel& model) {
+  const ColumnMoments moments = std::visit([&](const auto& typed) { return column_moments(level, typed); }, rows);
+  model = {.columns = model.columns, .mean = moments.mean, .weight = moments.weight};
+  algebra::Matrix covariance{model.columns, model.columns};
+  for (Index c = 0; c < model.columns; ++c) {
+    model.total_variance += covariance(c, c) = moments.variance[c] * model.weight / degrees_of_freedom(model.weight);
+  }
+  return covariance;
+}
+
 /// One pass about `model.mean`, which it corrects. Returns the upper triangle of the covariance, and sets `is_accurate`
 /// unless that correction cancelled many digits of some column's variance.
 algebra::Matrix measure_covariance(const Level& level, const detail::RowsVariant& rows, PcaModel& model,
@@ -88,6 +107,7 @@ algebra::Matrix measure_covariance(const Level& level, const detail::RowsVariant
   for (Index j = 0; j < d; ++j) squares += gram[j][j];
   model.weight = gram[d][d];
   if (!std::isfinite(squares + model.weight)) detail::explain_bad_sum(level, rows);
+  if (model.weight < 2 && must_stop(level)) return variances_alone(level, rows, model);
   const double freedom = degrees_of_freedom(model.weight);
 
   algebra::Matrix covariance{d, d};
@@ -110,6 +130,15 @@ algebra::Eigenpairs leading_pairs([[maybe_unused]] const LevelIn<S>& leaf, const
   }
   std::optional<algebra::Eigenpairs> pairs = algebra::separated_eigenpairs(covariance, k);
   return pairs ? std::move(*pairs) : algebra::largest_eigenpairs(covariance, k);
+}
+
+/// Local. As exact as a Deadline allows.
+algebra::Eigenpairs pairs_in_time(const Level& leaf, algebra::Matrix covariance, Index k) {
+  algebra::Eigenpairs top{{}, {0, 0}};
+  const auto find = [&] { top = dispatch(leaf, [&](const auto& on) { return leading_pairs(on, covariance, k); }); };
+  if (!algebra::finishes_in_time(find)) return algebra::eigenpairs_in_a_piece(covariance, k);
+  algebra::finishes_in_time([&] { top = algebra::resolve_small_eigenpairs(std::move(covariance), top); });
+  return top;
 }
 
 /// Rounding in a huge column's covariances is harmless only if components of its own size hold that column whole. They
@@ -140,7 +169,7 @@ PcaFit solve_by_covariance(const Level& level, const detail::RowsVariant& rows, 
   PcaModel& model = fit.model;
   bool is_accurate = false;
   algebra::Matrix covariance = measure_covariance(level, rows, model, is_accurate);
-  if (!is_accurate) {
+  if (!is_accurate && !must_stop(level)) {
     model.mean = std::visit([&](const auto& typed) { return column_moments(level, typed).mean; }, rows);
     covariance = measure_covariance(level, rows, model, is_accurate);
   }
@@ -151,10 +180,9 @@ PcaFit solve_by_covariance(const Level& level, const detail::RowsVariant& rows, 
     const algebra::BlasThreads blas{d <= few_columns ? 1 : level.threads()};
     std::vector<double> diagonal(d);
     for (Index c = 0; c < d; ++c) diagonal[c] = covariance(c, c);
-    algebra::Eigenpairs top = dispatch(level.local(), [&](const auto& on) { return leading_pairs(on, covariance, k); });
-    top = algebra::resolve_small_eigenpairs(std::move(covariance), std::move(top));
+    const algebra::Eigenpairs top = pairs_in_time(level.local(), std::move(covariance), k);
     model.components.assign(top.vectors.data(), top.vectors.data() + k * d);
-    model.variances = std::move(top.values);
+    model.variances = top.values;
     if (!is_resolved(model, diagonal)) fit.report.reason = StopReason::stalled;
   }
   broadcast(level, fit.report.reason);

@@ -8,6 +8,7 @@
 #include "jobs/kmeans/model.hpp"
 #include "jobs/pca/solvers.hpp"
 #include "jobs/residuals.hpp"
+#include "jobs/time_limit.hpp"
 #include "jobs/underflow.hpp"
 #include "metamr/iterate/meter.hpp"
 #include "metamr/jobs/column_moments.hpp"
@@ -41,6 +42,7 @@ PcaSolver choose_solver(const PcaOptions& options, Index rows, Index columns, In
 
 template <class T, class Matrix>
 PcaFit solve_pca(const Level& level, const Rows<T, Matrix>& rows, Index count, const PcaOptions& options) {
+  const Stopwatch clock;
   const Index d = rows.x.columns();
   Index stored = count * d;
   if constexpr (std::is_same_v<Matrix, SparseMatrixView<T>>) stored = level.meet({.records = rows.x.stored()}).records;
@@ -52,15 +54,20 @@ PcaFit solve_pca(const Level& level, const Rows<T, Matrix>& rows, Index count, c
   if (solver == PcaSolver::covariance) {
     const Checkpoint refuses_any_file{level, options.checkpoint, settings, {}};
     detail::require_bytes(level, 5 * static_cast<double>(d) * row_bytes, "the covariance", "use the subspace solver");
-    if (PcaFit fit = pca::solve_by_covariance(level, rows, options.k); fit.report.converged()) return fit;
+    const Deadline deadline = detail::deadline_in(options.loop.seconds, options.checkpoint);
+    PcaFit fit = pca::solve_by_covariance(level, rows, options.k);
+    if (const StopReason cut_by = deadline.outcome(level); cut_by != StopReason::none) {
+      fit.report = {.reason = cut_by, .ranks = std::vector<RankReport>(level.ranks())};
+    }
+    if (fit.report.reason != StopReason::stalled) return fit;
   }
   const Index width = subspace_width(options.k, d);
   const double copies = (level.rank() == 0 ? 11 : 5) + (level.space() == Space::host ? level.threads() : 0);
   detail::require_bytes(level, copies * static_cast<double>(width) * row_bytes, "the subspace's tables", "lower k");
   Checkpoint checkpoint = solver == PcaSolver::subspace
                               ? detail::open_checkpoint(level, rows, 0, options.checkpoint, settings)
-                              : Checkpoint{};
-  return pca::iterate_subspace(level, rows, width, options, checkpoint);
+                              : Checkpoint{level, {.interrupt = options.checkpoint.interrupt}, settings, {}};
+  return pca::iterate_subspace(level, rows, width, detail::after_seconds(clock.seconds(), options), checkpoint);
 }
 
 /// Makes each component's greatest entry positive. Of those that are equal but for rounding, the first counts.
@@ -110,7 +117,7 @@ PcaFit fit_pca(const Level& level, const Dataset<T, Matrix>& data, const PcaOpti
     model.schema = kmeans::features_of(data.schema());
     fit.report.objective = std::accumulate(model.variances.begin(), model.variances.end(), 0.0);
     fit.explained = share_of(fit.report.objective, model.total_variance);
-    if (fit.solver == PcaSolver::covariance && options.loop.on_round) {
+    if (fit.solver == PcaSolver::covariance && fit.report.converged() && options.loop.on_round) {
       RoundEnd end{.number = 1, .objective = fit.report.objective, .seconds = meter.seconds()};
       options.loop.on_round(end);
     }
@@ -144,7 +151,7 @@ PcaScore score(const Level& level, const PcaModel& model, const Dataset<T, Matri
     if (detail::needs_residuals(level, rows, left, all, model.k())) {
       Buffer<double> scores{level, rows.size() * model.k(), Allocation::uninitialised};
       project_checked(level, model, rows, scores.data());
-      left = detail::measure_residuals(level, rows, scores.view(), model.components, model.mean);
+      left = detail::measure_residuals(level, rows, scores.view(), model.components, model.mean).value_or(left);
     }
     return PcaScore{share_of(kept, all), std::sqrt(std::max(left, 0.0))};
   });

@@ -15,7 +15,8 @@ inline double degrees_of_freedom(double weight) {
   return weight - 1;
 }
 
-/// Stalls where the rounding of the covariance may hide a wanted component.
+/// Stalls where the rounding of the covariance may hide a wanted component. If a Deadline cuts it short, the model is
+/// of the rows that it has reached, and may be rough.
 PcaFit solve_by_covariance(const Level& level, const detail::RowsVariant& rows, Index k);
 
 /// The subspace has `width` dimensions, of which k are wanted.

@@ -6,6 +6,7 @@
 #include "jobs/algebra/dense.hpp"
 #include "jobs/pca/refine.hpp"
 #include "jobs/pca/solvers.hpp"
+#include "jobs/time_limit.hpp"
 #include "metamr/core/collectives.hpp"
 #include "metamr/jobs/column_moments.hpp"
 
@@ -43,6 +44,7 @@ LoopOptions with_exact_rounds(LoopOptions loop) {
 
 PcaFit iterate_subspace(const Level& level, const detail::RowsVariant& rows, Index width, const PcaOptions& options,
                         Checkpoint& checkpoint) {
+  const Stopwatch clock;
   const ColumnMoments moments = std::visit([&](const auto& typed) { return column_moments(level, typed); }, rows);
   const Index d = std::ssize(moments.mean);
   const double squares = moments.weight * std::accumulate(moments.variance.begin(), moments.variance.end(), 0.0);
@@ -74,7 +76,7 @@ PcaFit iterate_subspace(const Level& level, const detail::RowsVariant& rows, Ind
   };
   const Report report = detail::dispatch_rows(level, rows, [&](const auto& on, const auto& typed) {
     return iterate(on, projection_job({}, basis, mean.view()), typed, basis, OnHost{update},
-                   with_exact_rounds(options.loop), checkpoint);
+                   with_exact_rounds(detail::after_seconds(clock.seconds(), options).loop), checkpoint);
   });
   broadcast(level, model.components);
   broadcast(level, model.variances);

@@ -183,9 +183,12 @@ FuzzyFit fit_fuzzy(const Level& level, const Dataset<T>& data, const FuzzyOption
                                              soft::upload_rows(level, problem.moments.mean, columns), state, loop,
                                              problem.checkpoint);
           }
+          const bool is_scored = detail::wants_score(options.checkpoint, phase.reason_for(fit.report));
           const soft::FuzzyTotals totals =
-              soft::apply_fuzzy(level, problem.points, {options.fuzziness, true}, state.centers);
+              is_scored ? soft::apply_fuzzy(level, problem.points, {options.fuzziness, true}, state.centers)
+                        : soft::FuzzyTotals{};
           fit.model = {columns, options.fuzziness, state.centers.to_vector(), kmeans::features_of(data.schema())};
+          if (!is_scored) return fit;
           fit.report.objective = fit.objective = totals.objective;
           fit.distinct_centers = count_distinct(fit.model, totals.spreads);
           fit.rows_lie_on_centers = std::ranges::max(totals.spreads) == 0;
