@@ -28,9 +28,8 @@ constexpr int widest_reduction_panel = 32;
 
 /// Begins the next panel of the columns that are left, all of which cost so much, and returns its width.
 int begin_panel(int left, double cost, int widest) {
-  const int width = cost <= piece_operations ? left : std::min(widest, left);
-  begin_piece(cost * width / left);
-  return width;
+  begin_piece(cost);  // once time is up, a panel is of no use without the others
+  return cost <= piece_operations ? left : std::min(widest, left);
 }
 
 /// Each column of a reduction reads so many bytes, and a panel's reading is one piece.
