@@ -32,8 +32,8 @@ inline bool wants_score(const CheckpointOptions& options, StopReason reason) {
 /// Collective. The sum of a map that takes so many steps for each row, and may take far longer than a round.
 /// Nothing if a Deadline has ended a CPU's share after its first tile.
 template <Space S, class Map, class Records, class State = NoState>
-std::optional<double> sum_in_time(const LevelIn<S>& level, const Map& map, const Records& rows, Index steps_per_row,
-                                  const State& state = {}) {
+std::optional<double> sum_in_time(const LevelIn<S>& level, const Map& map, const Records& rows,
+                                  [[maybe_unused]] Index steps_per_row, const State& state = {}) {
   const MapReduceJob job{map, Sum<double>{}};
   bool is_cut = false;
   double sum = 0;

@@ -287,7 +287,7 @@ class PassesOn final : public Passes {
     if constexpr (detail::is_sparse_rows<Rows<T, Matrix>>) stored = rows_.x.stored();
     const auto k = static_cast<double>(problem_.k);
     const auto all = static_cast<double>(rows_.size());
-    if (S == Space::device || (static_cast<double>(stored) + all * k) * k < 0x1p27) return 0;
+    if (level_.space() == Space::device || (static_cast<double>(stored) + all * k) * k < 0x1p27) return 0;
     // Their entries must outweigh the pass's tables.
     const double share = std::max(1.0 / 64, 64 * static_cast<double>(d) / static_cast<double>(stored + 1));
     if (share > 1.0 / 8) return 0;
