@@ -1,7 +1,7 @@
 metamr_add_component(core
   core/runtime.cpp exchange/collectives.cpp exchange/all_gather.cpp core/data_memory.cpp job/early_runs.cpp job/emit_log.cpp core/error.cpp
   data/host_memory.cpp core/level.cpp exchange/rank_grid.cpp exchange/shuffle.cpp job/table_stack.cpp core/threads.cpp
-  core/trace.cpp core/vector_width.cpp
+  core/trace.cpp core/vector_width.cpp core/held_loops.cpp
   exchange/allreduce.cpp exchange/array_sum.cpp exchange/courier.cpp exchange/packed_sum.cpp
   exchange/sparse_sum.cpp exchange/triggered_allreduce.cpp exchange/triggered_rounds.cpp
   core/buffer.cpp cpu/chains.cpp cpu/cpu.cpp cpu/large_table.cpp job/matrix_problem.cpp
@@ -25,13 +25,14 @@ target_link_libraries(metamr_core PRIVATE OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
 
 metamr_add_component(mpi mpi/communicator.cpp mpi/environment.cpp mpi/barrier.cpp mpi/bulk.cpp mpi/mpi_exchange.cpp
   mpi/lasting_memory.cpp mpi/node.cpp mpi/status_boards.cpp mpi/packed_reduce.cpp mpi/messages.cpp mpi/ranks.cpp
-  mpi/library.cpp mpi/mailboxes.cpp mpi/placement.cpp mpi/stall_watch.cpp)
+  mpi/library.cpp mpi/mailboxes.cpp mpi/placement.cpp mpi/stall_watch.cpp mpi/lifeline.cpp mpi/survivors.cpp)
 target_link_libraries(metamr_mpi PUBLIC metamr::core MPI::MPI_CXX PRIVATE ${CMAKE_DL_LIBS})
 
 add_subdirectory(data)
 add_subdirectory(files)
 # Checkpoints are tensor files, so they are built with those.
-target_sources(metamr_data PRIVATE iterate/checkpoint/checkpoint.cpp iterate/checkpoint/file.cpp)
+target_sources(metamr_data PRIVATE iterate/checkpoint/checkpoint.cpp iterate/checkpoint/file.cpp
+  iterate/checkpoint/held_copy.cpp)
 if(METAMR_WITH_CUDA)
   add_subdirectory(cuda)
 endif()

@@ -41,3 +41,4 @@
 #include "metamr/job/team_rows.hpp"
 #include "metamr/mpi/environment.hpp"
 #include "metamr/mpi/ranks.hpp"
+#include "metamr/mpi/survivors.hpp"

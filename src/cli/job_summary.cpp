@@ -78,6 +78,7 @@ void summarise_job(const Level& level, const JobOptions& job, const JobFacts& fa
   summary.set("columns", facts.columns);
   summary.set("dtype", dtype);
   summary.set("ranks", Index{level.ranks()});
+  summary.set("lost_ranks", job.losses.ranks);
   summary.set("device", device);
   summary.set("rounds", report.rounds);
   summary.set("resumed_rounds", report.resumed_rounds);
@@ -93,6 +94,7 @@ void summarise_job(const Level& level, const JobOptions& job, const JobFacts& fa
   summary.say("fit",
               detail::text(report.converged() ? "converged" : ending, " after ", counted(report.rounds, "round"), ", ",
                            rounded(report.seconds, 3), " s on ", counted(level.ranks(), "rank"), " (", device, ")"));
+  if (!job.losses.ranks.empty()) summary.say("lost ranks", listed(job.losses.ranks));
   if (report.resumed_rounds > 0) summary.say("resumed", "after " + counted(report.resumed_rounds, "round"));
   summarise_ranks(report, summary);
   if (std::holds_alternative<Async>(job.loop.sync)) summarise_missed_rounds(report, summary);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <csignal>
 #include <iostream>
+#include <type_traits>
 
 #include "cli/console.hpp"
 #include "cli/options.hpp"
@@ -51,13 +52,15 @@ void tell_of_missing_gpus(const Level& level, Device asked) {
 }
 
 /// Null for a subcommand that is no job.
-const JobOptions* job_of(const Command& command) {
+template <class Line>
+auto* job_of(Line& line) {
+  using Job = std::conditional_t<std::is_const_v<Line>, const JobOptions, JobOptions>;
   return std::visit(
-      [](const auto& chosen) -> const JobOptions* {
+      [](auto& chosen) -> Job* {
         if constexpr (requires { chosen.job; }) return &chosen.job;
         return nullptr;
       },
-      command);
+      line.command);
 }
 
 /// On whichever rank has found it, as rank 0 may be among the awaited.
@@ -67,36 +70,44 @@ void tell_of_stall(const Stall& stall) {
   abort_all_ranks(failed);
 }
 
-void run_on_ranks(const CommandLine& line) {
+void run_on_ranks(MPI_Comm ranks, const CommandLine& line) {
   LeafOptions leaf = line.where.leaf;
   if (std::holds_alternative<GenerateCommand>(line.command) && leaf.device == Device::automatic) {
     leaf.device = Device::cpu;  // it computes nothing on a GPU
   }
   RanksOptions options = line.where.ranks;
   options.stall.report = tell_of_stall;
-  const Ranks level{MPI_COMM_WORLD, choose_leaf(leaf), options};
+  const Ranks level{ranks, choose_leaf(leaf), options};
   level.together([&] {
     if (!std::holds_alternative<InfoCommand>(line.command)) tell_of_missing_gpus(level, leaf.device);
-    const JobOptions* const job = job_of(line.command);
+    const JobOptions* const job = job_of(line);
     with_trace(level, job != nullptr ? job->output.trace : "",
                [&] { std::visit([&](const auto& command) { run(level, command); }, line.command); });
   });
 }
 
 bool threads_call_mpi(const CommandLine& line) {
-  const JobOptions* const job = job_of(line.command);
+  const JobOptions* const job = job_of(line);
   return (job != nullptr && std::holds_alternative<Async>(job->loop.sync)) || signals_need_mpi();
 }
 
-int run_command_line(const CommandLine& parsed) {
+int run_command_line(const CommandLine& parsed, const Survivors& survivors) {
   // The ranks must agree on their options, and report failure, without the level that those options describe.
-  const Ranks world{MPI_COMM_WORLD, choose_leaf({.device = Device::cpu, .threads = 1})};
+  const Ranks world{survivors.communicator, choose_leaf({.device = Device::cpu, .threads = 1})};
   try {
-    const CommandLine line = fit_to_ranks(parsed, world.ranks());
+    CommandLine line = fit_to_ranks(parsed, world.ranks() + static_cast<int>(survivors.lost.size()));
     if (const auto status = settle(world, line)) return *status;
-    run_on_ranks(line);
+    if (!survivors.lost.empty()) {
+      if (job_of(line) == nullptr) {  // what it has printed cannot be taken back
+        notice(world, "error: " + describe_losses(survivors.lost) + ", and only a fit goes on after that");
+        return failed;
+      }
+      go_on_without_lost_ranks(world, survivors, *job_of(line));
+    }
+    run_on_ranks(survivors.communicator, line);
     return exit_status(world);
   } catch (const RankError& error) {
+    if (rank_was_lost()) throw;
     notice(world, detail::text("error: ", error.cause()));
     if (world.ranks() > 1) notice(world, detail::text("first seen on rank ", error.rank(), " of ", world.ranks()));
     world.meet();  // a launcher may end all ranks once one has failed
@@ -118,7 +129,11 @@ int main(int argc, char** argv) try {
   int rank = 0;
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   try {
-    return metamr::cli::run_command_line(line);
+    int status = metamr::cli::failed;
+    metamr::outlive_lost_ranks(MPI_COMM_WORLD, [&](const metamr::Survivors& survivors) {
+      status = metamr::cli::run_command_line(line, survivors);
+    });
+    return status;
   } catch (const metamr::RankError&) {
     if (rank == 0) throw;
     return metamr::cli::failed;

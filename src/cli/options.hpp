@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <variant>
@@ -41,6 +42,16 @@ struct OutputOptions {
   bool force = false;
 };
 
+/// How far a run has come, in what it must not do twice.
+enum class Milestone : std::uint8_t { none, checkpoint_taken, summary_printed };
+
+/// What a run knows when it begins again after losing ranks.
+struct Losses {
+  std::vector<Index> ranks;
+  std::map<std::string, Index> held_rounds;  ///< as in Survivors
+  Milestone reached = Milestone::none;
+};
+
 /// What every job takes.
 struct JobOptions {
   InputOptions input;
@@ -50,6 +61,7 @@ struct JobOptions {
   OutputOptions output;
   CheckpointOptions checkpoint;
   std::vector<SlowRanks> slow;
+  Losses losses;
   Stopwatch since_start;         ///< the time limit counts loading too
   bool steps_in_rounds = false;  ///< a round is an epoch of mini-batches
   bool takes_fsp = true;         ///< false also rules out migration

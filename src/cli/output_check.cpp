@@ -105,7 +105,7 @@ void check_outputs(const Level& level, const JobOptions& job, const std::vector<
     if (!ExistingFile{output.trace}.read(start_bytes).starts_with(trace_start))
       refuse_to_replace(output.trace, "is no trace");
   });
-  check_checkpoint(level, job.checkpoint, output.force);
+  if (job.losses.reached < Milestone::checkpoint_taken) check_checkpoint(level, job.checkpoint, output.force);
 }
 
 }  // namespace metamr::cli

@@ -8,6 +8,7 @@
 
 #include "cli/console.hpp"
 #include "cli/signal_watch.hpp"
+#include "cli/summary.hpp"
 #include "metamr/core/collectives.hpp"
 #include "metamr/data/output_file.hpp"
 #include "metamr/iterate/stop_signals.hpp"
@@ -17,11 +18,23 @@ namespace {
 
 int agreed_signal = 0;
 bool reached_all_ranks = false;
+Milestone last_milestone = Milestone::none;
 
 /// They last until the process ends, so that a late signal cannot cut off the results.
 const StopSignals& stop_signals() {
   static const StopSignals signals;
   return signals;
+}
+
+/// For a rank that is lost, by its present number.
+void remove_rank(JobOptions& job, int rank) {
+  std::vector<double>& speeds = job.input.speeds;
+  if (!speeds.empty()) speeds.erase(speeds.begin() + rank);
+  if (!speeds.empty() && std::ranges::max(speeds) == 0) std::ranges::fill(speeds, 1);
+  std::erase_if(job.slow, [&](const SlowRanks& entry) { return entry.rank == rank; });
+  for (SlowRanks& entry : job.slow) {
+    if (entry.rank > rank) --*entry.rank;
+  }
 }
 
 }  // namespace
@@ -33,14 +46,32 @@ CheckpointOptions begin_recovery(const Level& level, const JobOptions& job) {
   options.on_unsaved_end = [level](const std::string& cause) {
     notice(level, "the checkpoint lacks the end of the fit: " + cause);
   };
+  if (job.losses.reached >= Milestone::checkpoint_taken) return options;
   level.together([&] {
     const bool starts_over = level.rank() == 0 && job.output.force && !options.resume;
     if (starts_over && OutputFile::replaces_content(options.path)) OutputFile{options.path}.commit();
   });
+  note_milestone(Milestone::checkpoint_taken);
   if (std::error_code error; options.resume && !std::filesystem::exists(options.path, error)) {
     notice(level, "there is no checkpoint " + options.path + " yet: starting from the beginning");
   }
   return options;
+}
+
+void note_milestone(Milestone milestone) { last_milestone = std::max(last_milestone, milestone); }
+
+void go_on_without_lost_ranks(const Level& world, const Survivors& survivors, JobOptions& job) {
+  note_milestone(std::ranges::max(all_gather(world, last_milestone)));
+  const std::vector<int>& lost = survivors.lost;
+  job.losses = {{lost.begin(), lost.end()}, survivors.held_rounds, last_milestone};
+  std::for_each(lost.rbegin(), lost.rend(), [&](int rank) { remove_rank(job, rank); });
+  Async* const async = std::get_if<Async>(&job.loop.sync);
+  if (async != nullptr && async->min_ready > world.ranks()) async->min_ready = world.ranks();
+  notice(world, describe_losses(lost) + ": going on with " + counted(world.ranks(), "rank"));
+}
+
+std::string describe_losses(const std::vector<int>& ranks) {
+  return ranks.size() == 1 ? "rank " + listed(ranks) + " was lost" : "ranks " + listed(ranks) + " were lost";
 }
 
 void tell_progress(const Level& level, const CheckpointOptions& checkpoint, const std::string& message) {

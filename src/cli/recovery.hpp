@@ -3,6 +3,7 @@
 #include <string>
 
 #include "cli/options.hpp"
+#include "metamr/mpi/survivors.hpp"
 
 namespace metamr::cli {
 
@@ -12,6 +13,15 @@ inline constexpr const char* checkpoint_kind = "checkpoint";
 /// Collective. The job's checkpoint options. If they have a path, SIGINT and SIGTERM save first from now on, and
 /// --force without --resume empties the file.
 CheckpointOptions begin_recovery(const Level& level, const JobOptions& job);
+
+/// Local. For `go_on_without_lost_ranks`.
+void note_milestone(Milestone milestone);
+
+/// Collective. Gives notice of them, fills in the job's losses, and fits the options that name ranks to the survivors.
+void go_on_without_lost_ranks(const Level& world, const Survivors& survivors, JobOptions& job);
+
+/// Such as "rank 2 was lost".
+std::string describe_losses(const std::vector<int>& ranks);
 
 /// Local. A notice from within a fit. If nobody reads it, a signal ends the wait: Open MPI's launcher stops reading
 /// as soon as it is signalled itself.

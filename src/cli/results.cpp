@@ -47,6 +47,7 @@ void save_and_report(const Level& level, const JobOptions& job, const JobFacts& 
       level.together(step);
       return true;
     } catch (const RankError& error) {
+      if (rank_was_lost()) throw;
       errors.push_back(error);
       return false;
     }
@@ -72,7 +73,11 @@ void save_and_report(const Level& level, const JobOptions& job, const JobFacts& 
   if (!job.output.test.empty()) attempt([&] { results.test(summary); });
   if (!model.empty()) summary.say("model", model);
   for (const Results::File* file : written) summary.say(file->label, file->path);
-  attempt([&] { summary.print(level, job.output.json || is_unsaved); });
+  const bool is_printed = attempt([&] {
+    if (job.losses.reached < Milestone::summary_printed) summary.print(level, job.output.json || is_unsaved);
+    if (level.rank() == 0) note_milestone(Milestone::summary_printed);
+  });
+  if (is_printed) note_milestone(Milestone::summary_printed);
 
   if (errors.empty()) return;
   if (is_unsaved) notice(level, "the model could not be saved anywhere; the fit is printed as JSON instead");

@@ -27,18 +27,25 @@ std::string with_delimiter(std::string_view text, char delimiter) {
   return changed;
 }
 
-/// How many rounds the checkpoint holds of each of its loops, such as restarts, in the order of their numbers.
-std::vector<Index> saved_rounds(const Level& leaf, const std::string& checkpoint) {
-  if (!OutputFile::replaces_content(checkpoint)) return {};
+/// How many rounds the checkpoint holds of each of its loops, such as restarts, in the order of their numbers. Those
+/// that the ranks hold of a stage count before the file's, whose path may be empty.
+std::vector<Index> saved_rounds(const Level& leaf, const std::string& checkpoint,
+                                const std::map<std::string, Index>& held = {}) {
+  std::map<std::string, Index> stages;
+  for (const auto& [stage, count] : held) stages[stage.empty() ? "rounds" : stage + "/rounds"] = count;
+  if (!checkpoint.empty() && OutputFile::replaces_content(checkpoint)) {
+    for (const auto& [name, tensor] : load_tensors(leaf, checkpoint, checkpoint_kind).tensors) {
+      if (name == "rounds" || name.ends_with("/rounds")) stages.emplace(name, tensor.values<Index>().at(0));
+    }
+  }
   std::map<std::pair<std::size_t, std::string>, Index> loops;
-  for (const auto& [name, tensor] : load_tensors(leaf, checkpoint, checkpoint_kind).tensors) {
-    if (name != "rounds" && !name.ends_with("/rounds")) continue;
+  for (const auto& [name, count] : stages) {
     // A loop goes on in stages such as `continued1`, and a later restart's in `start1.continued1`.
     const std::size_t place = name.find(restart_stage_prefix);
     const std::string loop = place == std::string::npos ? name
                              : place == 0               ? "rounds"
                                                         : name.substr(0, place - 1) + "/rounds";
-    loops[{loop.size(), loop}] += tensor.values<Index>().at(0);
+    loops[{loop.size(), loop}] += count;
   }
   std::vector<Index> rounds;
   rounds.reserve(loops.size());
@@ -64,15 +71,20 @@ RoundLog::RoundLog(const Level& level, const JobOptions& job)
   loop_.slowdown = slowdown_of(job.slow, level.ranks(), job.seed);
   level.together([&] {
     if (path_.empty()) return;
+    const bool reads_file = job.checkpoint.resume || job.losses.reached >= Milestone::checkpoint_taken;
+    if (reads_file || !job.losses.ranks.empty()) keep_lines(reads_file ? checkpoint_ : "", job.losses.held_rounds);
     // With a checkpoint it opens at the first round: a run that is refused must leave the log of the run that saved.
     if (checkpoint_.empty()) file();
-    if (!job.checkpoint.resume || !OutputFile::replaces_content(path_)) return;
-    const std::string start = with_delimiter(ExistingFile{path_}.read(interval_header.size()), ',');
-    if (!starts_log(start)) return;
-    const std::vector<Index> rounds = saved_rounds(level.local(), checkpoint_);
-    has_intervals_ = has_intervals_ || (!rounds.empty() && start == interval_header);
-    kept_ = saved_lines(rounds);
   });
+}
+
+void RoundLog::keep_lines(const std::string& checkpoint, const std::map<std::string, Index>& held_rounds) {
+  if (!OutputFile::replaces_content(path_)) return;
+  const std::string start = with_delimiter(ExistingFile{path_}.read(interval_header.size()), ',');
+  if (!starts_log(start)) return;
+  const std::vector<Index> rounds = saved_rounds(level_.local(), checkpoint, held_rounds);
+  has_intervals_ = has_intervals_ || (!rounds.empty() && start == interval_header);
+  kept_ = saved_lines(rounds);
 }
 
 std::string RoundLog::header() const {

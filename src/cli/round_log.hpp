@@ -1,6 +1,7 @@
 #pragma once
 
 #include <exception>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -14,7 +15,8 @@ namespace metamr::cli {
 /// Whether a file that starts with these bytes is a log of rounds.
 bool starts_log(std::string_view start);
 
-/// The --log file, if one was asked for. A resumed run keeps the lines of the rounds that its checkpoint holds.
+/// The --log file, if one was asked for. A run that resumes, or has lost ranks, keeps the lines of the rounds that it
+/// goes on from.
 class RoundLog {
  public:
   /// Collective. It comes before the fit, which changes the checkpoint.
@@ -28,6 +30,7 @@ class RoundLog {
   void close();
 
  private:
+  void keep_lines(const std::string& checkpoint, const std::map<std::string, Index>& held_rounds);
   OutputFile& file();
   void write(const RoundEnd& round);
   std::string header() const;

@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "metamr/core/error.hpp"
+#include "metamr/mpi/survivors.hpp"
 #include "mpi/stall_watch.hpp"
 
 namespace metamr::detail {
@@ -26,7 +27,9 @@ void check_mpi(int code, const char* call) {
   std::array<char, MPI_MAX_ERROR_STRING> message{};
   int length = 0;
   MPI_Error_string(code, message.data(), &length);
-  fail(call, " failed: ", message.data());
+  const std::string cause = text(call, " failed: ", message.data());
+  if (const auto line = Lifeline::current()) line->cut(cause);
+  fail(cause);
 }
 
 bool mpi_is_running() {
@@ -47,34 +50,43 @@ const Abandonment* abandonment() { return abandoned; }
 void cancel(Requests& requests) noexcept {
   int ended = 0;
   MPI_Finalized(&ended);
+  // A message that is under way cannot be cancelled. Once revoked it does end, and the process goes on after that.
+  const bool waits = rank_was_lost() && mpi_is_running();
   for (MPI_Request& request : requests) {
-    if (ended == 0 && request != MPI_REQUEST_NULL && MPI_Cancel(&request) == MPI_SUCCESS) MPI_Request_free(&request);
+    if (ended != 0 || request == MPI_REQUEST_NULL || MPI_Cancel(&request) != MPI_SUCCESS) continue;
+    waits ? MPI_Wait(&request, MPI_STATUS_IGNORE) : MPI_Request_free(&request);
   }
   requests.clear();
 }
 
-Communicator::Communicator(MPI_Comm owned) : handle_(owned) {
-  if (handle_ == MPI_COMM_NULL) return;
-  MPI_Comm_set_errhandler(handle_, MPI_ERRORS_RETURN);
-  MPI_Comm_rank(handle_, &rank_);
-  MPI_Comm_size(handle_, &size_);
+Communicator::Communicator(MPI_Comm owned, MPI_Comm parent) : handle_(owned) {
+  if (handle_ != MPI_COMM_NULL) {
+    MPI_Comm_set_errhandler(handle_, MPI_ERRORS_RETURN);
+    MPI_Comm_rank(handle_, &rank_);
+    MPI_Comm_size(handle_, &size_);
+    if (lifeline_) lifeline_->tie(handle_);
+  }
+  // A death may fail the split on only some ranks, which could then not end the others' waits on this communicator.
+  if (lifeline_ && parent != MPI_COMM_NULL) check_mpi(MPI_Barrier(parent), "MPI_Barrier");
 }
 
+// A revoked one is kept, so that no later one gets its stray messages.
 Communicator::~Communicator() {
-  if (handle_ != MPI_COMM_NULL && mpi_is_running()) MPI_Comm_free(&handle_);
+  if (lifeline_) lifeline_->untie(handle_);
+  if (handle_ != MPI_COMM_NULL && mpi_is_running() && !is_revoked()) MPI_Comm_free(&handle_);
 }
 
 std::shared_ptr<Communicator> Communicator::members_of(MPI_Comm parent, bool member) {
   MPI_Comm members = MPI_COMM_NULL;
   if (parent != MPI_COMM_NULL)
     check_mpi(MPI_Comm_split(parent, member ? 0 : MPI_UNDEFINED, 0, &members), "MPI_Comm_split");
-  return std::make_shared<Communicator>(members);
+  return std::make_shared<Communicator>(members, parent);
 }
 
 std::shared_ptr<Communicator> Communicator::split(int group) const {
   MPI_Comm members = MPI_COMM_NULL;
   if (*this) check_mpi(MPI_Comm_split(handle_, group, 0, &members), "MPI_Comm_split");
-  auto part = std::make_shared<Communicator>(members);
+  auto part = std::make_shared<Communicator>(members, handle_);
   part->crowded_ = crowded_;
   part->watch_ = watch_;
   return part;
@@ -83,12 +95,12 @@ std::shared_ptr<Communicator> Communicator::split(int group) const {
 Communicator Communicator::on_this_node() const {
   MPI_Comm node = MPI_COMM_NULL;
   check_mpi(MPI_Comm_split_type(handle_, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node), "MPI_Comm_split_type");
-  return Communicator{node};
+  return {node, handle_};
 }
 
 void Communicator::transfer(int to, View<const std::byte> out, int from, View<std::byte> in) {
   if (to == nobody && from == nobody) return;
-  if (!crowded_ && !watch_ && out.size() <= most_message_bytes && in.size() <= most_message_bytes) {
+  if (!crowded_ && !watch_ && !lifeline_ && out.size() <= most_message_bytes && in.size() <= most_message_bytes) {
     const auto peer = [](int rank, Index size) { return rank == nobody || size == 0 ? MPI_PROC_NULL : rank; };
     check_mpi(
         MPI_Sendrecv(out.data(), piece(0, out.size()), MPI_BYTE, peer(to, out.size()), exchange_tag, in.data(),

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "metamr/core/view.hpp"
+#include "mpi/lifeline.hpp"
 
 namespace metamr::detail {
 
@@ -27,7 +28,7 @@ View<std::byte> bytes_of(T& value) {
   return {reinterpret_cast<std::byte*>(&value), sizeof value};
 }
 
-/// Throws Error unless `code` is MPI_SUCCESS.
+/// Throws Error unless `code` is MPI_SUCCESS, and then cuts any current Lifeline.
 void check_mpi(int code, const char* call);
 
 /// Between MPI_Init and MPI_Finalize, unless it is abandoned.
@@ -52,7 +53,8 @@ class StallWatch;
 /// Owns a communicator, which may be null. Messages between two ranks arrive in order.
 class Communicator {
  public:
-  explicit Communicator(MPI_Comm owned);
+  /// Collective on `parent`, from which it was just made.
+  Communicator(MPI_Comm owned, MPI_Comm parent);
   Communicator(const Communicator&) = delete;
   Communicator& operator=(const Communicator&) = delete;
   ~Communicator();
@@ -80,6 +82,10 @@ class Communicator {
   /// Null if waits are not watched. Those that are split from this one take it over.
   StallWatch* watch() const { return watch_.get(); }
   void set_watch(std::shared_ptr<StallWatch> watch) { watch_ = std::move(watch); }
+
+  /// Null unless it was made where ranks outlive a death.
+  Lifeline* lifeline() const { return lifeline_.get(); }
+  bool is_revoked() const { return lifeline_ && lifeline_->is_cut(); }
 
   /// Sends and receives at once, in host or device memory, and waits for both. Either peer may be `nobody`.
   /// Below 1 GiB the message that arrives may be shorter than `in`.
@@ -139,6 +145,7 @@ class Communicator {
   Index bytes_sent_ = 0;
   Requests requests_;
   std::shared_ptr<StallWatch> watch_;
+  std::shared_ptr<Lifeline> lifeline_ = Lifeline::current();
 };
 
 }  // namespace metamr::detail

@@ -50,6 +50,7 @@ MpiExchange::MpiExchange(const MpiExchange& main, int group)
 MpiExchange::~MpiExchange() {
   if (is_branch_ || departed_rank_ || !mpi_is_running()) return;
   try {
+    throw_if_abandoned();
     open_header(Request::leave);
     barrier_.header().leaving = static_cast<std::uint16_t>(tiers_.size());
     barrier_.run(tiers_, nullptr);
@@ -198,6 +199,8 @@ void MpiExchange::fail(const std::string& cause, const RankError* origin) {
 
 void MpiExchange::throw_if_abandoned() const {
   if (const Abandonment* const ended = abandonment()) throw shared_error(ended->rank, ended->cause);
+  const Communicator& ranks = *tiers_.back().ranks;
+  if (ranks.is_revoked()) throw shared_error(rank_, ranks.lifeline()->cause());
 }
 
 void MpiExchange::open_header(Request request) {

@@ -43,11 +43,12 @@ std::shared_ptr<std::byte> share_memory(const Communicator& ranks, Index bytes,
   const bool is_first = ranks.rank() == 0;
   std::uint64_t key = (static_cast<std::uint64_t>(getpid()) << 32U) + std::random_device{}();
   std::shared_ptr<std::byte> memory = is_first ? map_memory(name_of(key), bytes, true) : nullptr;
+  const auto remove_name = [&](const std::uint64_t* named) { shm_unlink(name_of(*named).c_str()); };
+  const std::unique_ptr<const std::uint64_t, decltype(remove_name)> name{&key, remove_name};  // rank 0 may die
   key = ranks.all_gather(key).front();
   if (!is_first) memory = map_memory(name_of(key), bytes, false);
   const bool is_ready = memory && (!prepare || prepare(memory.get()));
   const bool all_are_ready = std::ranges::min(ranks.all_gather(is_ready ? 1 : 0)) == 1;
-  if (is_first) shm_unlink(name_of(key).c_str());
   return all_are_ready ? memory : nullptr;
 }
 

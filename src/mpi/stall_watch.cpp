@@ -52,7 +52,7 @@ StallWatch::StallWatch(std::shared_ptr<Communicator> ranks, std::vector<int> nam
 
 // A rank that was late may not have waited since, and MPI complains of messages that nobody took.
 StallWatch::~StallWatch() {
-  if (!mpi_is_running()) return;
+  if (!mpi_is_running() || ranks_->is_revoked()) return;
   try {
     while (ranks_->receive_any(roll_tag)) continue;
   } catch (const std::exception&) {  // MPI has failed, and nobody is left to tell

@@ -58,22 +58,26 @@ class StallWatch {
   Requests sends_;
 };
 
-/// One wait for other ranks.
+/// One wait for other ranks, by messages or on shared memory. Its polls throw after a fatal stall or a rank's death.
 class Wait {
  public:
-  explicit Wait(const Communicator& ranks) : watch_(ranks.watch()) {}
+  explicit Wait(const Communicator& ranks) : watch_(ranks.watch()), lifeline_(ranks.lifeline()) {}
 
-  bool is_watched() const { return watch_ != nullptr; }
+  bool is_watched() const { return watch_ != nullptr || lifeline_ != nullptr; }
 
   /// After each poll that found nothing. A short wait never reads the clock.
   void poll() {
-    if (watch_ != nullptr && ++polls_ % 16 == 0) look();
+    if (is_watched() && ++polls_ % 16 == 0) look();
   }
 
-  void look() { watch_->look(state_); }
+  void look() {
+    if (lifeline_ != nullptr && !lifeline_->holds()) fail(lifeline_->cause());
+    if (watch_ != nullptr) watch_->look(state_);
+  }
 
  private:
   StallWatch* watch_;
+  Lifeline* lifeline_;
   Index polls_ = 0;
   StallWatch::State state_;
 };

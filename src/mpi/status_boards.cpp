@@ -123,7 +123,8 @@ class MessageBoard final : public StatusBoard {
 
   void end_round() override {
     for (int child = 0; child < children_; ++child) {
-      for (Requests last{receives_[child]}; ranks_.wait_for(last), inbox_[child] != end_;) {
+      for (Requests last{std::exchange(receives_[child], MPI_REQUEST_NULL)};
+           ranks_.wait_for(last), inbox_[child] != end_;) {
         ranks_.start_receive(first_child_ + child, bytes_of(inbox_[child]), status_tag, last);
       }
     }

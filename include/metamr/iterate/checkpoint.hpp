@@ -42,6 +42,9 @@ Kept kept_as(std::string name, std::function<View<T>()> values) {
   return kept;
 }
 
+/// Local. Whether a Checkpoint would save anything, and so must know its data.
+bool needs_fingerprint(const Level& level, const CheckpointOptions& options);
+
 }  // namespace detail
 
 /// Runs on each rank, and may make collective calls.
@@ -52,7 +55,7 @@ struct CheckpointHooks {
 
 /// Saves a loop, and resumes it: pass it to `iterate`. It saves the loop's state and round by itself, and whatever
 /// else is named with `keep`. All of that is restored when the loop begins, and must live until it ends.
-/// With an empty path it does nothing, and costs nothing.
+/// With an empty path it costs nothing, except where `outlive_lost_ranks` has all ranks hold it in memory.
 class Checkpoint {
  public:
   /// Does nothing.
@@ -63,7 +66,8 @@ class Checkpoint {
   template <Space S, RecordSource Data>
   Checkpoint(const LevelIn<S>& level, const Data& data, const CheckpointOptions& options,
              const std::vector<Setting>& settings = {})
-      : Checkpoint(level, options, settings, options.path.empty() ? Fingerprint{} : fingerprint(level, data)) {}
+      : Checkpoint(level, options, settings,
+                   detail::needs_fingerprint(level, options) ? fingerprint(level, data) : Fingerprint{}) {}
 
   Checkpoint(const Level& level, const CheckpointOptions& options, const std::vector<Setting>& settings,
              const Fingerprint& data);
@@ -74,7 +78,7 @@ class Checkpoint {
 
   // The calls below are local, and all ranks make the same ones.
 
-  /// Whether it has a path.
+  /// Whether it has a path, or the ranks hold it in memory.
   bool saves() const;
 
   /// Whether the next loop will be restored, so that its start need not be computed.
@@ -82,6 +86,9 @@ class Checkpoint {
 
   /// Whether the file that is resumed has this name for the next loop.
   bool holds(const std::string& name) const;
+
+  /// For `after_restore`. Whether ranks were lost, and their records' state has stayed as this run had set it.
+  bool has_lost_records() const;
 
   /// Whether this rank's interrupt flag is set: for an update that is too long to wait for. See Progress::unfinished.
   bool interrupted() const;

@@ -5,8 +5,10 @@
 
 #include "iterate/checkpoint/checkpointer.hpp"
 #include "iterate/checkpoint/file.hpp"
+#include "iterate/checkpoint/held_copy.hpp"
 #include "metamr/core/collectives.hpp"
 #include "metamr/core/trace.hpp"
+#include "metamr/data/output_file.hpp"
 
 namespace metamr {
 
@@ -19,19 +21,23 @@ class Checkpoint::State final : public detail::LoopCheckpoint {
  public:
   State(Level level, CheckpointOptions options) : level_(std::move(level)), options_(std::move(options)) {}
 
-  void open(const std::vector<Setting>& settings, Fingerprint data) {
+  void open(const std::vector<Setting>& settings, Fingerprint data, detail::HeldLoops* held) {
     level_.together([&] {
       if (options_.every < 0) fail("a checkpoint cannot be saved every ", options_.every, " rounds");
       if (!(options_.seconds >= 0)) fail("a checkpoint cannot be saved every ", options_.seconds, " seconds");
       for (const Index columns : all_gather(level_, data.columns)) data.columns = std::max(data.columns, columns);
-      if (is_writer()) file_ = detail::open_checkpoint(level_.local(), options_, settings, data);
+      if (held != nullptr) copy_.emplace(level_, *held, settings, data);
+      if (is_writer()) read(settings, data);
       for (const auto& [name, tensor] : file_.tensors) saved_names_ += name + '\0';
       broadcast(level_, saved_names_);
+      if (copy_) copy_->begin();
     });
   }
 
   const CheckpointOptions& options() const override { return options_; }
-  bool saves() const { return !options_.path.empty(); }
+  bool saves() const { return has_file() || copy_; }
+  bool is_held() const override { return copy_ && level_.ranks() > 1; }
+  bool has_lost_records() const { return has_lost_records_; }
   bool is_active() const { return saves() || options_.interrupt != nullptr; }
   bool holds(const std::string& name) const {
     return saved_names_.find('\0' + prefix_ + name + '\0') != std::string::npos;
@@ -41,7 +47,9 @@ class Checkpoint::State final : public detail::LoopCheckpoint {
 
   void stage(const std::string& name) {
     if (name.empty() || !stages_.insert(name).second) fail("a stage needs a name of its own, not '", name, "'");
+    stage_ = name;
     prefix_ = name + '/';
+    has_lost_records_ = false;
     kept_.clear();
     hooks_.clear();
     has_begun_ = false;
@@ -91,7 +99,7 @@ class Checkpoint::State final : public detail::LoopCheckpoint {
         : kept.holding                 ? restore_records(kept)
                                        : restore_shared(kept);
       }
-      detail::check_setting(options_.path, "tolerance", detail::exact_text(tolerance_), detail::exact_text(tolerance));
+      detail::check_setting(source(), "tolerance", detail::exact_text(tolerance_), detail::exact_text(tolerance));
       check_nothing_is_left();
       for (const CheckpointHooks& hooks : hooks_) {
         if (hooks.after_restore) hooks.after_restore();
@@ -99,11 +107,28 @@ class Checkpoint::State final : public detail::LoopCheckpoint {
     });
     status = status_;
     status.progress.stalled = stalled_ != 0;
+    if (has_file() && copy_ && copy_->ends_with(stage_)) save(status, status.halted != 0);  // the file may lag behind
     return true;
   }
 
-  void save(const LoopStatus& status, bool ends) override {
-    if (!saves()) return;
+  void save(const LoopStatus& status, bool ends) override { store(status, ends, has_file()); }
+  void hold(const LoopStatus& status) override { store(status, false, false); }
+
+ private:
+  bool is_writer() const { return level_.rank() == 0; }
+  bool has_file() const { return !options_.path.empty(); }
+  std::string source() const { return has_file() ? options_.path : "the ranks' memory"; }
+
+  /// On rank 0. The copy in memory is never behind the file.
+  void read(const std::vector<Setting>& settings, const Fingerprint& data) {
+    CheckpointOptions reading = options_;
+    if (has_file() && copy_ && copy_->has_begun()) reading.resume = OutputFile::replaces_content(options_.path);
+    file_ = detail::open_checkpoint(level_.local(), reading, settings, data);
+    if (copy_) copy_->put_into(file_);
+  }
+
+  void store(const LoopStatus& status, bool ends, bool to_file) {
+    if (!to_file && !is_held()) return;
     const TraceRange range{"metamr save"};
     status_ = status;
     stalled_ = status.progress.stalled ? 1 : 0;
@@ -112,10 +137,13 @@ class Checkpoint::State final : public detail::LoopCheckpoint {
         if (hooks.before_save) hooks.before_save();
       }
       for (const Kept& kept : kept_) {
+        if (kept.holding && !to_file) continue;
         kept.shard_restored != nullptr ? collect_shards(kept)
         : kept.holding                 ? collect_records(kept)
                                        : collect_shared(kept);
       }
+      if (is_held()) copy_->hold({stage_, status.rounds, ends}, kept_, file_, prefix_);
+      if (!to_file) return;
       level_.meet();  // nothing is written if a rank has failed
       try {
         if (is_writer()) save_tensors(level_.local(), file_, options_.path);
@@ -125,9 +153,6 @@ class Checkpoint::State final : public detail::LoopCheckpoint {
       }
     });
   }
-
- private:
-  bool is_writer() const { return level_.rank() == 0; }
 
   template <class T>
   void keep_value(const char* name, T& value) {
@@ -186,6 +211,11 @@ class Checkpoint::State final : public detail::LoopCheckpoint {
   }
 
   void restore_records(const Kept& kept) {
+    if (copy_ && copy_->has_records(stage_, kept)) {
+      collect_records(kept);  // as they start, which is how those of the lost ranks stay
+      copy_->put_records_into(file_.tensors[prefix_ + kept.name].bytes, kept);
+      has_lost_records_ = true;
+    }
     const Holding all = holding_of_file(kept);
     const std::string_view bytes = is_writer() ? saved(kept).bytes : std::string_view{};
     const Index wanted = all.count * kept.record_bytes;
@@ -234,7 +264,7 @@ class Checkpoint::State final : public detail::LoopCheckpoint {
   /// On rank 0.
   const Tensor& saved(const Kept& kept) const {
     const auto found = file_.tensors.find(prefix_ + kept.name);
-    if (found == file_.tensors.end()) detail::refuse_to_resume(options_.path, "it has no '" + kept.name + "'");
+    if (found == file_.tensors.end()) detail::refuse_to_resume(source(), "it has no '" + kept.name + "'");
     if (found->second.dtype != kept.dtype) refuse(kept, found->second.dtype, kept.dtype);
     if (const std::vector<Index>& shape = found->second.shape;
         shape.size() == 2 && !kept.shape.empty() && shape != kept.shape) {
@@ -245,7 +275,7 @@ class Checkpoint::State final : public detail::LoopCheckpoint {
 
   template <class Saved, class Wanted>
   [[noreturn]] void refuse(const Kept& kept, const Saved& in_file, const Wanted& wanted) const {
-    detail::refuse_to_resume(options_.path, detail::text("its '", kept.name, "' holds ", in_file, ", not ", wanted));
+    detail::refuse_to_resume(source(), detail::text("its '", kept.name, "' holds ", in_file, ", not ", wanted));
   }
 
   void restore_shared(const Kept& kept) {
@@ -264,20 +294,23 @@ class Checkpoint::State final : public detail::LoopCheckpoint {
       const std::string name = entry.first.substr(prefix_.size());
       const auto has_name = [&](const Kept& kept) { return kept.name == name; };
       if (name.find('/') != std::string::npos || std::ranges::any_of(kept_, has_name)) continue;
-      detail::refuse_to_resume(options_.path, "it has a '" + name + "', which this run does not keep");
+      detail::refuse_to_resume(source(), "it has a '" + name + "', which this run does not keep");
     }
   }
 
   Level level_;
   CheckpointOptions options_;
   TensorFile file_;
+  std::optional<detail::HeldCopy> copy_;
   std::string saved_names_{'\0'};  ///< of the tensors that the file had at first, each between two zeros
   std::set<std::string> optional_names_;
   std::set<std::string> stages_;
+  std::string stage_;
   std::string prefix_;
   std::vector<Kept> kept_;
   std::vector<CheckpointHooks> hooks_;
   bool has_begun_ = false;
+  bool has_lost_records_ = false;
   LoopStatus status_;
   int stalled_ = 0;
   double tolerance_ = 0;
@@ -286,11 +319,10 @@ class Checkpoint::State final : public detail::LoopCheckpoint {
 Checkpoint::Checkpoint(const Level& level, const CheckpointOptions& options, const std::vector<Setting>& settings,
                        const Fingerprint& data)
     : state_(std::make_unique<State>(level, options)) {
-  if (saves()) {
-    state_->open(settings, data);
-  } else if (options.resume) {
-    level.guard([] { fail("there is no checkpoint path to resume from"); });
-  }
+  if (options.path.empty() && options.resume) level.guard([] { fail("there is no checkpoint path to resume from"); });
+  // Without records to know it by, a copy could be taken for another fit's.
+  detail::HeldLoops* const held = data.records > 0 ? detail::HeldLoops::of(level) : nullptr;
+  if (!options.path.empty() || held != nullptr) state_->open(settings, data, held);
 }
 
 Checkpoint::Checkpoint() : state_(std::make_unique<State>(detail::make_level(nullptr), CheckpointOptions{})) {}
@@ -299,6 +331,7 @@ Checkpoint::~Checkpoint() = default;
 bool Checkpoint::saves() const { return state_->saves(); }
 bool Checkpoint::resumes() const { return state_->resumes(); }
 bool Checkpoint::holds(const std::string& name) const { return state_->holds(name); }
+bool Checkpoint::has_lost_records() const { return state_->has_lost_records(); }
 void Checkpoint::allow_absence(const std::string& name) { state_->allow_absence(name); }
 bool Checkpoint::interrupted() const { return detail::is_interrupted(state_->options()); }
 void Checkpoint::stage(const std::string& name) { state_->stage(name); }
@@ -306,6 +339,10 @@ void Checkpoint::hook(CheckpointHooks hooks) { state_->hook(std::move(hooks)); }
 
 void Checkpoint::add(Kept kept) {
   if (state_->is_active()) state_->add(std::move(kept));
+}
+
+bool detail::needs_fingerprint(const Level& level, const CheckpointOptions& options) {
+  return !options.path.empty() || HeldLoops::of(level) != nullptr;
 }
 
 Report detail::drive(const Level& level, Rounds& rounds, const LoopOptions& options, Checkpoint& checkpoint) {

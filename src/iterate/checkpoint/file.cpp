@@ -61,6 +61,7 @@ TensorFile open_checkpoint(const Level& leaf, const CheckpointOptions& options, 
                            const Fingerprint& data) {
   const std::string& path = options.path;
   TensorFile fresh{.kind = kind, .metadata = metadata_of(settings, data)};
+  if (path.empty()) return fresh;
   OutputFile::check(path);
   if (!fs::exists(path)) return fresh;
   if (!fs::is_regular_file(path)) fail("cannot keep a checkpoint in ", path, ": it is not a regular file");

@@ -51,6 +51,14 @@ class InteriorPoint {
     options.sync = Bsp{};
     options.exchange = {};
     Buffer<double> model{level_, std::ssize(unknowns_)};
+    const auto start_again = [&] {  // fresh kinks would be far off the path that the others are on
+      if (!checkpoint.has_lost_records()) return;
+      model.assign(Vector(unknowns_.size()));
+      rows_.reset(start);
+      l1_.reset(start);
+      is_balanced_ = 0;
+    };
+    checkpoint.hook({.after_restore = start_again});
     const MapReduceJob job{SumKinks{rows_.view()}, Sum<KinkSums>{}};
     const auto step = [&](const auto& sums, Buffer<double>& state, const Round& /*round*/) {
       w_ = state.to_vector();

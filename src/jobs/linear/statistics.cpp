@@ -166,7 +166,8 @@ metamr::Checkpoint metamr::detail::open_checkpoint(const Level& level, const Row
     const auto sum = MapReduceJob{HashRecord{}, Sum<std::uint64_t>{}}.run(on, typed, classes);
     return Fingerprint{sum.records(), typed.x.columns(), sizeof(*typed.weights), sum.value()};
   };
-  return {level, options, settings, options.path.empty() ? Fingerprint{} : dispatch_rows(level, rows, hash)};
+  return {level, options, settings,
+          needs_fingerprint(level, options) ? dispatch_rows(level, rows, hash) : Fingerprint{}};
 }
 
 void metamr::detail::explain_bad_sum(const Level& level, const RowsVariant& rows, Index classes) {

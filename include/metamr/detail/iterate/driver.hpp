@@ -138,6 +138,12 @@ class LoopCheckpoint {
 
   /// Collective. `ends` says that the loop has its result.
   virtual void save(const LoopStatus& status, bool ends) = 0;
+
+  /// Whether the ranks hold a copy in memory, against the loss of one.
+  virtual bool is_held() const = 0;
+
+  /// Collective. Like `save`, but it renews only that copy.
+  virtual void hold(const LoopStatus& status) = 0;
 };
 
 /// Runs rounds until all ranks agree to stop.
