@@ -8,7 +8,7 @@
 #              gpu-matrix gpu-demo gpu-sweep
 # On the CPU:  cpu-regression cpu-exchange cpu-keyed cpu-kmeans cpu-cnn cpu-memory cpu-load cpu-sparse cpu-library
 #              cpu-matrix cpu-sweep plain-loops scaling kmeans-scaling stragglers sparse-sums admm svm
-#              rank-counts slow-links
+#              rank-counts slow-links lost-ranks
 # With the Python module, in a build by METAMR_PYTHON=1:  python
 #
 # METAMR_BUILD_DIR  the build, by default build
@@ -89,6 +89,12 @@ fit = json.load(sys.stdin)
 for key in "seconds", "rounds", "bytes_sent", "objective":
     print(f"slow_links/{sys.argv[1]}/{key},{fit[key]}")' "$sync" <"$results/fit.json" | tee -a "$results/results.csv"
   done
+}
+
+kill_ranks() {
+  if ! MPIEXEC=$mpiexec "$here/../scripts/ulfm" -- true >&2; then return; fi
+  MPIEXEC=$mpiexec PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe "$here/../scripts/ulfm" -- \
+    python3 -B "$here/lost_ranks.py" "$build/bin/metamr" 2>>"$results/log" | tee -a "$results/results.csv"
 }
 
 run_part() {
@@ -188,6 +194,7 @@ run_part() {
       MPIR_CVAR_NOLOCAL=1 MPIR_CVAR_ENABLE_GPU=0 "$mpiexec" -n 16 "$build/bin/bench_rank_counts" "$results/rows.csv" |
         sed -n '/async.*_messages/s#^#real/#p' | tee -a "$results/results.csv" ;;
     slow-links) MPIR_CVAR_ENABLE_GPU=0 fit_on_slow_links ;;
+    lost-ranks) kill_ranks ;;
     python)
       local python
       python=$(sed -n 's/^Python_EXECUTABLE:[A-Z]*=//p' "$build/CMakeCache.txt")
@@ -207,7 +214,7 @@ run_part() {
 
 if (($# == 0)); then
   set -- cpu-{regression,exchange,keyed,kmeans,cnn,memory,load,sparse,library,matrix,sweep} scaling kmeans-scaling \
-    plain-loops stragglers sparse-sums admm svm rank-counts slow-links
+    plain-loops stragglers sparse-sums admm svm rank-counts slow-links lost-ranks
   if [[ -d $build/python/metamr ]]; then set -- "$@" python; fi
   if has_gpu; then set -- gpu-{regression,exchange,keyed,kmeans,cnn,memory,data,library,mixed,matrix,demo,sweep} "$@"; fi
 fi

@@ -43,6 +43,12 @@ function(metamr_run_on_ranks name program level ranks)
     ${MPIEXEC_NUMPROC_FLAG} ${ranks} $<TARGET_FILE:test_${program}> ${ARGN})
 endfunction()
 
+# The same for a command that starts its ranks with $WITH_ULFM. It shows as skipped where the MPI has none.
+function(metamr_add_ulfm_test name ranks)
+  metamr_add_mpi_test(${name} cpu ${ranks} ${PROJECT_SOURCE_DIR}/scripts/ulfm -- ${ARGN})
+  set_property(TEST ${name} APPEND PROPERTY ENVIRONMENT MPIEXEC=${MPIEXEC_EXECUTABLE})
+endfunction()
+
 # Adds a library of the plain loops that give a test its expected values. They run none of the code under test and
 # would take most of the test's time, so in every build they are optimised, and have no sanitizers.
 function(metamr_add_reference name)

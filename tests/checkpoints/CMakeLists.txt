@@ -2,6 +2,17 @@ metamr_add_test(NAME checkpoints SOURCES epochs.cpp jobs.cpp lbfgs.cpp loops.cpp
 # The arithmetic under test is in the libraries, and small besides.
 target_compile_options(test_checkpoints PRIVATE -O0)
 
+add_executable(test_lost_ranks lost_ranks.cpp)
+target_link_libraries(test_lost_ranks PRIVATE metamr::metamr)
+target_compile_definitions(test_lost_ranks PRIVATE METAMR_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_compile_options(test_lost_ranks PRIVATE -O0)
+metamr_warnings(test_lost_ranks)
+metamr_run_on_ranks(lost_ranks.none lost_ranks cpu 3)
+foreach(scenario IN ITEMS own_loop shipped_fits)
+  metamr_add_ulfm_test(lost_ranks.${scenario} 5 sh -c "$WITH_ULFM -n 5 \"$0\" ${scenario}" $<TARGET_FILE:test_lost_ranks>)
+  set_tests_properties(lost_ranks.${scenario} PROPERTIES PASS_REGULAR_EXPRESSION "all is well" FAIL_REGULAR_EXPRESSION FAILED)
+endforeach()
+
 if(METAMR_WITH_CUDA)
   metamr_as_cuda(on_gpu epochs.cpp lbfgs.cpp loops.cpp)
   metamr_add_test(NAME checkpoints_gpu SOURCES ${on_gpu} RANKS 1 3 LEVELS cuda)
