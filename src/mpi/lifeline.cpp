@@ -10,12 +10,21 @@
 namespace metamr {
 namespace {
 
+template <class Function>
+Function* find_call(const char* name) {
+  return reinterpret_cast<Function*>(dlsym(RTLD_DEFAULT, name));
+}
+
 /// Looked up at run time, as a program that was built for Open MPI 4 runs on 5 too.
 struct Ulfm {
-  int (*revoke)(MPI_Comm) = reinterpret_cast<decltype(revoke)>(dlsym(RTLD_DEFAULT, "MPIX_Comm_revoke"));
-  int (*shrink)(MPI_Comm, MPI_Comm*) = reinterpret_cast<decltype(shrink)>(dlsym(RTLD_DEFAULT, "MPIX_Comm_shrink"));
-  /// MPICH has the calls too, but no dead rank is ever reported to them.
+  int (*revoke)(MPI_Comm) = find_call<int(MPI_Comm)>("MPIX_Comm_revoke");
+  int (*is_revoked)(MPI_Comm, int*) = find_call<int(MPI_Comm, int*)>("MPIX_Comm_is_revoked");
+  int (*get_failed)(MPI_Comm, MPI_Group*) = find_call<int(MPI_Comm, MPI_Group*)>("MPIX_Comm_get_failed");
+  int (*shrink)(MPI_Comm, MPI_Comm*) = find_call<int(MPI_Comm, MPI_Comm*)>("MPIX_Comm_shrink");
+  /// The calls alone say nothing: Open MPI turns them on by an option, and MPICH's do not outlive a death.
   const bool* is_enabled = static_cast<const bool*>(dlsym(RTLD_DEFAULT, "ompi_ftmpi_enabled"));
+
+  bool works() const { return revoke && is_revoked && get_failed && shrink && is_enabled && *is_enabled; }
 };
 
 const Ulfm& ulfm() {
@@ -28,10 +37,7 @@ std::shared_ptr<detail::Lifeline> current_line;
 
 }  // namespace
 
-bool mpi_survives_lost_ranks() {
-  const auto [revoke, shrink, is_enabled] = ulfm();
-  return detail::mpi_is_running() && revoke != nullptr && shrink != nullptr && is_enabled != nullptr && *is_enabled;
-}
+bool mpi_survives_lost_ranks() { return detail::mpi_is_running() && ulfm().works(); }
 
 namespace detail {
 
@@ -73,12 +79,19 @@ void Lifeline::cut(const std::string& cause) {
   is_cut_ = true;
 }
 
-// Any source includes a dead one, so the probe fails once there is one.
+// The probe is only for progress: in Open MPI 5.0.9 it tells of neither a death nor a revocation.
 bool Lifeline::holds() {
+  if (is_cut_) return false;
   int found = 0;
-  if (!is_cut_ && MPI_Iprobe(MPI_ANY_SOURCE, unused_tag, ranks_, &found, MPI_STATUS_IGNORE) != MPI_SUCCESS) {
-    cut("another rank has died, or its MPI has failed");
+  MPI_Iprobe(MPI_ANY_SOURCE, unused_tag, ranks_, &found, MPI_STATUS_IGNORE);
+  int is_revoked = 0;
+  ulfm().is_revoked(ranks_, &is_revoked);
+  int deaths = 0;
+  if (MPI_Group dead = MPI_GROUP_NULL; ulfm().get_failed(ranks_, &dead) == MPI_SUCCESS) {
+    MPI_Group_size(dead, &deaths);
+    MPI_Group_free(&dead);
   }
+  if (is_revoked != 0 || deaths > 0) cut("another rank has died, or its MPI has failed");
   return !is_cut_;
 }
 
