@@ -42,3 +42,10 @@ endif()
 
 set(MPI_CXX_SKIP_MPICXX ON)
 find_package(MPI REQUIRED COMPONENTS CXX)
+
+# The C++ bindings are not used. Linked all the same, as with sanitizers, they keep a program from running on Open MPI 5.
+if(PROJECT_IS_TOP_LEVEL)
+  get_property(metamr_mpi_libraries TARGET MPI::MPI_CXX PROPERTY INTERFACE_LINK_LIBRARIES)
+  list(FILTER metamr_mpi_libraries EXCLUDE REGEX "/libmpi_cxx[.]")
+  set_property(TARGET MPI::MPI_CXX PROPERTY INTERFACE_LINK_LIBRARIES ${metamr_mpi_libraries})
+endif()

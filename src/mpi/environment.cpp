@@ -38,8 +38,7 @@ MpiEnvironment::MpiEnvironment(const MpiOptions& options) {
   int ended = 0;
   MPI_Finalized(&ended);
   if (ended != 0) detail::fail("MPI has ended and cannot start again: keep one MpiEnvironment for the whole program");
-  // Under ULFM, the launcher's barrier in MPI_Finalize would wait for the dead. MPI has one of its own among the
-  // living.
+  // Under ULFM, the launcher's barrier in MPI_Finalize would wait for the dead. The living meet there anyway.
   if (std::getenv("OMPI_MCA_mpi_ft_enable") != nullptr) ::setenv("OMPI_MCA_async_mpi_finalize", "1", 0);
   const int wanted = options.any_thread ? MPI_THREAD_MULTIPLE : MPI_THREAD_FUNNELED;
   int provided = 0;
