@@ -44,7 +44,7 @@ class Run:
         for old in [*Path().glob("pid*"), *Path().glob("labels.csv"), Path("log.csv"), Path("model.safetensors")]:
             old.unlink(missing_ok=True)
         rank = ["sh", "-c", 'echo $$ >pid$OMPI_COMM_WORLD_RANK; exec "$@"', "sh", str(metamr), *job.split()]
-        rank += "--device cpu --threads 1 --json --log log.csv --out model.safetensors".split()
+        rank += ["--device", "cpu", "--threads", "1", "--json", "--log", "log.csv", "--out", "model.safetensors"]
         with open("out", "w") as out, open("err", "w") as err:
             command = [*os.environ["WITH_ULFM"].split(), "-n", str(RANKS), *rank]
             self.launcher = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=out, stderr=err)
