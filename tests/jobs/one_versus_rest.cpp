@@ -28,6 +28,31 @@ TEST_CASE("the squared hinge has scikit-learn's answer, and its model can be sav
   CHECK(score(cluster(), loaded, data).loss == score(cluster(), fit.model, data).loss);
 }
 
+TEST_CASE("a penalised intercept is the coefficient of a constant column", "[svm]") {
+  constexpr double scaling = 0.5;
+  Table<double> table = three_groups(1);
+  for (double& value : table.x) value += 1;
+  Table<double> wider{table.rows, table.columns + 1, {}, table.y, table.weights};
+  for (Index i = 0; i < table.rows; ++i) {
+    for (Index j = 0; j <= table.columns; ++j) wider.x.push_back(j < table.columns ? table.at(i, j) : scaling);
+  }
+  for (const AdmmLoss loss : {AdmmLoss::squared, AdmmLoss::hinge, AdmmLoss::squared_hinge}) {
+    for (const auto& [l1, l2] : {std::pair{0.0, 0.05}, {0.002, 0.01}, {0.1, 0.0}}) {
+      CAPTURE(loss, l1, l2);
+      const AdmmFit known = fit_admm(cluster(), wider.spread(), {.loss = loss, .l1 = l1, .l2 = l2, .intercept = false});
+      AdmmFit fit =
+          fit_admm(cluster(), table.spread(), {.loss = loss, .l1 = l1, .l2 = l2, .intercept_scaling = scaling});
+      CHECK(fit.report.converged());
+      CHECK_THAT(fit.objective, WithinRel(known.objective, 1e-6));
+      CHECK((fit.model.intercept == 0) == (known.model.coefficients.back() == 0));
+      fit.model.coefficients.push_back(fit.model.intercept / scaling);
+      CHECK(relative_error(fit.model.coefficients, known.model.coefficients) < 1e-3);
+    }
+  }
+  CHECK_THROWS_WITH(fit_admm(cluster(), table.spread(), {.intercept_scaling = 0}),
+                    contains("intercept_scaling must be"));
+}
+
 TEST_CASE("one-versus-rest has scikit-learn's answer, with a weight on a class", "[svm][known]") {
   const OneVersusRestOptions options{squared_hinge, {3, 1, 1}};
   const OneVersusRestFit fit =

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <limits>
 #include <vector>
 
 #include "metamr/data/dataset.hpp"
@@ -56,6 +57,8 @@ struct AdmmOptions {
   /// the fit checks that it is at an optimum. The hinge, unless the data is wide, goes by its relative duality gap.
   LoopOptions loop{};
   CheckpointOptions checkpoint{};
+  /// If it is finite, l1 and l2 apply to the intercept too, as to the coefficient of a column that holds this value.
+  double intercept_scaling = std::numeric_limits<double>::infinity();
 };
 
 /// Weighted means over all rows.
@@ -77,8 +80,8 @@ struct AdmmFit {
   bool separable = false;
 };
 
-/// Collective. Minimises the weighted mean loss plus l1·‖w‖₁ + (l2/2)·‖w‖², with a free intercept. The rows are dense
-/// or sparse. A classifier's targets are one column of 0 or -1 against 1, or two classes as `one_hot` or
+/// Collective. Minimises the weighted mean loss plus l1·‖w‖₁ + (l2/2)·‖w‖², by default with a free intercept. The rows
+/// are dense or sparse. A classifier's targets are one column of 0 or -1 against 1, or two classes as `one_hot` or
 /// `class_numbers` loads them. Throws on other targets, a value that is not finite, or a negative weight.
 template <class T, class Matrix>
 AdmmFit fit_admm(const Level& level, const Dataset<T, Matrix>& data, const AdmmOptions& options = {});

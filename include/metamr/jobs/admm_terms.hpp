@@ -234,6 +234,7 @@ struct AdmmTerms {
   std::function<ProxSums(const Level&, const ProxPass&)> prox;
   std::function<double(const Level&, View<ProxTrial>)> try_prox;
   std::optional<ElasticNet> hinge_penalty;  ///< set for the hinge under an elastic net, which has a method of its own
+  std::optional<ElasticNet> intercept_penalty{};  ///< the host applies it, as the calls above leave the intercept free
 };
 
 template <Space S, class Loss, class Penalty>
@@ -295,6 +296,7 @@ AdmmFit fit_admm(const LevelIn<S>& level, const Dataset<T, Matrix>& data, const 
                  AdmmOptions options = {}) {
   level.guard([&] {
     if (options.l1 != 0 || options.l2 != 0) detail::fail("with a penalty of your own, leave l1 and l2 at 0");
+    if (!std::isinf(options.intercept_scaling)) detail::fail("with a penalty of your own, the intercept is free");
   });
   options.loss = detail::label_of<Loss>();
   return detail::fit_admm(level, data, detail::admm_terms<S>("admm with other terms", loss, penalty), options);

@@ -146,12 +146,30 @@ class Consensus {
     return w;
   }
 
+  detail::ProxSums step(const detail::ProxPass& pass) {
+    if (!terms_.intercept_penalty) return terms_.prox(level_.local(), pass);
+    const Index last = z_.size() - 1;
+    double old = 0;
+    double total = 0;
+    level_.backend().copy(&old, z_.data() + last, sizeof old);
+    level_.backend().copy(&total, pass.totals + last, sizeof total);
+    level_.fence();
+    const double reach = 1 / pass.rho;
+    const double mean = total * reach;
+    z_.assign({&mean, 1}, last);  // where the pass would put a free intercept, so that it counts no move
+    const detail::ProxSums features = terms_.prox(level_.local(), pass);
+    const double next = terms_.intercept_penalty->prox(mean, reach, last);
+    z_.assign({&next, 1}, last);
+    return features +
+           detail::ProxSums{(*terms_.intercept_penalty)(next, last), (next - old) * (next - old), next * next};
+  }
+
   Progress update(const Totals<Sums>& totals, const Round& round) {
     StepControl now = control();
     const bool was_awaited = now.awaits_check();
     now.await_check(false);
     const detail::ProxPass pass{z_.view(), totals.matrix(Part<1>{}).data(), unscale_.data(), now.rho};
-    const detail::ProxSums consensus = terms_.prox(level_.local(), pass);
+    const detail::ProxSums consensus = step(pass);
     ShardSums shards;
     level_.backend().copy(&shards, totals.matrix(Part<0>{}).data(), sizeof shards);
     level_.fence();

@@ -24,6 +24,8 @@ void check(const AdmmOptions& options) {
   if (!(options.rho >= 1e-12 && options.rho <= 1e12)) fail("rho must be from 1e-12 to 1e12, not ", options.rho);
   if (!(options.relaxation > 0 && options.relaxation < 2))
     fail("the relaxation must be between 0 and 2, not ", options.relaxation);
+  if (const double scaling = options.intercept_scaling; !(scaling >= 1e-12 && scaling <= 1e12) && scaling != HUGE_VAL)
+    fail("intercept_scaling must be from 1e-12 to 1e12, or infinite, not ", scaling);
   if (options.loop.in_blocks()) fail("ADMM solves each shard whole, so it takes neither Fsp nor migration; use Async");
 }
 
@@ -82,7 +84,8 @@ AdmmFit solve(const Level& level, const Dataset<T, Matrix>& data, const detail::
   const Level leaf = level.local();
   const Rows<T, Matrix>& rows = data.records(level);
   admm::Targets targets{level, rows, rows.size(), data.schema().class_numbers, terms};
-  const admm::ScaleOptions scaling{options.intercept, std::is_same_v<Matrix, SparseMatrixView<T>>, terms.classifies};
+  const admm::ScaleOptions scaling{options.intercept, options.intercept && !terms.intercept_penalty,
+                                   std::is_same_v<Matrix, SparseMatrixView<T>>, terms.classifies};
   admm::Scales scales = [&] {
     const ColumnMoments own = own_moments(leaf, rows, targets);
     const Extent squared = detail::squared_columns(data.columns(), options.l1 + options.l2 > 0, 1);
@@ -96,7 +99,8 @@ AdmmFit solve(const Level& level, const Dataset<T, Matrix>& data, const detail::
       detail::open_checkpoint(level, data.records(level), detail::numbered_classes(data), options.checkpoint, settings);
   if (terms.hinge_penalty) {
     const admm::HingeProblem hinge{level,   rows,   data.holding(),       data.rows(),
-                                   targets, scales, *terms.hinge_penalty, options};
+                                   targets, scales, *terms.hinge_penalty, terms.intercept_penalty,
+                                   options};
     if (suits_interior_point(hinge, checkpoint)) return fit_by_interior_point(hinge, checkpoint);
   }
   const admm::Support support{leaf, rows, scales};
@@ -119,9 +123,13 @@ AdmmFit detail::fit_admm(const Level& level, const Dataset<T, Matrix>& data, con
     if (data.rows() == 0 || data.columns() == 0) fail("there is no data to fit");
     check(options);
     check_targets(data.outputs(), data.schema(), terms.classifies);
-    const std::vector<Setting> settings{
-        {"job", terms.name}, {"loss", options.loss},           {"l1", options.l1},
-        {"l2", options.l2},  {"intercept", options.intercept}, {"absolute_tolerance", options.absolute_tolerance}};
+    const std::vector<Setting> settings{{"job", terms.name},
+                                        {"loss", options.loss},
+                                        {"l1", options.l1},
+                                        {"l2", options.l2},
+                                        {"intercept", options.intercept},
+                                        {"absolute_tolerance", options.absolute_tolerance},
+                                        Setting{"intercept_scaling", options.intercept_scaling}.if_absent(HUGE_VAL)};
     std::vector<Setting> of_this_run = settings;  // a resumed run may differ in what is added
     of_this_run.insert(of_this_run.end(), {{"rho", options.rho}, {"adapts_rho", options.adapts_rho}});
     check_agreement(level, of_this_run);
@@ -136,7 +144,11 @@ AdmmFit detail::fit_admm(const Level& level, const Dataset<T, Matrix>& data, con
 
 template <class T, class Matrix>
 AdmmFit fit_admm(const Level& level, const Dataset<T, Matrix>& data, const AdmmOptions& options) {
-  return detail::fit_admm(level, data, terms_on(level, options.loss, {options.l1, options.l2}), options);
+  detail::AdmmTerms terms = terms_on(level, options.loss, {options.l1, options.l2});
+  const double scaling = options.intercept_scaling;
+  const ElasticNet on_intercept{options.l1 / scaling, options.l2 / (scaling * scaling)};
+  if (options.intercept && on_intercept.l1 + on_intercept.l2 > 0) terms.intercept_penalty = on_intercept;
+  return detail::fit_admm(level, data, terms, options);
 }
 
 template <class T, class Matrix>

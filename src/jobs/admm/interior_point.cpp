@@ -22,15 +22,23 @@ std::vector<Index> unknowns_of(const Scales& scales) {
   return unknowns;
 }
 
+/// For each of so many unknowns, but for a free intercept.
+std::vector<ElasticNet> penalties_of(const HingeProblem& problem, std::size_t unknowns) {
+  std::vector<ElasticNet> penalties(unknowns - (problem.options.intercept ? 1 : 0), problem.penalty);
+  if (problem.intercept_penalty) penalties.push_back(*problem.intercept_penalty);
+  return penalties;
+}
+
 class InteriorPoint {
  public:
   explicit InteriorPoint(const HingeProblem& problem)
       : problem_(problem),
         level_(problem.level),
         unknowns_(unknowns_of(problem.scales)),
-        columns_(unknowns_.size() - (problem.options.intercept ? 1 : 0)),
+        penalties_(penalties_of(problem, unknowns_.size())),
+        columns_(penalties_.size()),
         rows_(level_, problem.rows, std::ssize(problem.scales.unscale) - 1, unknowns_, problem.targets),
-        l1_(problem.penalty.l1, static_cast<Index>(columns_), problem.all_rows),
+        l1_(penalties_, problem.all_rows),
         matrix_(level_, problem.rows, unknowns_),
         system_(level_),
         predicted_(unknowns_.size()),
@@ -82,8 +90,8 @@ class InteriorPoint {
   Vector fence_squares() const {
     Vector squares(unknowns_.size());
     for (std::size_t j = 0; j < columns_; ++j) {
-      const bool is_held = problem_.penalty.l2 >= first_fence * spread(j) * spread(j) ||
-                           problem_.penalty.l1 * static_cast<double>(problem_.all_rows) >= 1e-4 * spread(j);
+      const bool is_held = penalties_[j].l2 >= first_fence * spread(j) * spread(j) ||
+                           penalties_[j].l1 * static_cast<double>(problem_.all_rows) >= 1e-4 * spread(j);
       squares[j] = is_held ? 0 : spread(j) * spread(j);
     }
     if (std::ranges::max(squares) == 0) return squares;
@@ -97,15 +105,19 @@ class InteriorPoint {
     return squares;
   }
 
-  double ridge(std::size_t j) const { return j < columns_ ? problem_.penalty.l2 + fence_ * fence_squares_[j] : 0; }
+  double ridge(std::size_t j) const { return j < columns_ ? penalties_[j].l2 + fence_ * fence_squares_[j] : 0; }
 
-  double penalty_of(const Vector& w, const ElasticNet& penalty) const {
+  double penalty_of(const Vector& w) const {
     double sum = 0;
-    for (std::size_t j = 0; j < columns_; ++j) sum += penalty(w[j], unknowns_[j]);
+    for (std::size_t j = 0; j < columns_; ++j) sum += penalties_[j](w[j], unknowns_[j]);
     return sum;
   }
 
-  double l2_term(const Vector& w) const { return penalty_of(w, {.l2 = problem_.penalty.l2}); }
+  double l2_term(const Vector& w) const {
+    double sum = 0;
+    for (std::size_t j = 0; j < columns_; ++j) sum += penalties_[j].l2 * w[j] * w[j] / 2;
+    return sum;
+  }
 
   double fence_term() const {
     double sum = 0;
@@ -222,7 +234,7 @@ class InteriorPoint {
 
   /// With the zeros of a proximal step from the present slopes, which need not be near an optimum.
   Vector thresholded() const {
-    return with_exact_zeros([&](std::size_t j) { return 2 * problem_.penalty.l1 * l1_.depth(j) / spread(j); });
+    return with_exact_zeros([&](std::size_t j) { return 2 * penalties_[j].l1 * l1_.depth(j) / spread(j); });
   }
 
   /// The steps lower the gap, but may raise the objective. The first ones lead the right way, but many times too far.
@@ -234,7 +246,7 @@ class InteriorPoint {
     for (int halvings = 1; overshoots && halvings <= most_halvings; ++halvings) {
       Vector half = model;
       for (double& w : half) w /= 2;
-      const double at_half = rows_.loss_at_share(std::ldexp(1.0, -halvings)).value + penalty_of(half, problem_.penalty);
+      const double at_half = rows_.loss_at_share(std::ldexp(1.0, -halvings)).value + penalty_of(half);
       if (!(at_half < objective)) break;
       model = std::move(half);
       objective = at_half;
@@ -252,7 +264,7 @@ class InteriorPoint {
     return 4 * linear::epsilon * terms;
   }
 
-  Value objective_at(const Vector& w) { return {rows_.loss_at(w), penalty_of(w, problem_.penalty)}; }
+  Value objective_at(const Vector& w) { return {rows_.loss_at(w), penalty_of(w)}; }
 
   AdmmFit finish(Report report) {
     if (!report.converged()) keep_if_best(objective_at(w_).total());
@@ -276,7 +288,8 @@ class InteriorPoint {
   const HingeProblem& problem_;
   const Level& level_;
   std::vector<Index> unknowns_;
-  std::size_t columns_;  ///< the unknowns but for the intercept
+  std::vector<ElasticNet> penalties_;
+  std::size_t columns_;  ///< the unknowns but for a free intercept
   HingeRows rows_;
   L1Kinks l1_;
   RowMatrix matrix_;

@@ -16,6 +16,7 @@ struct HingeProblem {
   Targets& targets;
   const Scales& scales;
   ElasticNet penalty;
+  std::optional<ElasticNet> intercept_penalty;
   const AdmmOptions& options;
 };
 

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "jobs/admm/kink.hpp"
+#include "metamr/jobs/admm_terms.hpp"
 
 namespace metamr::admm {
 
@@ -11,16 +12,20 @@ namespace metamr::admm {
 class L1Kinks {
  public:
   /// Each has the part in the gap that one of so many rows has.
-  L1Kinks(double l1, Index columns, Index rows)
-      : l1_(l1),
-        rows_(static_cast<double>(rows)),
-        scale_(l1 > least_l1 ? 1 / (2 * l1 * rows_) : 0),
-        kinks_(l1 > least_l1 ? columns : 0) {}
+  L1Kinks(const std::vector<ElasticNet>& penalties, Index rows) : rows_(static_cast<double>(rows)) {
+    for (const ElasticNet& penalty : penalties) {
+      if (penalty.l1 <= least_l1) break;
+      l1_.push_back(penalty.l1);
+    }
+    kinks_.resize(l1_.size());
+  }
 
   /// To coefficients of 0, with products that match those of a row's kink.
   void reset(const Kink& row) {
-    const double surplus = 2 * scale_ * row.pull * row.surplus;
-    std::ranges::fill(kinks_, Kink{0.5, 0.5, surplus, surplus});
+    for (std::size_t j = 0; j < kinks_.size(); ++j) {
+      const double surplus = 2 * scale(j) * row.pull * row.surplus;
+      kinks_[j] = {0.5, 0.5, surplus, surplus};
+    }
   }
 
   std::vector<Kink>& kinks() { return kinks_; }
@@ -31,28 +36,29 @@ class L1Kinks {
   /// Its loss is the penalty, and its stiffness is left out.
   KinkSums sums() const {
     KinkSums total;
-    for (const Kink& kink : kinks_) {
-      total = total + KinkSums{kink.sums(2 * l1_).gap, l1_ * std::abs(kink.surplus - kink.shortfall),
-                               l1_ * (kink.surplus + kink.shortfall)};
+    for (std::size_t j = 0; j < kinks_.size(); ++j) {
+      const Kink& kink = kinks_[j];
+      total = total + KinkSums{kink.sums(2 * l1_[j]).gap, l1_[j] * std::abs(kink.surplus - kink.shortfall),
+                               l1_[j] * (kink.surplus + kink.shortfall)};
     }
     return total;
   }
 
   void add_stiffnesses(std::vector<double>& diagonal) const {
-    for (std::size_t j = 0; j < kinks_.size(); ++j) diagonal[j] += 2 * l1_ * kinks_[j].stiffness();
+    for (std::size_t j = 0; j < kinks_.size(); ++j) diagonal[j] += 2 * l1_[j] * kinks_[j].stiffness();
   }
 
   // These are as in HingeRows.
 
   void add_pull(const Aim& aim, const std::vector<double>& predicted, std::vector<double>& pull) const {
     for (std::size_t j = 0; j < kinks_.size(); ++j)
-      pull[j] += l1_ * (kinks_[j].pull - kinks_[j].slack + 2 * step(j, aim, predicted[j], 0).pull);
+      pull[j] += l1_[j] * (kinks_[j].pull - kinks_[j].slack + 2 * step(j, aim, predicted[j], 0).pull);
   }
 
   StepSums try_step(const Aim& aim, const std::vector<double>& predicted, const std::vector<double>& change) const {
     StepSums total;
     for (std::size_t j = 0; j < kinks_.size(); ++j)
-      total = total + kinks_[j].measure(step(j, aim, predicted[j], change[j]), 2 * l1_);
+      total = total + kinks_[j].measure(step(j, aim, predicted[j], change[j]), 2 * l1_[j]);
     return total;
   }
 
@@ -70,14 +76,16 @@ class L1Kinks {
  private:
   static constexpr double least_l1 = 1e-100;  // a smaller one changes no objective, and its kinks would overflow
 
+  /// Of its products, to a row's.
+  double scale(std::size_t j) const { return 1 / (2 * l1_[j] * rows_); }
+
   KinkStep step(std::size_t j, Aim aim, double predicted, double change) const {
-    aim.product *= scale_;
+    aim.product *= scale(j);
     return kinks_[j].step(aim, predicted, change);
   }
 
-  double l1_;
   double rows_;
-  double scale_;  ///< of its products, to a row's
+  std::vector<double> l1_;
   std::vector<Kink> kinks_;
 };
 

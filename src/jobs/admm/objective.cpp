@@ -106,6 +106,8 @@ std::vector<detail::ProxTrial> Objective::prox(const Vector& v, const Vector& st
   double sum = problem_.terms.try_prox(leaf, on_leaf.view().slice({0, on_leaf.size() - 1}));
   leaf.backend().copy(trials.data(), on_leaf.data(), on_leaf.bytes());
   leaf.fence();
+  if (const auto& own = problem_.terms.intercept_penalty)
+    sum += detail::AtTrials<ElasticNet>{*own}(0, {&trials.back(), 1});
   if (!problem_.level.is_uniform()) {
     const Level& level = problem_.level;
     follow_first_rank(level, trials, &detail::ProxTrial::w, v);
@@ -169,7 +171,7 @@ Vector Objective::squares(const Vector& centre, bool keeps_sign) {
 
 // A shard leaves out its rare columns. A column that is rare anywhere has so many zeros that a rough centre will do.
 Vector Objective::active_means() {
-  if (!problem_.scaling.intercept) return Vector(columns_.size());
+  if (!problem_.scaling.centres) return Vector(columns_.size());
   Vector own = problem_.shard.product({});
   if (const double total = own.back(); problem_.scaling.is_sparse && total > 0) {
     const Vector sizes = problem_.shard.squares(Vector(own.size()), false);

@@ -69,7 +69,7 @@ class Objective {
   /// `derivatives`.
   Vector hessian_times(const Derivatives& at, Vector v, const std::vector<bool>& is_free);
 
-  /// A proximal step from each entry of `v`, or with no `steps`, only as far as the penalty demands. The intercept
+  /// A proximal step from each entry of `v`, or with no `steps`, only as far as the penalty demands. A free intercept
   /// stays. With `penalty`, only that and each `w` are alike on all ranks.
   std::vector<detail::ProxTrial> prox(const Vector& v, const Vector& steps, double* penalty = nullptr) const;
 

@@ -152,7 +152,8 @@ class Point {
     Vector lengths(size());
     Step step{w_};
     for (std::size_t j = 0; j < size(); ++j) {
-      const bool may_move = std::isnormal(curvature_of(j)) && (j + 1 < size() || penalty_[j].is_free);
+      const bool may_move =
+          std::isnormal(curvature_of(j)) && (j + 1 < size() || objective_.problem().scaling.intercept);
       lengths[j] = may_move ? 1 / curvature_of(j) : 0;
       step.change[j] -= lengths[j] * gradient[j];
     }
@@ -181,6 +182,7 @@ class Point {
     }
     const Index free = std::max<Index>(std::ranges::count(is_free, true), 1);
     const Index most_rounds = std::min({Index{200}, 50 + options_.rounds, 1 + 100'000 / free});
+    const std::size_t tied = size() - (objective_.problem().scaling.centres ? 1 : 0);
 
     Step step{Vector(size())};
     Vector direction(size());
@@ -190,7 +192,7 @@ class Point {
       double most_left = 0;  // to gain. The centring parts the intercept from the rest
       for (std::size_t j = 0; j < size(); ++j) {
         residual_size += inverse[j] * squared(residual[j]);
-        if (is_free[j]) most_left += squared(residual[j]) * (j + 1 < size() ? 1 / ridge[j] : inverse[j]);
+        if (is_free[j]) most_left += squared(residual[j]) * (j < tied ? 1 / ridge[j] : inverse[j]);
       }
       if (residual_size <= noise || most_left <= least) break;
       if (must_stop(objective_.problem().level)) break;

@@ -34,7 +34,7 @@ Scales agree_on_scales(const Level& level, const ColumnMoments& own, double shar
   const std::vector<double> squares =
       summed(own_parts([&](Index j) { return votes[j] > 0 ? own.mean_square(j, false) : 0; }));
   for (Index j = 0; j < size; ++j) {
-    if (!options.intercept || stays_uncentred(j, centre[j], squares[j])) centre[j] = 0;
+    if (!options.centres || stays_uncentred(j, centre[j], squares[j])) centre[j] = 0;
   }
   scales.metric =
       own_parts([&](Index j) { return own.variance[j] + (own.mean[j] - centre[j]) * (own.mean[j] - centre[j]); });

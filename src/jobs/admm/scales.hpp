@@ -20,6 +20,7 @@ struct Scales {
 
 struct ScaleOptions {
   bool intercept;
+  bool centres;    ///< which takes a free intercept
   bool is_sparse;  ///< then rare columns are not centred, which would give every shard a part in them
   bool classifies;
 };
