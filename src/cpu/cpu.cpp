@@ -1,6 +1,7 @@
 #include "metamr/cpu/cpu.hpp"
 
 #include <dlfcn.h>
+#include <link.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -19,8 +20,16 @@ namespace {
 
 constexpr Index huge_page = Index{2} << 20;
 
+bool has_loaded_cuda_driver() {
+  const auto is_driver = [](dl_phdr_info* library, std::size_t /*size*/, void* /*unused*/) {
+    return std::strstr(library->dlpi_name, "libcuda.so") != nullptr ? 1 : 0;
+  };
+  return dl_iterate_phdr(is_driver, nullptr) != 0;
+}
+
 /// Whether only a GPU can read `address`. It asks the CUDA driver if the program has loaded one, and loads none.
 bool is_device_memory(const void* address) {
+  if (!has_loaded_cuda_driver()) return false;  // or dlopen would search the disk for it
   void* driver = dlopen("libcuda.so.1", RTLD_NOLOAD | RTLD_LAZY);
   if (driver == nullptr) return false;
   // From cuda.h, which a build without CUDA lacks.
