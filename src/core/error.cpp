@@ -21,18 +21,27 @@ std::string text_from(std::initializer_list<TextPiece> pieces) {
 
 void fail_from(std::initializer_list<TextPiece> pieces) { throw Error(text_from(pieces)); }
 
+void MisfitEmit::explain(View<const Shape> parts, Index columns) const {
+  std::string shapes;
+  for (const Shape& part : parts)
+    shapes += text(shapes.empty() ? "" : ", ", part.keys, part.keys == 1 ? " key" : " keys", " of width ", part.width);
+  fail(what(), parts.size() == 1 ? ". The reduce has " : ". The reduce's parts have ", shapes,
+       columns > 0 ? text("; the rows have width ", columns) : "");
+}
+
 void throw_on(Fault fault) {
   switch (fault) {
     case Fault::none:
       return;
     case Fault::key_out_of_range:
-      fail("a map emitted a key outside its table: keys run from 0 to one less than the reduce's key count");
+      throw MisfitEmit{
+          "a map emitted a key outside its table: keys run from 0 to one less than the reduce's key count"};
     case Fault::unequal_lengths:
       fail(
           "a row expression has operands of different lengths: check the state's size against the data's columns, "
           "and that the key of any one_hot is a whole number within its row");
     case Fault::wrong_width:
-      fail("a map emitted a row in which some operand's length is not the reduce's width");
+      throw MisfitEmit{"a map emitted a row in which some operand's length is not the reduce's width"};
     case Fault::foreign_pattern:
       fail("a map emitted a sparse row that is no expression of its record's features");
     case Fault::dense_emit:

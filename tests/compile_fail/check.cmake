@@ -73,6 +73,8 @@ check("RUN(ValueMap<Weights, KeyValue<float>>{}, Keyed<Max<int>>{2})" "fractions
 check("RUN(ValueMap<Weights, Both>{}, Several{Total{}, Min<Index>{}})" "fractions.*ValueMap.*Min<long")
 check("RUN(ValueMap<Weights, Weights>{}, VectorSum<int>{2})" "fractions.*ValueMap.*Sum<int>")
 
+check("RUN(ValueMap<Weights, Pair>{}, row)" "cannot_return_an_array.*ValueMap")
+check("RUN(ValueMap<Weights, KeyValue<Pair>>{}, KeyedSum<double>{2, 2})" "cannot_return_an_array.*ValueMap")
 check("RUN(ValueMap<Weights, void>{}, Total{})" "value_map_must_return_a_value.*ValueMap")
 check("RUN(ReturningTeamMap{}, Total{})" "must_emit_and_return_nothing.*ReturningTeamMap")
 check("RUN(Tiled{ReturningTileMap{}}, Total{})" "must_emit_and_return_nothing.*ReturningTileMap")
@@ -100,8 +102,16 @@ check("RUN_WITH(NoState{}, IntegerFoldMap{}, Total{})" "fractions.*double.*int")
 check("RUN(Tiled{TileMap<Weights>{}}, Count{})" "fractions.*double.*int")
 check("RUN(MapReduceJob{ValueMap<Weights>{}, Total{}}, Count{})" "fractions.*double.*int")
 check("RUN(PairsMap<double>{}, ByKey<Count>{})" "fractions.*double.*int")
+check("RUN(ArrayMap<PlainPair>{}, row)" "wrapped_in_a_view.*(double ,2,|PlainPair)")
+check("RUN(ArrayMap<Pair, int>{}, KeyedSum<double>{2, 2})" "wrapped_in_a_view.*(array<double, 2|Pair)")
+check("RUN_SPARSE(ArrayMap<Pair>{}, row)" "wrapped_in_a_view.*(array<double, 2|Pair)")
+check("RUN(Tiled{TileMap<Weights, Pair>{}}, row)" "wrapped_in_a_view.*(array<double, 2|Pair)")
 check("RUN(ValueMap<Weights, const char*>{}, Total{})" "not its reduce's value_type")
 check("RUN(TeamMap<Weights>{}, Total{})" "emit a row into a Vector reduce")
 check("ITERATE_ON(ints, Descent{1}, TeamMap<View<const int>>{}, row)" "Descent takes fractional steps")
+
+# A matrix map's types have longer names.
+set(most_bytes 7168)
+check("RUN_DOTS(data, matrix, ArrayMap<Pair>{}, rows)" "wrapped_in_a_view.*(array<double, 2|Pair)")
 
 file(REMOVE_RECURSE ${WORK})

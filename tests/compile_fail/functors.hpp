@@ -2,6 +2,7 @@
 
 // What the cases of check.cmake are made of.
 
+#include <array>
 #include <vector>
 
 #include "metamr/core/matrix_buffer.hpp"
@@ -59,6 +60,15 @@ struct HalfMap {
 
 struct KeyedRowMap {
   METAMR_HD void operator()(auto& team, const auto& row) const { team.emit(0, row.x); }
+};
+
+/// With a `Key`, it emits under one.
+template <class Array, class... Key>
+struct ArrayMap {
+  METAMR_HD void operator()(auto& team, const auto&, const auto&) const {
+    const Array cells{};
+    team.emit(Key()..., cells);
+  }
 };
 
 struct IntegerFoldMap {
@@ -147,4 +157,6 @@ struct Last {
 using Count = Sum<int>;
 using Total = Sum<double>;
 using Good = Update<View<double>>;
+using Pair = std::array<double, 2>;
+using PlainPair = double[2];
 using Both = Tuple<double, double>;

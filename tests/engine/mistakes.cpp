@@ -5,6 +5,7 @@
 #include <stdexcept>
 
 #include "metamr/core/collectives.hpp"
+#include "metamr/core/matrix_buffer.hpp"
 #include "metamr/iterate/iterate.hpp"
 #include "metamr/iterate/per_record.hpp"
 #include "support/typed_level.hpp"
@@ -123,6 +124,15 @@ TEST_CASE("a row's state is given only as the type that is attached", "[mistakes
   CHECK_THROWS_WITH((PerRecord<double>{level(), rows.size(), 0}), test::contains("at least one value"));
 }
 
+TEST_CASE("a matrix is assigned whole, and a buffer in part", "[mistakes]") {
+  MatrixBuffer<int> matrix{level(), 2, 2};
+  matrix.assign(std::vector{1, 2, 3, 4});
+  CHECK_THROWS_WITH(matrix.assign(std::vector{5, 6, 7}), test::contains("3 values are not 2 x 2"));
+  CHECK_THROWS_WITH(matrix.assign(std::vector{5, 6, 7, 8, 9}), test::contains("5 values are not 2 x 2"));
+  matrix.storage().assign(std::vector{0});
+  CHECK(matrix.to_vector() == std::vector{0, 2, 3, 4});
+}
+
 #ifdef METAMR_TEST_ON_GPU
 
 struct First {
@@ -142,6 +152,21 @@ TEST_CASE("a view of host memory is no state for a GPU", "[mistakes][gpu]") {
 TEST_CASE("an exception from a value map reaches the caller", "[mistakes]") {
   const auto map = [](Index i) { return i == 70 ? throw std::out_of_range{"seventy"} : 1.0; };
   CHECK_THROWS_AS((MapReduceJob{map, Sum<double>{}}.run(level().local(), Indices{{0, 100}})), std::out_of_range);
+}
+
+TEST_CASE("an emit that does not fit gives the reduce's numbers", "[mistakes]") {
+  const HostLevel leaf = level().local();
+  const auto table = test::Table<double>::random(10, 3);
+  const auto data = borrow(leaf, table.arrays({0, 10}));
+  const auto to_key = [](Index i) { return Tuple{1, KeyValue<int>{i, 1}}; };
+  CHECK_THROWS_WITH((MapReduceJob{to_key, Several{Sum<int>{}, KeyedSum<int>{9}}}.run(leaf, Indices{{0, 10}})),
+                    test::contains("key outside") && test::contains("parts have 1 key of width 1, 9 keys of width 1"));
+  const auto features = [](const Row<double>& row) { return row.x; };
+  CHECK_THROWS_WITH((MapReduceJob{features, VectorSum<double>{4}}.run(leaf, data)),
+                    test::contains("The reduce has 1 key of width 4; the rows have width 3"));
+  const auto two_cells = [&](const auto& tile) { tile.emit(View{table.x.data(), 2}); };
+  CHECK_THROWS_WITH((MapReduceJob{Tiled{two_cells}, KeyedSum<double>{3, 4}}.run(leaf, data)),
+                    test::contains("emitted 2 cells") && test::contains("3 x 4"));
 }
 
 #endif

@@ -82,7 +82,7 @@ class Buffer {
   Buffer& storage() { return *this; }
   const Buffer& storage() const { return *this; }
 
-  /// Overwrites the elements from `first` on with host values. Blocks.
+  /// Overwrites as many elements as there are host values, from `first` on, and keeps the rest. Blocks.
   void assign(std::span<const T> values, Index first = 0) {
     const auto count = static_cast<Index>(values.size());
     if (first < 0 || count > size_ - first) {

@@ -7,6 +7,8 @@
 #include <string>
 #include <utility>
 
+#include "metamr/core/view.hpp"
+
 namespace metamr {
 namespace detail {
 class Exchange;
@@ -96,6 +98,15 @@ inline constexpr int widest_dense_emit = 4096;
 struct FaultBox {
   int fault;
   alignas(256) std::byte spare[1 << 20];  ///< stands in for a record's state that a map asked for wrongly
+};
+
+/// A key or a width that does not fit the reduce. A team keeps no numbers, so the job adds those that it knows.
+class MisfitEmit : public Error {
+ public:
+  using Error::Error;
+
+  /// `columns` is 0 unless the records are rows.
+  [[noreturn]] void explain(View<const Shape> parts, Index columns) const;
 };
 
 /// Does nothing for Fault::none.

@@ -85,6 +85,16 @@ void check_order([[maybe_unused]] const Level& level, [[maybe_unused]] const Rec
   }
 }
 
+template <class Reduce, class Records>
+[[noreturn]] void explain(const MisfitEmit& misfit, const Layout<Reduce>& layout,
+                          [[maybe_unused]] const Records& records) {
+  Shape shapes[Layout<Reduce>::count];
+  for_each_part<Layout<Reduce>::count>([&]<std::size_t I>(Part<I> i) { shapes[I] = shape_of(layout.parts[i]); });
+  Index columns = 0;
+  if constexpr (is_rows<Records> || is_sparse_rows<Records>) columns = records.x.columns();
+  misfit.explain({shapes, Index{Layout<Reduce>::count}}, columns);
+}
+
 /// Makes a job the tile map of another: each of its tables is emitted to the matching outer one.
 template <class Job>
 struct RunInner {
@@ -190,7 +200,7 @@ class MapReduceJob {
 
   template <Space S, class Records, class State>
   void fold_block(const LevelIn<S>& level, const Records& records, const State& state,
-                  const detail::Layout<Reduce>& layout, detail::Destination out) const {
+                  const detail::Layout<Reduce>& layout, detail::Destination out) const try {
     using Executor = detail::Executor<S>;
     Executor::check_readable(records);
     const auto fold_teams = [&](const auto& map) {
@@ -209,6 +219,9 @@ class MapReduceJob {
     } else {
       fold_teams(detail::EmitValue<Map, detail::is_several<Reduce>>{map_});
     }
+  } catch (const detail::MisfitEmit& misfit) {
+    if (level.space() == Space::device) throw;  // a GPU reports late, so it may be an earlier job's
+    detail::explain(misfit, layout, records);
   }
 
   Map map_;

@@ -22,8 +22,7 @@ class MatrixBuffer {
   /// A copy of host values, row after row.
   MatrixBuffer(const Level& level, Index rows, Index columns, std::span<const T> values)
       : MatrixBuffer(level, rows, columns, Allocation::uninitialised) {
-    if (std::ssize(values) != cells_.size()) detail::fail(values.size(), " values are not ", rows, " x ", columns);
-    cells_.assign(values);
+    assign(values);
   }
 
   Index rows() const { return rows_; }
@@ -34,6 +33,12 @@ class MatrixBuffer {
   /// The cells, row after row.
   Buffer<T>& storage() { return cells_; }
   const Buffer<T>& storage() const { return cells_; }
+
+  /// Overwrites all cells with host values, row after row. Throws unless there is one for each. Blocks.
+  void assign(std::span<const T> values) {
+    if (std::ssize(values) != cells_.size()) detail::fail(values.size(), " values are not ", rows_, " x ", columns_);
+    cells_.assign(values);
+  }
 
   /// A host copy, after all queued work. Blocks.
   std::vector<T> to_vector() const { return cells_.to_vector(); }

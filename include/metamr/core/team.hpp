@@ -201,6 +201,16 @@ class MapTeam : public Team<Lanes> {
     }
   }
 
+  template <std::size_t I, detail::UnwrappedArray<typename Tables::template Cell<I>> Value>
+  METAMR_INLINE void emit(Part<I> /*part*/, const Value& /*value*/) {
+    detail::refuse_array<Value>();
+  }
+
+  template <std::size_t I, std::integral Key, detail::UnwrappedArray<typename Tables::template Cell<I>> Value>
+  METAMR_INLINE void emit(Part<I> /*part*/, Key /*key*/, const Value& /*value*/) {
+    detail::refuse_array<Value>();
+  }
+
  private:
   friend detail::TeamAccess;
 

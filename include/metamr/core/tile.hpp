@@ -85,7 +85,10 @@ class Tile {
     static_assert(Tables::elementwise, "a whole-table reduce has no cells to join: update tile.totals() instead");
     detail::check_fractions<Value, typename Tables::template Cell<I>>();
     const auto table = totals().matrix(i);
-    if (cells.size() != table.rows() * table.columns()) detail::throw_on(detail::Fault::wrong_width);
+    if (cells.size() != table.rows() * table.columns()) {
+      detail::fail("a tile map emitted ", cells.size(), " cells, but the reduce's keys and width are ", table.rows(),
+                   " x ", table.columns());
+    }
     const auto op = detail::operation_of(detail::inside(accumulator_).layout.parts[i]);
     for_each(level_, cells.size(), detail::JoinValues<decltype(op), const Value*>{op, table.data(), cells.data()});
   }
@@ -103,6 +106,11 @@ class Tile {
   requires detail::DropsFractions<Value, typename Tables::template Cell<I>>
   void emit(Part<I> /*part*/, const Value& /*value*/) const {
     detail::check_fractions<Value, typename Tables::template Cell<I>>();
+  }
+
+  template <std::size_t I, detail::UnwrappedArray<typename Tables::template Cell<I>> Value>
+  void emit(Part<I> /*part*/, const Value& /*value*/) const {
+    detail::refuse_array<Value>();
   }
 
   template <class Value>

@@ -72,6 +72,11 @@ class MatrixTeam : public MapTeam<Lanes, Reduce> {
     }
   }
 
+  template <detail::UnwrappedArray<S> Value>
+  METAMR_INLINE void emit(const Value& /*value*/) requires weighs {
+    detail::refuse_array<Value>();
+  }
+
   /// Adds to one of this record's weights. Totals skip the zeros of records that emit no more than that.
   template <std::integral Key, class Value>
   METAMR_INLINE void emit(Key key, const Value& value) {

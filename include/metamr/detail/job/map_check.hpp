@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <type_traits>
 #include <utility>
@@ -90,17 +91,18 @@ constexpr Mistake mistake_in_emitter() {
   }
 }
 
-/// Whether an integer reduce would cut off fractions of what a value map returns.
+/// For what a value map returns.
 template <class Value, class Cell>
-inline constexpr bool loses_fractions = DropsFractions<Value, Cell>;
+inline constexpr Mistake mistake_in_value = DropsFractions<Value, Cell>   ? Mistake::fractions
+                                            : UnwrappedArray<Value, Cell> ? Mistake::returns_array
+                                                                          : Mistake::none;
 
 template <class Value, class Cell>
-inline constexpr bool loses_fractions<KeyValue<Value>, Cell> = DropsFractions<Value, Cell>;
+inline constexpr Mistake mistake_in_value<KeyValue<Value>, Cell> = mistake_in_value<Value, Cell>;
 
 template <class... Values, class... Cells>
-requires(sizeof...(Values) ==
-         sizeof...(Cells)) inline constexpr bool loses_fractions<Tuple<Values...>, Tuple<Cells...>> =
-    (loses_fractions<Values, Cells> || ...);
+requires(sizeof...(Values) == sizeof...(Cells)) inline constexpr Mistake
+    mistake_in_value<Tuple<Values...>, Tuple<Cells...>> = std::max({Mistake::none, mistake_in_value<Values, Cells>...});
 
 template <class Reduce>
 struct CellsOf : std::type_identity<typename Reduce::value_type> {};
@@ -118,7 +120,8 @@ constexpr Mistake mistake_in_map() {
   } else if constexpr (ValueForm::template fits<Map, State>) {
     using Value = std::remove_cvref_t<typename ValueForm::template Returned<Map, State>>;
     if (std::is_void_v<Value>) return Mistake::returns_nothing;
-    if (loses_fractions<Value, typename CellsOf<Reduce>::type>) return Mistake::fractions;
+    constexpr Mistake in_value = mistake_in_value<Value, typename CellsOf<Reduce>::type>;
+    if (in_value != Mistake::none) return in_value;
     return truncates_state<Map, State>(ValueForm{}) ? Mistake::state_type : Mistake::none;
   } else if constexpr (TeamForm::template fits<Map, State>) {
     return mistake_in_emitter<Map, State, TeamForm>();
@@ -181,6 +184,8 @@ struct MapCheck {
       map_must_emit_and_return_nothing<Map>();  // If it is a value map (record, state), run the job with a state.
     } else if constexpr (Found == Mistake::fractions) {
       map_gives_fractions_to_an_integer_reduce<Map, Reduce>();  // Reduce into float or double, or cast the value.
+    } else if constexpr (Found == Mistake::returns_array) {
+      value_map_cannot_return_an_array<Map>();  // Make it a team map, and emit metamr::View<const T>{pointer, size}.
     } else if constexpr (Found == Mistake::needs_rows) {
       matrix_map_needs_rows<Map, Record>();  // Run it on a data set, dense or sparse.
     } else if constexpr (Found == Mistake::needs_matrix) {

@@ -5,6 +5,7 @@
 #include <type_traits>
 
 #include "metamr/core/config.hpp"
+#include "metamr/core/expression.hpp"
 
 // Mistakes in a user's functors. Each is reported by calling a deleted function, as that error names the types where a
 // static_assert cannot. Compilers quote the line of the call, so its comment is part of the message.
@@ -43,6 +44,10 @@ template <class Map, class Value>
 void map_gives_fractions_to_an_integer_reduce() = delete;
 template <class Value, class Cell>
 void integer_reduce_would_drop_fractions() = delete;
+template <class Array>
+void array_must_be_wrapped_in_a_view() = delete;
+template <class Map>
+void value_map_cannot_return_an_array() = delete;
 template <class Update, class State>
 void update_fits_no_form() = delete;
 template <class State>
@@ -64,7 +69,8 @@ enum class Mistake : std::uint8_t {
   function_pointer,
   returns_nothing,
   returns_something,
-  fractions
+  fractions,
+  returns_array
 };
 
 /// Converts to whatever a functor takes as its state.
@@ -99,6 +105,21 @@ METAMR_INLINE void check_element() {
 template <class Value, class Cell>
 METAMR_INLINE void check_fractions() {
   check_element<std::remove_cv_t<typename ElementOf<Value>::type>, Cell>();
+}
+
+template <class Value>
+concept IsArray = std::is_array_v<Value> || requires(const Value& value) {
+  value.data();
+  value.size();
+};
+
+/// A C array or a standard container, which is no row expression, for cells that are not such arrays themselves.
+template <class Value, class Cell>
+concept UnwrappedArray = IsArray<Value> && !RowExpression<Value> && !std::is_constructible_v<Cell, const Value&>;
+
+template <class Array>
+METAMR_INLINE void refuse_array() {
+  array_must_be_wrapped_in_a_view<Array>();  // Emit metamr::View<const T>{pointer, size}.
 }
 
 }  // namespace metamr::detail

@@ -65,6 +65,16 @@ class SparseTeam {
       put(i, row, value);
   }
 
+  template <std::size_t I, UnwrappedArray<typename Tables::template Cell<I>> Value>
+  METAMR_INLINE void emit(Part<I> /*part*/, const Value& /*value*/) {
+    refuse_array<Value>();
+  }
+
+  template <std::size_t I, std::integral Key, UnwrappedArray<typename Tables::template Cell<I>> Value>
+  METAMR_INLINE void emit(Part<I> /*part*/, Key /*key*/, const Value& /*value*/) {
+    refuse_array<Value>();
+  }
+
  private:
   template <std::size_t I, class Value>
   METAMR_INLINE void put(Part<I> i, Index key, const Value& value) {
