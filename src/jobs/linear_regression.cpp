@@ -51,7 +51,10 @@ LinearModel model_of(linear::Solution& solution, Index columns, bool intercept, 
 
 std::vector<Setting> linear::settings_of(const LinearOptions& options) {
   const bool is_flexible = options.solver != LinearSolver::direct && !options.loop.is_exact();
-  return {{"job", is_flexible ? "linreg by L-BFGS" : "linreg"},
+  // It comes first, as it tells the user which option has changed the job.
+  const char* const sync = is_flexible ? "Fsp, Async or a lossy exchange" : "Bsp with a lossless exchange";
+  return {Setting{"sync", sync}.if_absent(sync),
+          {"job", is_flexible ? "linreg by L-BFGS" : "linreg"},
           {"solver", options.solver},
           {"l2", options.l2},
           {"intercept", options.intercept},

@@ -403,7 +403,12 @@ TEST_CASE("a checkpoint of another job or other options is refused, and stays", 
                 ": its 'tolerance' is 1e-12, not 0");
   check_refused(linear<float>({.solver = LinearSolver::gd}), ": it was saved for other data, with 8 bytes in a value");
   check_refused(linear<double>({.solver = LinearSolver::gd}, 2), ": it was saved for other data");
+  check_refused(flexible_gd, ": its 'sync' is Bsp with a lossless exchange, not Fsp");
   CHECK(folder.content() == saved);
+
+  folder.remove();
+  flexible_gd({.checkpoint = folder.resuming(), .rounds = 2});
+  check_refused(gd, ": its 'sync' is Fsp, Async or a lossy exchange, not Bsp");
 }
 
 TEST_CASE("a soft clustering's checkpoint that names no restarts has one", "[jobs]") {
