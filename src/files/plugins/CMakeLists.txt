@@ -1,5 +1,10 @@
 # The readers that need another library. Programs find them by their run path, which linking metamr::data sets.
 
+# A wheel reads no data files, and must keep no run path into its temporary build folder.
+if(SKBUILD AND PROJECT_IS_TOP_LEVEL)
+  return()
+endif()
+
 find_path(METAMR_NPZ_INCLUDE_DIR zip.h)
 find_library(METAMR_ZIP_LIBRARY zip)
 find_path(METAMR_HDF5_INCLUDE_DIR hdf5.h HINTS ${HDF5_ROOT} ENV HDF5_ROOT PATH_SUFFIXES include hdf5/serial)
@@ -22,11 +27,7 @@ set(built ${PROJECT_BINARY_DIR}/${folder})
 # Builds SOURCE as a plug-in if METAMR_WITH_<FORMAT> allows it. The remaining arguments are what find_library gave.
 function(metamr_add_plugin format source)
   set(target metamr_${source})
-  set(default AUTO)
-  if(SKBUILD)  # the Python module reads no data files
-    set(default OFF)
-  endif()
-  set(METAMR_WITH_${format} ${default} CACHE STRING "Read ${format} files: ON, OFF, or AUTO for where its library is found")
+  set(METAMR_WITH_${format} AUTO CACHE STRING "Read ${format} files: ON, OFF, or AUTO for where its library is found")
   set(missing ${METAMR_${format}_INCLUDE_DIR} ${ARGN})
   list(FILTER missing INCLUDE REGEX NOTFOUND$)
   list(LENGTH missing lacks)  # a list that ends in NOTFOUND would count as false
