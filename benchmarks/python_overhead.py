@@ -12,7 +12,8 @@ from typing import Any
 import metamr
 import numpy as np
 
-ROWS, COLUMNS, RUNS = 20_000, 16, 15
+COLUMNS = 16
+RUNS_FOR_ROWS = {20_000: 15, 1_000_000: 7}
 
 
 def placed(array: Any) -> Any:
@@ -23,27 +24,32 @@ def placed(array: Any) -> Any:
     return torch.tensor(array, device="cuda")
 
 
-def main() -> None:
-    warnings.simplefilter("ignore")
+def measure(count: int, runs: int) -> None:
     device = "cuda" if sys.argv[1:] == ["cuda"] else "cpu"
-    rows = np.random.default_rng(0).random((ROWS, COLUMNS), np.float32)
-    x, target, labels = placed(rows), placed(rows.sum(axis=1)), placed(rows[:, :3].argmax(axis=1))
-    fits: list[tuple[Any, Any]] = [
-        (metamr.Ridge(device=device), target),
-        (metamr.Lasso(1e-3, max_iter=2, device=device), target),
-        (metamr.LogisticRegression(max_iter=2, device=device), labels),
-        (metamr.KMeans(max_iter=2, random_state=0, device=device), None),
-        (metamr.PCA(2, device=device), None),
-        (metamr.NMF(2, max_iter=2, device=device), None),
-    ]
-    for estimator, y in fits:
+    rows = np.random.default_rng(0).random((count, COLUMNS), np.float32)
+    classes = rows[:, :3].argmax(axis=1)
+    x, target = placed(rows), placed(rows.sum(axis=1))
+    fits: dict[str, tuple[Any, Any]] = {
+        "Ridge": (metamr.Ridge(), target),
+        "Lasso": (metamr.Lasso(1e-3, max_iter=2), target),
+        "LogisticRegression": (metamr.LogisticRegression(max_iter=2), placed(classes.astype(np.float32))),
+        "LogisticRegression/int64": (metamr.LogisticRegression(max_iter=2), placed(classes)),
+        "LinearSVC": (metamr.LinearSVC(max_iter=2), placed((classes > 0).astype(np.float32))),
+        "KMeans": (metamr.KMeans(max_iter=2, random_state=0), None),
+        "PCA": (metamr.PCA(2), None),
+        "NMF": (metamr.NMF(2, max_iter=2), None),
+    }
+    for name, (estimator, y) in fits.items():
+        estimator.set_params(device=device)
         beyond = []
-        for _ in range(RUNS):
+        for _ in range(runs):
             start = time.perf_counter()
             estimator.fit(x, y)
             beyond.append(time.perf_counter() - start - estimator._seconds)
-        print(f"{device}/python_overhead/{type(estimator).__name__},{statistics.median(beyond) * 1e6:.0f}")
+        print(f"{device}/python_overhead/{count}/{name},{statistics.median(beyond) * 1e6:.0f}")
 
 
 if __name__ == "__main__":
-    main()
+    warnings.simplefilter("ignore")
+    for sizes in RUNS_FOR_ROWS.items():
+        measure(*sizes)

@@ -9,7 +9,7 @@ find_package(nanobind 3 CONFIG REQUIRED)
 
 set(package ${CMAKE_CURRENT_BINARY_DIR}/metamr)
 nanobind_add_module(metamr_python NB_SUPPRESS_WARNINGS NOMINSIZE
-  src/fits.cpp src/levels.cpp src/models.cpp src/module.cpp src/tables.cpp)
+  src/fits.cpp src/labels.cpp src/levels.cpp src/models.cpp src/module.cpp src/tables.cpp)
 set_target_properties(metamr_python PROPERTIES
   OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH_USE_LINK_PATH ON)
 set_target_properties(nanobind-static PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
@@ -25,6 +25,8 @@ if(METAMR_QUICK_BUILD)
   target_compile_options(nanobind-static PRIVATE -O0)
 else()
   metamr_lower_optimisation(metamr_python -O1)
+  # The only loops over rows.
+  set_source_files_properties(src/labels.cpp PROPERTIES COMPILE_OPTIONS "-O3;-UMETAMR_BASELINE_VECTORS")
 endif()
 if(METAMR_UNITY_BUILD)
   metamr_merge_sources(metamr_python)

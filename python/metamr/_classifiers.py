@@ -69,12 +69,14 @@ class _LinearClassifier(Classifier):
             rows.set_weights(factors if rows.weights is None else factors * rows.weights)
             rows.agree()
 
-    def _penalise_intercept(self, rows: Rows) -> bool:
-        """As LIBLINEAR does, makes the intercept the coefficient of a constant column. Returns whether it has."""
-        if not self.fit_intercept or self.intercept_scaling == math.inf:
+    def _add_column(self, rows: Rows, scaling: float, by_admm: bool) -> bool:
+        """Collective. Adds a constant column for a penalised intercept, and says if it has. ADMM on CPUs needs none."""
+        if not self.fit_intercept or scaling == math.inf:
+            return False
+        if by_admm and not any(rows.ranks.gather(rows.leaf.is_gpu)):
             return False
         with rows.ranks.together():
-            rows.append_constant(self.intercept_scaling)
+            rows.append_constant(scaling)
         return True
 
     def _split_off_intercept(self) -> None:
@@ -119,14 +121,15 @@ class LogisticRegression(_LinearClassifier):
         l1, l2 = strength * share, strength * (1 - share)
         if len(self.classes_) > 2 and (l1 > 0 or self.solver == "liblinear"):
             raise ValueError(f"an L1 penalty and solver='liblinear' take two classes, not {len(self.classes_)}")
-        has_column = self.solver == "liblinear" and self._penalise_intercept(rows)
-        is_free = bool(self.fit_intercept) and not has_column
+        scaling = self.intercept_scaling if self.solver == "liblinear" else math.inf
+        has_column = self._add_column(rows, scaling, by_admm=l1 > 0)
+        intercept = bool(self.fit_intercept) and not has_column
         model: _core.Model
         with rows.table() as table:
             if l1 > 0:
-                model, report = _core.fit_admm(table, self._run(), _core.Loss.logistic, l1, l2, is_free)
+                model, report = _core.fit_admm(table, self._run(), _core.Loss.logistic, l1, l2, intercept, scaling)
             else:
-                model, report = _core.fit_logistic(table, self._run(), l2, is_free)
+                model, report = _core.fit_logistic(table, self._run(), l2, intercept)
         self._finish(model, report)
         if has_column:
             self._split_off_intercept()
@@ -148,7 +151,7 @@ class LogisticRegression(_LinearClassifier):
 class LinearSVC(_LinearClassifier):
     """Minimises C × the summed loss + ‖w‖² / 2, or + ‖w‖₁, for each class against the rest.
 
-    As in scikit-learn the intercept is penalised too, which takes one copy of X.
+    As in scikit-learn the intercept is penalised too, which on a GPU takes one copy of X.
     `intercept_scaling=numpy.inf` leaves it free, and copies nothing.
     """
 
@@ -175,8 +178,8 @@ class LinearSVC(_LinearClassifier):
         strength = 1 / (self.C * rows.total_weight)
         l1, l2 = (strength, 0.0) if self.penalty == "l1" else (0.0, strength)
         factors = self._class_weights(rows)
-        has_column = self._penalise_intercept(rows)
-        problem = (_core.Loss[self.loss], l1, l2, bool(self.fit_intercept) and not has_column)
+        has_column = self._add_column(rows, self.intercept_scaling, by_admm=True)
+        problem = _core.Loss[self.loss], l1, l2, bool(self.fit_intercept) and not has_column, self.intercept_scaling
         model: _core.Model
         with rows.table() as table:
             if is_binary:

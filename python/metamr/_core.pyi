@@ -1,7 +1,7 @@
 import enum
 import os
 from collections.abc import Sequence
-from typing import ClassVar, Self, TypeAlias
+from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,6 +26,7 @@ Schedule = enum.Enum("Schedule", "cosine linear constant")
 Precision = enum.Enum("Precision", "full tf32 bf16")
 
 class Level:
+    is_gpu: bool
     def stream(self) -> int: ...
     def fence(self) -> None: ...
 
@@ -59,6 +60,8 @@ def open_table(
     indices: Array | None = None,
     columns: int = 0,
 ) -> Table: ...
+def small_classes(leaf: Level, labels: NDArray[Any]) -> _Labels | None: ...
+def number_labels(leaf: Level, labels: NDArray[Any], classes: _Labels, numbers: _Labels, out: NDArray[Any]) -> None: ...
 
 # What the models have in common. It is for annotations, and does not exist at run time.
 class Model:
@@ -192,10 +195,10 @@ def fit_linear(
 ) -> tuple[LinearModel, Report, int | None]: ...
 def fit_logistic(table: Table, run: Run, l2: float, intercept: bool, /) -> tuple[LogisticModel, Report]: ...
 def fit_admm(
-    table: Table, run: Run, loss: Loss, l1: float, l2: float, intercept: bool, /
+    table: Table, run: Run, loss: Loss, l1: float, l2: float, intercept: bool, scaling: float, /
 ) -> tuple[AdmmModel, Report]: ...
 def fit_one_versus_rest(
-    table: Table, run: Run, loss: Loss, l1: float, l2: float, intercept: bool, class_weights: _Floats, /
+    table: Table, run: Run, loss: Loss, l1: float, l2: float, intercept: bool, scaling: float, class_weights: _Floats, /
 ) -> tuple[LinearModel, list[Report]]: ...
 def fit_kmeans(table: Table, run: Run, start: Start, /) -> tuple[KMeansModel, Report, float, _Labels]: ...
 def fit_fuzzy(table: Table, run: Run, start: Start, fuzziness: float, /) -> tuple[FuzzyModel, Report, int]: ...

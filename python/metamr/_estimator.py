@@ -15,7 +15,7 @@ from typing import Any, ClassVar, Literal, Self, dataclass_transform
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -96,8 +96,10 @@ class Estimator(_Parameters, BaseEstimator):
             warnings.warn(message, ConvergenceWarning, stacklevel=4)
 
     def _check_parameters(self) -> None:
-        for name, rule in (_SHARED_RULES | self._rules).items():
-            if name in vars(self) and not rule.allows(value := getattr(self, name)):
+        """Defaults need no check."""
+        for name, value in vars(self).items():
+            rule = self._rules.get(name) or _SHARED_RULES.get(name)
+            if rule and value is not getattr(type(self), name, rule) and not rule.allows(value):
                 raise ValueError(f"the {name!r} parameter of {type(self).__name__} must be {rule.text}, not {value!r}")
 
     def _run(self) -> _core.Run:
@@ -154,7 +156,7 @@ class Estimator(_Parameters, BaseEstimator):
             if not fits:
                 check_is_fitted(self)
             rows = self._features(X, ranks, fits)
-            if self.__sklearn_tags__().target_tags.required:
+            if isinstance(self, ClassifierMixin | RegressorMixin):
                 if y is None:
                     raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
                 self._set_targets(rows, y)

@@ -13,17 +13,37 @@ from . import _arrays, _core
 from ._estimator import Estimator
 from ._rows import Rows
 
-_FEW = 1 << 16
+
+class _OwnLabels:
+    """One rank's labels, and their classes in order. Small whole numbers need no sorting, and take a quicker way."""
+
+    def __init__(self, rows: Rows) -> None:
+        self._rows, labels = rows, rows.y
+        self._small = None
+        if labels.dtype.kind in "biuf" and labels.dtype.isnative and labels.itemsize <= 8:
+            self._plain = _arrays.host_rows(labels.view(np.uint8) if labels.dtype == bool else labels)
+            self._small = _core.small_classes(rows.leaf, self._plain)
+        if self._small is None and labels.size > 0:
+            _check_finite(labels)
+            check_classification_targets(labels)
+        self.classes = np.unique(labels) if self._small is None else self._small.astype(labels.dtype)
+
+    def numbers_among(self, classes: NDArray[Any]) -> NDArray[Any]:
+        """Each row's place among these classes. Labels that are such numbers in the rows' type are not copied."""
+        rows = self._rows
+        if self._small is None:
+            return np.asarray(np.searchsorted(classes, rows.y) if rows.count > 0 else rows.y)
+        places = classes.searchsorted(self.classes)
+        if self._plain.dtype == rows.dtype and places.tolist() == self._small.tolist():
+            return self._plain
+        numbers = np.empty(rows.count, rows.dtype)
+        _core.number_labels(rows.leaf, self._plain, self._small, places.astype(np.int32), numbers)
+        return numbers
 
 
-def _distinct(labels: NDArray[Any]) -> NDArray[Any]:
-    """In order. Small whole numbers are counted, which is far quicker than sorting them."""
-    if labels.size == 0:
-        return labels
-    if labels.dtype.kind in "biu" and labels.min() >= 0 and int(labels.max()) < _FEW:
-        return np.flatnonzero(np.bincount(labels.astype(np.intp, copy=False))).astype(labels.dtype)
-    check_classification_targets(labels)
-    return np.unique(labels)
+def _check_finite(labels: NDArray[Any]) -> None:
+    if labels.dtype.kind in "fO":
+        assert_all_finite(labels, input_name="y")
 
 
 def _text_of(label: Any) -> str:
@@ -56,6 +76,7 @@ class Classifier(ClassifierMixin, Estimator):
         """The accuracy. With a `comm` it is collective, and over all ranks' rows."""
         rows = self._shared_rows(X, y, sample_weight, fits=False)
         with rows.ranks.together():
+            _check_finite(rows.y)
             is_hit = np.asarray(_arrays.to_host(self.predict(X))) == rows.y if rows.count > 0 else np.empty(0, bool)
             hits = float(is_hit.sum() if rows.weights is None else rows.weights[is_hit].sum(dtype=np.float64))
         return sum(rows.ranks.gather(hits)) / rows.total_weight
@@ -66,23 +87,20 @@ class Classifier(ClassifierMixin, Estimator):
     def _set_targets(self, rows: Rows, y: Any) -> None:
         y = _arrays.to_host(y)
         rows.y = y if type(y) is np.ndarray and y.ndim == 1 else column_or_1d(y, warn=True)
-        if rows.y.dtype.kind in "fO":
-            assert_all_finite(rows.y, input_name="y")
         rows.check_count(rows.y, "y")
 
     def _labelled_rows(self, X: Any, y: Any, sample_weight: Any) -> Rows:
         """Collective. Sets `classes_` to those of all ranks, and gives the rows their numbers."""
         rows = self._training_rows(X, y, sample_weight)
         with rows.ranks.together():
-            own = _distinct(rows.y)
-        found = [classes for classes in rows.ranks.gather(own) if classes.size > 0]
+            own = _OwnLabels(rows)
+        found = [classes for classes in rows.ranks.gather(own.classes) if classes.size > 0]
         if len({classes.dtype.kind in "biuf" for classes in found}) > 1:
             raise ValueError("some ranks' labels are numbers, and others' are not")
         self.classes_: NDArray[Any] = found[0] if len(found) == 1 else np.unique(np.concatenate(found))
         if len(self.classes_) < 2:
             raise ValueError(f"y has only one class, {self.classes_[0]}, but a classifier needs at least 2 classes")
-        if self.classes_.tolist() != list(range(len(self.classes_))) and rows.count > 0:
-            rows.y = np.searchsorted(self.classes_, rows.y)
+        rows.y = own.numbers_among(self.classes_)
         rows.schema = _core.Schema(self._feature_names(), [_text_of(label) for label in self.classes_.tolist()])
         return rows
 

@@ -1,5 +1,6 @@
 """The ranks of a fit, for what they must settle before the library is called."""
 
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -24,6 +25,10 @@ def _check(comm: Any) -> None:
         )
     if not mpi.Is_initialized() or mpi.Is_finalized():
         raise RuntimeError("comm needs MPI to be running, but it has not started or has ended")
+    if mpi.COMM_WORLD.size == 1:
+        started = max(int(os.environ.get(name) or 0) for name in ("OMPI_COMM_WORLD_SIZE", "PMI_SIZE"))
+        if started > 1:
+            raise RuntimeError(f"{started} processes were started, but each sees only itself: use {vendor}'s mpiexec")
 
 
 class Ranks:

@@ -107,14 +107,14 @@ class _SparseRegressor(_Regressor):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         rows = self._training_rows(X, y, sample_weight)
         share = getattr(self, "l1_ratio", 1.0)
-        l1, l2 = self.alpha * share, self.alpha * (1 - share)
+        problem = _core.Loss.squared, self.alpha * share, self.alpha * (1 - share), bool(self.fit_intercept), np.inf
         targets = [rows.y]
         if len(rows.y.shape) == 2 and rows.y.shape[1] > 1:
             targets = list(np.asarray(rows.y if isinstance(rows.y, np.ndarray) else _arrays.to_host(y)).T)
         models, reports = [], []
         for target in targets:
             with replace(rows, y=target).table() as table:
-                model, report = _core.fit_admm(table, self._run(), _core.Loss.squared, l1, l2, bool(self.fit_intercept))
+                model, report = _core.fit_admm(table, self._run(), *problem)
             models.append(model)
             reports.append(report)
             if report.reason == "interrupted":

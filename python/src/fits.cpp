@@ -61,15 +61,15 @@ auto logistic(const Table& table, const Run& run, double l2, bool intercept) {
   return std::tuple{std::move(fit.model), fit.report};
 }
 
-auto admm(const Table& table, const Run& run, AdmmLoss loss, double l1, double l2, bool intercept) {
-  const AdmmOptions options{.loss = loss, .l1 = l1, .l2 = l2, .intercept = intercept};
+auto admm(const Table& table, const Run& run, AdmmLoss loss, double l1, double l2, bool intercept, double scaling) {
+  const AdmmOptions options{.loss = loss, .l1 = l1, .l2 = l2, .intercept = intercept, .intercept_scaling = scaling};
   AdmmFit fit = run_fit(table, run, options, METAMR_LIFT(fit_admm));
   return std::tuple{std::move(fit.model), fit.report};
 }
 
 auto one_versus_rest(const Table& table, const Run& run, AdmmLoss loss, double l1, double l2, bool intercept,
-                     const Numbers& class_weights) {
-  const AdmmOptions options{.loss = loss, .l1 = l1, .l2 = l2, .intercept = intercept};
+                     double scaling, const Numbers& class_weights) {
+  const AdmmOptions options{.loss = loss, .l1 = l1, .l2 = l2, .intercept = intercept, .intercept_scaling = scaling};
   OneVersusRestFit fit = run_fit(table, run, options, [&](const Level& level, const auto& data, const auto& each) {
     return fit_one_versus_rest(level, data, {each, class_weights});
   });

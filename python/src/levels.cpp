@@ -35,7 +35,10 @@ void bind_levels(nb::module_& module) {
       .value("auto", Device::automatic)
       .value("cpu", Device::cpu)
       .value("cuda", Device::cuda);
-  nb::class_<Level>(module, "Level").def("stream", stream_of).def("fence", &Level::fence, WithoutGil{});
+  nb::class_<Level>(module, "Level")
+      .def_prop_ro("is_gpu", [](const Level& leaf) { return leaf.space() == Space::device; })
+      .def("stream", stream_of)
+      .def("fence", &Level::fence, WithoutGil{});
   module.def("leaf", [](Device device) { return choose_leaf({.device = device}); });
   module.def("gpu", numbered_gpu);
   module.def("gpus", [] { return survey_gpus().devices; });

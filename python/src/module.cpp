@@ -18,6 +18,7 @@ NB_MODULE(_core, module) {
   });
   python::bind_levels(module);
   python::bind_tables(module);
+  python::bind_labels(module);
   python::bind_models(module);
   python::bind_fits(module);
 }

@@ -45,6 +45,7 @@ class Table {
 
 void bind_levels(nb::module_& module);
 void bind_tables(nb::module_& module);
+void bind_labels(nb::module_& module);
 void bind_models(nb::module_& module);
 void bind_fits(nb::module_& module);
 

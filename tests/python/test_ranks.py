@@ -47,9 +47,10 @@ def test_an_unseeded_fit_is_the_same_on_all_ranks(sync):
     assert fuzzy.objective_ == pytest.approx(metamr.FuzzyCMeans(3).fit(BLOBS).objective_, rel=1e-6)
 
 
-def test_a_rank_may_lack_classes_or_rows():
+@pytest.mark.parametrize("classes", [["a", "bb", "ccc"], [0.0, 1.0, 2.0], [3, 1, 10**6]])
+def test_a_rank_may_lack_classes_or_rows(classes):
     order = np.argsort(GROUP)
-    x, y, weights = X[order], np.array(["a", "bb", "ccc"])[GROUP[order]], WEIGHTS[order]
+    x, y, weights = X[order], np.array(classes)[GROUP[order]], WEIGHTS[order]
     expected = metamr.LogisticRegression().fit(x, y, weights).coef_
     classifier = metamr.LogisticRegression(comm=WORLD)
     assert_allclose(classifier.fit(mine(x), mine(y), mine(weights)).coef_, expected, atol=1e-4)
@@ -72,6 +73,14 @@ def test_a_rank_may_lack_classes_or_rows():
 def test_one_ranks_mistake_is_an_error_on_all(x, y, text):
     with pytest.raises(ValueError, match=text):
         metamr.Ridge(comm=WORLD).fit(*((x, y) if IS_LAST else (X, TARGET)))
+
+
+@pytest.mark.parametrize("variable", ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE"])
+def test_another_mpis_launcher_is_an_error(monkeypatch, variable):
+    monkeypatch.setenv(variable, "64")
+    monkeypatch.setattr(MPI, "COMM_WORLD", MPI.COMM_SELF)
+    with pytest.raises(RuntimeError, match="64 processes were started, but each sees only itself"):
+        metamr.Ridge(comm=MPI.COMM_SELF).fit(X, TARGET)
 
 
 def test_ctrl_c_on_one_rank_stops_all():
