@@ -20,9 +20,12 @@ namespace {
 class Kills : public Terminal {
  protected:
   Kills() {
-    REQUIRE(metamr("generate classes --rows 600 --columns 6 --noise 9 --out data.csv").status == 0);
+    REQUIRE(alone("generate classes --rows 600 --columns 6 --noise 9 --out data.csv").status == 0);
     REQUIRE(mkfifo((*this / "pipe").c_str(), S_IRUSR | S_IWUSR) == 0);
   }
+
+  /// On one rank. Open MPI starts that sooner with a launcher.
+  Outcome alone(const std::string& job) const { return shell("${WITH_ULFM:+$WITH_ULFM -n 1} \"$METAMR\" " + job); }
 
   void launch(const std::string& launcher, int ranks, const std::string& job) {
     shell("rm -f log saved labels.csv pid*");
@@ -53,10 +56,8 @@ class Kills : public Terminal {
 
   std::string round_numbers() const { return shell("sed 1d log | cut -d, -f1 | xargs").out; }
 
-  /// On one rank, for the objective, the log and the labels.
-  nlohmann::json unbroken(const std::string& job) const {
-    return metamr(job + " --device cpu --json --log log").json();
-  }
+  /// For the objective, the log and the labels.
+  nlohmann::json unbroken(const std::string& job) const { return alone(job + " --device cpu --json --log log").json(); }
 
   static void check_same(const nlohmann::json& objective, double expected) {
     check_near(objective, {expected}, 1e-6 * std::abs(expected));
@@ -81,7 +82,7 @@ TEST_CASE_METHOD(Kills, "logreg outlives rank 0 and then another, and leaves a w
   CHECK(fit.at("converged") == true);
   check_same(fit.at("objective"), expected);
   CHECK_THAT(outcome.err, contains("ranks 0, 2 were lost: going on with 2 ranks"));
-  CHECK(metamr(job + saving + " --resume --device cpu --json").json().at("resumed_rounds") == fit.at("rounds"));
+  CHECK(alone(job + saving + " --resume --device cpu --json").json().at("resumed_rounds") == fit.at("rounds"));
 }
 
 TEST_CASE_METHOD(Kills, "kmeans outlives a rank in a later restart, and logs each round once", "[.][ulfm]") {
@@ -117,7 +118,7 @@ TEST_CASE_METHOD(Kills, "without ULFM a killed rank ends the job, whose checkpoi
   const Outcome killed = release();
   CHECK(killed.status != 0);
   CHECK_THAT(killed.out, !contains("objective"));
-  const nlohmann::json resumed = metamr(job + " --resume --device cpu --json").json();
+  const nlohmann::json resumed = alone(job + " --resume --device cpu --json").json();
   CHECK(resumed.at("resumed_rounds") >= 2);
   CHECK(resumed.at("lost_ranks").empty());
   check_same(resumed.at("objective"), unbroken("logreg data.csv --l2 1").at("objective"));
