@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <filesystem>
 #include <fstream>
 #include <functional>
 #include <iostream>
@@ -68,14 +69,25 @@ void measure_round(const Level& cluster, const char* name, Index size) {
   if (table.back() != cluster.ranks()) detail::fail("a round's sum is wrong");
 }
 
+/// A column that is left out pads a rank's rows to a MiB, so that each rank has a piece of the file to index.
 void measure_load(const Level& cluster, const std::string& path) {
+  constexpr int classes = 7;
   if (cluster.rank() == 0) {
+    const std::string padding((Index{1} << 20) / rows_per_rank - 16, 'x');
     std::ofstream file{path};
-    for (Index row = 0; row < rows_per_rank * cluster.ranks(); ++row) file << row << ",0.5," << row % 7 << '\n';
+    file << "number,padding,class\n";
+    for (Index row = 0; row < rows_per_rank * cluster.ranks(); ++row) {
+      file << row << ',' << padding << ',' << row % classes << '\n';
+    }
   }
   measure(cluster, "load", [&] {
-    if (load<float>(cluster, path).holding().count != rows_per_rank) detail::fail("a load's rows are wrong");
+    const auto data = load<float>(cluster, path, {.ignore = {"padding"}, .class_numbers = true});
+    const Holding held = data.holding();
+    const bool has_own_rows = held.count == rows_per_rank && held.first == rows_per_rank * cluster.rank() &&
+                              data.records(cluster).x[0][0] == static_cast<float>(held.first);
+    if (!has_own_rows || data.schema().classes.size() != classes) detail::fail("a load's rows are wrong");
   });
+  if (cluster.rank() == 0) std::filesystem::remove(path);
 }
 
 void measure_shuffle(const Level& cluster) {

@@ -56,9 +56,9 @@ auto predictions_of(const Level& level, const PredictCommand& command, const Mod
 void refuse_overflow(const Level& level, const PredictCommand& command, Holding rows, Index misfit) {
   constexpr Index none = std::numeric_limits<Index>::max();
   const Index mine = misfit < rows.count ? rows.index_of(misfit) : none;
-  const Index first = std::ranges::min(all_gather(level, mine));
-  if (first == none || first != mine) return;
-  detail::fail(command.input.name(), ", row ", first + 1, ": the prediction overflows; check the row's values");
+  if (level.meet({.records = mine != none ? 1 : 0}).records == 0) return;
+  if (std::ranges::min(all_gather(level, mine)) != mine) return;
+  detail::fail(command.input.name(), ", row ", mine + 1, ": the prediction overflows; check the row's values");
 }
 
 /// The count of rows of `width` numbers before the first that is not finite.

@@ -4,18 +4,30 @@
 #include <utility>
 
 #include "data/shard_matrix.hpp"
-#include "metamr/core/collectives.hpp"
+#include "exchange/scan.hpp"
 
 namespace metamr {
 namespace {
 
+/// Of the shards of some adjacent ranks. The shape is that of the first that has rows, or else of the first.
 struct ShardShape {
   Index rows;
   Index columns;
   Index targets;
-  Index index_step;
   Index numbered_classes;  ///< -1 without class numbers
+  int rank;                ///< that has this shape
+  bool takes_turns;
+  bool classes_differ = false;
 };
+
+ShardShape join_shapes(const ShardShape& lower, const ShardShape& higher) {
+  ShardShape both = lower.rows > 0 || higher.rows == 0 ? lower : higher;
+  both.rows = lower.rows + higher.rows;
+  both.takes_turns = lower.takes_turns || higher.takes_turns;
+  both.classes_differ =
+      lower.classes_differ || higher.classes_differ || lower.numbered_classes != higher.numbered_classes;
+  return both;
+}
 
 template <class T>
 void check_matrix(const MatrixView<const T>& matrix, const char* name) {
@@ -40,36 +52,25 @@ void check_beside_features(const Arrays<T, Matrix>& shard) {
   }
 }
 
-/// The shape of the first rank that has rows, which all other such ranks must share.
-ShardShape agreed_shape(const std::vector<ShardShape>& shapes, int my_rank) {
-  const auto has_rows = [](const ShardShape& shape) { return shape.rows > 0; };
-  const auto first = std::find_if(shapes.begin(), shapes.end(), has_rows);
-  if (first == shapes.end()) return shapes.front();
-  const ShardShape& mine = shapes[static_cast<std::size_t>(my_rank)];
-  if (has_rows(mine) && (mine.columns != first->columns || mine.targets != first->targets)) {
-    detail::fail("this rank's rows have ", mine.columns, " features and ", mine.targets, " targets, but rank ",
-                 first - shapes.begin(), "'s have ", first->columns, " and ", first->targets);
-  }
-  return *first;
+void check_shape(const ShardShape& mine, const ShardShape& all) {
+  if (mine.rows == 0 || (mine.columns == all.columns && mine.targets == all.targets)) return;
+  detail::fail("this rank's rows have ", mine.columns, " features and ", mine.targets, " targets, but rank ", all.rank,
+               "'s have ", all.columns, " and ", all.targets);
 }
 
 /// Jobs size their models by the classes, so ranks without rows must know them too.
-void check_class_numbers(const std::vector<ShardShape>& shapes, Index targets) {
-  const Index classes = shapes.front().numbered_classes;
-  if (std::ranges::any_of(shapes, [&](const ShardShape& shape) { return shape.numbered_classes != classes; })) {
-    detail::fail("the ranks' schemas differ in their class numbers; give all ranks the same");
+void check_class_numbers(const ShardShape& all) {
+  if (all.classes_differ) detail::fail("the ranks' schemas differ in their class numbers; give all ranks the same");
+  if (all.numbered_classes == 0) detail::fail("class numbers need the schema's classes");
+  if (all.numbered_classes > 0 && all.targets > 1) {
+    detail::fail("class numbers take one target column, not ", all.targets);
   }
-  if (classes == 0) detail::fail("class numbers need the schema's classes");
-  if (classes > 0 && targets > 1) detail::fail("class numbers take one target column, not ", targets);
 }
 
-/// Whether shards that take turns hold each index once.
-void check_turns(const std::vector<ShardShape>& shapes, Index total) {
-  const Index ranks = std::ssize(shapes);
-  for (Index rank = 0; rank < ranks; ++rank) {
-    if (shapes[rank].index_step == ranks && shapes[rank].rows == even_share(total, rank, ranks).count) continue;
-    detail::fail("rank ", rank, "'s rows are no share of a round-robin partition");
-  }
+/// Shards that take turns must hold each index once.
+void check_turns(const Level& level, Index rows, Index index_step, Index total) {
+  if (index_step == level.ranks() && rows == even_share(total, level.rank(), level.ranks()).count) return;
+  detail::fail("rank ", level.rank(), "'s rows are no share of a round-robin partition");
 }
 
 /// A matrix without rows takes the other ranks' columns.
@@ -162,19 +163,18 @@ Dataset<T, Matrix>::Dataset(const Level& level, const Rows<T, Matrix>& shard, st
       detail::fail("a data set cannot wrap part of another's rows");
     check_beside_features(Arrays<T, Matrix>{shard.x, shard.y});
     const Index rows = shard.size();
-    const auto shapes = all_gather(level, ShardShape{rows, shard.x.columns(), shard.y.columns(), shard.index_step,
-                                                     schema.class_numbers ? std::ssize(schema.classes) : -1});
-    const ShardShape shape = agreed_shape(shapes, level.rank());
-    if (shape.targets > 0) check_class_numbers(shapes, shape.targets);
+    const Index classes = schema.class_numbers ? std::ssize(schema.classes) : -1;
+    const ShardShape mine{rows, shard.x.columns(), shard.y.columns(), classes, level.rank(), shard.index_step != 1};
+    const auto [before, shape] = detail::scan_ranks(level, mine, join_shapes);
+    check_shape(mine, shape);
+    if (shape.targets > 0) check_class_numbers(shape);
     if (shape.targets == 0) schema.class_numbers = false;
     schema_ = std::make_shared<const Schema>(std::move(schema));
     shard_.x = with_shape(shard.x, rows, shape.columns);
     shard_.y = with_shape(shard.y, rows, shape.targets);
-    for (int rank = 0; rank < level.ranks(); ++rank) {
-      if (rank == level.rank()) shard_.shard_index = shard.index_step == 1 ? total_rows_ : rank;
-      total_rows_ += shapes[static_cast<std::size_t>(rank)].rows;
-    }
-    if (shard.index_step != 1) check_turns(shapes, total_rows_);
+    shard_.shard_index = shape.takes_turns ? level.rank() : before.rows;
+    total_rows_ = shape.rows;
+    if (shape.takes_turns) check_turns(level, rows, shard.index_step, total_rows_);
   });
 }
 

@@ -3,12 +3,14 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <fstream>
 #include <functional>
 #include <map>
+#include <tuple>
 
-#include "metamr/core/collectives.hpp"
+#include "exchange/scan.hpp"
 
 namespace metamr::detail {
 namespace {
@@ -55,6 +57,60 @@ void tighten(const fs::path& folder, const GroupFiles& files, HostMemory& memory
 
 std::string in_mebibytes(double bytes) { return text(static_cast<Index>(std::min(bytes / 0x1p20, 0x1p62)), " MiB"); }
 
+/// What some ranks ask of one pool.
+struct Demand {
+  MemoryPool pool{};
+  bool is_group = false;
+  double bytes = 0;
+
+  void add(const Demand& more) {
+    *this = {{more.pool.key, std::min(pool.available, more.pool.available)}, more.is_group, bytes + more.bytes};
+  }
+
+  double lack() const { return bytes - static_cast<double>(pool.available); }
+};
+
+/// Collective. Each pool's whole demand, on one of the ranks. Neighbours that share a pool add theirs up first, so
+/// that one message tells of them all.
+std::vector<Demand> whole_demands(const Level& level, const std::array<Demand, 2>& own) {
+  struct LastRun {
+    Demand demand;
+    bool is_only = true;
+  };
+  const auto join = [](std::array<LastRun, 2> lower, const std::array<LastRun, 2>& higher) {
+    for (std::size_t i = 0; i < lower.size(); ++i) {
+      const bool goes_on = higher[i].is_only && higher[i].demand.pool.key == lower[i].demand.pool.key;
+      goes_on ? lower[i].demand.add(higher[i].demand) : void(lower[i] = {higher[i].demand, false});
+    }
+    return lower;
+  };
+  const auto [before, all] = scan_ranks(level, std::array<LastRun, 2>{{{own[0]}, {own[1]}}}, join);
+  std::vector<Message> messages;
+  for (std::size_t i = 0; i < own.size(); ++i) {
+    // A run is reported by the rank after it, and the last one by rank 0.
+    const Demand& run = (level.rank() == 0 ? all : before)[i].demand;
+    const bool has_ended = level.rank() == 0 || run.pool.key != own[i].pool.key;
+    if (has_ended && run.pool.available != MemoryPool{}.available) {
+      messages.push_back({static_cast<int>(run.pool.key % level.ranks()), to_bytes(run)});
+    }
+  }
+  std::map<std::pair<bool, std::uint64_t>, Demand> pools;
+  for (const Message& message : deliver(level, std::move(messages))) {
+    const auto run = from_bytes<Demand>(message.bytes);
+    pools[{run.is_group, run.pool.key}].add(run);
+  }
+  std::vector<Demand> demands;
+  demands.reserve(pools.size());
+  for (const auto& [key, demand] : pools) demands.push_back(demand);
+  return demands;
+}
+
+/// A node that lacks memory comes before a control group.
+Demand graver(const Demand& a, const Demand& b) {
+  const auto gravity = [](const Demand& one) { return std::tuple{one.lack() > 0, !one.is_group, one.lack()}; };
+  return gravity(b) > gravity(a) ? b : a;
+}
+
 }  // namespace
 
 HostMemory host_memory(const fs::path& root) {
@@ -78,25 +134,21 @@ HostMemory host_memory(const fs::path& root) {
 }
 
 std::optional<std::string> memory_shortage(const Level& level, double bytes, std::optional<Index> most) {
-  struct Request {
-    HostMemory memory;
-    double bytes;
-  };
-  Request mine{host_memory(), bytes};
-  if (most) mine.memory.node.available = std::min(mine.memory.node.available, *most);
-  const std::vector<Request> requests = all_gather(level, mine);
-  for (const auto pool : {&HostMemory::node, &HostMemory::group}) {
-    std::map<std::uint64_t, double> needs;
-    for (const Request& request : requests) needs[(request.memory.*pool).key] += request.bytes;
-    for (const Request& request : requests) {
-      const auto [key, available] = request.memory.*pool;
-      if (needs[key] <= static_cast<double>(available)) continue;
-      return text("the data takes ", in_mebibytes(needs[key] + 0x1p20 - 1), " of memory on one node, but ",
-                  pool == &HostMemory::node ? "it has " : "its control group leaves ",
-                  in_mebibytes(static_cast<double>(available)), " available");
-    }
+  HostMemory memory = host_memory();
+  if (most) memory.node.available = std::min(memory.node.available, *most);
+  return memory_shortage(level, memory, bytes);
+}
+
+std::optional<std::string> memory_shortage(const Level& level, const HostMemory& memory, double bytes) {
+  Demand worst;
+  for (const Demand& demand : whole_demands(level, {{{memory.node, false, bytes}, {memory.group, true, bytes}}})) {
+    worst = graver(worst, demand);
   }
-  return std::nullopt;
+  worst = scan_ranks(level, worst, graver).all;
+  if (worst.lack() <= 0) return std::nullopt;
+  return text("the data takes ", in_mebibytes(worst.bytes + 0x1p20 - 1), " of memory on one node, but ",
+              worst.is_group ? "its control group leaves " : "it has ",
+              in_mebibytes(static_cast<double>(worst.pool.available)), " available");
 }
 
 }  // namespace metamr::detail

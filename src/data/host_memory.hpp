@@ -30,4 +30,7 @@ HostMemory host_memory(const std::filesystem::path& root = "/");
 /// `most` bounds what counts as available on this rank's node.
 std::optional<std::string> memory_shortage(const Level& level, double bytes, std::optional<Index> most);
 
+/// The same for a rank that has this memory.
+std::optional<std::string> memory_shortage(const Level& level, const HostMemory& memory, double bytes);
+
 }  // namespace metamr::detail

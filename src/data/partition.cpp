@@ -7,6 +7,7 @@
 
 #include "data/progress.hpp"
 #include "data/shard_matrix.hpp"
+#include "exchange/scan.hpp"
 #include "metamr/core/blocks.hpp"
 #include "metamr/core/collectives.hpp"
 #include "metamr/core/stopwatch.hpp"
@@ -88,17 +89,20 @@ GatheredRows<T> move_rows(const Level& level, const Rows<T, Matrix>& rows, Holdi
   const bool weighted = level.meet({.records = rows.weights != nullptr ? 1 : 0}).records > 0;
   GatheredRows<T> got{.rows = want.count};
   if constexpr (sparse) {
-    std::vector<Index> lengths(rows.size());
-    for (Index i = 0; i < rows.size(); ++i) lengths[i] = start_of(rows.x, i + 1) - start_of(rows.x, i);
-    lengths = move_values(level, rows.holding(), lengths, want);
-    got.offsets.resize(want.count + 1);
-    std::partial_sum(lengths.begin(), lengths.end(), got.offsets.begin() + 1);
+    progress.grow(got.offsets, want.count + 1);
+    const auto pack_length = [&](Index i, std::string& bytes) {
+      progress.at(i);
+      bytes += detail::to_bytes(start_of(rows.x, i + 1) - start_of(rows.x, i));
+    };
+    move_records(level, rows.holding(), want, pack_length,
+                 [&](Index i, std::string_view bytes) { got.offsets[i + 1] = detail::from_bytes<Index>(bytes); });
+    std::partial_sum(got.offsets.begin(), got.offsets.end(), got.offsets.begin());
     progress.grow(got.indices, got.offsets.back());
   }
   const auto wanted_start = [&](Index i) { return sparse ? got.offsets[i] : i * rows.x.columns(); };
   progress.grow(got.x, wanted_start(want.count));
-  got.y.resize(want.count * targets);
-  got.weights.resize(weighted ? want.count : 0);
+  progress.grow(got.y, want.count * targets);
+  progress.grow(got.weights, weighted ? want.count : 0);
 
   constexpr Index window_values = Index{16} << 20;
   Extent window;
@@ -167,18 +171,27 @@ SparseDataset<T> borrow_any(const Level& level, const SparseArrays<T>& arrays, c
 Extent own_block(const Level& level, Index rows, const Partition& partition) {
   return level.together([&]() -> Extent {
     if (!(partition.speed >= 0 && partition.speed < 1e300)) fail("a rank's speed must be finite and not negative");
-    const std::vector<int> kinds = all_gather(level, static_cast<int>(partition.kind));
-    if (kinds[level.rank()] != kinds[0]) fail("the kind of partition differs from rank 0's");
-    const std::vector<double> speeds = all_gather(level, partition.speed);
-    const auto before = [&](int rank) { return std::accumulate(speeds.begin(), speeds.begin() + rank, 0.0L); };
-    const long double total = before(level.ranks());
-    if (total == 0) fail("some rank needs a speed above 0");
-    if (std::count(speeds.begin(), speeds.end(), speeds[0]) == level.ranks()) {
-      return even_share(rows, level.rank(), level.ranks());
-    }
+    struct Wishes {
+      Partition::Kind first_kind;
+      double least_speed;
+      double most_speed;
+    };
+    const auto join = [](const Wishes& a, const Wishes& b) {
+      return Wishes{a.first_kind, std::min(a.least_speed, b.least_speed), std::max(a.most_speed, b.most_speed)};
+    };
+    const Wishes all = detail::scan_ranks(level, Wishes{partition.kind, partition.speed, partition.speed}, join).all;
+    if (partition.kind != all.first_kind) fail("the kind of partition differs from rank 0's");
+    if (all.most_speed == 0) fail("some rank needs a speed above 0");
+    if (all.least_speed == all.most_speed) return even_share(rows, level.rank(), level.ranks());
     if (partition.kind != Partition::Kind::block) fail("only a partition in blocks can follow the ranks' speeds");
-    const auto start = [&](int rank) { return static_cast<Index>(std::llround(before(rank) / total * rows)); };
-    return {start(level.rank()), start(level.rank() + 1) - start(level.rank())};
+    // Whole numbers add up alike in any order, so neighbours agree on their border.
+    constexpr int weight_bits = 40;
+    const Index weight = std::llround(std::ldexp(partition.speed, weight_bits - std::ilogb(all.most_speed)));
+    const Placement place = place_in_order(level, weight);
+    const auto start = [&](long double before) {
+      return static_cast<Index>(std::llround(before / place.total * rows));
+    };
+    return {start(place.first), start(place.first + weight) - start(place.first)};
   });
 }
 

@@ -6,6 +6,7 @@
 
 #include "core/frames.hpp"
 #include "core/joiners.hpp"
+#include "exchange/scan.hpp"
 
 namespace metamr {
 
@@ -16,6 +17,16 @@ void detail::merge_bytes(const Level& level, void* data, Index bytes) {
   level.guard([&] {
     detail::exchange_of(level)->all_reduce({}, static_cast<std::byte*>(data), Space::host, ByteJoiner{bytes});
   });
+}
+
+detail::Scanned<std::string> detail::scan_bytes(const Level& level, std::string own, JoinBytes join) {
+  if (level.ranks() == 1) return {{}, std::move(own)};
+  return level.guard([&] { return exchange_of(level)->scan(std::move(own), join); });
+}
+
+std::vector<Message> detail::deliver(const Level& level, std::vector<Message> messages) {
+  if (level.ranks() == 1) return messages;
+  return level.guard([&] { return exchange_of(level)->deliver(std::move(messages)); });
 }
 
 void broadcast_bytes(const Level& level, void* data, Index bytes, int root) {
@@ -41,30 +52,11 @@ std::vector<std::string> all_gather(const Level& level, const std::string& mine)
   });
 }
 
-// All ranks' bytes are one run, of which each delivery brings a window to rank 0.
 void gather_in_order(const Level& level, std::string_view mine, const std::function<void(std::string_view)>& sink) {
-  constexpr Index window_bytes = Index{4} << 20;
+  constexpr std::size_t piece_bytes = std::size_t{4} << 20U;
   level.together([&] {
-    const Placement own = place_in_order(level, std::ssize(mine));
-    std::string window;
-    for (Index start = 0; start < own.total; start += window_bytes) {
-      const Index end = std::min(start + window_bytes, own.total);
-      const Index first = std::max(start, own.first);
-      const Index count = std::min(end, own.first + std::ssize(mine)) - first;
-      std::vector<Message> messages;
-      if (count > 0) {
-        detail::append_frame(messages.emplace_back().bytes, first - start,
-                             [&](std::string& to) { to += mine.substr(first - own.first, count); });
-      }
-      if (level.ranks() > 1) messages = detail::exchange_of(level)->deliver(std::move(messages));
-      if (level.rank() != 0) continue;
-      window.resize(end - start);
-      for (const Message& message : messages) {
-        detail::for_each_frame(message.bytes,
-                               [&](Index at, std::string_view bytes) { bytes.copy(window.data() + at, bytes.size()); });
-      }
-      sink(window);
-    }
+    if (level.ranks() > 1) return detail::exchange_of(level)->gather(mine, sink);
+    for (std::size_t at = 0; at < mine.size(); at += piece_bytes) sink(mine.substr(at, piece_bytes));
   });
 }
 
@@ -82,9 +74,8 @@ std::unique_ptr<Shipment> post(const Level& level, const std::vector<Freight<con
 }
 
 Placement place_in_order(const Level& level, Index my_count) {
-  const std::vector<Index> counts = all_gather(level, my_count);
-  return {std::accumulate(counts.begin(), counts.begin() + level.rank(), Index{0}),
-          std::accumulate(counts.begin(), counts.end(), Index{0})};
+  const auto [first, total] = detail::scan_ranks(level, my_count, std::plus{});
+  return {first, total};
 }
 
 void move_records(const Level& level, Holding have, Holding want, const std::function<void(Index, std::string&)>& pack,
@@ -110,8 +101,7 @@ void move_records(const Level& level, Holding have, Holding want, const std::fun
         bytes += std::ssize(frames);
       }
       std::erase_if(messages, [](const Message& message) { return message.bytes.empty(); });
-      if (level.ranks() > 1) messages = detail::exchange_of(level)->deliver(std::move(messages));
-      for (const Message& message : messages) {
+      for (const Message& message : detail::deliver(level, std::move(messages))) {
         detail::for_each_frame(message.bytes, [&](Index position, std::string_view bytes) {
           unpack(position, bytes);
           ++arrived;

@@ -10,6 +10,6 @@ target_sources(metamr_data PRIVATE
   safetensors/schema_file.cpp safetensors/tensor_file.cpp safetensors/tensor_table.cpp
   table/joined_table.cpp
   text/cell_cursor.cpp text/cells.cpp text/encoding.cpp text/line_index.cpp text/lines.cpp text/text_sample.cpp
-  text/unicode.cpp)
+  text/block_directory.cpp text/unicode.cpp)
 target_link_libraries(metamr_data PRIVATE ICU::i18n ICU::uc ZLIB::ZLIB nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 add_subdirectory(plugins)

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
-#include <functional>
+#include <iterator>
 #include <tuple>
 #include <utility>
 
+#include "exchange/scan.hpp"
 #include "files/table/table.hpp"
 #include "files/text/cells.hpp"
-#include "metamr/core/collectives.hpp"
 
 namespace metamr::detail {
 namespace {
@@ -45,19 +45,35 @@ std::pair<std::size_t, std::size_t> padding_of(const std::string& label) {
   return {zeros, is_fraction(label) ? label.size() - label.find('.') : 0};
 }
 
+constexpr Index most_unknown_labels = 10;
+
 void keep_if_early(std::set<std::string, ClassOrder>& first, const std::string& name) {
-  constexpr std::size_t most = 10;
   first.insert(name);
-  if (first.size() > most) first.erase(std::prev(first.end()));
+  if (std::ssize(first) > most_unknown_labels) first.erase(std::prev(first.end()));
 }
 
-/// Collective. Visits the lines of all ranks, each of which has its line end.
-void for_all_lines(const Level& level, const std::string& mine, const std::function<void(const std::string&)>& visit) {
-  for (const std::string& theirs : all_gather(level, mine)) {
-    for (std::string_view rest = theirs; !rest.empty(); rest.remove_prefix(rest.find('\n') + 1)) {
-      visit(std::string{rest.substr(0, rest.find('\n'))});
-    }
-  }
+std::string label_lines(const std::vector<std::string>& labels) {
+  std::string lines;
+  for (const std::string& label : labels) lines.append(label) += '\n';
+  return lines;
+}
+
+std::vector<std::string> labels_in(std::string_view lines) {
+  std::vector<std::string> labels;
+  for (; !lines.empty(); lines.remove_prefix(lines.find('\n') + 1))
+    labels.emplace_back(lines.substr(0, lines.find('\n')));
+  return labels;
+}
+
+/// Collective. The first `most` distinct labels of all ranks, in ClassOrder. A rank gives no more than that.
+std::vector<std::string> labels_of_all(const Level& level, const std::set<std::string, ClassOrder>& own, Index most) {
+  const auto join = [most](std::string_view lower, std::string_view higher) {
+    std::vector<std::string> both;
+    std::ranges::set_union(labels_in(lower), labels_in(higher), std::back_inserter(both), ClassOrder{});
+    both.resize(std::min(std::ssize(both), most));
+    return label_lines(both);
+  };
+  return labels_in(scan_bytes(level, label_lines({own.begin(), own.end()}), join).all);
 }
 
 }  // namespace
@@ -128,9 +144,9 @@ void ClassLabels::note_padding(const std::string& label) {
 
 /// As versions or codes, `1.1` and `1.10` differ, and so do `1` and `01`.
 void ClassLabels::refuse_twin_spellings(const Level& level, const std::string& file) {
-  std::string mine;
-  for (const auto& [value, seen] : paddings_) mine += seen.least + '\n' + seen.most + '\n';
-  for_all_lines(level, mine, [&](const std::string& label) { note_padding(label); });
+  std::set<std::string, ClassOrder> own;
+  for (const auto& [value, seen] : paddings_) own.insert({seen.least, seen.most});
+  for (const std::string& label : labels_of_all(level, own, std::numeric_limits<Index>::max())) note_padding(label);
   for (const auto& [value, seen] : paddings_) {
     if (padding_of(seen.least) == padding_of(seen.most)) continue;
     fail(file, ": the labels ", excerpt(seen.least), " and ", excerpt(seen.most), " are equal as numbers; ",
@@ -140,16 +156,13 @@ void ClassLabels::refuse_twin_spellings(const Level& level, const std::string& f
 
 const std::vector<std::string>& ClassLabels::agree(const Level& level, const std::string& file) {
   if (!are_given_) {
-    std::string mine;
-    for (const auto& [name, id] : names_) mine += name + '\n';
-    std::set<std::string, ClassOrder> all;
-    for_all_lines(level, mine, [&](const std::string& name) {
-      all.insert(name);
-      if (std::ssize(all) <= most_classes) return;
+    std::set<std::string, ClassOrder> own;
+    for (const auto& [name, id] : names_) own.insert(name);
+    classes_ = labels_of_all(level, own, most_classes + 1);
+    if (std::ssize(classes_) > most_classes) {
       fail(file, ": the target has more than ", most_classes, " distinct values, too many for classes; ",
            "choose another column with --target, or fit a continuous one with linreg and without --one-hot");
-    });
-    classes_.assign(all.begin(), all.end());
+    }
   }
   refuse_twin_spellings(level, file);
   class_of_id_.resize(names_.size());
@@ -165,11 +178,12 @@ void ClassLabels::refuse_continuous(const Level& level, const std::string& file)
   if (fraction == classes_.end() || !std::ranges::all_of(classes_, is_numeric)) return;
   std::string mine(classes_.size(), '\0');  // the rows of each class, counted up to 2
   for (const Id id : ids_) mine[class_of_id_[id]] = mine[class_of_id_[id]] == 0 ? 1 : 2;
-  std::vector<Index> rows(classes_.size());
-  for (const std::string& theirs : all_gather(level, mine)) {
-    std::ranges::transform(rows, theirs, rows.begin(), std::plus{});
-  }
-  const Index single = std::ranges::count(rows, 1);
+  const auto join = [](std::string_view lower, std::string_view higher) {
+    std::string both{lower};
+    for (std::size_t i = 0; i < both.size(); ++i) both[i] = static_cast<char>(std::min(both[i] + higher[i], 2));
+    return both;
+  };
+  const Index single = std::ranges::count(scan_bytes(level, std::move(mine), join).all, 1);
   if (2 * single <= std::ssize(classes_)) return;
   fail(file, ": the target looks continuous: it has fractions such as ", *fraction, ", and ", single, " of its ",
        classes_.size(), " values occur once; fit it with linreg, choose another column with --target, ",
@@ -177,11 +191,8 @@ void ClassLabels::refuse_continuous(const Level& level, const std::string& file)
 }
 
 UnknownLabels ClassLabels::unknown(const Level& level) const {
-  std::string mine;
-  for (const std::string& name : first_unknown_) mine += name + '\n';
-  std::set<std::string, ClassOrder> first;
-  for_all_lines(level, mine, [&](const std::string& name) { keep_if_early(first, name); });
-  return {place_in_order(level, std::ranges::count(ids_, unknown_id)).total, {first.begin(), first.end()}};
+  return {level.meet({.records = std::ranges::count(ids_, unknown_id)}).records,
+          labels_of_all(level, first_unknown_, most_unknown_labels)};
 }
 
 }  // namespace metamr::detail

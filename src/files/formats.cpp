@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/frames.hpp"
+#include "exchange/scan.hpp"
 #include "files/arrays/array_table.hpp"
 #include "files/containers/containers.hpp"
 #include "files/text_tables.hpp"
@@ -27,6 +28,8 @@ class PartOpener {
 
   const Parts& parts() const { return parts_; }
   bool has_table(Index part) const { return !parts_.is_text(part) || texts_.has_table(part); }
+
+  void locate(const std::vector<PartRead>& reads) { texts_.locate(reads); }
 
   /// Local, and once for each part that has a table.
   std::unique_ptr<Table> open(Index part) {
@@ -102,14 +105,14 @@ std::vector<std::string> gather_notices(const Level& level, const std::vector<st
     }
   }
   std::vector<std::string> all;
-  for (const std::string& theirs : all_gather(level, mine)) {
-    for_each_frame(theirs, [&](Index /*number*/, std::string_view notice) { all.emplace_back(notice); });
-  }
+  const auto join = [](std::string_view lower, std::string_view higher) { return std::string{lower}.append(higher); };
+  for_each_frame(scan_bytes(level, std::move(mine), join).all,
+                 [&](Index /*number*/, std::string_view notice) { all.emplace_back(notice); });
   return all;
 }
 
 /// Collective, within a guard. `first` is the first part that has a table.
-std::unique_ptr<Table> join_parts(const std::shared_ptr<PartOpener>& opener, Index first) {
+OpenTable join_parts(const std::shared_ptr<PartOpener>& opener, Index first) {
   const Parts& parts = opener->parts();
   std::vector<std::unique_ptr<Table>> tables(parts.size());
   const std::vector<Outline> outlines = parts.gather([&](Index part) {
@@ -131,8 +134,14 @@ std::unique_ptr<Table> join_parts(const std::shared_ptr<PartOpener>& opener, Ind
   shape.has_checksums = std::ranges::any_of(outlines, &Outline::has_checksums);
   shape.file = parts.name();
   shape.rows = starts.back();
-  return join_tables(std::move(shape), std::move(starts), std::move(tables),
-                     [opener](Index part) { return opener->open(part); });
+  return {join_tables(std::move(shape), starts, std::move(tables), [opener](Index part) { return opener->open(part); }),
+          [opener, starts](Extent rows) { opener->locate(reads_of(starts, rows)); }};
+}
+
+/// Collective.
+OpenTable only_part(const std::shared_ptr<PartOpener>& opener, Index part) {
+  return {opener->parts().level().together([&] { return opener->open(part); }),
+          [opener, part](Extent rows) { opener->locate({{.part = part, .rows = rows}}); }};
 }
 
 }  // namespace
@@ -147,7 +156,7 @@ bool holds_libsvm(Parts& parts, const LoadOptions& options) {
   return options.like && options.like->libsvm && options.like->libsvm->features > 1;
 }
 
-std::unique_ptr<Table> open_table(Parts input, TextHints hints) {
+OpenTable open_table(Parts input, TextHints hints) {
   const auto opener = std::make_shared<PartOpener>(std::move(input), std::move(hints));
   const Parts& parts = opener->parts();
   std::vector<Index> filled;
@@ -157,10 +166,11 @@ std::unique_ptr<Table> open_table(Parts input, TextHints hints) {
   if (filled.empty()) {
     fail(parts.name(), ": the file is empty but for blank, skipped and comment lines; check the step that wrote it");
   }
-  auto table = filled.size() > 1 ? join_parts(opener, filled.front())
-                                 : parts.level().together([&] { return opener->open(filled.front()); });
-  if (table->shape().rows == 0) fail(parts.name(), ": the file has a header but no rows; check the step that wrote it");
-  return table;
+  OpenTable opened = filled.size() > 1 ? join_parts(opener, filled.front()) : only_part(opener, filled.front());
+  if (opened.table->shape().rows == 0) {
+    fail(parts.name(), ": the file has a header but no rows; check the step that wrote it");
+  }
+  return opened;
 }
 
 }  // namespace detail

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -14,9 +15,15 @@ namespace metamr::detail {
 /// Collective, within a guard. For lines that show nothing but a label, the model in the options settles it.
 bool holds_libsvm(Parts& parts, const LoadOptions& options);
 
+struct OpenTable {
+  std::unique_ptr<Table> table;
+  /// Collective, within a guard, and once before any row is read. Finds the rows that this rank will read.
+  std::function<void(Extent)> locate;
+};
+
 /// Collective, within a guard. For any format but LIBSVM. Counts the rows, of which there is at least one.
 /// Throws unless the parts agree in their columns.
-std::unique_ptr<Table> open_table(Parts input, TextHints hints);
+OpenTable open_table(Parts input, TextHints hints);
 
 /// Local. For the first 512 bytes of a file that is no array. Throws unless they are text.
 void refuse_binary(const std::string& file, std::string_view start);

@@ -1,12 +1,13 @@
 #include "metamr/data/load.hpp"
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <optional>
 
 #include "core/data_memory.hpp"
-#include "core/frames.hpp"
 #include "data/host_memory.hpp"
+#include "exchange/scan.hpp"
 #include "files/shard_sink.hpp"
 #include "files/sources.hpp"
 #include "metamr/core/collectives.hpp"
@@ -41,19 +42,50 @@ ShardMatrix<T> filled(const Level& level, ShardMatrix<T> matrix, const Progress&
   return matrix;
 }
 
+/// By the first row of its part, the exclusive or of some ranks' checksums.
+class Checksums {
+ public:
+  void add(Index part, Index sum) {
+    if ((sums_[part] ^= sum) == 0) sums_.erase(part);
+  }
+
+  void add(std::string_view bytes) {
+    for (; !bytes.empty(); bytes.remove_prefix(sizeof(Entry))) {
+      const auto [part, sum] = from_bytes<Entry>(bytes);
+      add(part, sum);
+    }
+  }
+
+  /// A sound part that these ranks have read whole takes none.
+  std::string bytes() const {
+    std::string all;
+    for (const auto& [part, sum] : sums_) all += to_bytes(Entry{part, sum});
+    return all;
+  }
+
+  bool is_sound(Index part) const { return !sums_.contains(part); }
+
+ private:
+  using Entry = std::array<Index, 2>;
+
+  std::map<Index, Index> sums_;
+};
+
 /// Collective.
 void verify_checksums(const Level& level, const std::vector<ChecksumShare>& shares) {
   level.together([&] {
-    std::string mine;
+    Checksums own;
+    for (const ChecksumShare& share : shares) own.add(share.first_row, share.sum);
+    const auto join = [](std::string_view lower, std::string_view higher) {
+      Checksums both;
+      both.add(lower);
+      both.add(higher);
+      return both.bytes();
+    };
+    Checksums all;
+    all.add(scan_bytes(level, own.bytes(), join).all);
     for (const ChecksumShare& share : shares) {
-      append_frame(mine, share.first_row, [&](std::string& bytes) { bytes += std::to_string(share.sum); });
-    }
-    std::map<Index, Index> sums;
-    for (const std::string& theirs : all_gather(level, mine)) {
-      for_each_frame(theirs, [&](Index part, std::string_view sum) { sums[part] ^= parse_index(sum).value_or(0); });
-    }
-    for (const ChecksumShare& share : shares) {
-      if (sums[share.first_row] == 0) continue;
+      if (all.is_sound(share.first_row)) continue;
       fail(share.file, ": the data is damaged, as its checksum does not match; copy or download the file again");
     }
   });
@@ -70,6 +102,8 @@ class Loader {
         sources_(open_sources(level, files, options)),
         share_(own_block(level, data().shape().rows, options.partition)),
         ids_(data().shape().has_ids ? ids : nullptr) {
+    sources_.data.locate(level, share_);
+    sources_.labels.locate(level, share_);
     if (ids != nullptr) ids->clear();
     if (options.unknown_labels != nullptr) *options.unknown_labels = {};
   }
@@ -300,9 +334,11 @@ class Loader {
     Data turns = repartition(level_, std::move(blocks), options_.partition, progress_);
     if (ids_ == nullptr) return turns;
     RowIds moved(turns.local_rows());
-    move_records(
-        level_, before, turns.holding(), [&](Index i, std::string& bytes) { bytes += (*ids_)[i]; },
-        [&](Index i, std::string_view bytes) { moved[i] = bytes; });
+    const auto pack = [&](Index i, std::string& bytes) {
+      progress_.at(i);
+      bytes += (*ids_)[i];
+    };
+    move_records(level_, before, turns.holding(), pack, [&](Index i, std::string_view bytes) { moved[i] = bytes; });
     *ids_ = std::move(moved);
     return turns;
   }

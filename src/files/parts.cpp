@@ -74,6 +74,7 @@ void broadcast_texts(const Level& level, std::vector<std::string>& texts, int ro
 
 Parts::Parts(const Level& level, const Files& files, const TextOptions& options, const Progress& progress)
     : level_(level), name_(files.name()), options_(options) {
+  progress();  // also on a rank that will read nothing for a long time
   check_text_options(options);
   if (files.empty()) fail("no file is named; give the path of the data");
   const std::vector<PartPath> paths = part_paths(files);

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "exchange/scan.hpp"
 #include "files/text/text_sample.hpp"
 #include "metamr/core/collectives.hpp"
 #include "metamr/data/load.hpp"
@@ -81,9 +82,7 @@ class Parts {
         failure = std::current_exception();
       }
     }
-    for (const Finding& theirs : all_gather(level_, found)) {
-      if (theirs.part < found.part) found = theirs;
-    }
+    found = scan_ranks(level_, found, [](const Finding& a, const Finding& b) { return b.part < a.part ? b : a; }).all;
     if (found.failed && is_mine(found.part)) std::rethrow_exception(failure);
     if (found.failed) level_.meet();
     return {found.part, found.value};

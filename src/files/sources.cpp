@@ -30,6 +30,8 @@ TextHints text_hints(const LoadOptions& options) {
   return hints;
 }
 
+Source source_of(OpenTable opened) { return {std::move(opened.table), std::move(opened.locate)}; }
+
 Source open_data(const Level& level, const Files& files, const LoadOptions& options) {
   Parts parts{level, files, options.text, {options.on_progress}};
   Source data;
@@ -38,7 +40,7 @@ Source open_data(const Level& level, const Files& files, const LoadOptions& opti
     data.libsvm = std::make_unique<LibsvmFile>(parts, width, options);
     if (options.has_targets && options.labels.empty()) data.plan.targets = {0};
   } else {
-    data.table = open_table(std::move(parts), text_hints(options));
+    data = source_of(open_table(std::move(parts), text_hints(options)));
     data.plan = plan_columns(data.shape(), options);
   }
   return data;
@@ -50,20 +52,20 @@ Source open_labels(const Level& level, const TableShape& data, const LoadOptions
                          .comment = options.text.comment,
                          .encoding = options.text.encoding};
   const auto open = [&](HeaderLine header) {
-    return open_table(Parts{level, options.labels, text, {options.on_progress}},
-                      {.text = text, .header = header, .label_rows = data.rows, .decimal = data.decimal});
+    return source_of(open_table(Parts{level, options.labels, text, {options.on_progress}},
+                                {.text = text, .header = header, .label_rows = data.rows, .decimal = data.decimal}));
   };
-  auto table = open(HeaderLine::detect);
-  const bool may_have_header = table->shape().names.empty() && table->shape().rows == data.rows + 1;
-  if (may_have_header && options.header == HeaderLine::present) table = open(HeaderLine::present);
-  const TableShape& labels = table->shape();
+  Source source = open(HeaderLine::detect);
+  const bool may_have_header = source.shape().names.empty() && source.shape().rows == data.rows + 1;
+  if (may_have_header && options.header == HeaderLine::present) source = open(HeaderLine::present);
+  const TableShape& labels = source.shape();
   if (labels.rows != data.rows) {
     fail(labels.file, ": it has ", labels.rows, " rows of labels", labels.names.empty() ? "" : " below its header",
          ", but ", data.file, " has ", data.rows, " rows; give one label for each row",
          may_have_header ? ", or --header if both files start with one" : "");
   }
-  ColumnPlan plan = plan_labels(labels, options);
-  return {.table = std::move(table), .plan = std::move(plan)};
+  source.plan = plan_labels(labels, options);
+  return source;
 }
 
 }  // namespace

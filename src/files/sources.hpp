@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "files/column_plan.hpp"
@@ -11,10 +12,17 @@ namespace metamr::detail {
 /// A file and what to take from it. It is a table, or LIBSVM, or neither if it was not asked for.
 struct Source {
   std::unique_ptr<Table> table{};
+  std::function<void(Extent)> locate_in_table{};
   std::unique_ptr<LibsvmFile> libsvm{};
   ColumnPlan plan{};
 
   const TableShape& shape() const { return table ? table->shape() : libsvm->shape(); }
+
+  /// Collective, within a guard, and once before any row is read. Finds the rows that this rank will read.
+  void locate(const Level& level, Extent rows) const {
+    if (table) locate_in_table(rows);
+    if (libsvm) libsvm->locate(level, rows);
+  }
 
   /// Once the rows are read: what was left out or assumed unasked. It is the same on all ranks.
   std::vector<std::string> notices() const;

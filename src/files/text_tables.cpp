@@ -115,13 +115,22 @@ bool TextTables::starts_with_header(Index part, const CsvHead& head) const {
          (head.commented.empty() && has_header(text.file->name(), head, text.rows(), hints_for(part)));
 }
 
+void TextTables::locate(const std::vector<PartRead>& reads) {
+  std::vector<PartRead> lines;
+  for (const PartRead& read : reads) {
+    // A header takes a line, and only those who open a part know whether it has one.
+    if (has_table(read.part))
+      lines.push_back({.part = place_[read.part], .rows = {read.rows.first, read.rows.count + 1}});
+  }
+  fetch_blocks(parts_.level(), texts_, lines);
+}
+
 std::unique_ptr<Table> TextTables::open(Index part) {
   const std::optional<CsvHead> head =
       parts_.is_mine(part) ? std::exchange(own_head(part), {}) : head_from(part, parts_.read_sample(part));
   if (!head) fail_on_change(parts_.file(part)->name());
   const bool header = starts_with_header(part, *head);
-  const TextHints hints = hints_for(part);
-  return open_csv(std::move(texts_[place_[part]]), *head, header, hints);
+  return open_csv(texts_[place_[part]], *head, header, hints_for(part));
 }
 
 }  // namespace metamr::detail

@@ -19,6 +19,9 @@ class TextTables {
   /// Whether a text part has more than blank, skipped and comment lines.
   bool has_table(Index part) const { return place_[part] >= 0; }
 
+  /// Collective, within a guard, and once. Lets the tables read these rows, whenever they were opened.
+  void locate(const std::vector<PartRead>& reads);
+
   /// Local, and once for each such part. Several threads may open parts.
   std::unique_ptr<Table> open(Index part);
 

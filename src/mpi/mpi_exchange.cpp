@@ -1,6 +1,7 @@
 #include "mpi/mpi_exchange.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "exchange/packed_sum.hpp"
@@ -8,6 +9,7 @@
 #include "metamr/core/trace.hpp"
 #include "mpi/bulk.hpp"
 #include "mpi/messages.hpp"
+#include "mpi/rank_order.hpp"
 #include "mpi/status_boards.hpp"
 #include "mpi/tuning.hpp"
 
@@ -156,6 +158,45 @@ StatusBoard& MpiExchange::status_board() {
   if (tiers_.size() > 1) detail::fail("Async needs Ranks over a leaf, not over other Ranks");
   if (!board_) board_ = open_status_board(*tiers_.front().ranks);
   return *board_;
+}
+
+Scanned<std::string> MpiExchange::scan(std::string own, JoinBytes join) {
+  const TraceRange range{"metamr exchange"};
+  const Stopwatch clock;
+  constexpr std::uint64_t variant = 2;
+  synchronise({}, PartJoiner{ByteJoiner{0}, {}, variant});
+  Scanned<std::string> found = scan_tiers(tiers_, std::move(own), join);
+  traffic_.exchange_seconds += clock.seconds();
+  return found;
+}
+
+void MpiExchange::gather(std::string_view own, ByteSink sink) {
+  const TraceRange range{"metamr exchange"};
+  const Stopwatch clock;
+  constexpr std::uint64_t variant = 3;
+  synchronise({}, PartJoiner{ByteJoiner{0}, {}, variant});
+  gather_tiers(tiers_, own, sink);
+  traffic_.exchange_seconds += clock.seconds();
+}
+
+// The tables grow until their time outweighs latency. One slow trial may be a hiccup, so it takes two.
+double MpiExchange::link_speed() {
+  if (ranks_ == 1 || (tiers_.size() == 1 && tiers_.front().mailboxes)) return HUGE_VAL;
+  if (link_speed_ > 0) return link_speed_;
+  constexpr double telling_seconds = 4e-3;
+  double best = 0;
+  int telling_trials = 0;
+  for (Index bytes = Index{64} << 10; telling_trials < 2 && bytes <= Index{4} << 20;) {
+    std::vector<std::byte> table(bytes);
+    synchronise();
+    const Stopwatch clock;
+    all_reduce({}, table.data(), Space::host, ByteJoiner{bytes});
+    const Index nanoseconds = synchronise({.records = std::llround(1e9 * clock.seconds())}).records / ranks_ + 1;
+    const double seconds = 1e-9 * static_cast<double>(nanoseconds);
+    best = std::max(best, 2 * static_cast<double>(bytes) / seconds);  // to the join, and back
+    seconds >= telling_seconds ? void(++telling_trials) : void(bytes *= 4);
+  }
+  return link_speed_ = best;
 }
 
 std::vector<Message> MpiExchange::deliver(std::vector<Message> messages) {

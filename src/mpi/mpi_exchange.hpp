@@ -48,6 +48,9 @@ class MpiExchange final : public Exchange {
   std::shared_ptr<Exchange> duplicate() override;
   std::shared_ptr<Exchange> split(int group) override;
   StatusBoard& status_board() override;
+  Scanned<std::string> scan(std::string own, JoinBytes join) override;
+  void gather(std::string_view own, ByteSink sink) override;
+  double link_speed() override;
   std::vector<Message> deliver(std::vector<Message> messages) override;
   std::unique_ptr<Shipment> post(const std::vector<Freight<const std::byte>>& out,
                                  const std::vector<Freight<std::byte>>& in) override;
@@ -81,6 +84,7 @@ class MpiExchange final : public Exchange {
   std::vector<std::shared_ptr<MpiExchange>> groups_;
   std::vector<int> members_;  ///< of a group: their ranks in the whole
   std::vector<std::shared_ptr<Exchange>> duplicates_;
+  double link_speed_ = 0;  ///< until it is measured
   std::unique_ptr<StatusBoard> board_;
   Traffic traffic_;  ///< but for that of the groups, and the bytes that the tiers count
   double last_barrier_seconds_ = 0;

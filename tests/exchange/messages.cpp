@@ -1,7 +1,9 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "exchange/scan.hpp"
 #include "metamr/core/collectives.hpp"
+#include "metamr/mpi/ranks.hpp"
 #include "support/catch.hpp"
 #include "support/tables.hpp"
 
@@ -35,13 +37,43 @@ TEST_CASE("messages of all sizes reach their ranks", "[cpu][messages]") {
   }
 }
 
+TEST_CASE("a scan and a gather keep rank order, in nested groups too", "[cpu][messages]") {
+  const int rank = cluster().rank();
+  const auto nest = [&](int size, const Level& inner) -> Level {
+    MPI_Comm group = MPI_COMM_NULL;
+    MPI_Comm_split(MPI_COMM_WORLD, rank / size, 0, &group);
+    const Ranks made{group, inner};
+    MPI_Comm_free(&group);
+    return made;
+  };
+  const auto concatenate = [](std::string_view a, std::string_view b) { return std::string{a}.append(b); };
+  const Level threes = nest(3, cluster().local());
+  for (const Level& level : {cluster(), nest(1000, threes), nest(1000, nest(6, threes))}) {
+    for (std::uint64_t seed = 0; seed < 3; ++seed) {
+      detail::Scanned<std::string> expected;
+      for (int other = 0; other < level.ranks(); ++other) {
+        if (other == rank) expected.before = expected.all;
+        expected.all += letter(seed, other, 0);
+      }
+      const auto found = detail::scan_bytes(level, letter(seed, rank, 0), concatenate);
+      CHECK((found.before == expected.before && found.all == expected.all));
+      std::string gathered;
+      gather_in_order(level, letter(seed, rank, 0), [&](std::string_view piece) { gathered += piece; });
+      CHECK((gathered == (rank == 0 ? expected.all : "")));
+    }
+    const Placement place = place_in_order(level, rank + 1);
+    CHECK(place.first == rank * (rank + 1) / 2);
+    CHECK(place.total == level.ranks() * (level.ranks() + 1) / 2);
+  }
+}
+
 TEST_CASE("a rank sends its gathered bytes once, and hears if they cannot be written", "[cpu][messages]") {
-  const std::string mine(std::size_t{1} << 20U, 'x');
+  const std::string mine(std::size_t{5} << 19U, 'x');
   const Index before = cluster().traffic().bytes_sent;
   Index written = 0;
   gather_in_order(cluster(), mine, [&](std::string_view piece) { written += std::ssize(piece); });
   CHECK(written == (cluster().rank() == 0 ? cluster().ranks() * std::ssize(mine) : 0));
-  CHECK(cluster().traffic().bytes_sent - before < std::ssize(mine) + 20000);
+  CHECK(cluster().traffic().bytes_sent - before < std::ssize(mine) + 2000);
   const auto refuse = [](std::string_view /*piece*/) { throw std::runtime_error{"the disk is full"}; };
   CHECK_THROWS_WITH(gather_in_order(cluster(), mine, refuse), "rank 0: the disk is full");
 }

@@ -55,6 +55,29 @@ TEST_CASE("the ranks of a node share its memory") {
   CHECK_THAT(refusal(text, {.one_hot = true, .host_memory = 80}), contains("its 5 classes take a column each"));
 }
 
+TEST_CASE("the needs of a node's ranks add up, however the ranks are placed", "[nine]") {
+  constexpr Index mebibyte = Index{1} << 20;
+  const int ranks = cluster().ranks();
+  for (const int in_a_row : {1, 2, 9}) {
+    const auto node_of = [&](int rank) { return static_cast<std::uint64_t>(rank / in_a_row % 2 + 5); };
+    const auto need_of = [&](std::uint64_t node) {
+      Index need = 0;
+      for (int rank = 0; rank < ranks; ++rank) need += node_of(rank) == node ? rank + 1 : 0;
+      return need;
+    };
+    const std::uint64_t own = node_of(cluster().rank());
+    const std::uint64_t last = node_of(ranks - 1);
+    const auto bytes = static_cast<double>((cluster().rank() + 1) * mebibyte);
+    const detail::MemoryPool enough{own, need_of(own) * mebibyte};
+    const detail::MemoryPool tight{own, enough.available - (own == last ? 1 : 0)};
+    const std::string lack = detail::text("the data takes ", need_of(last), " MiB of memory on one node, but ");
+    const std::string left = detail::text(need_of(last) - 1, " MiB available");
+    CHECK(detail::memory_shortage(cluster(), {enough, enough}, bytes) == std::nullopt);
+    CHECK(detail::memory_shortage(cluster(), {tight, tight}, bytes) == lack + "it has " + left);
+    CHECK(detail::memory_shortage(cluster(), {enough, tight}, bytes) == lack + "its control group leaves " + left);
+  }
+}
+
 TEST_CASE("dense rows that are compressed count by their values that are not 0") {
   std::string few;
   std::string many;
@@ -130,6 +153,14 @@ TEST_CASE("one rank's on_progress ends a load on all ranks, at any step") {
       CHECK(cause_of([&] { load<float>(cluster(), path, options); }) == "enough");
     }
   }
+}
+
+TEST_CASE("on_progress is called on every rank before any reads") {
+  const LoadOptions options{.on_progress = [] {
+    if (is_last_rank()) throw Error{"enough"};
+  }};
+  const std::string path = shared_file("input", "1,2\n");
+  CHECK(cause_of([&] { is_sparse(cluster(), path, options); }) == "enough");
 }
 
 // These inputs are large, so they run at one rank count only.

@@ -31,6 +31,28 @@ TEST_CASE("seven rows over three files arrive once each, in order", "[nine]") {
   CHECK(table.schema.features == Names{"x"});
 }
 
+TEST_CASE("each rank finds its rows in blocks that others have cut", "[nine]") {
+  constexpr int rows = 24;
+  const auto lines = [](int first, int end, const std::string& before, const std::string& after) {
+    std::string text;
+    for (int row = first; row < end; ++row) {
+      text += before + std::string(row % 4 * 150'000, '0') + std::to_string(row) + after + (row % 3 == 0 ? "\n" : "");
+    }
+    return text;
+  };
+  const Files table{shared_file("a.csv", "x,y\n" + lines(0, 11, "", ",1\n")),
+                    shared_file("b.npy", npy("<f4", "(1, 2)", stored<float>({11, 1}))),
+                    shared_file("c.csv", "x,y\n" + lines(12, rows, "", ",1\n"))};
+  const Files pairs{shared_file("a.svm", lines(0, rows, "1 1:", "\n"))};
+  Numbers expected;
+  for (int row = 0; row < rows; ++row) expected.push_back(row);
+  const Partition uneven{.speed = cluster().rank() % 3 == 1 ? 0.0 : cluster().rank() + 0.1};
+  CHECK(whole_of(load<double>(cluster(), table)).x == expected);
+  CHECK(whole_of(load<double>(cluster(), table, {.partition = uneven})).x == expected);
+  CHECK(whole_of(load<double>(cluster(), pairs, {.partition = uneven})).x == expected);
+  CHECK_THAT(refusal(lines(0, rows, "", ",1\n") + "x,1\n"), contains("line 33, column 1"));
+}
+
 TEST_CASE("a folder's parts are read in natural order, without markers") {
   const std::string folder = folder_of({{"part-10", "X,Y\n4,0\n"},
                                         {"part-9.gz", gzipped("3;0\n")},

@@ -5,9 +5,9 @@
 #include <numeric>
 #include <utility>
 
+#include "exchange/scan.hpp"
 #include "files/text/encoding.hpp"
 #include "files/text/text_sample.hpp"
-#include "metamr/core/collectives.hpp"
 
 namespace metamr::detail {
 namespace {
@@ -229,6 +229,8 @@ LibsvmFile::LibsvmFile(Parts& parts, std::optional<Index> width, const LoadOptio
   if (shape_.rows == 0) fail(shape_.file, ": the file has no rows; check the step that wrote it");
 }
 
+void LibsvmFile::locate(const Level& level, Extent rows) { fetch_blocks(level, parts_, reads_of(starts_, rows)); }
+
 Index LibsvmFile::most_entries(Extent rows) const {
   Index entries = 0;
   for (const PartRead& read : reads_of(starts_, rows)) {
@@ -238,8 +240,11 @@ Index LibsvmFile::most_entries(Extent rows) const {
 }
 
 bool LibsvmFile::settle(const Level& level, Tally mine) {
-  Tally all;
-  for (const Tally& tally : all_gather(level, mine)) all.add(tally);
+  const auto join = [](Tally lower, Tally higher) {
+    lower.add(higher);
+    return lower;
+  };
+  const Tally all = scan_ranks(level, mine, join).all;
   unseen_values_ = all.unseen;
   if (!base_ && follows_model_ && all.least > 0 && all.greatest > 0 && all.greatest < width_) {
     fail(shape_.file, ": its indices may count from 0 or from 1; say which with --index-base");

@@ -22,6 +22,9 @@ class LibsvmFile {
   /// Of the labels, as a table of one column.
   const TableShape& shape() const { return shape_; }
 
+  /// Collective, within a guard, and once before the rest. Finds the rows that this rank will read.
+  void locate(const Level& level, Extent rows);
+
   /// At least as many as these rows store.
   Index most_entries(Extent rows) const;
 

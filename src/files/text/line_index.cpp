@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/joiners.hpp"
+#include "exchange/scan.hpp"
 #include "files/table/limits.hpp"
 #include "metamr/core/collectives.hpp"
 #include "metamr/core/threads.hpp"
@@ -139,7 +141,8 @@ std::span<const Task> share_of(std::span<const Task> tasks, Index share, Index s
   return {first_from(costs.first), first_from(costs.end())};
 }
 
-std::vector<Scan> scan_all(const Level& level, std::span<TextPart> parts, bool in_quote) {
+/// Local.
+std::vector<Scan> scan_own_share(const Level& level, std::span<TextPart> parts, bool in_quote) {
   std::vector<Task> tasks;
   Index cost = 0;
   for (Index number = 0; number < std::ssize(parts); ++number) {
@@ -159,16 +162,70 @@ std::vector<Scan> scan_all(const Level& level, std::span<TextPart> parts, bool i
   on_threads(threads, [&](int thread) {
     found[thread] = Scanner{parts, in_quote}.run(share_of(mine, thread, threads));
   });
+  std::vector<Scan> own;
+  for (const std::vector<Scan>& scans : found) own.insert(own.end(), scans.begin(), scans.end());
+  return own;
+}
 
-  Index count = 0;
-  for (const std::vector<Scan>& scans : found) count += std::ssize(scans);
-  const Placement place = place_in_order(level, count);
+/// Collective.
+std::vector<Scan> gather_scans(const Level& level, const std::vector<Scan>& own) {
+  const Placement place = place_in_order(level, std::ssize(own));
   std::vector<Scan> all(place.total);
-
-  auto next = all.begin() + place.first;
-  for (const std::vector<Scan>& scans : found) next = std::copy(scans.begin(), scans.end(), next);
+  std::ranges::copy(own, all.begin() + place.first);
   merge_bytes(level, all.data(), place.total * Index{sizeof(Scan)});
   return all;
+}
+
+/// Some adjacent scans.
+struct Stretch {
+  Index scans = 0;
+  bool is_plain = true;  ///< no line is too long, and none goes on in a quoted cell
+  Index last_part = -1;
+  Index rows = 0;  ///< in that part, as are the line ends
+  Index line_ends = 0;
+};
+
+Stretch join_stretches(const Stretch& lower, const Stretch& higher) {
+  Stretch both = higher.scans > 0 ? higher : lower;
+  if (lower.last_part == higher.last_part) {
+    both.rows = lower.rows + higher.rows;
+    both.line_ends = lower.line_ends + higher.line_ends;
+  }
+  both.scans = lower.scans + higher.scans;
+  both.is_plain = lower.is_plain && higher.is_plain;
+  return both;
+}
+
+/// Adds the blocks of the scans that follow `before`, which is plain. Collective if they are not: they are then all.
+void cut_blocks(const Level& level, std::span<TextPart> parts, const std::vector<Scan>& plain, Stretch before) {
+  // A run that starts within a quoted cell reads differently. That is rare, so it is scanned for only when needed.
+  std::vector<Scan> quoted;
+  Index open_line = 0;
+  Index open_bytes = 0;
+  for (std::size_t i = 0; i < plain.size(); ++i) {
+    const TextPart& part = parts[plain[i].part];
+    if (plain[i].part != before.last_part) {
+      before = {.last_part = plain[i].part};
+      open_bytes = 0;
+    }
+    const Index line = part.first_line + before.line_ends;
+    if (open_bytes > 0 && quoted.empty()) quoted = gather_scans(level, scan_own_share(level, parts, true));
+    if (open_bytes > 0 && quoted.size() != plain.size()) fail_on_change(part.file->name());
+    const Scan& run = open_bytes > 0 ? quoted[i] : plain[i];
+    if (open_bytes + run.rest_bytes > longest_line) fail_on_long_line(part.file->name(), open_line);
+    if (run.too_long) fail_on_long_line(part.file->name(), line + run.open_line);
+    if (run.rest_bytes > 0) part.blocks->back().bytes.count += run.rest_bytes;
+    if (run.rest_bytes < run.bytes.count) {
+      const Extent bytes{run.bytes.first + run.rest_bytes, run.bytes.count - run.rest_bytes};
+      part.blocks->push_back({bytes, {before.rows, run.rows}, line + run.rest_line_ends, run.colons});
+      before.rows += run.rows;
+      open_line = line + run.open_line;
+      open_bytes = run.open_bytes;
+    } else {
+      open_bytes = run.open_bytes > 0 ? open_bytes + run.open_bytes : 0;
+    }
+    before.line_ends += run.line_ends;
+  }
 }
 
 }  // namespace
@@ -183,42 +240,41 @@ void fail_on_change(const std::string& file) {
 }
 
 void index_lines(const Level& level, std::span<TextPart> parts) {
-  // A run that starts within a quoted cell reads differently. That is rare, so it is scanned for only when needed.
-  const std::vector<Scan> plain = scan_all(level, parts, false);
-  std::vector<Scan> quoted;
-  Index line = 0;
-  Index open_line = 0;
-  Index open_bytes = 0;
-  for (std::size_t i = 0; i < plain.size(); ++i) {
-    TextPart& part = parts[plain[i].part];
-    if (part.blocks.empty()) {
-      line = part.first_line;
-      open_bytes = 0;
-    }
-    if (open_bytes > 0 && quoted.empty()) quoted = scan_all(level, parts, true);
-    if (open_bytes > 0 && quoted.size() != plain.size()) fail_on_change(part.file->name());
-    const Scan& run = open_bytes > 0 ? quoted[i] : plain[i];
-    if (open_bytes + run.rest_bytes > longest_line) fail_on_long_line(part.file->name(), open_line);
-    if (run.too_long) fail_on_long_line(part.file->name(), line + run.open_line);
-    if (run.rest_bytes > 0) part.blocks.back().bytes.count += run.rest_bytes;
-    if (run.rest_bytes < run.bytes.count) {
-      const Extent bytes{run.bytes.first + run.rest_bytes, run.bytes.count - run.rest_bytes};
-      part.blocks.push_back({bytes, {part.rows(), run.rows}, line + run.rest_line_ends, run.colons});
-      open_line = line + run.open_line;
-      open_bytes = run.open_bytes;
-    } else {
-      open_bytes = run.open_bytes > 0 ? open_bytes + run.open_bytes : 0;
-    }
-    line += run.line_ends;
+  const std::vector<Scan> own = scan_own_share(level, parts, false);
+  Stretch mine;
+  for (const Scan& run : own) {
+    mine = join_stretches(mine, {1, run.open_bytes == 0 && !run.too_long, run.part, run.rows, run.line_ends});
+  }
+  const auto [before, all] = scan_ranks(level, mine, join_stretches);
+  // Many ranks want each of a few blocks, which then cost less to gather than to fetch.
+  const bool gathers = level.ranks() == 1 || !all.is_plain || all.scans * all.scans <= level.ranks();
+  gathers ? cut_blocks(level, parts, gather_scans(level, own), {}) : cut_blocks(level, parts, own, before);
+
+  std::vector<Index> rows(parts.size());
+  for (std::size_t i = 0; i < parts.size(); ++i) {
+    for (const LineBlock& block : *parts[i].blocks) rows[i] += block.rows.count;
+  }
+  if (!gathers) {
+    const ArrayJoiner<Index> sum{std::ssize(rows)};
+    exchange_of(level)->all_reduce({}, reinterpret_cast<std::byte*>(rows.data()), Space::host, sum);
+  }
+  for (std::size_t i = 0; i < parts.size(); ++i) {
+    parts[i].all_rows = rows[i];
+    parts[i].has_all_blocks = gathers;
   }
 }
 
 std::span<const LineBlock> TextPart::blocks_of(Extent wanted) const {
   if (wanted.count == 0) return {};
   const auto first =
-      std::ranges::partition_point(blocks, [&](const LineBlock& block) { return block.rows.end() < wanted.first; });
-  return {first, std::partition_point(first, blocks.end(),
-                                      [&](const LineBlock& block) { return block.rows.first < wanted.end(); })};
+      std::ranges::partition_point(*blocks, [&](const LineBlock& block) { return block.rows.end() < wanted.first; });
+  const std::span<const LineBlock> found{first, std::partition_point(first, blocks->end(), [&](const LineBlock& block) {
+                                           return block.rows.first < wanted.end();
+                                         })};
+  if (found.empty() || found.front().rows.first > wanted.first || found.back().rows.end() < wanted.end()) {
+    fail(file->name(), ": this rank has not located its rows");
+  }
+  return found;
 }
 
 void TextPart::visit(Extent wanted, int threads,

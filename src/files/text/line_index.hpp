@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "files/io/input_file.hpp"
+#include "files/table/table.hpp"
 #include "files/text/lines.hpp"
 #include "metamr/core/level.hpp"
 
@@ -31,11 +32,13 @@ struct TextPart {
   Index offset = 0;
   Index first_line = 1;
   bool counts_colons = false;
-  std::vector<LineBlock> blocks{};
+  Index all_rows = 0;
+  bool has_all_blocks = true;  ///< on all ranks, or on none
+  std::shared_ptr<std::vector<LineBlock>> blocks = std::make_shared<std::vector<LineBlock>>();  ///< copies share them
 
-  Index rows() const { return blocks.empty() ? 0 : blocks.back().rows.end(); }
+  Index rows() const { return all_rows; }
 
-  /// The blocks that hold these rows, and any blank lines just above them.
+  /// The blocks that hold these rows, and any blank lines just above them. Throws unless they were fetched.
   std::span<const LineBlock> blocks_of(Extent wanted) const;
 
   /// Local. Reads those blocks on threads; `visit` gets the thread's number, a block and its text.
@@ -57,8 +60,13 @@ struct TextPart {
   }
 };
 
-/// Collective, within a guard. Cuts the parts into blocks that any rank or thread can parse. Ranks and threads share
-/// out the pieces of seekable files, and the other files whole. All get the same blocks, at any count of either.
+/// Collective, within a guard. Counts the parts' rows, and cuts them into blocks that any rank or thread can parse, the
+/// same at any count of either. Ranks and threads share out the pieces of seekable files, and the other files whole.
+/// A rank may be left with only the blocks that it has cut.
 void index_lines(const Level& level, std::span<TextPart> parts);
+
+/// Collective, within a guard, and once after `index_lines`. Gives this rank the blocks of its reads, which are
+/// adjacent and in order.
+void fetch_blocks(const Level& level, std::span<TextPart> parts, const std::vector<PartRead>& reads);
 
 }  // namespace metamr::detail

@@ -4,12 +4,14 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "metamr/core/config.hpp"
 #include "metamr/core/error.hpp"
 #include "metamr/core/exchange_options.hpp"
 #include "metamr/core/traffic.hpp"
+#include "metamr/detail/core/function_ref.hpp"
 #include "metamr/detail/core/runtime.hpp"
 
 namespace metamr::detail {
@@ -53,6 +55,18 @@ struct Message {
   int to = 0;
   std::string bytes{};
 };
+
+/// The join of the lower ranks' values, and that of all ranks'.
+template <class Value>
+struct Scanned {
+  Value before{};
+  Value all{};
+};
+
+/// Gets the bytes of two adjacent runs of ranks, the lower first, and neither empty. It is associative, and must not
+/// throw.
+using JoinBytes = FunctionRef<std::string(std::string_view, std::string_view)>;
+using ByteSink = FunctionRef<void(std::string_view)>;
 
 /// What a group of ranks offers. Every call that communicates opens with the same kind of barrier,
 /// so a failing rank can answer whichever call the others are in.
@@ -111,6 +125,17 @@ class Exchange {
   /// Takes this rank's part in the others' current or next collective call, which throws the same RankError.
   /// An `origin` from an inner level keeps the blame with the rank that it names.
   [[noreturn]] virtual void fail(const std::string& cause, const RankError* origin) = 0;
+
+  /// Collective. Joins the ranks' bytes in rank order, in log2(ranks) steps. No bytes are the join's identity.
+  virtual Scanned<std::string> scan(std::string own, JoinBytes join) = 0;
+
+  /// Collective. Hands all ranks' bytes to `sink` on rank 0, in rank order, a few MiB at a time at most. If that
+  /// throws, the rest is dropped, and the exception comes out on rank 0 alone.
+  virtual void gather(std::string_view own, ByteSink sink) = 0;
+
+  /// Collective the first time, when it takes a trial. Bytes a second between two ranks, the same on all; infinite if
+  /// they share memory.
+  virtual double link_speed() = 0;
 
   /// Whether all its ranks have the error already, so that it must not go round again.
   bool has_shared(const RankError& error) const { return error.audience_ == this; }
