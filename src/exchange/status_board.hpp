@@ -29,6 +29,9 @@ class StatusBoard {
   /// stays true as notices are added.
   virtual bool has_fired(FunctionRef<bool(const Notices&)> suffice) = 0;
 
+  /// Whether one rank alone calls `suffice`, again and again, so that it may depend on that rank's clock.
+  virtual bool has_one_judge() const { return false; }
+
   /// Gives up the core, at most until this rank is woken. It may return for no reason.
   virtual void wait() = 0;
   virtual void wake() = 0;

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/joiners.hpp"
+#include "exchange/grace.hpp"
 #include "metamr/core/collectives.hpp"
 #include "metamr/core/stopwatch.hpp"
 #include "metamr/core/trace.hpp"
@@ -139,6 +140,12 @@ void TriggeredRounds::serve() {
 }
 
 RankStatus TriggeredRounds::await_trigger() {
+  const Stopwatch clock;
+  Grace grace{exchange_seconds_};
+  const auto fires = [&](const Notices& notices) {
+    const bool may_wait = use_.has_grace && board_->has_one_judge() && notices.ready + notices.left < level_.ranks();
+    return suffice(notices) && (!may_wait || grace.is_over(clock.seconds()));
+  };
   for (RankStatus own = RankStatus::none;; board_->wait()) {
     if (own == RankStatus::none) {
       const std::lock_guard lock{mutex_};
@@ -146,7 +153,7 @@ RankStatus TriggeredRounds::await_trigger() {
       const int ready = has_offer_ ? 1 : 0;
       if (own != RankStatus::none) board_->post({ready, 1 - ready, missed_ >= max_delay_ ? 1 : 0});
     }
-    if (board_->has_fired([this](const Notices& notices) { return suffice(notices); })) return own;
+    if (board_->has_fired(fires)) return own;
   }
 }
 
@@ -177,6 +184,7 @@ void TriggeredRounds::count_turnout(RankStatus own, FiredRound& round) {
 }
 
 bool TriggeredRounds::run_round(RankStatus own) {
+  const Stopwatch clock;
   FiredRound round{.table = {}, .turnout = {.round = rounds_ + 1, .has_own = own == RankStatus::ready}};
   {
     const std::lock_guard lock{mutex_};
@@ -197,7 +205,11 @@ bool TriggeredRounds::run_round(RankStatus own) {
   missed_rounds_ += own == RankStatus::none ? 1 : 0;
   if (own != RankStatus::ready && !use_.keeps_latest) std::ranges::fill(latest_.table, std::byte{});
   round.table.resize(latest_.table.size());
-  carry(courier_, side_.level(), {}, latest_.table.data(), round.table.data(), Space::host, joiner_);
+  const PartJoiner needed{joiner_, {0, use_.whole_round_bytes.value_or(0)}};
+  const bool trims = round.is_whole && use_.whole_round_bytes && is_plain(courier_);
+  carry(courier_, side_.level(), {}, latest_.table.data(), round.table.data(), Space::host,
+        trims ? static_cast<const Joiner&>(needed) : joiner_);
+  exchange_seconds_ = clock.seconds();
   {
     const std::lock_guard lock{mutex_};
     is_ending_ ? spare_tables_.push_back(std::move(round.table)) : fired_.push_back(std::move(round));

@@ -5,6 +5,7 @@
 #include <deque>
 #include <exception>
 #include <mutex>
+#include <optional>
 #include <thread>
 #include <vector>
 
@@ -31,8 +32,10 @@ struct FiredRound {
 class TriggeredRounds {
  public:
   struct Use {
-    bool keeps_latest = false;  ///< a busy rank's part is its last contribution, not zeros
-    bool flushes = false;       ///< a phase ends with an exact round, which has no contributors
+    bool keeps_latest = false;                 ///< a busy rank's part is its last contribution, not zeros
+    bool flushes = false;                      ///< a phase ends with an exact round, which has no contributors
+    bool has_grace = false;                    ///< between nodes, a round waits a little for late ranks
+    std::optional<Index> whole_round_bytes{};  ///< all that is read of a whole round's table
   };
 
   TriggeredRounds(const Level& level, const Async& trigger, Courier& courier, const Joiner& joiner, Use use);
@@ -44,6 +47,9 @@ class TriggeredRounds {
 
   /// Between phases: takes this as the last contribution. Tables are in host memory or the level's.
   void set_latest(const std::byte* table, Index records);
+
+  /// Between phases: what the first round's grace goes by.
+  void set_exchange_seconds(double seconds) { exchange_seconds_ = seconds; }
 
   /// Begins a phase, unless a rank gives a `stop`. Returns the largest.
   int open(int stop = 0);
@@ -95,6 +101,7 @@ class TriggeredRounds {
   Index overdue_;     ///< the ranks that may miss no more
   Index rounds_ = 0;
   Index missed_rounds_ = 0;
+  double exchange_seconds_ = 0;  ///< of the last round
 
   // Shared.
   mutable std::mutex mutex_;

@@ -120,6 +120,7 @@ class MessageBoard final : public StatusBoard {
   }
 
   void wake() override {}
+  bool has_one_judge() const override { return true; }
 
   void end_round() override {
     for (int child = 0; child < children_; ++child) {

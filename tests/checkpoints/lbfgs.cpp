@@ -64,6 +64,24 @@ TEST_CASE("L-BFGS finds a matrix of weights under each policy", "[lbfgs]") {
   }
 }
 
+TEST_CASE("in whole rounds, L-BFGS sends no more under Fsp and Async than under Bsp", "[lbfgs]") {
+  if (level().space() != Space::host || !level().is_uniform()) return;
+  constexpr Index width = 1500;
+  const auto data = Table<double>::random(12, width).spread();
+  const MapReduceJob wide{SquaredErrors{}, Several{Sum<double>{}, KeyedSum<double>{1, width}}};
+  const auto fit = [&](const Sync& sync) {
+    LbfgsState w{level(), MatrixBuffer<double>{level(), 1, width}};
+    const Report report = iterate(level(), wide, data, w, Lbfgs{}, {.rounds = 6, .sync = sync});
+    return std::pair{w.best(), report.ranks.front().bytes_sent};
+  };
+  const auto [weights, bytes] = fit(Bsp{});
+  for (const Sync& sync : {Sync{Fsp{.interval = 1e6}}, Sync{Async{.max_delay = 0}}}) {
+    const auto [other_weights, other_bytes] = fit(sync);
+    CHECK(relative_error(other_weights, weights) < 1e-9);
+    CHECK(other_bytes <= bytes + bytes / 4);
+  }
+}
+
 TEST_CASE("L-BFGS converges where the objective falls to nothing, and a preconditioner shortens the way", "[lbfgs]") {
   const auto data = rows_with(0);
   auto plain = zeros();

@@ -1,10 +1,11 @@
-// The interval tuner and the balancer, on simulated time.
+// The interval tuner, the balancer and the grace of Async, on simulated time.
 
 #include <cmath>
 #include <functional>
 #include <numeric>
 #include <vector>
 
+#include "exchange/grace.hpp"
 #include "iterate/balance/balancer.hpp"
 #include "iterate/sync/interval_tuner.hpp"
 #include "metamr/core/random.hpp"
@@ -112,6 +113,22 @@ TEST_CASE("the balancer shares records by speed, and again when the speeds chang
   cluster.check_holds({5000, 1000, 5000, 5000});
   CHECK(cluster.run(30, [](int rank, int) { return rank == 3 ? 5e-5 : 1e-5; }) == 1);
   cluster.check_holds({5000, 5000, 5000, 1000});
+}
+
+TEST_CASE("over a slow link, the balancer moves records only once the imbalance has cost as much") {
+  // A round loses 6.7 ms, and the 3,333 records take 333 ms to move.
+  Cluster cluster{.held = {10'000, 10'000}, .balancer = {2, 100, [] { return 1e6; }}};
+  const auto first_is_slow = [](int rank, int /*round*/) { return rank == 0 ? 2e-6 : 1e-6; };
+  CHECK(cluster.run(48, first_is_slow) == 0);
+  CHECK(cluster.run(4, first_is_slow) == 1);
+  cluster.check_holds({6667, 13'333});
+}
+
+TEST_CASE("a round with enough ranks waits for one exchange, and an eighth of its maps") {
+  Grace grace{3};
+  CHECK_FALSE(grace.is_over(16));
+  CHECK_FALSE(grace.is_over(20.9));
+  CHECK(grace.is_over(21));
 }
 
 TEST_CASE("the balancer leaves slack to ranks that add little, and then rests") {

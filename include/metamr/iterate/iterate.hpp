@@ -181,6 +181,14 @@ class JobRounds : public TableRounds, protected BoundFold<S, Reduce, RoundRecord
     inside(total_).records = records;
   }
 
+  Index whole_round_bytes() const override {
+    if constexpr (requires { update_.whole_round_bytes; }) {
+      return update_.whole_round_bytes;
+    } else {
+      return TableRounds::whole_round_bytes();
+    }
+  }
+
   bool updates_on_host() const override { return is_on_host<Update>; }
 
   void update([[maybe_unused]] LoopStatus* status, [[maybe_unused]] const RoundInfo& info) override {

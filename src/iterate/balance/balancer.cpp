@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "iterate/median.hpp"
 
@@ -30,7 +31,8 @@ std::vector<double> relied_on(std::vector<double> speeds) {
 
 }  // namespace
 
-Balancer::Balancer(int ranks, double record_bytes) : record_bytes_(record_bytes), ranks_(ranks) {}
+Balancer::Balancer(int ranks, double record_bytes, std::function<double()> link_speed)
+    : record_bytes_(record_bytes), link_speed_(std::move(link_speed)), ranks_(ranks) {}
 
 bool Balancer::observe(const std::vector<Load>& loads) {
   if (!take_sample(loads, false)) return false;
@@ -44,7 +46,7 @@ bool Balancer::observe_trial(const std::vector<Load>& loads) {
   take_sample(loads, true);
   const Forecast now = forecast(1);
   is_gross_ = true;
-  return now.slowest >= gross_.imbalance * now.balanced && now.slowest - now.balanced >= now.cost;
+  return now.slowest >= gross_.imbalance * now.balanced && pays(now, 0);
 }
 
 bool Balancer::calls_for_move(Detector& detector) {
@@ -56,7 +58,12 @@ bool Balancer::calls_for_move(Detector& detector) {
     return false;
   }
   detector.lost_seconds += sample_seconds_ * (1 - now.balanced / now.slowest);
-  return samples_since_move_ >= detector.patience && detector.lost_seconds + now.slowest - now.balanced >= now.cost;
+  return samples_since_move_ >= detector.patience && pays(now, detector.lost_seconds);
+}
+
+bool Balancer::pays(const Forecast& now, double lost_seconds) const {
+  const double spare = lost_seconds + now.slowest - now.balanced - move_seconds;
+  return spare >= now.bytes / move_bytes_per_second && (!link_speed_ || spare >= now.bytes / link_speed_());
 }
 
 // Short rounds add up to a sample of half a pass.
@@ -108,7 +115,7 @@ Balancer::Forecast Balancer::forecast(Index samples) const {
   for (std::size_t rank = 0; rank < speed.size(); ++rank) {
     most_taken = std::max(most_taken, now.balanced * relied[rank] - held(rank));
   }
-  now.cost = move_seconds + most_taken * record_bytes_ / move_bytes_per_second;
+  now.bytes = most_taken * record_bytes_;
   return now;
 }
 

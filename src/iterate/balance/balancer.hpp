@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <vector>
 
 #include "metamr/core/config.hpp"
@@ -23,7 +24,8 @@ struct Move {
 /// Decides when records should move, and where. It reads no clock, so ranks that show it the same loads agree.
 class Balancer {
  public:
-  Balancer(int ranks, double record_bytes);
+  /// `link_speed` gives bytes a second, and is asked only once a move would pay within a node.
+  Balancer(int ranks, double record_bytes, std::function<double()> link_speed = {});
 
   /// Returns whether records should move now: the ranks have been out of balance for several samples, and that has
   /// cost as much as moving would.
@@ -55,17 +57,19 @@ class Balancer {
   struct Forecast {
     double slowest = 0;   ///< seconds for a pass as things are
     double balanced = 0;  ///< and at best
-    double cost = 0;      ///< of moving there
+    double bytes = 0;     ///< the most that a rank takes, to get there
   };
 
   bool take_sample(const std::vector<Load>& loads, bool at_once);
   bool calls_for_move(Detector& detector);
+  bool pays(const Forecast& now, double lost_seconds) const;
   std::vector<double> speeds(Index samples) const;
   Forecast forecast(Index samples) const;
   std::vector<double> targets(const std::vector<Index>& room) const;
   void note_roles(const std::vector<Move>& moves);
 
   double record_bytes_;
+  std::function<double()> link_speed_;
   std::vector<RankHistory> ranks_;
   Detector slight_{.imbalance = 1.1};
   Detector gross_{.imbalance = 2};

@@ -3,6 +3,8 @@
 
 #include "exchange/triggered_rounds.hpp"
 #include "iterate/sync/synchroniser.hpp"
+#include "iterate/sync/whole_round.hpp"
+#include "metamr/core/stopwatch.hpp"
 
 namespace metamr::detail {
 namespace {
@@ -13,7 +15,10 @@ class AsyncSynchroniser final : public Synchroniser {
  public:
   AsyncSynchroniser(LoopContext& loop, const Async& trigger)
       : Synchroniser(loop),
-        triggered_(loop.level, trigger, loop.courier, loop.rounds.with_table().joiner(), {.keeps_latest = true}) {}
+        triggered_(loop.level, trigger, loop.courier, loop.rounds.with_table().joiner(),
+                   {.keeps_latest = true,
+                    .has_grace = !trigger.min_ready,
+                    .whole_round_bytes = loop.rounds.with_table().whole_round_bytes()}) {}
 
   bool is_at_barrier() const override { return phase_ != Phase::triggered; }
 
@@ -31,7 +36,13 @@ class AsyncSynchroniser final : public Synchroniser {
       return {};
     }
     if (own.stop == 0 && has_peers()) triggered_.set_latest(loop_.rounds.with_table().table(), own.records);
-    return Synchroniser::exchange(own);
+    const Stopwatch clock;
+    loop_.exactness.prepare_exchange();
+    const Header all =
+        trims_whole_rounds(loop_) ? exchange_trimmed(loop_, own) : loop_.rounds.exchange(own, loop_.courier);
+    info_ = {all.records, loop_.limits.tolerance};
+    triggered_.set_exchange_seconds(clock.seconds());
+    return all;
   }
 
   void update() override {

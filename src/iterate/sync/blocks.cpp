@@ -11,7 +11,9 @@
 #include "iterate/sync/interval_tuner.hpp"
 #include "iterate/sync/running_totals.hpp"
 #include "iterate/sync/synchroniser.hpp"
+#include "iterate/sync/whole_round.hpp"
 #include "metamr/core/collectives.hpp"
+#include "metamr/core/stopwatch.hpp"
 #include "metamr/iterate/setting.hpp"
 
 namespace metamr::detail {
@@ -76,7 +78,7 @@ class BlockSynchroniser final : public Synchroniser {
         totals_(level_, *job_, loop.rounds.with_table(), fsp_ != nullptr && fsp_->keeps_totals,
                 !loop.options.exchange.is_lossy()),
         tuner_(fall_of(fsp_)),
-        balancer_(level_.ranks(), record_bytes_) {
+        balancer_(level_.ranks(), record_bytes_, [this] { return link_speed(); }) {
     if (loop.options.migration != Migration::off && level_.ranks() > 1) {
       migrator_.emplace(level_, job_->rows(), queue_, loop.options.migration_bytes);
     }
@@ -116,8 +118,12 @@ class BlockSynchroniser final : public Synchroniser {
     work_out_info();
     totals_.before_exchange(queue_, info_.share == 1);
     loop_.exactness.prepare_exchange();
-    header = loop_.rounds.exchange({.records = totals_.keeps() ? mine_.load.held : mine_.load.mapped}, loop_.courier);
-    totals_.after_exchange();
+    const Stopwatch clock;
+    const bool trims = info_.share == 1 && trims_whole_rounds(loop_);
+    header = {.records = totals_.keeps() ? mine_.load.held : mine_.load.mapped};
+    header = trims ? exchange_trimmed(loop_, header) : loop_.rounds.exchange(header, loop_.courier);
+    if (fsp_ != nullptr && intervals_.empty()) guess_first_pause(clock.seconds());
+    trims ? totals_.recount_next() : totals_.after_exchange();
     info_.records = header.records;
     if (fsp_ != nullptr) intervals_.push_back(interval_);
     return header;
@@ -156,6 +162,16 @@ class BlockSynchroniser final : public Synchroniser {
 
   bool has_unvisited() const { return !queue_.empty() && queue_.blocks().front().visited != round_; }
 
+  /// Collective. On a caller's own clock, messages take no time.
+  double link_speed() const { return loop_.options.clock ? HUGE_VAL : exchange_of(level_)->link_speed(); }
+
+  /// Collective. No pause lies before the first map, so the tuner gets the first exchange in its place.
+  void guess_first_pause(double exchange_seconds) {
+    const Index own = loop_.options.clock ? 0 : std::llround(1e9 * exchange_seconds);
+    first_pause_ = 1e-9 * static_cast<double>(level_.meet({.records = own}).records) / level_.ranks();
+    for (Sample& sample : samples_) sample.idle_seconds = first_pause_;
+  }
+
   // A first round must map everything, so a straggler would hold it up in full. The first block only warms up.
   void try_speeds() {
     const Index rows = std::min(block_rows(), divide_up(queue_.records() + 1, 64));
@@ -177,7 +193,9 @@ class BlockSynchroniser final : public Synchroniser {
     // The blocks' tables must stay small beside the records, to store and to join.
     const double table_room = std::max(held * record_bytes_ / 4, 0x1p22);
     const double most_blocks = std::max(table_room / static_cast<double>(totals_.table_bytes() + 1), 4.0);
-    const double wanted = std::max({by_time, speed_ * grain.least_seconds, held / most_blocks});
+    // A tuned interval outlasts the pause, so far shorter blocks would time it no better.
+    const double least_seconds = std::max(grain.least_seconds, fsp_->interval > 0 ? 0 : first_pause_ / 8);
+    const double wanted = std::max({by_time, speed_ * least_seconds, held / most_blocks});
     return static_cast<Index>(std::min(wanted, held)) + 1;
   }
 
@@ -284,6 +302,7 @@ class BlockSynchroniser final : public Synchroniser {
   double pass_seconds_ = 0;  ///< on the usual rank
   double speed_ = 0;         ///< on this one, in records a second
   double map_end_ = 0;
+  double first_pause_ = 0;
   double passes_since_shipping_ = 0;
   Sample mine_;
   std::vector<Sample> samples_;

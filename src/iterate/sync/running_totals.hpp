@@ -52,6 +52,9 @@ class RunningTotals {
     level_.backend().copy(running_.data(), rounds_.table(), bytes_);
   }
 
+  /// In place of that, after a whole round whose exchange left some cells out.
+  void recount_next() { rounds_since_recount_ = rounds_between_recounts; }
+
  private:
   static constexpr Index rounds_between_recounts = 16;
 

@@ -121,6 +121,9 @@ class TableRounds : public Rounds {
 
   /// The same job for Fsp and migration. Throws if they cannot take it.
   virtual std::unique_ptr<BlockJob> in_blocks() = 0;
+
+  /// How much of the table the update reads in a round whose share is 1. The rest need not travel then.
+  virtual Index whole_round_bytes() const { return joiner().layout().bytes; }
 };
 
 /// A Checkpoint as a loop sees it.

@@ -44,6 +44,7 @@ struct LbfgsUpdate {
   Method method;
   Index cells;  ///< of the job's tables
   double tolerance;
+  Index whole_round_bytes = cells * Index{sizeof(double)};  ///< such a round knows its point
 
   template <class AnyTeam>
   METAMR_HD Progress operator()(AnyTeam& team, const Totals<VectorSum<double>>& totals, const LbfgsView& state,
