@@ -78,6 +78,7 @@ def comparisons(figures: Figures) -> Iterator[Comparison]:
         ("gpu/borrowed_round/", "borrowed_round", ["pinned_copy"], 0.85),
         ("cpu/sum/pairs/", "pairs", ["mpi"], 10),
         ("cpu/sum/array/", "array", ["mpi"], 0.85),
+        ("/traced", "traced", ["plain"], 0.97),
         ("/exchange/", "exchange", ["mpi_plain", "mpi_staged"], 0.9),
     ]
     for marker, ours, peers, goal in rules:
@@ -146,6 +147,16 @@ def admm_lines(figures: Figures) -> Iterator[str]:
             yield f"ADMM's {figure}, {ours} against {peer}: {found}{goal}"
 
 
+def slow_link_lines(figures: Figures) -> Iterator[str]:
+    for name, seconds in figures.items():
+        match name.split("/"):
+            case ["slow_links", job, way, "seconds"] if way not in ("bsp", "dense"):
+                peer, target = ("bsp", 0.9) if way in ("fsp", "async") else ("dense", 0)
+                ratio = figures[name.replace(f"/{way}/", f"/{peer}/")] / seconds
+                goal = f"; target: {target}{'' if ratio >= target else ', missed'}" if target else ""
+                yield f"On slow links, {job} by {way} against {peer}: {seconds:.2f} s, a ratio of {ratio:.2f}{goal}"
+
+
 def speedups(figures: Figures) -> Figures:
     """Over one thread, by layout: ranks x threads, or the GPU."""
     times = {name.split("/")[1]: time for name, time in figures.items() if name.startswith("scaling/")}
@@ -182,7 +193,7 @@ def main(results: Path, picture: Path) -> None:
     for name, value in figures.items():
         if "/memory/" in name:
             print(f"{name}: {value:.0f} MiB beyond the data; allowed: {ALLOWED_MEBIBYTES[name.split('/')[2]]:.0f}")
-    for line in [*data_lines(figures), *admm_lines(figures)]:
+    for line in [*data_lines(figures), *admm_lines(figures), *slow_link_lines(figures)]:
         print(line)
     gains = speedups(figures)
     if gains:

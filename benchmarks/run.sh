@@ -8,12 +8,13 @@
 #              gpu-matrix gpu-demo gpu-sweep
 # On the CPU:  cpu-regression cpu-exchange cpu-keyed cpu-kmeans cpu-cnn cpu-memory cpu-load cpu-sparse cpu-library
 #              cpu-matrix cpu-sweep plain-loops scaling kmeans-scaling stragglers sparse-sums admm svm
-#              rank-counts slow-links
+#              rank-counts slow-links node-runs trace
 # With the Python module, in a build by METAMR_PYTHON=1:  python
 #
 # METAMR_BUILD_DIR  the build, by default build
 # BENCH_RESULTS     where results.csv and the plots go, by default the build's bench folder
 # BENCH_SHRINK      divides the sizes of cpu-load, sparse-sums, admm and the sweeps, for a quick look
+# BENCH_REPEATS     the runs that a median of slow-links or trace is taken of
 # BENCH_SEED        draws the sweeps' shapes, by default 1
 # BENCH_MIXED_ROWS  of gpu-mixed: enough for a round of 20 ms on the GPU alone
 # BENCH_MATRIX      a regular expression for the start of the names that the matrix parts run: main, 'f64|seeded',
@@ -59,6 +60,7 @@ measure_matrix_maps() {
 }
 
 # The library's MPI code is compiled again, for SimGrid. Only messages take simulated time.
+# The choice of all-gather only shortens the set-up, which is not measured.
 simulate_ranks() {
   if ! command -v smpicxx >/dev/null; then
     echo "There is no SimGrid, so the simulated ranks are left out" >&2
@@ -70,25 +72,28 @@ simulate_ranks() {
     -fopenmp -Wl,-Bsymbolic-functions
   for ranks in 16 128 1024; do
     smpirun -np "$ranks" -platform "$here/cluster.xml" --cfg=smpi/privatization:no --cfg=smpi/simulate-computation:no \
-      "$results/simulated" "$results/rows.csv" 2>>"$results/log" | sed 's#^#simulated/#' | tee -a "$results/results.csv"
+      --cfg=smpi/allgather:bruck "$results/simulated" "$results/rows.csv" 2>>"$results/log" |
+      sed 's#^#simulated/#' | tee -a "$results/results.csv"
   done
 }
 
-# Prints each fit's seconds, bytes and objective on three nodes with links of 100 Mbit/s.
-fit_on_slow_links() {
-  local metamr=$build/bin/metamr status=0
-  "$metamr" generate classes --rows 30000 --columns 100 --noise 9 --out "$results/rows.npy" 2>>"$results/log"
-  for sync in bsp fsp async; do
-    # shellcheck disable=SC2016  # the inner shell has the variable
-    MPIEXEC=$mpiexec "$here/../scripts/nodes" 3 100mbit -- sh -c '$ON_NODES "$@"' sh "$metamr" logreg "$results/rows.npy" \
-      --l2 1 --device cpu --threads 1 --sync "$sync" --json >"$results/fit.json" || status=$?
-    if ((status == 77)); then cat "$results/fit.json" >&2 && return; fi
-    ((status == 0))
-    python3 -c 'import json, sys
-fit = json.load(sys.stdin)
-for key in "seconds", "rounds", "bytes_sent", "objective":
-    print(f"slow_links/{sys.argv[1]}/{key},{fit[key]}")' "$sync" <"$results/fit.json" | tee -a "$results/results.csv"
-  done
+# share_cores THREADS: with fewer cores than that, a rank that waits sleeps, as in the tests, instead of spinning.
+share_cores() {
+  export MPIR_CVAR_ENABLE_GPU=0
+  if ((cores < $1)); then
+    LD_PRELOAD=$(realpath -e "$build/tests/libmetamr_test_sleep.so")
+    export LD_PRELOAD
+  fi
+}
+
+# on_nodes TASK [RATE]: runs a task of nodes.py on three nodes, unless they cannot be made.
+on_nodes() {
+  local status=0
+  MPIEXEC=$mpiexec "$here/../scripts/nodes" 3 "${@:2}" -- python3 -B "$here/nodes.py" "$1" "$build/bin/metamr" \
+    "$results" >"$results/nodes.csv" || status=$?
+  if ((status == 77)); then cat "$results/nodes.csv" >&2 && return; fi
+  ((status == 0))
+  tee -a "$results/results.csv" <"$results/nodes.csv"
 }
 
 run_part() {
@@ -187,7 +192,13 @@ run_part() {
       # MPICH then takes each rank for a node of its own.
       MPIR_CVAR_NOLOCAL=1 MPIR_CVAR_ENABLE_GPU=0 "$mpiexec" -n 16 "$build/bin/bench_rank_counts" "$results/rows.csv" |
         sed -n '/async.*_messages/s#^#real/#p' | tee -a "$results/results.csv" ;;
-    slow-links) MPIR_CVAR_ENABLE_GPU=0 fit_on_slow_links ;;
+    slow-links)
+      share_cores 6 # a rank of Async has two threads
+      on_nodes slow-links 100mbit ;;
+    node-runs) MPIR_CVAR_ENABLE_GPU=0 on_nodes repeat ;;
+    trace)
+      share_cores 2
+      python3 -B "$here/timeline.py" cost "$build/bin/metamr" "$results" "$mpiexec" | tee -a "$results/results.csv" ;;
     python)
       local python
       python=$(sed -n 's/^Python_EXECUTABLE:[A-Z]*=//p' "$build/CMakeCache.txt")
@@ -207,7 +218,7 @@ run_part() {
 
 if (($# == 0)); then
   set -- cpu-{regression,exchange,keyed,kmeans,cnn,memory,load,sparse,library,matrix,sweep} scaling kmeans-scaling \
-    plain-loops stragglers sparse-sums admm svm rank-counts slow-links
+    plain-loops stragglers sparse-sums admm svm rank-counts slow-links node-runs trace
   if [[ -d $build/python/metamr ]]; then set -- "$@" python; fi
   if has_gpu; then set -- gpu-{regression,exchange,keyed,kmeans,cnn,memory,data,library,mixed,matrix,demo,sweep} "$@"; fi
 fi
