@@ -11,6 +11,7 @@
 #include "jobs/nmf/review.hpp"
 #include "metamr/core/collectives.hpp"
 #include "metamr/core/random.hpp"
+#include "metamr/core/stopwatch.hpp"
 #include "metamr/iterate/per_record.hpp"
 
 namespace metamr::nmf {
