@@ -4,9 +4,11 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cmath>
 #include <filesystem>
 
 #include "cli/console.hpp"
+#include "cli/input.hpp"
 #include "cli/signal_watch.hpp"
 #include "cli/summary.hpp"
 #include "metamr/core/collectives.hpp"
@@ -65,6 +67,10 @@ void go_on_without_lost_ranks(const Level& world, const Survivors& survivors, Jo
   note_milestone(std::ranges::max(all_gather(world, last_milestone)));
   const std::vector<int>& lost = survivors.lost;
   job.losses = {{lost.begin(), lost.end()}, survivors.held_rounds, last_milestone};
+  // Out of time, a fit that starts from the beginning could replace a finished model, and a held one would be dropped.
+  const bool starts_over = survivors.held_rounds.empty();
+  if (starts_over) job.since_start = {};
+  job.input.on_progress = time_limit_of_loading(job.since_start, starts_over ? job.loop.seconds : HUGE_VAL);
   std::for_each(lost.rbegin(), lost.rend(), [&](int rank) { remove_rank(job, rank); });
   Async* const async = std::get_if<Async>(&job.loop.sync);
   if (async != nullptr && async->min_ready > world.ranks()) async->min_ready = world.ranks();

@@ -5,6 +5,7 @@
 #include <numeric>
 #include <utility>
 
+#include "core/shared_memory.hpp"
 #include "data/progress.hpp"
 #include "data/shard_matrix.hpp"
 #include "exchange/scan.hpp"
@@ -135,6 +136,14 @@ GatheredRows<T> move_rows(const Level& level, const Rows<T, Matrix>& rows, Holdi
   return got;
 }
 
+template <class T>
+struct SharableValues {
+  explicit SharableValues(std::vector<T>&& gathered) : values(std::move(gathered)) {}
+
+  std::vector<T> values;
+  std::shared_ptr<void> permit = detail::allow_sharing(values.data(), std::ssize(values) * sizeof(T));
+};
+
 /// The old data set goes before the new one takes the level's memory.
 template <class T, class Matrix>
 Dataset<T, Matrix> moved(const Level& level, Dataset<T, Matrix>&& data, Holding want,
@@ -150,8 +159,8 @@ Dataset<T, Matrix> moved(const Level& level, Dataset<T, Matrix>&& data, Holding 
     detail::SparseEntries<T> x{columns, std::move(rows.offsets), std::move(rows.indices), std::move(rows.x)};
     return detail::dataset_of(level, std::move(x), std::move(shard), std::move(schema), want.step);
   } else {
-    const auto x = std::make_shared<std::vector<T>>(std::move(rows.x));
-    shard.x = detail::ShardMatrix<T>::outside(level, {x->data(), rows.rows, columns}, x);
+    const auto x = std::make_shared<SharableValues<T>>(std::move(rows.x));
+    shard.x = detail::ShardMatrix<T>::outside(level, {x->values.data(), rows.rows, columns}, x);
     return detail::dataset_of(level, std::move(shard), std::move(schema), want.step);
   }
 }

@@ -63,10 +63,17 @@ class StartPhase {
   /// Of the fit whose loop has this report.
   StopReason reason_for(const Report& report) const { return cut_by_ != StopReason::none ? cut_by_ : report.reason; }
 
-  /// It refers to both objects.
-  WantsScore wants_score(const CheckpointOptions& options) const {
-    return [this, &options](const Report& report) { return detail::wants_score(options, reason_for(report)); };
+  /// Whether that fit goes on to score its model.
+  bool scores(const CheckpointOptions& options, const Report& report) {
+    return is_scored_ = detail::wants_score(options, reason_for(report));
   }
+
+  /// The same as a call, which refers to both objects.
+  WantsScore wants_score(const CheckpointOptions& options) {
+    return [this, &options](const Report& report) { return scores(options, report); };
+  }
+
+  bool is_scored() const { return is_scored_; }
 
  private:
   const Level& level_;
@@ -75,6 +82,7 @@ class StartPhase {
   const LoopOptions& loop_;
   std::optional<Deadline> deadline_;
   StopReason cut_by_ = StopReason::none;
+  bool is_scored_ = true;
 };
 
 /// Collective. Of the fits that `fit_from(restart, its StartPhase)` gives, the one whose report has the best objective.
@@ -113,7 +121,8 @@ auto best_of_restarts(const Level& level, const Meter& meter, Checkpoint& checkp
     counts.records_stolen += more.records_stolen;
     const bool is_cut = start.cut_by() != StopReason::none;
     const StopReason reason = start.reason_for(fit.report);
-    if (restart == 0 || beats(fit.report.objective, winner.report.objective, best)) winner = std::move(fit);
+    const bool is_better = start.is_scored() && beats(fit.report.objective, winner.report.objective, best);
+    if (restart == 0 || is_better) winner = std::move(fit);
     if (reason == StopReason::time_limit || reason == StopReason::interrupted) winner.report.reason = reason;
     if (is_cut || reason == StopReason::callback || reason == StopReason::interrupted) break;
   }

@@ -331,6 +331,22 @@ TEST_CASE("an interrupted fit may go without its score, and resumes all the same
   }
 }
 
+TEST_CASE("a restart without a score does not replace a finished one", "[jobs]") {
+  Table<double> table = Table<double>::random(30, 4);
+  for (double& value : table.x) value *= value;
+  NmfOptions options{.k = 1};
+  const NmfFit first = fit_nmf(cluster(), table.spread(), options);
+  std::atomic<bool> flag = false;
+  Index rounds = 0;
+  options.restarts = 2;
+  options.loop.on_round = [&](const RoundEnd& /*end*/) { flag = ++rounds > first.report.rounds; };
+  options.checkpoint = {.interrupt = &flag, .scores_when_interrupted = false};
+  const NmfFit cut = fit_nmf(cluster(), table.spread(), options);
+  CHECK(cut.report.reason == StopReason::interrupted);
+  CHECK(cut.error == first.error);
+  CHECK(cut.model.components == first.model.components);
+}
+
 TEST_CASE("an interrupt does not wait for finished restarts to be restored", "[jobs]") {
   const Folder folder;
   CHECK(restarted({.checkpoint = folder.resuming()}).report.converged());

@@ -111,6 +111,19 @@ TEST_CASE_METHOD(Kills, "gmm outlives rank 0 before its first round, and after i
   }
 }
 
+TEST_CASE_METHOD(Kills, "a fit that must run again after its time limit gets all its rounds", "[.][ulfm]") {
+  write("parts.csv", "1,2,7\n4,1,2\n3,9,1\n8,2,5\n2,6,6\n5,5,1\n");
+  launch("$WITH_ULFM", 3, "nmf parts.csv -k 2 --max-rounds 5 --tol 0 --max-seconds 3");
+  kill_when(1, [&] {
+    if (!has_logged(0)()) return false;
+    std::this_thread::sleep_for(std::chrono::seconds{4});
+    return true;
+  });
+  const nlohmann::json fit = release().json();
+  CHECK(fit.at("lost_ranks") == nlohmann::json::array({1}));
+  CHECK(fit.at("rounds") == 5);
+}
+
 TEST_CASE_METHOD(Kills, "without ULFM a killed rank ends the job, whose checkpoint stands", "[recovery][kills]") {
   const std::string job = "logreg data.csv --l2 1 --checkpoint saved --checkpoint-every 1";
   launch("$MPIEXEC", 3, job);

@@ -7,6 +7,7 @@
 #include "core/shared_memory.hpp"
 #include "iterate/balance/block_claims.hpp"
 #include "iterate/stamped_rows.hpp"
+#include "metamr/data/partition.hpp"
 #include "metamr/iterate/per_record.hpp"
 #include "support/budget.hpp"
 #include "support/typed_level.hpp"
@@ -70,6 +71,7 @@ TEST_CASE("every record counts once in each round, and keeps its state, whoever 
   const auto large = Table<float>::random(3001, 13).spread();
   const Index skipped = std::min<Index>(large.local_rows(), 7);
   check_counted_once(large.records(level()).slice({skipped, large.local_rows() - skipped}), 30);
+  check_counted_once(repartition(level(), large, {.kind = Partition::Kind::round_robin}).records(level()), 40);
 }
 
 TEST_CASE("a block's memo lasts only while one rank maps it in every round") {

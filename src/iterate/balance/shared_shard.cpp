@@ -22,7 +22,9 @@ struct ShardOffer {
 
 SharedRange share_features(View<const std::byte> bytes) {
   if (const auto range = share(bytes)) return *range;
-  fail("ranks can only steal whole rows that the library has allocated: make the data set with load or copy_of");
+  fail(
+      "ranks can only steal whole rows that the library has allocated: make the data set with load or copy_of, and map "
+      "no file (--mmap never)");
 }
 
 /// `own_features` spares a rank a second mapping of its own.

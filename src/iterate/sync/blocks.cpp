@@ -138,6 +138,7 @@ class BlockSynchroniser final : public Synchroniser {
       changes_.push_back(std::max(status.progress.change, 0.0));
       RoundCost cost = cost_of_round(status.progress.objective);
       cost.pass = pass_seconds_ += info_.share * (cost.pass - pass_seconds_);
+      least_pause_ = std::min(least_pause_, cost.barrier);
       tuner_.observe(cost);
       interval_ = status.progress.needs_whole_pass ? 0 : fsp_->interval > 0 ? fsp_->interval : tuner_.interval();
     }
@@ -168,8 +169,8 @@ class BlockSynchroniser final : public Synchroniser {
   /// Collective. No pause lies before the first map, so the tuner gets the first exchange in its place.
   void guess_first_pause(double exchange_seconds) {
     const Index own = loop_.options.clock ? 0 : std::llround(1e9 * exchange_seconds);
-    first_pause_ = 1e-9 * static_cast<double>(level_.meet({.records = own}).records) / level_.ranks();
-    for (Sample& sample : samples_) sample.idle_seconds = first_pause_;
+    least_pause_ = 1e-9 * static_cast<double>(level_.meet({.records = own}).records) / level_.ranks();
+    for (Sample& sample : samples_) sample.idle_seconds = least_pause_;
   }
 
   // A first round must map everything, so a straggler would hold it up in full. The first block only warms up.
@@ -194,7 +195,7 @@ class BlockSynchroniser final : public Synchroniser {
     const double table_room = std::max(held * record_bytes_ / 4, 0x1p22);
     const double most_blocks = std::max(table_room / static_cast<double>(totals_.table_bytes() + 1), 4.0);
     // A tuned interval outlasts the pause, so far shorter blocks would time it no better.
-    const double least_seconds = std::max(grain.least_seconds, fsp_->interval > 0 ? 0 : first_pause_ / 8);
+    const double least_seconds = std::max(grain.least_seconds, fsp_->interval > 0 ? 0 : least_pause_ / 8);
     const double wanted = std::max({by_time, speed_ * least_seconds, held / most_blocks});
     return static_cast<Index>(std::min(wanted, held)) + 1;
   }
@@ -302,7 +303,7 @@ class BlockSynchroniser final : public Synchroniser {
   double pass_seconds_ = 0;  ///< on the usual rank
   double speed_ = 0;         ///< on this one, in records a second
   double map_end_ = 0;
-  double first_pause_ = 0;
+  double least_pause_ = 0;
   double passes_since_shipping_ = 0;
   Sample mine_;
   std::vector<Sample> samples_;

@@ -122,11 +122,12 @@ class Stages {
  private:
   bool goes_on() const { return series_.report().converged() && cut_by_ == StopReason::none; }
 
-  /// Returns whether the fit is to be measured. Otherwise it ends with these components.
+  /// Returns whether the fit is to be measured. Otherwise it ends with the best so far, or these components.
   bool add_loop(const Report& report, const Components& components) {
     series_.add(report);
     has_advanced_ = report.rounds > report.resumed_rounds;
     if (wants_score_(report)) return true;
+    if (!factors_.h.empty()) return false;
     factors_ = {.h = components.h};
     const Index d = std::ssize(components.h) / problem_.k;
     for (Index i = 0; i < problem_.k * d; ++i) factors_.h[i] /= components.scales[i / d];

@@ -183,7 +183,7 @@ FuzzyFit fit_fuzzy(const Level& level, const Dataset<T>& data, const FuzzyOption
                                              soft::upload_rows(level, problem.moments.mean, columns), state, loop,
                                              problem.checkpoint);
           }
-          const bool is_scored = detail::wants_score(options.checkpoint, phase.reason_for(fit.report));
+          const bool is_scored = phase.scores(options.checkpoint, fit.report);
           const soft::FuzzyTotals totals =
               is_scored ? soft::apply_fuzzy(level, problem.points, {options.fuzziness, true}, state.centers)
                         : soft::FuzzyTotals{};

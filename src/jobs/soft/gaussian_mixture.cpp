@@ -108,7 +108,7 @@ MixtureFit fit_mixture(const Level& level, const Dataset<T>& data, const Mixture
                        state.centers.to_vector(),
                        state.covariances.to_vector(),
                        kmeans::features_of(data.schema())};
-          if (!detail::wants_score(options.checkpoint, phase.reason_for(fit.report))) return fit;
+          if (!phase.scores(options.checkpoint, fit.report)) return fit;
           fit.report.objective = fit.objective =
               soft::apply_mixture(level, problem.points, state, {}) / settings.weight;
           return fit;
