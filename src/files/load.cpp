@@ -46,7 +46,8 @@ ShardMatrix<T> filled(const Level& level, ShardMatrix<T> matrix, const Progress&
 class Checksums {
  public:
   void add(Index part, Index sum) {
-    if ((sums_[part] ^= sum) == 0) sums_.erase(part);
+    sums_[part] ^= sum;
+    if (sums_[part] == 0) sums_.erase(part);
   }
 
   void add(std::string_view bytes) {

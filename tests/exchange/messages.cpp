@@ -42,7 +42,7 @@ TEST_CASE("a scan and a gather keep rank order, in nested groups too", "[cpu][me
   const auto nest = [&](int size, const Level& inner) -> Level {
     MPI_Comm group = MPI_COMM_NULL;
     MPI_Comm_split(MPI_COMM_WORLD, rank / size, 0, &group);
-    const Ranks made{group, inner};
+    Ranks made{group, inner};
     MPI_Comm_free(&group);
     return made;
   };

@@ -73,8 +73,9 @@ TEST_CASE("the needs of a node's ranks add up, however the ranks are placed", "[
     const std::string lack = detail::text("the data takes ", need_of(last), " MiB of memory on one node, but ");
     const std::string left = detail::text(need_of(last) - 1, " MiB available");
     CHECK(detail::memory_shortage(cluster(), {enough, enough}, bytes) == std::nullopt);
-    CHECK(detail::memory_shortage(cluster(), {tight, tight}, bytes) == lack + "it has " + left);
-    CHECK(detail::memory_shortage(cluster(), {enough, tight}, bytes) == lack + "its control group leaves " + left);
+    CHECK(detail::memory_shortage(cluster(), {tight, tight}, bytes) == detail::text(lack, "it has ", left));
+    CHECK(detail::memory_shortage(cluster(), {enough, tight}, bytes) ==
+          detail::text(lack, "its control group leaves ", left));
   }
 }
 

@@ -36,7 +36,7 @@ TEST_CASE("each rank finds its rows in blocks that others have cut", "[nine]") {
   const auto lines = [](int first, int end, const std::string& before, const std::string& after) {
     std::string text;
     for (int row = first; row < end; ++row) {
-      text += before + std::string(row % 4 * 150'000, '0') + std::to_string(row) + after + (row % 3 == 0 ? "\n" : "");
+      text += metamr::detail::text(before, std::string(row % 4 * 150'000, '0'), row, after, row % 3 == 0 ? "\n" : "");
     }
     return text;
   };

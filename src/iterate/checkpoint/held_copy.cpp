@@ -42,7 +42,7 @@ std::string own_records(const Level& level, const Kept& kept) {
   append_frame(frame, kept.record_bytes, [&](std::string& to) {
     const View<std::byte> state = kept.bytes();
     to.append(reinterpret_cast<const char*>(&*kept.holding), sizeof(Holding)).append(state.size(), '\0');
-    if (state.size() > 0) level.backend().copy(to.data() + to.size() - state.size(), state.data(), state.size());
+    if (!state.empty()) level.backend().copy(to.data() + to.size() - state.size(), state.data(), state.size());
     level.fence();
   });
   return frame;
