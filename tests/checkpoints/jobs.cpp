@@ -347,7 +347,7 @@ TEST_CASE("a restart without a score does not replace a finished one", "[jobs]")
   CHECK(cut.model.components == first.model.components);
 }
 
-TEST_CASE("an interrupt does not wait for finished restarts to be restored", "[jobs]") {
+TEST_CASE("an interrupt does not wait for finished restarts to be restored", "[jobs][bits]") {
   const Folder folder;
   CHECK(restarted({.checkpoint = folder.resuming()}).report.converged());
   const std::atomic<bool> flag = cluster().rank() == 0;

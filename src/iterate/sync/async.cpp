@@ -36,6 +36,7 @@ class AsyncSynchroniser final : public Synchroniser {
       return {};
     }
     if (own.stop == 0 && has_peers()) triggered_.set_latest(loop_.rounds.with_table().table(), own.records);
+    loop_.level.meet();  // the wait for a straggler is no part of an exchange's time
     const Stopwatch clock;
     loop_.exactness.prepare_exchange();
     const Header all =

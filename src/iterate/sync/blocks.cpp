@@ -166,8 +166,10 @@ class BlockSynchroniser final : public Synchroniser {
   /// Collective. On a caller's own clock, messages take no time.
   double link_speed() const { return loop_.options.clock ? HUGE_VAL : exchange_of(level_)->link_speed(); }
 
-  /// Collective. No pause lies before the first map, so the tuner gets the first exchange in its place.
+  /// Collective. No pause lies before the first map, so the tuner gets the first exchange in its place. That of
+  /// a GPU is no guide, as it sets up buffers.
   void guess_first_pause(double exchange_seconds) {
+    if (level_.space() == Space::device || !level_.is_uniform()) return;
     const Index own = loop_.options.clock ? 0 : std::llround(1e9 * exchange_seconds);
     least_pause_ = 1e-9 * static_cast<double>(level_.meet({.records = own}).records) / level_.ranks();
     for (Sample& sample : samples_) sample.idle_seconds = least_pause_;

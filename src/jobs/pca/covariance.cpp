@@ -63,12 +63,13 @@ Result<KeyedSum<double>> sum_gram(const Level& level, const Rows<T, Matrix>& row
   const Buffer<double> on_level = upload(level, shift);
   const Index filled_rows = level.space() == Space::host ? 8 * linear::chunk_rows : (Index{1} << 24) / d + 1;
   linear::SquarePass pass{level, d + 1};
-  const Index dense_rows = level.space() == Space::host ? pass.tile_rows() : 0;
-  const Index sparse_rows = level.space() == Space::host ? std::min(filled_rows, dense_rows) : filled_rows;
-  const TileOptions tiles{.rows = std::is_same_v<Matrix, SparseMatrixView<T>> ? sparse_rows : dense_rows,
+  const bool is_sparse = std::is_same_v<Matrix, SparseMatrixView<T>>;
+  const TileOptions tiles{.rows = is_sparse ? std::min(filled_rows, pass.tile_rows()) : pass.tile_rows(),
                           .per_thread = d <= few_columns};
   const auto map = [&](const auto& tile) {
-    if (pass.takes(tile.records().size())) AddGram{on_level.data()}(tile);
+    if (!pass.takes(tile.records().size())) return;
+    AddGram{on_level.data()}(tile);
+    if (tile.records().size() == tiles.rows) tile.level().fence();
   };
   const algebra::BlasThreads blas{d <= few_columns ? 1 : level.threads()};
   const MapReduceJob job{Tiled{map, tiles}, KeyedSum<double>{d + 1, d + 1}};
