@@ -14,7 +14,7 @@ option(METAMR_BUILD_BENCHMARKS "Build the benchmarks" OFF)
 option(METAMR_BUILD_PYTHON "Build the Python module" OFF)
 option(METAMR_INSTALL_RULES "Generate the install rules" ${PROJECT_IS_TOP_LEVEL})
 option(METAMR_WARNINGS_AS_ERRORS "Fail the build on a warning in this project's sources" OFF)
-option(METAMR_UNITY_BUILD "Compile the sources of each folder as one file" ON)
+option(METAMR_UNITY_BUILD "Compile related sources as one file" ON)
 option(METAMR_QUICK_BUILD "Compile in less time, for checking a change rather than for use" OFF)
 
 if(PROJECT_IS_TOP_LEVEL)

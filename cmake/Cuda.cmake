@@ -1,4 +1,4 @@
-# Sets the options METAMR_WITH_CUDA and METAMR_WITH_CUDNN, and finds what they need.
+# Sets the options METAMR_WITH_CUDA, METAMR_WITH_CUDNN and METAMR_WITH_NCCL, and finds what they need.
 
 include(CheckLanguage)
 include(${CMAKE_CURRENT_LIST_DIR}/Architectures.cmake)
@@ -79,4 +79,18 @@ endif()
 option(METAMR_WITH_CUDNN "Run networks on a GPU" ${metamr_cudnn_found})
 if(METAMR_WITH_CUDNN AND NOT metamr_cudnn_found)
   message(FATAL_ERROR "METAMR_WITH_CUDNN is on, but CUDA is off or there is no cuDNN. Name its prefix in CUDNN_ROOT.")
+endif()
+
+# Only the header: the library is loaded by a program that asks for it.
+set(metamr_nccl_found OFF)
+if(METAMR_WITH_CUDA)
+  find_path(METAMR_NCCL_INCLUDE_DIR nccl.h HINTS ${NCCL_ROOT} ${CUDAToolkit_INCLUDE_DIRS} PATH_SUFFIXES include)
+  if(METAMR_NCCL_INCLUDE_DIR)
+    file(STRINGS ${METAMR_NCCL_INCLUDE_DIR}/nccl.h metamr_nccl_recent REGEX ncclMemAlloc)
+    string(COMPARE NOTEQUAL "${metamr_nccl_recent}" "" metamr_nccl_found)
+  endif()
+endif()
+option(METAMR_WITH_NCCL "Offer NCCL as a path between GPUs" ${metamr_nccl_found})
+if(METAMR_WITH_NCCL AND NOT metamr_nccl_found)
+  message(FATAL_ERROR "METAMR_WITH_NCCL is on, but CUDA is off or there is no NCCL 2.19. Name its prefix in NCCL_ROOT.")
 endif()

@@ -34,10 +34,12 @@ inline void add_where(CLI::App& app, WhereOptions& where) {
                 where.leaf.memory_budget = bytes_in(text);
                 return where.leaf.memory_budget.has_value();
               });
-  group.choice<DevicePath>(
-      "--device-path", where.ranks.device_path,
-      {{"auto", DevicePath::automatic}, {"staged", DevicePath::staged}, {"direct", DevicePath::direct}},
-      "Whether GPU memory goes to MPI directly, or through the host (auto)");
+  group.choice<DevicePath>("--device-path", where.ranks.device_path,
+                           {{"auto", DevicePath::automatic},
+                            {"staged", DevicePath::staged},
+                            {"direct", DevicePath::direct},
+                            {"nccl", DevicePath::nccl}},
+                           "Whether GPU memory goes through the host, to MPI directly, or by NCCL (auto)");
   group.number("--stall-seconds", "S", where.ranks.stall.limit_seconds, 0.1,
                "End the run once some ranks have been awaited this long (never; a notice comes after 60)");
 }

@@ -90,6 +90,8 @@ class CudaBackend final : public detail::CudaKernels {
     work();
   }
 
+  void* native_stream() override { return context().stream; }
+
   std::byte* allocate(Index bytes) override {
     const CudaScope cuda{context()};
     void* block = nullptr;
@@ -174,6 +176,16 @@ class CudaBackend final : public detail::CudaKernels {
 
   void wait_for(const detail::QueuePoint& point) override {
     check_cuda(cudaEventSynchronize(event_of(point)), "running queued work");
+  }
+
+  bool has_reached(const detail::QueuePoint& point) override {
+    const cudaError_t status = cudaEventQuery(event_of(point));
+    if (status == cudaErrorNotReady) {
+      cudaGetLastError();  // or the next launch's check would report it
+      return false;
+    }
+    check_cuda(status, "running queued work");
+    return true;
   }
 
   void follow(const detail::QueuePoint& point) override {

@@ -2,9 +2,11 @@
 
 #include <cstddef>
 #include <exception>
+#include <span>
 
 #include "metamr/detail/core/exchange.hpp"
 #include "mpi/butterfly.hpp"
+#include "mpi/nccl.hpp"
 
 namespace metamr::detail {
 
@@ -21,6 +23,9 @@ class BulkReduce {
 
   /// Collective. The range starts and ends on cell boundaries, and is the whole table unless that is element-wise.
   void run(const Tiers& tiers, Extent range);
+
+  /// The same for device memory on one tier, by `link`, where rank i of the tier is `peers[i]`.
+  void run(Communicator& ranks, Extent range, DeviceLink& link, std::span<const int> peers);
 
   /// Local work that throws must not leave the other ranks waiting for messages, so its exception is kept for later.
   template <class Work>
@@ -42,6 +47,7 @@ class BulkReduce {
   void reduce(Communicator& ranks, Extent range);
   void reduce_at_master(Communicator& ranks, Extent range);
   void halve_and_double(Communicator& ranks, const Butterfly& plan, Extent range, int distance);
+  void transfer(Communicator& ranks, int to, View<const std::byte> out, int from, View<std::byte> in);
   void join(bool theirs_first, Extent range);
 
   View<std::byte> in_table(Extent range) const { return {table_ + range.first, range.count}; }
@@ -53,6 +59,8 @@ class BulkReduce {
   std::byte* table_;
   std::byte* inbox_;
   bool at_master_;
+  DeviceLink* link_ = nullptr;
+  std::span<const int> peers_;
   std::exception_ptr failure_;
 };
 

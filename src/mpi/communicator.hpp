@@ -19,7 +19,7 @@ namespace metamr::detail {
 inline constexpr int nobody = -1;
 
 /// Keeps the kinds of message on one communicator apart.
-enum Tag : int { exchange_tag, shipment_tag, status_tag, roll_tag, unused_tag };
+enum Tag : int { exchange_tag, shipment_tag, status_tag, roll_tag, link_tag, unused_tag };
 
 using Requests = std::vector<MPI_Request>;
 

@@ -62,6 +62,7 @@ MpiExchange::~MpiExchange() {
 
 std::string MpiExchange::description() const {
   if (leaf_.space() == Space::host) return "host memory to MPI";
+  if (settings_.link) return settings_.link->description() + " (as asked)";
   if (!settings_.direct_bytes) return "staged through pinned host memory (" + settings_.why_staged + ")";
   if (*settings_.direct_bytes <= 1) return "device pointers to MPI";
   return text("device pointers to MPI from ", *settings_.direct_bytes >> 10,
@@ -86,8 +87,9 @@ Header MpiExchange::reduce(Header header, std::byte* table, Space space, const J
   const Joiner::Layout layout = joiner.layout();
   const bool sends = header.stop == 0 && layout.bytes > 0;
   const bool on_device = space == Space::device;
-  const bool direct = !at_master && on_device && layout.elementwise && settings_.direct_bytes &&
-                      layout.bytes >= *settings_.direct_bytes;
+  const bool can_stay = !at_master && on_device && layout.elementwise;
+  if (sends && can_stay && settings_.link) return reduce_by_link(header, table, joiner);
+  const bool direct = can_stay && settings_.direct_bytes && layout.bytes >= *settings_.direct_bytes;
   const bool staged = sends && on_device && !direct;
   std::byte* const on_host = staged ? runtime_of(leaf_).staging(layout.bytes) : table;
   if (staged && segment_count(layout) == 1) leaf_.backend().copy(on_host, table, layout.bytes);
@@ -152,6 +154,7 @@ std::shared_ptr<Exchange> MpiExchange::split(int group) {
   });
   MpiExchange& made = *groups_.emplace_back(std::make_shared<MpiExchange>(*this, group));
   made.members_ = made.tiers_.front().ranks->all_gather(rank_);
+  if (settings_.link) made.settings_.link_ranks = made.tiers_.front().ranks->all_gather(settings_.link->rank());
   return groups_.back();
 }
 
@@ -292,6 +295,26 @@ void MpiExchange::reduce_direct(std::byte* table, std::byte* copy, const Joiner&
   bulk.rethrow_failure();
   leaf_.backend().copy(table, copy, bytes);
   leaf_.fence();  // the copy may serve another level next
+}
+
+Header MpiExchange::reduce_by_link(Header header, std::byte* table, const Joiner& joiner) {
+  settings_.link->throw_if_failed();
+  const Index bytes = joiner.layout().bytes;
+  if (link_inbox_.size() < BulkReduce::inbox_bytes(bytes)) {
+    link_inbox_ = {};
+    link_inbox_ = {leaf_, BulkReduce::inbox_bytes(bytes), Allocation::uninitialised};
+  }
+  leaf_.fence();  // a fault in the map must be known before the barrier
+
+  const TraceRange range{"metamr exchange"};
+  const Stopwatch clock;
+  header = synchronise(header, joiner);
+  BulkReduce bulk{leaf_.backend(), joiner, Space::device, table, link_inbox_.data()};
+  if (header.stop == 0) bulk.run(*tiers_.front().ranks, {0, bytes}, *settings_.link, settings_.link_ranks);
+  bulk.rethrow_failure();
+  if (header.stop == 0) synchronise();  // a rank whose link has failed may still have sent stale bytes
+  traffic_.exchange_seconds += clock.seconds();
+  return header;
 }
 
 // The messages are the same whether a table is in host memory or staged there, so CPU and GPU ranks mix.

@@ -7,11 +7,13 @@
 
 #include "core/joiners.hpp"
 #include "exchange/status_board.hpp"
+#include "metamr/core/buffer.hpp"
 #include "metamr/core/level.hpp"
 #include "metamr/detail/core/exchange.hpp"
 #include "metamr/mpi/ranks.hpp"
 #include "mpi/barrier.hpp"
 #include "mpi/lasting_memory.hpp"
+#include "mpi/nccl.hpp"
 
 namespace metamr::detail {
 
@@ -32,6 +34,8 @@ class MpiExchange final : public Exchange {
     bool uniform = true;
     std::optional<Index> direct_bytes;  ///< device tables from this size on go straight to MPI
     std::string why_staged;             ///< if none do
+    std::shared_ptr<DeviceLink> link;   ///< if there is one, it carries the device tables
+    std::vector<int> link_ranks;        ///< what it calls each rank
   };
 
   void configure(Settings settings) { settings_ = std::move(settings); }
@@ -63,6 +67,7 @@ class MpiExchange final : public Exchange {
   void run_barrier(const Joiner* joiner);
   Header synchronise(Header header = {}, const Joiner& joiner = ByteJoiner{0}, const std::byte* small_table = nullptr);
   void reduce_direct(std::byte* table, std::byte* copy, const Joiner& joiner);
+  Header reduce_by_link(Header header, std::byte* table, const Joiner& joiner);
 
   /// `on_host` is the table itself, or its staging buffer, which a table of one segment has already reached.
   Header reduce_in_segments(Header header, std::byte* table, std::byte* on_host, const Joiner& joiner, bool at_master);
@@ -79,6 +84,7 @@ class MpiExchange final : public Exchange {
   std::vector<std::byte> host_inbox_;
   std::vector<QueuePoint> staged_segments_;
   LastingMemory for_mpi_;  ///< the direct path's copy of the table, and its inbox
+  Buffer<std::byte> link_inbox_;
   std::optional<int> departed_rank_;
   bool is_branch_ = false;  ///< a duplicate or a group, which is dropped without a barrier
   std::vector<std::shared_ptr<MpiExchange>> groups_;

@@ -30,13 +30,14 @@ DevicePath resolve(DevicePath path) {
   const std::string_view setting = variable;
   if (setting == "staged") return DevicePath::staged;
   if (setting == "direct") return DevicePath::direct;
+  if (setting == "nccl") return DevicePath::nccl;
   if (setting != "auto" && !setting.empty()) {
-    fail("METAMR_DEVICE_PATH is '", setting, "', but must be auto, staged or direct");
+    fail("METAMR_DEVICE_PATH is '", setting, "', but must be auto, staged, direct or nccl");
   }
   return path;
 }
 
-MpiExchange::Settings agree_on_settings(const Level& level, const RanksOptions& options) {
+MpiExchange::Settings agree_on_settings(const Level& level, const Tiers& tiers, const RanksOptions& options) {
   const bool on_gpu = level.space() == Space::device;
   const Preference mine{level.space(), resolve(options.device_path), on_gpu ? cuda_support() : CudaSupport::none};
   if (on_gpu && mine.path == DevicePath::direct && mine.support == CudaSupport::none) {
@@ -44,6 +45,7 @@ MpiExchange::Settings agree_on_settings(const Level& level, const RanksOptions& 
   }
   const std::vector<Preference> preferences = all_gather(level, mine);
   const auto any = [&](auto holds) { return std::ranges::any_of(preferences, holds); };
+  const bool asks_for_nccl = on_gpu && any([](const Preference& other) { return other.path == DevicePath::nccl; });
 
   MpiExchange::Settings settings;
   settings.uniform = !any([&](const Preference& other) { return other.space != mine.space; });
@@ -51,6 +53,12 @@ MpiExchange::Settings agree_on_settings(const Level& level, const RanksOptions& 
     settings.why_staged = "as asked";
   } else if (!settings.uniform) {
     settings.why_staged = "some ranks run on the CPU";
+  } else if (asks_for_nccl && tiers.size() > 1) {
+    settings.why_staged = "NCCL serves only Ranks over a leaf";
+  } else if (asks_for_nccl) {
+    settings.link = open_nccl(level, tiers.front().ranks);
+    settings.link_ranks.resize(level.ranks());
+    std::iota(settings.link_ranks.begin(), settings.link_ranks.end(), 0);
   } else if (any([](const Preference& other) { return other.support == CudaSupport::none; })) {
     settings.why_staged = "MPI does not take device buffers";
   } else if (any([](const Preference& other) { return other.path == DevicePath::direct; })) {
@@ -85,7 +93,7 @@ Level over_leaf(MPI_Comm communicator, const Level& leaf, const RanksOptions& op
   Level level = make_level(shared_runtime(leaf), exchange);
   level.guard([&] {
     runtime_of(leaf).place(share);
-    exchange->configure(agree_on_settings(level, options));
+    exchange->configure(agree_on_settings(level, exchange->tiers(), options));
     watch_for_stalls(level, *ranks, options.stall);
   });
   return level;
@@ -110,7 +118,7 @@ Level over_groups(MPI_Comm communicator, const Level& inner, const RanksOptions&
                                                       static_cast<int>(group.total));
   Level level = make_level(shared_runtime(inner), exchange);
   level.guard([&] {
-    exchange->configure(agree_on_settings(level, options));
+    exchange->configure(agree_on_settings(level, exchange->tiers(), options));
     watch_for_stalls(level, *leaders, options.stall);
   });
   return level;

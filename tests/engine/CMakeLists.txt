@@ -45,3 +45,20 @@ if(METAMR_WITH_CUDA)
   metamr_run_on_ranks(engine_gpu.cuda.large engine_gpu cuda 2 [large])
   add_subdirectory(linking)
 endif()
+
+# NCCL refuses ranks that share a GPU, unless it takes each for a host of its own.
+function(metamr_run_by_nccl ranks cases)
+  foreach(host RANGE 1 ${ranks})
+    list(APPEND parts : ${MPIEXEC_NUMPROC_FLAG} 1 env NCCL_HOSTID=host${host} $<TARGET_FILE:test_engine_gpu> ${cases})
+  endforeach()
+  list(POP_FRONT parts)
+  metamr_add_rank_test(engine_gpu.nccl.${ranks} cuda ${ranks} ${parts})
+  set_property(TEST engine_gpu.nccl.${ranks} APPEND PROPERTY ENVIRONMENT
+    METAMR_DEVICE_PATH=nccl NCCL_SOCKET_IFNAME=lo NCCL_IB_DISABLE=1)
+  set_tests_properties(engine_gpu.nccl.${ranks} PROPERTIES TIMEOUT 900)
+endfunction()
+
+if(METAMR_WITH_NCCL)
+  metamr_run_by_nccl(2 "[nccl],~[.]~[once]~[cpu]")
+  metamr_run_by_nccl(3 "[nccl]")
+endif()

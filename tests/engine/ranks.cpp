@@ -80,6 +80,28 @@ TEST_CASE("tables of any size join in rank order, on every path") {
   }
 }
 
+TEST_CASE("NCCL carries the tables of all ranks and of a grid's groups, also after a failure", "[.nccl]") {
+  const Ranks ranks{MPI_COMM_WORLD, level().local(), {.device_path = DevicePath::nccl}};
+  CHECK_THAT(ranks.describe_exchange(), test::contains("NCCL 2."));
+  const Index sent_before = ranks.traffic().bytes_sent;
+  for (const Index width : {0, 1, 3, 585, 5001, 200003}) CHECK(exchanges_in_order(ranks, width));
+  CHECK(ranks.traffic().bytes_sent - sent_before > 200003 * Index{sizeof(Counted)});
+
+  const auto fail_last = [&] {
+    if (is_last_rank()) throw Error{"before its table"};
+    exchanges_in_order(ranks, 5001);
+  };
+  CHECK_THROWS_WITH(ranks.together(fail_last), from_last("before its table"));
+
+  // The group leaves rank 0 out, so its ranks' numbers are not NCCL's.
+  const auto others = detail::exchange_of(ranks)->split(ranks.rank() == 0 ? 0 : 1);
+  CHECK(exchanges_in_order(test::TypedLevel{detail::make_level(detail::shared_runtime(ranks), others)}, 5001));
+
+  const Ranks nested{MPI_COMM_WORLD, Ranks{MPI_COMM_SELF, level().local()}, {.device_path = DevicePath::nccl}};
+  CHECK_THAT(nested.describe_exchange(), test::contains("NCCL serves only Ranks over a leaf"));
+  CHECK(exchanges_in_order(nested, 5001));
+}
+
 TEST_CASE("a table is joined right where an earlier one has been freed") {
   for (const Index width : {200003, 199999, 200001}) {
     CHECK(exchanges_in_order(level(), width));

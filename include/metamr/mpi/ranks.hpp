@@ -19,6 +19,7 @@ enum class DevicePath : std::uint8_t {
   automatic,  ///< as the variable METAMR_DEVICE_PATH says; unset, by table size and what MPI supports
   staged,     ///< always through pinned host memory
   direct,     ///< device pointers go to MPI at any size; an error if MPI reports that it cannot take them
+  nccl,       ///< by NCCL's sends and receives at any size; an error if NCCL is missing or refuses the GPUs
 };
 
 /// Ranks that the others have long been waiting for.

@@ -70,6 +70,9 @@ class Runtime : public Backend {
   /// Waits until the work before `point` has finished.
   virtual void wait_for(const QueuePoint& /*point*/) {}
 
+  /// Whether it has, without waiting.
+  virtual bool has_reached(const QueuePoint& /*point*/) { return true; }
+
   /// Makes later work follow `point`.
   virtual void follow(const QueuePoint& /*point*/) {}
 
@@ -89,6 +92,9 @@ class Runtime : public Backend {
 
   /// For work that hands the level's memory to another library.
   virtual void with_device_current(const std::function<void()>& work) { work(); }
+
+  /// The cudaStream_t that work goes to at present. Null on a CPU.
+  virtual void* native_stream() { return nullptr; }
 
   /// Like `allocate`, but from a pool that is kept, so that steady rounds allocate nothing.
   std::byte* borrow_scratch(Index bytes);
