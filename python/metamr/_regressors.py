@@ -12,6 +12,9 @@ from ._estimator import Estimator
 from ._parameters import NOT_NEGATIVE, SHARE, Seed, one_of
 from ._rows import Rows
 
+# The direct solver spends columns² on a row, however few values it stores.
+_MOST_DIRECT_SPARSE_COLUMNS = 128
+
 
 class _Regressor(RegressorMixin, MultiOutputMixin, Estimator):
     _: KW_ONLY
@@ -48,12 +51,13 @@ class _Regressor(RegressorMixin, MultiOutputMixin, Estimator):
             self.intercept_ = np.atleast_1d(self.intercept_)
 
     def _least_squares(self, rows: Rows, l2: float) -> tuple[_core.LinearModel, _core.Report, int | None]:
+        is_direct = not rows.is_sparse or rows.columns <= _MOST_DIRECT_SPARSE_COLUMNS
         with rows.table() as table:
-            return _core.fit_linear(table, self._run(), not rows.is_sparse, l2, bool(self.fit_intercept))
+            return _core.fit_linear(table, self._run(), is_direct, l2, bool(self.fit_intercept))
 
 
 class LinearRegression(_Regressor):
-    """Least squares. Dense rows take a direct solver, and sparse ones conjugate gradients."""
+    """Least squares. By a direct solver, or for wide sparse rows by conjugate gradients."""
 
     _: KW_ONLY
     n_jobs: int | None = None

@@ -27,11 +27,9 @@ void check_problem(const Dataset<T, Matrix>& data, const LinearOptions& options)
 
 template <class T, class Matrix>
 linear::Solution solve(const Level& level, const Dataset<T, Matrix>& data, const LinearOptions& options) {
-  if constexpr (std::is_same_v<Matrix, SparseMatrixView<T>>) {
-    if (options.solver != LinearSolver::gd) throw Error{"only the gd solver takes sparse rows"};
-  } else if (options.solver == LinearSolver::direct) {
-    return linear::solve_directly(level, data, options);
-  }
+  if (options.solver == LinearSolver::direct) return linear::solve_directly(level, data, options);
+  if (options.solver == LinearSolver::sgd && std::is_same_v<Matrix, SparseMatrixView<T>>)
+    throw Error{"the sgd solver takes no sparse rows: use gd or direct"};
   return linear::descend(level, data, options);
 }
 

@@ -88,13 +88,14 @@ TEST_CASE("a network trains on any layout") {
              WithinRel(score(cluster(), fit.model, table.spread()).loss, 1e-12));
 }
 
-TEST_CASE("gd on sparse rows finds the dense answer, and predicts alike") {
+TEST_CASE("gd and the direct solver find the dense answer on sparse rows, and predict alike") {
+  const LinearSolver solver = GENERATE(LinearSolver::gd, LinearSolver::direct);
   const Index targets = GENERATE(1, 3);
   const bool intercept = GENERATE(true, false);
   const auto table = sparse_regression(targets);
   const auto data = table.spread();
-  const LinearFit fit = fit_linear(
-      cluster(), data, {.solver = LinearSolver::gd, .l2 = 0.01, .intercept = intercept, .loop = {.tolerance = 0}});
+  const LinearFit fit =
+      fit_linear(cluster(), data, {.solver = solver, .l2 = 0.01, .intercept = intercept, .loop = {.tolerance = 0}});
   CHECK(fit.report.converged());
   for (Index t = 0; t < targets; ++t) {
     CHECK(relative_error(parameters(fit.model, t), reference_fit(table.dense(), t, 0.01, intercept)) < 1e-8);
@@ -120,13 +121,13 @@ TEST_CASE("gd takes sparse rows of a million columns, of which one is constant")
   CHECK(relative_error(parameters(fit.model), expected) < 1e-5);
 }
 
-TEST_CASE("sparse rows that gd cannot fit are refused") {
+TEST_CASE("sparse rows that cannot be fitted are refused") {
   auto table = sparse_regression(1);
-  const LinearOptions gd{.solver = LinearSolver::gd};
-  CHECK_THROWS_WITH(fit_linear(cluster(), table.spread()), contains("only the gd solver"));
+  const LinearOptions options{.solver = GENERATE(LinearSolver::gd, LinearSolver::direct)};
+  CHECK_THROWS_WITH(fit_linear(cluster(), table.spread(), {.solver = LinearSolver::sgd}), contains("use gd or direct"));
   table.values[table.offsets[5] + 1] = INFINITY;
   CHECK_THROWS_WITH(
-      fit_linear(cluster(), table.spread(), gd),
+      fit_linear(cluster(), table.spread(), options),
       contains(detail::text("row 5 (counting from 0): feature column ", table.indices[table.offsets[5] + 1])));
 }
 

@@ -5,6 +5,7 @@
 #include "numbered_table.hpp"
 #include "support/budget.hpp"
 #include "support/passed_deadline.hpp"
+#include "support/sparse_table.hpp"
 
 using namespace metamr;
 
@@ -335,6 +336,35 @@ TEST_CASE("an f32 column that varies in its last bit counts if the target follow
   CHECK(fit.rank == 2);
   CHECK(error_against(fit, {2, 1, -2e7}) < 1e-6);
   CHECK_THAT(fit.model.coefficients[1], test::WithinRel(1.0, 1e-6));
+}
+
+TEMPLATE_TEST_CASE("sparse rows give the shortest exact fit, tall or wide, and also if they stream", "", float,
+                   double) {
+  const Index rows = GENERATE(12, 3000);
+  const bool streams = GENERATE(false, true);
+  auto table = whole_numbers<double>(rows, 30);
+  for (Index i = 0; i < rows; ++i) {
+    for (Index j = 0; j < 29; ++j) table.at(i, j) = j < 3 ? i % 3 == j : (i + j) % 4 == 0 ? table.at(i, j) : 0;
+    table.at(i, 29) += 10'000;
+  }
+  const std::vector<double> expected = plant_shortest_fit(table, true);
+  const auto sparse = test::sparse_form<TestType>(table);
+  const LinearFit fit = [&] {
+    const test::Budget budget{streams ? 2048 : Index{1} << 30};
+    return fit_linear(test::cluster(), sparse.spread());
+  }();
+  CHECK(fit.rank == test::fit(table).rank);
+  CHECK(fit.rank < 30);
+  CHECK(error_against(fit, expected) < 1e-6);
+}
+
+TEST_CASE("a sentinel that sparse f32 columns share does not hide their other rows") {
+  auto table = whole_numbers<double>(200, 3);
+  table.at(0, 0) = table.at(0, 1) = 1e9;
+  for (Index i = 0; i < table.rows; ++i) table.y[i] = 2 * (table.at(i, 0) - table.at(i, 1)) + 3 * table.at(i, 2) + 1;
+  const LinearFit fit = fit_linear(test::cluster(), test::sparse_form<float>(table).spread());
+  CHECK(fit.rank == 3);
+  CHECK(error_against(fit, {2, -2, 3, 1}) < 1e-6);
 }
 
 TEST_CASE("class numbers give the fit and score of their one-hot form, on every route") {

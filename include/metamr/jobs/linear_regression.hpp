@@ -44,7 +44,7 @@ struct LinearFit {
 /// Collective. Minimises the weighted mean of half the squared error, summed over the targets, plus (l2/2)·‖w‖².
 /// The intercept is not penalised. Where the minimum is not unique, the direct solver gives the least ‖w‖.
 /// All ranks get the same fit. Throws on a value that is not finite, a negative weight, no rows, or divergence.
-/// Sparse rows take only the gd solver.
+/// Sparse rows cost the direct solver as much time as dense ones, and sgd refuses them.
 template <class T, class Matrix>
 LinearFit fit_linear(const Level& level, const Dataset<T, Matrix>& data, const LinearOptions& options = {});
 

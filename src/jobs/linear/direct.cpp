@@ -11,13 +11,13 @@ namespace metamr::linear {
 namespace {
 
 /// Collective. By the route that the rows' shape makes cheaper. All ranks get the same bits.
-template <class T>
-Solution solve_rows(const Level& level, const Rows<T>& rows, const DirectProblem& problem) {
+template <class T, class Matrix>
+Solution solve_rows(const Level& level, const Rows<T, Matrix>& rows, const DirectProblem& problem) {
   Solution solution;
   if (problem.rows > problem.features) {
     solution = dispatch(level, [&](const auto& on) { return solve_tall(on, rows, problem); });
   } else {
-    solution = solve_wide(level, rows, problem.rows, problem);
+    solution = solve_wide(level, rows, problem);
   }
   NumericalRank found{solution.rank.value_or(0), solution.rank_in_double};
   broadcast(level, found);
@@ -61,10 +61,11 @@ bool fits_clearly_better(const DirectProblem& problem, const Solution& finer, co
 
 /// Collective. What was put down to the rounding of f32 may be data: the ordinary rows of columns that share a huge
 /// sentinel, or a column such as 10⁷ + {0, 1}. On evidence of either, the values count as exact.
-template <class T>
-void recover_dropped(const Level& level, const Dataset<T>& data, const DirectProblem& problem, Solution& solution) {
-  const Rows<T>& rows = data.records(level);
-  const auto solve = [&](const Rows<T>& some, double rounding) {
+template <class T, class Matrix>
+void recover_dropped(const Level& level, const Dataset<T, Matrix>& data, const DirectProblem& problem,
+                     Solution& solution) {
+  const Rows<T, Matrix>& rows = data.records(level);
+  const auto solve = [&](const Rows<T, Matrix>& some, double rounding) {
     DirectProblem changed = problem;
     changed.rounding = rounding;
     return solve_rows(level, some, changed);
@@ -73,7 +74,7 @@ void recover_dropped(const Level& level, const Dataset<T>& data, const DirectPro
   if (solution.rank_in_double > *solution.rank) {
     constexpr double margin = 8;  // other weights alone must not lift rounding over the bound
     const Buffer<T> weights = dispatch(level, [&](const auto& on) { return balancing_weights(on, rows); });
-    Rows<T> balanced = rows;
+    Rows<T, Matrix> balanced = rows;
     balanced.weights = weights.data();
     const double lift = dispatch(level, [&](const auto& on) { return most_lift(on, rows, weights.data()); });
     is_hidden_by_huge_cells = lift > margin && *solve(balanced, margin * problem.rounding).rank > *solution.rank;
@@ -89,15 +90,16 @@ void recover_dropped(const Level& level, const Dataset<T>& data, const DirectPro
 
 }  // namespace
 
-template <class T>
-Solution solve_directly(const Level& level, const Dataset<T>& data, const LinearOptions& options) {
+template <class T, class Matrix>
+Solution solve_directly(const Level& level, const Dataset<T, Matrix>& data, const LinearOptions& options) {
   const DirectProblem problem{data.rows(),
                               data.columns(),
                               data.outputs(),
                               options.intercept,
                               options.l2,
                               rounding_of<T>,
-                              detail::numbered_classes(data)};
+                              detail::numbered_classes(data),
+                              std::is_same_v<Matrix, SparseMatrixView<T>>};
   const Deadline deadline = detail::deadline_in(options.loop.seconds, options.checkpoint);
   Solution solution = solve_rows(level, data.records(level), problem);
   if (!is_whole(problem, solution)) {
@@ -114,5 +116,7 @@ Solution solve_directly(const Level& level, const Dataset<T>& data, const Linear
 
 template Solution solve_directly(const Level&, const Dataset<float>&, const LinearOptions&);
 template Solution solve_directly(const Level&, const Dataset<double>&, const LinearOptions&);
+template Solution solve_directly(const Level&, const SparseDataset<float>&, const LinearOptions&);
+template Solution solve_directly(const Level&, const SparseDataset<double>&, const LinearOptions&);
 
 }  // namespace metamr::linear

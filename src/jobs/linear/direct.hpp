@@ -23,8 +23,9 @@ struct DirectProblem {
   Index targets;
   bool intercept;
   double l2;
-  double rounding;              ///< of the data's type
-  Index classes;                ///< that the one target column numbers, or 0
+  double rounding;  ///< of the data's type
+  Index classes;    ///< that the one target column numbers, or 0
+  bool is_sparse = false;
   std::vector<double> shift{};  ///< of the Design
 };
 
@@ -69,10 +70,10 @@ struct WideTable {
 /// In time proportional to rows² × features.
 Solution solve_from_rows(const DirectProblem& problem, ColumnMoments moments, WideTable table);
 
-/// Collective. For a table of no more rows than features: brings all `count` rows to rank 0, which alone gets the
+/// Collective. For a table of no more rows than features: brings all rows to rank 0, which alone gets the
 /// solution. That is 0 if a Deadline cuts it short.
-template <class T>
-Solution solve_wide(const Level& level, const Rows<T>& rows, Index count, const DirectProblem& problem);
+template <class T, class Matrix>
+Solution solve_wide(const Level& level, const Rows<T, Matrix>& rows, const DirectProblem& problem);
 
 // Collective. Each throws unless every rank has the host memory that its route takes.
 
@@ -80,7 +81,7 @@ Solution solve_wide(const Level& level, const Rows<T>& rows, Index count, const 
 void require_memory_for_gram(const Level& level, const DirectProblem& problem, Index group);
 void require_memory_for_qr(const Level& level, const DirectProblem& problem, Index group);
 
-/// For so many rows in all, of values of `cell_bytes`.
-void require_memory_for_rows(const Level& level, const DirectProblem& problem, Index rows, Index cell_bytes);
+/// For values of `cell_bytes`.
+void require_memory_for_rows(const Level& level, const DirectProblem& problem, Index cell_bytes);
 
 }  // namespace metamr::linear

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "jobs/linear/square_table.hpp"
 #include "metamr/core/job.hpp"
 
 // Weights that bring rows with huge cells down to the size of the others. Rounding is relative to each cell, so
@@ -62,28 +63,31 @@ struct WeightChange {
 };
 
 /// Collective. The most by which other weights can raise a singular value, for columns of length 1.
-template <Space S, class T>
-double most_lift(const LevelIn<S>& level, const Rows<T>& rows, const T* weights) {
+template <Space S, class T, class Matrix>
+double most_lift(const LevelIn<S>& level, const Rows<T, Matrix>& rows, const T* weights) {
   const MapReduceJob job{WeightChange<T>{rows.weights, weights}, Several{Min<double>{}, Max<double>{}}};
   const auto factors = job.run(level, Indices{{0, rows.size()}});
   return std::sqrt(factors[part<1>] / factors[part<0>]);
 }
 
 /// Collective. One for each of this rank's rows.
-template <Space S, class T>
-Buffer<T> balancing_weights(const LevelIn<S>& level, const Rows<T>& rows) {
+template <Space S, class T, class Matrix>
+Buffer<T> balancing_weights(const LevelIn<S>& level, const Rows<T, Matrix>& rows) {
   const Index d = rows.x.columns();
   const auto sample = [d](const auto& tile) {
-    const AddLogSizes<T> add{tile.records().x, tile.totals().matrix()};
-    for_each(tile.level(), d, add);
+    for_each_dense_run(tile.level(), tile.records(), [&](const Rows<T>& run) {
+      for_each(tile.level(), d, AddLogSizes<T>{run.x, tile.totals().matrix()});
+    });
   };
   auto sizes = MapReduceJob{Tiled{sample}, KeyedSum<double>{2, d}}.accumulate(level, rows);
   const MatrixView<double> sums = sizes.totals().matrix();
   for_each(level, d, InvertUsualSize{sums});
   Buffer<T> weights{level, rows.size(), Allocation::uninitialised};
-  for_each_block(level, rows, [&](const Rows<T>& block) {
-    T* const own = weights.data() + (block.first_position - rows.first_position);
-    if (block.size() > 0) for_each(level, block.size(), WeighDown<T>{block, sums.data(), own});
+  for_each_block(level, rows, [&](const Rows<T, Matrix>& block) {
+    for_each_dense_run(level, block, [&](const Rows<T>& run) {
+      T* const own = weights.data() + (run.first_position - rows.first_position);
+      if (run.size() > 0) for_each(level, run.size(), WeighDown<T>{run, sums.data(), own});
+    });
   });
   level.fence();
   return weights;

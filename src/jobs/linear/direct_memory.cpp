@@ -20,10 +20,11 @@ void require(const Level& level, const DirectProblem& problem, double doubles) {
 }
 
 /// The table that a pass reduces, with the threads' copies and their chunks of rows. A GPU's is staged for the ranks.
-double pass_doubles(const Level& level, double size) {
+double pass_doubles(const Level& level, const DirectProblem& problem, double size) {
   if (level.space() == Space::device) return level.ranks() > 1 ? size * size : 0;
   const double threads = level.threads();
-  return size * size * (size <= small_matrix ? 1 + 2 * threads : 1) + size * chunk_rows * threads;
+  const double expanded = problem.is_sparse ? std::max(0x1p19, size * chunk_rows) : 0;
+  return size * size * (size <= small_matrix ? 1 + 2 * threads : 1) + (size * chunk_rows + expanded) * threads;
 }
 
 }  // namespace
@@ -33,7 +34,7 @@ void require_memory_for_gram(const Level& level, const DirectProblem& problem, I
   const auto t = static_cast<double>(group);
   const double factor = level.space() == Space::host ? d * d : 0;
   const double finish = level.rank() == 0 ? factor + t * (d + t) + 2 * t * d : 0;
-  require(level, problem, pass_doubles(level, d + t + 1) + finish);
+  require(level, problem, pass_doubles(level, problem, d + t + 1) + finish);
 }
 
 void require_memory_for_qr(const Level& level, const DirectProblem& problem, Index group) {
@@ -43,11 +44,11 @@ void require_memory_for_qr(const Level& level, const DirectProblem& problem, Ind
   const double inbox = level.ranks() > 1 ? table : 0;
   const double finish = 3 * table + std::max(2 * table, (1 + svd_matrices) * d * d + 5 * d * t);
   const double join = 2 * table;  // or the rough factor, and its copy for the level
-  require(level, problem, pass_doubles(level, d + t + 1) + inbox + (level.rank() == 0 ? finish : join));
+  require(level, problem, pass_doubles(level, problem, d + t + 1) + inbox + (level.rank() == 0 ? finish : join));
 }
 
-void require_memory_for_rows(const Level& level, const DirectProblem& problem, Index rows, Index cell_bytes) {
-  const auto n = static_cast<double>(rows);
+void require_memory_for_rows(const Level& level, const DirectProblem& problem, Index cell_bytes) {
+  const auto n = static_cast<double>(problem.rows);
   const auto width = static_cast<double>(problem.features + problem.targets);
   const double row_bytes = width * static_cast<double>(cell_bytes);
   const double transit = (2 * row_bytes + 3 * std::min(n * row_bytes, 0x1p25 + row_bytes)) / sizeof(double);

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <optional>
 #include <utility>
+#include <variant>
 #include <vector>
 
 #include "jobs/algebra/pieces.hpp"
@@ -69,16 +70,20 @@ void with_targets(const LevelIn<S>& leaf, Rows<T> rows, Index classes, Extent ta
 }
 
 /// Reduces the shifted design, with the problem's targets from `first_target` on, by `add(leaf, design, table)`.
-template <Space S, class T, class Reduce, class Add>
-auto reduce_design(const LevelIn<S>& level, const Rows<T>& rows, const DirectProblem& problem, Index first_target,
-                   const Reduce& reduce, const Add& add) {
+template <Space S, class Reduce, class Add>
+Accumulator<S, Reduce> reduce_design(const LevelIn<S>& level, const detail::RowsVariant& rows,
+                                     const DirectProblem& problem, Index first_target, const Reduce& reduce,
+                                     const Add& add) {
   Buffer<double> shift{level, std::ssize(problem.shift), Allocation::scratch};
   shift.assign(problem.shift);
-  const auto add_tile = [&](const LevelIn<S>& leaf, const Rows<T>& tile, double* table) {
+  const auto add_tile = [&]<class T, class Matrix>(const LevelIn<S>& leaf, const Rows<T, Matrix>& tile, double* table) {
     const auto add_block = [&](const Rows<T>& block) { add(leaf, Design<T>{block, shift.data()}, table); };
-    with_targets(leaf, tile, problem.classes, {first_target, problem.targets}, add_block);
+    for_each_dense_run(leaf, tile, [&](const Rows<T>& run) {
+      with_targets(leaf, run, problem.classes, {first_target, problem.targets}, add_block);
+    });
   };
-  return reduce_square(level, rows, shift.size() + 1, reduce, add_tile);
+  return std::visit([&](const auto& typed) { return reduce_square(level, typed, shift.size() + 1, reduce, add_tile); },
+                    rows);
 }
 
 template <Space S>
@@ -113,12 +118,12 @@ inline std::vector<double> with_features(const std::vector<double>& all, Index f
 /// Collective. Rank 0 gets the design's R factor, from its Gram matrix if that is given, and from one more.
 /// Where they cannot resolve all that the rank goes by, it is from Householder steps, which take far longer on a GPU.
 /// It is of no use once `must_stop`.
-template <Space S, class T>
-algebra::Matrix factor_design(const LevelIn<S>& level, const Rows<T>& rows, const DirectProblem& problem,
+template <Space S>
+algebra::Matrix factor_design(const LevelIn<S>& level, const detail::RowsVariant& rows, const DirectProblem& problem,
                               Index first_target, const ColumnMoments& moments, const algebra::Matrix* gram) {
   const Index size = problem.features + problem.targets + 1;
   const auto pass = [&](const double* root) {
-    const auto add = [&](const auto& leaf, const Design<T>& design, double* table) {
+    const auto add = [&]<class T>(const auto& leaf, const Design<T>& design, double* table) {
       add_gram_over(leaf, design.rows.size(), size, FactorCells<T>{design, problem.intercept}, root, table);
     };
     const auto sums = reduce_design(level, rows, problem, first_target, KeyedSum<double>{size + 1, size + 1}, add);
@@ -137,7 +142,7 @@ algebra::Matrix factor_design(const LevelIn<S>& level, const Rows<T>& rows, cons
   }
   if (must_stop(level)) return {0, 0};
 
-  const auto stack = [&](const auto& leaf, const Design<T>& design, double* r) {
+  const auto stack = [&](const auto& leaf, const auto& design, double* r) {
     stack_qr(leaf, design, problem.intercept, r);
   };
   const auto factor = reduce_design(level, rows, problem, first_target, StackedFactors{size}, stack);
@@ -149,9 +154,9 @@ algebra::Matrix factor_design(const LevelIn<S>& level, const Rows<T>& rows, cons
 }
 
 /// For some of the targets. `moments` are those of the whole problem, and are measured when first needed.
-template <Space S, class T>
-Solution solve_group(const LevelIn<S>& level, const Rows<T>& rows, const DirectProblem& whole, Extent targets,
-                     std::optional<ColumnMoments>& moments) {
+template <Space S>
+Solution solve_group(const LevelIn<S>& level, const detail::RowsVariant& rows, const DirectProblem& whole,
+                     Extent targets, std::optional<ColumnMoments>& moments) {
   const Index d = whole.features;
   const Index size = d + targets.count + 1;
   DirectProblem problem = whole;
@@ -162,7 +167,7 @@ Solution solve_group(const LevelIn<S>& level, const Rows<T>& rows, const DirectP
   {
     const auto sums =
         reduce_design(level, rows, problem, targets.first, KeyedSum<double>{size, size},
-                      [](const auto& leaf, const Design<T>& design, double* table) { add_gram(leaf, design, table); });
+                      [](const auto& leaf, const auto& design, double* table) { add_gram(leaf, design, table); });
     std::optional<Solution> solution;
     if (!must_stop(level) && level.rank() == 0) {
       algebra::finishes_in_time([&] { solution = finish_gram(level.local(), problem, sums.totals().matrix()); });
@@ -192,12 +197,15 @@ Solution solve_group(const LevelIn<S>& level, const Rows<T>& rows, const DirectP
 
 /// Collective. Only rank 0 gets the solution: it finishes alone, so that ranks on unlike processors cannot choose
 /// different routes. Many targets go a group at a time, as a table of them all would grow with their square.
-template <Space S, class T>
-Solution solve_tall(const LevelIn<S>& level, const Rows<T>& rows, DirectProblem problem) {
+template <Space S, class T, class Matrix>
+Solution solve_tall(const LevelIn<S>& level, const Rows<T, Matrix>& rows, DirectProblem problem) {
   const Index d = problem.features;
   const Index group = std::min(problem.targets, std::max<Index>(d, 256));
   require_memory_for_gram(level, problem, group);
-  if (problem.intercept) problem.shift = estimate_means(level, rows);
+  // Most sparse columns need no shift, and one that does is found and mended like a poor estimate.
+  if constexpr (!detail::is_sparse_rows<Rows<T, Matrix>>) {
+    if (problem.intercept) problem.shift = estimate_means(level, rows);
+  }
   if (problem.classes > 0) problem.shift.resize(d);  // one-hot columns need no shift
   problem.shift.resize(d + problem.targets);
 

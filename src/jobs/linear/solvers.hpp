@@ -27,7 +27,7 @@ template <class T, class Matrix>
 Solution descend(const Level& level, const Dataset<T, Matrix>& data, const LinearOptions& options);
 
 /// Collective.
-template <class T>
-Solution solve_directly(const Level& level, const Dataset<T>& data, const LinearOptions& options);
+template <class T, class Matrix>
+Solution solve_directly(const Level& level, const Dataset<T, Matrix>& data, const LinearOptions& options);
 
 }  // namespace metamr::linear

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 
+#include "jobs/expanded_rows.hpp"
 #include "jobs/linear/direct.hpp"
 #include "metamr/core/job.hpp"
 #include "metamr/iterate/deadline.hpp"
@@ -34,6 +35,16 @@ class SquarePass {
   std::atomic<Index> taken_ = 0;
   std::atomic<bool> is_cut_ = false;  // only the calling thread has the Deadline
 };
+
+/// Local. Calls `use(Rows<T>)` on the rows of a tile: if they are sparse, on runs that are long enough for BLAS.
+template <Space S, class T, class Matrix, class Use>
+void for_each_dense_run(const LevelIn<S>& leaf, const Rows<T, Matrix>& rows, const Use& use) {
+  if constexpr (detail::is_sparse_rows<Rows<T, Matrix>>) {
+    for_each_expanded(leaf, rows, use, Expansion::values, chunk_rows * std::min(leaf.threads(), 8));
+  } else {
+    use(rows);
+  }
+}
 
 /// Collective. A SquarePass that reduces rows by `add(leaf, rows, cells)`.
 template <Space S, class Records, class Reduce, class Add>

@@ -21,54 +21,18 @@ namespace {
 /// Up to this many columns each CPU thread sums a matrix of its own, and one thread is quickest for the eigenvectors.
 constexpr Index few_columns = 384;
 
-/// For each lane of each sparse row: writes its entries into a dense row of zeros.
-template <class T>
-struct FillIn {
-  SparseMatrixView<T> from;
-  Index lanes;
-  MatrixView<T> to;
-
-  METAMR_HD void operator()(Index item) const {
-    const Index i = item / lanes;
-    const SparseRow<T> row = from[i];
-    for (Index entry = item % lanes; entry < row.stored(); entry += lanes)
-      to[i][row.indices[entry]] = row.values[entry];
-  }
-};
-
-/// A tile map into the weighted Gram matrix of [x − shift | 1], in its lower triangle.
-struct AddGram {
-  const double* shift;
-
-  template <Space S, class T, class Reduce>
-  void operator()(const Tile<S, Rows<T>, Reduce>& tile) const {
-    linear::add_gram(tile.level(), linear::Design<T>{tile.records(), shift}, tile.totals().matrix().data());
-  }
-
-  template <Space S, class T, class Reduce>
-  void operator()(const Tile<S, SparseRows<T>, Reduce>& tile) const {
-    constexpr Index lanes = S == Space::host ? 1 : 8;
-    const SparseRows<T>& rows = tile.records();
-    MatrixBuffer<T> x{tile.level(), rows.size(), rows.x.columns(), Allocation::scratch};
-    tile.level().backend().zero(x.view().data(), x.storage().bytes());
-    for_each(tile.level(), rows.size() * lanes, FillIn<T>{rows.x, lanes, x.view()});
-    const Rows<T> dense{.x = x.view(), .y = {nullptr, rows.size(), 0}, .weights = rows.weights};
-    linear::add_gram(tile.level(), linear::Design<T>{dense, shift}, tile.totals().matrix().data());
-  }
-};
-
+/// The lower triangle of the weighted Gram matrix of [x − shift | 1].
 template <class T, class Matrix>
 Result<KeyedSum<double>> sum_gram(const Level& level, const Rows<T, Matrix>& rows, const std::vector<double>& shift) {
   const Index d = std::ssize(shift);
   const Buffer<double> on_level = upload(level, shift);
-  const Index filled_rows = level.space() == Space::host ? 8 * linear::chunk_rows : (Index{1} << 24) / d + 1;
   linear::SquarePass pass{level, d + 1};
-  const bool is_sparse = std::is_same_v<Matrix, SparseMatrixView<T>>;
-  const TileOptions tiles{.rows = is_sparse ? std::min(filled_rows, pass.tile_rows()) : pass.tile_rows(),
-                          .per_thread = d <= few_columns};
+  const TileOptions tiles{.rows = pass.tile_rows(), .per_thread = d <= few_columns};
   const auto map = [&](const auto& tile) {
     if (!pass.takes(tile.records().size())) return;
-    AddGram{on_level.data()}(tile);
+    linear::for_each_dense_run(tile.level(), tile.records(), [&](const Rows<T>& run) {
+      linear::add_gram(tile.level(), linear::Design<T>{run, on_level.data()}, tile.totals().matrix().data());
+    });
     if (tile.records().size() == tiles.rows) tile.level().fence();
   };
   const algebra::BlasThreads blas{d <= few_columns ? 1 : level.threads()};
