@@ -1,5 +1,6 @@
 #include "cli/output_check.hpp"
 
+#include <algorithm>
 #include <filesystem>
 #include <functional>
 #include <utility>
@@ -27,6 +28,11 @@ bool overwrites(const fs::path& output, const fs::path& other) {
   std::error_code error;
   if (fs::exists(output, error)) return fs::is_regular_file(output, error) && fs::equivalent(output, other, error);
   return OutputFile::destination(output) == OutputFile::destination(other);
+}
+
+bool is_hdf5(const std::string& path) {
+  std::error_code error;
+  return fs::is_regular_file(path, error) && ExistingFile{path}.read(4) == "\x89HDF";
 }
 
 bool holds_model(const Level& leaf, const std::string& path) {
@@ -62,16 +68,27 @@ void check_checkpoint(const Level& level, const CheckpointOptions& checkpoint, b
 
 }  // namespace
 
-void check_paths(const Level& level, const std::vector<std::string>& outputs, std::vector<std::string> inputs) {
+void check_paths(const Level& level, const std::vector<std::string>& outputs, const InputOptions& input,
+                 std::vector<std::string> more_inputs) {
   level.together([&] {
+    if (level.rank() != 0) return;
+    std::vector<std::string> used = input_paths(input, more_inputs);
+    more_inputs.insert(more_inputs.end(), input.files.begin(), input.files.end());
     for (const std::string& output : outputs) {
-      if (level.rank() != 0 || output.empty()) continue;
-      for (const std::string& other : inputs) {
+      if (output.empty()) continue;
+      for (const std::string& other : used) {
         if (other.empty() || !overwrites(output, other)) continue;
         detail::fail("writing ", output, " would overwrite ", other, ", which this run also uses; choose another path");
       }
+      if (is_hdf5(output) && std::ranges::any_of(used, is_hdf5))
+        detail::fail("will not replace ", output, ", as an HDF5 input may link to it; choose another path");
+      if (Files{more_inputs}.would_include(output)) {
+        detail::fail(output,
+                     " is in a folder of data, so the next run would read it as a part; choose another folder, ",
+                     "or start its name with _");
+      }
       OutputFile::check(output);
-      inputs.push_back(output);
+      used.push_back(output);
     }
   });
 }
@@ -94,7 +111,7 @@ void check_outputs(const Level& level, const JobOptions& job, const std::vector<
   std::vector<std::string> outputs{output.model, output.log, output.trace, job.checkpoint.path};
   outputs.insert(outputs.end(), more_outputs.begin(), more_outputs.end());
   more_inputs.insert(more_inputs.end(), {job.input.labels, output.test, output.test_labels});
-  check_paths(level, outputs, input_paths(job.input, std::move(more_inputs)));
+  check_paths(level, outputs, job.input, std::move(more_inputs));
   check_output(level, output.model, model_output, output.force, [&] {
     if (!holds_model(level.local(), output.model)) refuse_to_replace(output.model, "is no model of metamr");
   });

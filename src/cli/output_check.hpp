@@ -10,8 +10,9 @@
 
 namespace metamr::cli {
 
-/// Throws if an output cannot be written, or is one of the inputs or another output.
-void check_paths(const Level& level, const std::vector<std::string>& outputs, std::vector<std::string> inputs);
+/// Throws if an output cannot be written, is one of the inputs or another output, or would become an input's part.
+void check_paths(const Level& level, const std::vector<std::string>& outputs, const InputOptions& input,
+                 std::vector<std::string> more_inputs);
 
 /// Throws if a file of another kind is there, or if the extension names another format. `force` allows both for a file
 /// that is there.

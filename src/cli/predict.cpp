@@ -161,7 +161,7 @@ void predict_factors(const Level& level, const PredictCommand& command, const Mo
 }  // namespace
 
 void run(const Level& level, const PredictCommand& command) {
-  check_paths(level, {command.out}, input_paths(command.input, {command.model}));
+  check_paths(level, {command.out}, command.input, {command.model});
   const std::string kind = load_tensors(level, command.model).kind;
   const bool has_shares = kind == mixture_model_kind || kind == fuzzy_model_kind || kind == logistic_model_kind ||
                           kind == cnn_model_kind || kind == admm_model_kind;

@@ -138,8 +138,9 @@ std::vector<Index> roles_by_position(const TableShape& table, const Schema& like
   std::vector<Index> roles = like.roles;
   const auto is_unused = [&](Index column) { return roles[column] == unused_role; };
   if (std::ssize(roles) == table.columns && std::ranges::all_of(row_numbers, is_unused)) return roles;
-  // Where the targets may be missing, a narrower file might lack those, and not the row numbers.
-  while (needs_target && !like.features.empty() && std::ssize(roles) > table.columns && is_unused(0)) {
+  // A narrower file might lack the targets, if they are not needed, or a later unused column, and not the row numbers.
+  const bool unused_lead = std::ranges::is_partitioned(roles, [](Index role) { return role == unused_role; });
+  while (needs_target && unused_lead && !like.features.empty() && std::ssize(roles) > table.columns && is_unused(0)) {
     roles.erase(roles.begin());
   }
   if (std::ssize(roles) + std::ssize(row_numbers) != table.columns) return {};
@@ -233,6 +234,8 @@ Schema schema_of(const TableShape& table, const ColumnPlan& plan) {
     schema.roles[column] = target++;
     if (!table.names.empty()) schema.targets.push_back(table.names[column]);
   }
+  for (Index left = table.index_columns; left > 0 && schema.roles.back() == unused_role; --left)
+    schema.roles.pop_back();
   return schema;
 }
 

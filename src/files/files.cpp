@@ -85,4 +85,13 @@ std::vector<fs::path> Files::parts() const {
   return all;
 }
 
+bool Files::would_include(const fs::path& file) const {
+  std::error_code error;
+  const fs::path folder = fs::absolute(file, error).parent_path();
+  const auto is_its_folder = [&](const fs::path& given) {
+    return fs::equivalent(split_name(given).file, folder, error);
+  };
+  return is_part(file) && std::ranges::any_of(paths_, is_its_folder);
+}
+
 }  // namespace metamr

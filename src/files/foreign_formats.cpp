@@ -80,7 +80,8 @@ void refuse_binary(const std::string& file, std::string_view start) {
     if (c < ' ' && of_text.find(static_cast<char>(c)) == std::string_view::npos) controls.insert(c);
   }
   if (start.starts_with('\0') || controls.size() > (controls.contains(0) ? 1U : 3U)) {
-    fail(file, ": this is a binary file, and not text, .npy or IDX; export the table in one of these, ",
+    fail(file,
+         ": this is a binary file, and not text, .npy, .npz, IDX, HDF5 or Parquet; export the table in one of these, ",
          "or name its --encoding if it is text after all");
   }
 }

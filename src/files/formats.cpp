@@ -48,7 +48,8 @@ class PartOpener {
 /// What all ranks learn of each part's table.
 struct Outline {
   Index rows = 0;
-  Index columns = 0;
+  Index columns = 0;  ///< 0 for a part that has no say
+  Index index_columns = 0;
   bool has_names = false;
   bool has_ids = false;
   bool has_notices = false;
@@ -58,16 +59,31 @@ struct Outline {
   bool has_checksums = false;
 };
 
+/// No rows, and no columns but its row numbers.
+bool is_empty_frame(const TableShape& shape) {
+  return shape.rows == 0 && std::ssize(shape.row_numbers) == shape.columns;
+}
+
 Outline outline_of(const TableShape& shape) {
-  return {shape.rows,   shape.columns,           !shape.names.empty(), shape.has_ids,      !shape.notices.empty(),
-          shape.images, shape.ends_in_delimiter, shape.decimal,        shape.has_checksums};
+  if (is_empty_frame(shape)) return {};
+  return {shape.rows,    shape.columns,          shape.index_columns, !shape.names.empty(),
+          shape.has_ids, !shape.notices.empty(), shape.images,        shape.ends_in_delimiter,
+          shape.decimal, shape.has_checksums};
+}
+
+/// A data frame stores its index only if that is no plain range, so parts may differ in it. Then none is a column.
+void drop_uneven_indices(std::vector<Outline>& outlines, Index first) {
+  const auto differs = [&](const Outline& part) { return part.columns > 0 && part.columns != outlines[first].columns; };
+  if (std::ranges::none_of(outlines, differs)) return;
+  for (Outline& part : outlines) part.columns -= std::exchange(part.index_columns, 0);
 }
 
 constexpr const char* make_parts_agree = "; give all parts the same columns, or move the file out of the folder";
 
 void check_width(const std::string& file, const Outline& part, const std::string& first_file, const Outline& first) {
   if (part.columns != first.columns) {
-    fail(file, ": it has ", part.columns, " columns, but ", first_file, " has ", first.columns, make_parts_agree);
+    fail(file, ": it has ", part.columns, part.columns == 1 ? " column" : " columns", ", but ", first_file, " has ",
+         first.columns, make_parts_agree);
   }
   if (part.has_ids != first.has_ids) fail(file, ": of it and ", first_file, ", only one has ids", make_parts_agree);
 }
@@ -89,7 +105,10 @@ TableShape shape_from_surveyor(const Parts& parts, Index part, const Outline& ou
                    .has_ids = outline.has_ids,
                    .decimal = outline.decimal,
                    .row_numbers = table != nullptr ? table->shape().row_numbers : std::vector<Index>{},
+                   .index_columns = outline.index_columns,
                    .ends_in_delimiter = outline.ends_in_delimiter};
+  if (!shape.names.empty()) shape.names.resize(shape.columns);
+  std::erase_if(shape.row_numbers, [&](Index column) { return column >= shape.columns; });
   broadcast_texts(parts.level(), shape.names, parts.surveyor(part));
   broadcast(parts.level(), shape.row_numbers, parts.surveyor(part));
   return shape;
@@ -111,19 +130,22 @@ std::vector<std::string> gather_notices(const Level& level, const std::vector<st
   return all;
 }
 
-/// Collective, within a guard. `first` is the first part that has a table.
-OpenTable join_parts(const std::shared_ptr<PartOpener>& opener, Index first) {
+/// Collective, within a guard.
+OpenTable join_parts(const std::shared_ptr<PartOpener>& opener) {
   const Parts& parts = opener->parts();
   std::vector<std::unique_ptr<Table>> tables(parts.size());
-  const std::vector<Outline> outlines = parts.gather([&](Index part) {
+  std::vector<Outline> outlines = parts.gather([&](Index part) {
     return opener->has_table(part) ? outline_of((tables[part] = opener->open(part))->shape()) : Outline{};
   });
+  const Index first = std::ranges::find_if(outlines, &Outline::columns) - outlines.begin();
+  if (first == parts.size()) fail(parts.name(), ": no part has any rows; check the step that wrote it");
+  drop_uneven_indices(outlines, first);
   const Index named = std::ranges::find_if(outlines, &Outline::has_names) - outlines.begin();
   const Index model = named < parts.size() ? named : first;
   TableShape shape = shape_from_surveyor(parts, model, outlines[model], tables[model].get());
   parts.level().together([&] {
     for (Index part = parts.mine().first; part < parts.mine().end(); ++part) {
-      if (!tables[part]) continue;
+      if (!tables[part] || is_empty_frame(tables[part]->shape())) continue;
       check_width(tables[part]->shape().file, outlines[part], parts.file(first)->path(), outlines[first]);
       check_names(tables[part]->shape(), shape);
     }
@@ -166,7 +188,7 @@ OpenTable open_table(Parts input, TextHints hints) {
   if (filled.empty()) {
     fail(parts.name(), ": the file is empty but for blank, skipped and comment lines; check the step that wrote it");
   }
-  OpenTable opened = filled.size() > 1 ? join_parts(opener, filled.front()) : only_part(opener, filled.front());
+  OpenTable opened = filled.size() > 1 ? join_parts(opener) : only_part(opener, filled.front());
   if (opened.table->shape().rows == 0) {
     fail(parts.name(), ": the file has a header but no rows; check the step that wrote it");
   }

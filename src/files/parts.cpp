@@ -49,8 +49,9 @@ struct PartSurvey {
 /// Makes the file give UTF-8 if it is text.
 PartSurvey survey(InputFile& file, const std::string& array, int rank, const std::string& given_encoding) {
   const std::string start = file.peek(telling_bytes);
-  PartSurvey found{.facts = file.facts(), .surveyor = rank, .is_text = !is_array(start) && !is_container(start)};
-  if (!array.empty() && !start.empty() && !is_container(start)) {
+  const bool has_names = is_container(file);
+  PartSurvey found{.facts = file.facts(), .surveyor = rank, .is_text = !is_array(start) && !has_names};
+  if (!array.empty() && !start.empty() && !has_names) {
     fail(file.name(), ": only .npz, HDF5 and safetensors files have named arrays; drop :", array);
   }
   const std::string encoding = found.is_text ? encoding_of(start, given_encoding) : "";

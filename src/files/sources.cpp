@@ -74,8 +74,10 @@ std::vector<std::string> Source::notices() const {
   std::vector<std::string> notices = table ? table->shape().notices : std::vector<std::string>{};
   for (const Index column : plan.row_numbers) {
     const std::string name = shape().names.empty() ? "" : shape().names[column];
+    const bool is_index = column >= shape().columns - shape().index_columns;
     notices.push_back(text(shape().file, ": column ", column + 1, name.empty() ? "" : " (" + excerpt(name) + ")",
-                           " is taken for row numbers and left out; if it is data, give it a name of its own"));
+                           " is taken for row numbers and left out; if it is data, ",
+                           is_index ? "save it as a column, and not as the index" : "give it a name of its own"));
   }
   if (plan.passes_over_names) {
     notices.push_back(text(shape().file, ": the model's data had no header, so the columns are taken by position and ",

@@ -73,6 +73,15 @@ TEST_CASE_METHOD(Outputs, "a model, log, picture or checkpoint replaces only its
   check_runs("generate linear --out model");
 }
 
+TEST_CASE_METHOD(Outputs, "an output neither joins a folder of data nor replaces what HDF5 links to", "[outputs]") {
+  shell("mkdir parts && cp line.csv parts/ && cp " + in_quotes(METAMR_SOURCE_DIR "/tests/data/formats") + "/*.h5 .");
+  check_fails(metamr("kmeans parts -k 2 --checkpoint parts/run --resume"), 1, "would read it as a part");
+  check_runs("linreg parts --out parts/_model");
+  check_fails(metamr("predict parts/_model ./parts/ --out parts/rows.csv"), 1, "would read it as a part");
+  check_runs("predict parts/_model parts/line.csv --out parts/rows.csv");
+  check_fails(metamr("linreg unfinished.h5:linked --force --out chunks.h5"), 1, "an HDF5 input may link to it");
+}
+
 TEST_CASE_METHOD(Outputs, "rows replace earlier rows, and no data", "[outputs]") {
   check_runs("linreg line.csv --out model");
   write("header.csv", "y\n1\n2\n");

@@ -116,7 +116,7 @@ TEST_CASE("an array that is not what its header says is refused") {
   CHECK_THAT(refusal(npy("<f4", "(0, 2)", "")), contains("no rows"));
   CHECK_THAT(refusal(npy("<f4", "()", six)), contains("a single value"));
   CHECK_THAT(refusal(npy("<c8", "(3, 1)", six)), contains("elements of type '<c8' cannot be read"));
-  CHECK_THAT(refusal(npy("|O", "(3, 1)", six)), contains("elements of type '|O' cannot be read"));
+  CHECK_THAT(refusal(npy("|O", "(3, 1)", six)), contains("save labels .astype(str)"));
 }
 
 }  // namespace

@@ -79,7 +79,7 @@ TEST_CASE("a file that is no table is refused for what it is") {
            {"PK\x03\x04...", "zip archive"},
            {"\x7f"
             "ELF\2\0"s,
-            "not text, .npy or IDX"},
+            "not text, .npy, .npz, IDX"},
        }) {
     CHECK_THAT(refusal(text), contains(message));
   }

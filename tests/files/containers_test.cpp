@@ -36,6 +36,12 @@ std::string why_not(const std::string& name, const LoadOptions& options = only_f
   return cause_of([&] { load<double>(cluster(), written(name), options); });
 }
 
+std::string notices_of(const std::string& name) {
+  std::string all;
+  whole_written(name, {.has_targets = false, .on_notice = [&](const std::string& text) { all += text; }});
+  return all;
+}
+
 void check_pets(const Whole& table) {
   CHECK(table.x == written_x);
   CHECK(table.y == written_pets);
@@ -115,6 +121,39 @@ TEST_CASE("data sets of an HDF5 file are read by name, and their fields are colu
   std::string flawed = content_of(written("chunks.h5"));
   flawed[flawed.size() - 10] ^= 1;
   CHECK_THAT(refusal(flawed), contains("input:x, row 21: the data from here on is damaged"));
+}
+
+TEST_CASE("HDF5 rows that are not there do not pass for zeros") {
+  if (!is_built(METAMR_READS_HDF5, "chunks.h5", "METAMR_WITH_HDF5")) return;
+  CHECK(notices_of("chunks.h5").empty());
+  CHECK(notices_of("unfinished.h5:linked").empty());
+  CHECK(whole_written("unfinished.h5:linked").x == written_x);
+  CHECK(whole_written("behind_text.h5").x == written_x);
+  CHECK_THAT(why_not("unfinished.h5:orphan"), contains("its source absent.h5:x is missing"));
+  CHECK_THAT(notices_of("unfinished.h5:x"), contains("unfinished.h5:x: 2 of its 3 chunks were never written"));
+  CHECK_THAT(notices_of("unfinished.h5:blank"), contains("its values were never written"));
+}
+
+TEST_CASE("a data frame's index in Parquet is no data, whatever its name and whichever parts store it") {
+  if (!is_built(METAMR_READS_PARQUET, "table.parquet", "METAMR_WITH_PARQUET")) return;
+  for (const char* name : {"named_index.parquet", "frames"}) {
+    const Whole table = whole_written(name, {});
+    CHECK(table.x == written_x);
+    CHECK(table.y == written_y);
+    const Whole bare = loaded("1,2,3\n", {.like = whole_written(name, {.ignore = {"a"}}).schema});
+    CHECK(bare.x == Numbers{2});
+    CHECK(bare.y == Numbers{3});
+  }
+  CHECK_THAT(notices_of("named_index.parquet"), contains("('id') is taken for row numbers"));
+  CHECK(whole_written("named_index.parquet", {.targets = {"id"}}).y.back() == 22 * 22);
+}
+
+TEST_CASE("spans of time in Parquet are refused, and f32 labels are spelled as in CSV") {
+  if (!is_built(METAMR_READS_PARQUET, "table.parquet", "METAMR_WITH_PARQUET")) return;
+  CHECK_THAT(why_not("spans.parquet"), contains("('wait'): it holds durations"));
+  CHECK_THAT(why_not("spans.parquet", {.ignore = {"wait"}}), contains("('month'): it holds durations or periods"));
+  CHECK(whole_written("spans.parquet", {.ignore = {"wait", "month"}, .class_numbers = true}).schema.classes ==
+        Names{"0.1", "0.2"});
 }
 
 TEST_CASE("a Parquet file, or a folder of them, is read as a table with a header is") {

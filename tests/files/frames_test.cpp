@@ -102,6 +102,8 @@ TEST_CASE("a model takes files with and without row numbers", "[frames]") {
       CHECK(loaded(text, {.has_targets = false, .like = like}).x == Numbers{7});
     }
   }
+  const Schema with_note = loaded("id,a,y,note\n0,1,3,9\n", {.ignore = {"id", "note"}}).schema;
+  CHECK_THAT(refusal("0,1,3\n", {.like = with_note}), contains("lay the file out like the training file"));
   const LoadOptions predicting{.has_targets = false, .like = loaded(indexed).schema};
   CHECK(loaded("0,7,9\n", predicting).x == Numbers{7});
   CHECK_THAT(refusal("0,7\n", predicting), contains("leave out other columns with --ignore"));

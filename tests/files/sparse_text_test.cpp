@@ -32,6 +32,9 @@ TEST_CASE("LIBSVM counts from 1 unless it has index 0, and takes any order, blan
   CHECK(loaded("+1 1:1\n-1 1:2\n1.0 1:3\n", {.one_hot = true}).y == Numbers{0, 1, 1, 0, 0, 1});
   CHECK(loaded("spam 1:1 2:1\nham 1:2 2:2\n", {.one_hot = true}).schema.classes == Names{"ham", "spam"});
   CHECK(loaded("1:5 2:6\n2:7\n", {.labels = shared_file("labels", "8\n9\n")}).y == Numbers{8, 9});
+  std::string bare_labels;
+  for (int row = 0; row < 300; ++row) bare_labels += "0\n";
+  CHECK(loaded(bare_labels + "1 3:5\n").columns == 3);
   CHECK(loaded("1:5 2:6\n2:7\n", {.has_targets = false}).x == Numbers{5, 6, 0, 7});
   CHECK(whole_of(load_sparse<double>(cluster(), {shared_file("a", "4\n"), shared_file("b", "5 2:3\n")})).x ==
         Numbers{0, 0, 0, 3});

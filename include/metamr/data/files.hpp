@@ -40,6 +40,9 @@ class Files {
   /// None has a `:NAME`. Throws for a folder without a part.
   std::vector<std::filesystem::path> parts() const;
 
+  /// Local. Whether a new file at this path would be among the parts of a folder.
+  bool would_include(const std::filesystem::path& file) const;
+
  private:
   std::vector<std::filesystem::path> paths_;
 };

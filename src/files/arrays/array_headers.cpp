@@ -51,6 +51,8 @@ std::optional<std::vector<Index>> parse_shape(std::string_view text) {
 ElementType parse_type(std::string_view text, const std::string& file) {
   if (text.starts_with('[')) fail(file, ": the array has named fields; save it as a plain array of numbers");
   const std::string_view code = text.substr(1, text.find(text.front(), 1) - 1);  // such as <f8
+  if (code == "|O")
+    fail(file, ": the array holds Python objects; save labels .astype(str), and numbers .astype(float)");
   ElementType type;
   if (code.size() >= 3 && std::string_view{"<>|="}.find(code[0]) != std::string_view::npos) {
     type = {.kind = code[1], .bytes = parse_index(code.substr(2)).value_or(0), .big_endian = code[0] == '>'};

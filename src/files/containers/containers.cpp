@@ -17,9 +17,18 @@ enum class Container : std::uint8_t { none, zip, hdf5, parquet, safetensors };
 constexpr PluginFormat hdf5_format{"an HDF5 file", "hdf5", "the HDF5 library", "METAMR_WITH_HDF5"};
 constexpr PluginFormat parquet_format{"a Parquet file", "parquet", "Arrow's Parquet library", "METAMR_WITH_PARQUET"};
 
-Container container_of(std::string_view start) {
+/// It may follow a block of the writer's own, of 512 bytes times a power of 2. MATLAB's arrays are transposed.
+bool has_hdf5_signature(std::string_view start) {
+  for (std::size_t offset = 0; offset < start.size(); offset = std::max<std::size_t>(2 * offset, 512)) {
+    if (start.substr(offset).starts_with("\x89HDF")) return !start.starts_with("MATLAB");
+  }
+  return false;
+}
+
+Container container_of(InputFile& file) {
+  const std::string start = file.peek({0, 4096 + 8});
   if (start.starts_with("PK\x03\x04")) return Container::zip;
-  if (start.starts_with("\x89HDF")) return Container::hdf5;
+  if (has_hdf5_signature(start)) return Container::hdf5;
   // A header of text may start with PAR1 too, but no control character follows there.
   if (start.size() > 4 && start.starts_with("PAR1") && start[4] >= '\x10' && start[4] < ' ') return Container::parquet;
   return start.size() > 5 && start.substr(5).starts_with("\0\0\0{\""sv) ? Container::safetensors : Container::none;
@@ -27,11 +36,11 @@ Container container_of(std::string_view start) {
 
 }  // namespace
 
-bool is_container(std::string_view start) { return container_of(start) != Container::none; }
+bool is_container(InputFile& file) { return container_of(file) != Container::none; }
 
 std::unique_ptr<Table> open_container(const std::shared_ptr<InputFile>& file, const std::string& array) {
   if (!file->seekable()) fail(file->name(), ": this is a gzipped .npz, HDF5, Parquet or safetensors file; unpack it");
-  const Container container = container_of(file->peek({0, 16}));
+  const Container container = container_of(*file);
   if (container == Container::zip) return open_npz(file, array);
   if (container == Container::safetensors) return open_safetensors(file, array);
   return open_by_plugin(file, array, container == Container::hdf5 ? hdf5_format : parquet_format);
@@ -49,8 +58,8 @@ Index choose_array(const std::string& file, const std::string& wanted, const std
 const void* plugin_for(const std::string& file, const PluginFormat& format) {
   // This is dlopen, but for that AddressSanitizer wraps dlopen, and so hides the caller's run path.
   void* const library = ::dlmopen(LM_ID_BASE, text("libmetamr_", format.plugin, ".so").c_str(), RTLD_LAZY | RTLD_LOCAL);
-  void* const entry = library != nullptr ? ::dlsym(library, "metamr_plugin_1") : nullptr;
-  if (entry != nullptr) return reinterpret_cast<decltype(&metamr_plugin_1)>(entry)();
+  void* const entry = library != nullptr ? ::dlsym(library, "metamr_plugin_2") : nullptr;
+  if (entry != nullptr) return reinterpret_cast<decltype(&metamr_plugin_2)>(entry)();
   fail(file, ": this is ", format.file, ", and its reader is missing (", ::dlerror(), "); install ", format.library,
        " and build metamr with ", format.option, "=ON, or export the table as CSV or .npy");
 }

@@ -2,7 +2,6 @@
 
 #include <memory>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "files/plugins/plugin.hpp"
@@ -11,8 +10,7 @@
 
 namespace metamr::detail {
 
-/// Whether a file that starts so is one of them.
-bool is_container(std::string_view start);
+bool is_container(InputFile& file);
 
 /// The table of such a file. `array` may be empty if it has only one.
 std::unique_ptr<Table> open_container(const std::shared_ptr<InputFile>& file, const std::string& array);

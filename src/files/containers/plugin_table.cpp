@@ -1,6 +1,10 @@
 // A table that a plug-in reads, with the rules and messages that all formats share.
 
 #include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <nlohmann/json.hpp>
 #include <utility>
 
 #include "files/arrays/array_table.hpp"
@@ -13,6 +17,20 @@ namespace {
 
 using Kind = StoredColumn::Kind;
 
+/// The names of the columns that pandas has stored its index in.
+std::vector<nlohmann::json> index_names(const std::string& metadata) {
+  const auto frame = nlohmann::json::parse(metadata, nullptr, false);
+  if (!frame.contains("index_columns")) return {};
+  return {frame["index_columns"].begin(), frame["index_columns"].end()};
+}
+
+/// As a data frame writes it in CSV. Empty for a whole number, which is the same in any precision.
+std::string f32_fraction(double number) {
+  if (number == std::trunc(number)) return {};
+  std::array<char, 32> digits{};
+  return {digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), static_cast<float>(number)).ptr};
+}
+
 class PluginTable final : public Table {
  public:
   PluginTable(std::shared_ptr<InputFile> file, std::string array, const PluginFormat& format)
@@ -21,10 +39,15 @@ class PluginTable final : public Table {
         format_(format),
         plugin_(*static_cast<const TablePlugin*>(plugin_for(file_->name(), format))) {
     open();
-    shape_ = array_shape(array_.empty() ? file_->name() : file_->name() + ':' + array_, stored_->dimensions);
-    shape_.fits_f32 = std::ranges::all_of(
-        stored_->columns, [](const StoredColumn& each) { return each.bytes <= (each.kind == Kind::real ? 4 : 1); });
+    shape_.file = array_.empty() ? file_->name() : file_->name() + ':' + array_;
+    const bool is_empty_frame = stored_->has_names && stored_->columns.empty();
+    if (!is_empty_frame) shape_ = array_shape(shape_.file, stored_->dimensions);
+    if (const std::string notice = ask_plugin([&] { return stored_->notice(); }); !notice.empty())
+      shape_.notices.push_back(shape_.file + ": " + notice);
     if (stored_->has_names) take_names();
+    shape_.fits_f32 =
+        std::all_of(stored_->columns.begin(), stored_->columns.end() - shape_.index_columns,
+                    [](const StoredColumn& each) { return each.bytes <= (each.kind == Kind::real ? 4 : 1); });
   }
 
   void read(Extent rows, int threads, const RowSink& sink) override {
@@ -51,7 +74,7 @@ class PluginTable final : public Table {
 
  private:
   template <class Call>
-  auto ask_plugin(const Call& call) const {
+  std::invoke_result_t<Call> ask_plugin(const Call& call) const {
     try {
       return call();
     } catch (const Error& error) {
@@ -74,15 +97,18 @@ class PluginTable final : public Table {
   }
 
   void take_names() {
+    const std::vector<nlohmann::json> indices = index_names(stored_->pandas_metadata);
     for (const StoredColumn& stored : stored_->columns) {
       const Index column = std::ssize(shape_.names);
       const auto name = to_utf8(bare_name(stored.name));
       if (!name)
         fail(shape_.file, ", column ", column + 1, ": the name ", excerpt(stored.name), " is not UTF-8; rename it");
       shape_.names.push_back(*name);
-      if (name->starts_with("__index_level_") || (heads_row_numbers(*name, column) && stored.kind != Kind::real)) {
+      const bool is_index =
+          name->starts_with("__index_level_") || std::ranges::count(indices, nlohmann::json(stored.name)) > 0;
+      if (is_index || (heads_row_numbers(*name, column) && stored.kind != Kind::real))
         shape_.row_numbers.push_back(column);
-      }
+      shape_.index_columns = is_index ? shape_.index_columns + 1 : 0;
     }
   }
 
@@ -107,12 +133,15 @@ class PluginTable final : public Table {
   void hand_on(const RowBatch& batch, int thread, const RowSink& sink) const {
     const Index labels = std::ranges::find(sink.uses, CellUse::label) - sink.uses.begin();
     const Kind kind = labels < shape_.columns ? column_at(labels).kind : Kind::real;
+    const bool is_f32_field =
+        labels < shape_.columns && stored_->has_names && kind == Kind::real && column_at(labels).bytes == 4;
     std::string label;
     for (Index i = 0; i < batch.rows.count; ++i) {
       file_->progress().at(i);
       const double* const numbers = &batch.numbers[i * shape_.columns];
       try {
         if (kind == Kind::truth) label = numbers[labels] != 0 ? "True" : "False";  // as pandas writes them in CSV
+        if (is_f32_field) label = f32_fraction(numbers[labels]);
         if (kind == Kind::text) check_stored_label(label = batch.labels[i], labels);
         sink.put({thread, batch.rows.first + i, numbers, label});
       } catch (const CellError& error) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <filesystem>
 #include <mutex>
 #include <utility>
 
@@ -77,6 +78,43 @@ StoredColumn column_of(std::string name, hid_t type) {
           family == H5T_ARRAY || family == H5T_VLEN ? "lists" : "values of another type"};
 }
 
+bool is_data_set(hid_t file, const char* name) {
+  const hid_t object = H5Oopen(file, name, H5P_DEFAULT);
+  return object >= 0 && H5Iget_type(Handle{object}) == H5I_DATASET;
+}
+
+/// `get` is one of HDF5's calls that take a buffer and its size last, and return the text's length.
+template <class Get, class... Arguments>
+std::string text_from(const Get& get, Arguments... arguments) {
+  std::string result(checked(get(arguments..., nullptr, 0)), '\0');
+  checked(get(arguments..., result.data(), result.size() + 1));
+  return result;
+}
+
+/// The first source of a virtual data set that is in none of the places where HDF5 looks, or nothing.
+/// HDF5 would give its fill value for those rows.
+std::string missing_source(hid_t set) {
+  namespace fs = std::filesystem;
+  const Handle layout{H5Dget_create_plist(set)};
+  std::size_t sources = 0;
+  if (H5Pget_layout(layout) == H5D_VIRTUAL) checked(H5Pget_virtual_count(layout, &sources));
+  for (std::size_t i = 0; i < sources; ++i) {
+    const fs::path own = text_from(H5Fget_name, set);
+    const fs::path prefix = text_from(H5Pget_virtual_prefix, hid_t{Handle{H5Dget_access_plist(set)}});
+    const fs::path file = text_from(H5Pget_virtual_filename, hid_t{layout}, i);
+    const std::string name = text_from(H5Pget_virtual_dsetname, hid_t{layout}, i);
+    if ((file.string() + name).find('%') != std::string::npos) continue;  // a pattern, for as many as exist
+    const auto has_it = [&](const fs::path& path) {
+      const hid_t source = H5Fopen(path.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT);
+      return source >= 0 && is_data_set(Handle{source}, name.c_str());
+    };
+    const fs::path relative = file.is_absolute() ? file.filename() : file;
+    const std::array places{file == "." ? own : file, prefix / relative, own.parent_path() / relative, relative};
+    if (std::ranges::none_of(places, has_it)) return file.string() + ':' + name;
+  }
+  return {};
+}
+
 class Hdf5Table final : public StoredTable {
  public:
   explicit Hdf5Table(Handle set) : set_(std::move(set)), type_(H5Dget_type(set_)) {
@@ -95,7 +133,26 @@ class Hdf5Table final : public StoredTable {
   /// The library unpacks chunks on one thread, so more would only hold more of them.
   int most_threads(Extent /*rows*/) const override { return chunk_rows_ > 1 ? 1 : 8; }
 
+  std::string notice() const override {
+    const Hdf5Turn turn;
+    const Handle layout{H5Dget_create_plist(set_)};
+    hsize_t written = H5Dget_storage_size(set_) > 0 ? 1 : 0;
+    hsize_t chunks = H5Pget_layout(layout) == H5D_VIRTUAL ? 0 : 1;
+    std::vector<hsize_t> chunk = extents_;
+    if (H5Pget_layout(layout) == H5D_CHUNKED) {
+      checked(H5Pget_chunk(layout, static_cast<int>(chunk.size()), chunk.data()));
+      checked(H5Dget_num_chunks(set_, Handle{H5Dget_space(set_)}, &written));
+    }
+    for (std::size_t i = 0; i < chunk.size(); ++i) chunks *= extents_[i] == 0 ? 0 : (extents_[i] - 1) / chunk[i] + 1;
+    if (written >= chunks) return {};
+    return text(written == 0 ? "its values" : text(chunks - written, " of its ", chunks, " chunks"),
+                " were never written, and read as the fill value; check that the step that wrote it has finished");
+  }
+
   void read(Extent rows, const BatchSink& sink) const override {
+    if (!missing_source_.empty()) {
+      throw StoredFault{0, -1, "it is virtual, and its source " + missing_source_ + " is missing; copy that too"};
+    }
     if (!missing_filter_.empty()) {
       throw StoredFault{0, -1,
                         "it is packed with the filter " + missing_filter_ + ", which this HDF5 library lacks; " +
@@ -207,12 +264,8 @@ class Hdf5Table final : public StoredTable {
   std::vector<hsize_t> extents_;
   Index chunk_rows_ = 1;
   std::string missing_filter_;
+  std::string missing_source_ = missing_source(set_);
 };
-
-bool is_data_set(hid_t file, const char* name) {
-  const hid_t object = H5Oopen(file, name, H5P_DEFAULT);
-  return object >= 0 && H5Iget_type(Handle{object}) == H5I_DATASET;
-}
 
 std::unique_ptr<StoredTable> open_data_set(const std::string& path, const std::string& name) {
   const Hdf5Turn turn;
@@ -235,7 +288,7 @@ std::vector<std::string> data_sets_in(const std::string& path) {
 
 }  // namespace
 
-const void* metamr_plugin_1() {
+const void* metamr_plugin_2() {
   static constexpr TablePlugin plugin{open_data_set, data_sets_in};
   return &plugin;
 }

@@ -1,6 +1,9 @@
 // Reads a Parquet file by Arrow's column readers. Its top-level fields are the columns.
 
+#include <arrow/type.h>
 #include <arrow/util/float16.h>
+#include <arrow/util/key_value_metadata.h>
+#include <parquet/arrow/schema.h>
 #include <parquet/column_reader.h>
 #include <parquet/file_reader.h>
 
@@ -35,6 +38,20 @@ StoredColumn column_of(const parquet::schema::Node& field) {
   if (stored == Type::INT32 || stored == Type::INT64) return {name, Kind::whole, stored == Type::INT32 ? 4 : 8};
   if (stored == Type::FLOAT || stored == Type::DOUBLE) return {name, Kind::real, stored == Type::FLOAT ? 4 : 8};
   return {name, Kind::text};
+}
+
+/// Parquet stores durations and pandas' periods as bare counts of some unit. Only Arrow's own schema tells them apart.
+void mark_time_spans(const parquet::FileMetaData& footer, std::vector<StoredColumn>& columns) {
+  std::shared_ptr<arrow::Schema> schema;
+  PARQUET_THROW_NOT_OK(parquet::arrow::FromParquetSchema(footer.schema(), parquet::ArrowReaderProperties{},
+                                                         footer.key_value_metadata(), &schema));
+  for (int i = 0; i < schema->num_fields(); ++i) {
+    const arrow::Field& field = *schema->field(i);
+    const bool is_period =
+        field.HasMetadata() && field.metadata()->Get("ARROW:extension:name").ValueOr("") == "pandas.period";
+    if (is_period || field.type()->id() == arrow::Type::DURATION)
+      columns.at(i) = {field.name(), Kind::other, 0, "durations or periods"};
+  }
 }
 
 /// One column of one row group, from some row on.
@@ -151,6 +168,10 @@ class ParquetTable final : public StoredTable {
       columns.push_back(column_of(*fields.field(field)));
       leaves_.push_back(footer.schema()->ColumnIndex(*fields.field(field)));
     }
+    if (footer.key_value_metadata()) {
+      mark_time_spans(footer, columns);
+      pandas_metadata = footer.key_value_metadata()->Get("pandas").ValueOr("");
+    }
     for (int group = 0; group < footer.num_row_groups(); ++group) {
       const Index rows = footer.RowGroup(group)->num_rows();
       if (rows < 0 || rows > footer.num_rows() - starts_.back()) fail("its counts of rows disagree");
@@ -233,7 +254,7 @@ std::unique_ptr<StoredTable> open_parquet(const std::string& path, const std::st
 
 }  // namespace
 
-const void* metamr_plugin_1() {
+const void* metamr_plugin_2() {
   static constexpr TablePlugin plugin{open_parquet, nullptr};
   return &plugin;
 }

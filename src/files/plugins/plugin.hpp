@@ -15,7 +15,7 @@
 namespace metamr::detail {
 
 /// A plug-in's one symbol, which gives its TablePlugin or ZipPlugin. Its number rises with any change to this file.
-extern "C" [[gnu::visibility("default")]] const void* metamr_plugin_1();
+extern "C" [[gnu::visibility("default")]] const void* metamr_plugin_2();
 
 struct StoredColumn {
   enum class Kind : std::uint8_t { real, whole, truth, text, other };
@@ -58,9 +58,13 @@ class StoredTable {
   /// Hands over the rows in order, up to the first fault. Several threads may read at once.
   virtual void read(Extent rows, const BatchSink& sink) const = 0;
 
+  /// What its user should know of how it reads, or nothing.
+  virtual std::string notice() const { return {}; }
+
   std::vector<Index> dimensions;      ///< the first counts rows
   std::vector<StoredColumn> columns;  ///< of an array without names, one that stands for all
   bool has_names = false;
+  std::string pandas_metadata;  ///< JSON, if a data frame was saved
 };
 
 /// Its functions throw an Error that says what is wrong, without the file's name.

@@ -24,7 +24,9 @@ class JoinedTable final : public Table {
         row.index += read.part_row;
         sink.put(row);
       };
-      part.read(read.rows, read.threads, {sink.uses, put});
+      std::vector<CellUse> uses{sink.uses.begin(), sink.uses.end()};
+      uses.resize(part.shape().columns, CellUse::skip);
+      part.read(read.rows, read.threads, {uses, put});
       if (read.rows.end() == part.shape().rows) part.close();
     });
   }
@@ -43,7 +45,8 @@ class JoinedTable final : public Table {
   Table& opened(Index part) {
     if (!parts_[part]) parts_[part] = open_(part);
     const TableShape& found = parts_[part]->shape();
-    if (found.rows != starts_[part + 1] - starts_[part] || found.columns != shape_.columns) fail_on_change(found.file);
+    const bool is_as_wide = found.columns == shape_.columns || found.columns - found.index_columns == shape_.columns;
+    if (found.rows != starts_[part + 1] - starts_[part] || !is_as_wide) fail_on_change(found.file);
     return *parts_[part];
   }
 

@@ -52,6 +52,7 @@ struct TableShape {
   bool has_ids = false;
   char decimal = 0;                    ///< the mark that a text file has shown, if any
   std::vector<Index> row_numbers{};    ///< the columns that a data frame has added to number or name its rows
+  Index index_columns = 0;             ///< of those, so many are the last, and are marked as a data frame's index
   bool ends_in_delimiter = false;      ///< so its rows may have one more column, which is empty
   bool has_checksums = false;          ///< that the ranks must verify together
   bool fits_f32 = false;               ///< its numbers are stored as bytes, or as floats of up to 32 bits
@@ -109,8 +110,8 @@ std::vector<PartRead> reads_of(const std::vector<Index>& starts, Extent rows);
 /// The exception of the first read that throws comes out.
 void run_reads(const std::vector<PartRead>& reads, int threads, const std::function<void(const PartRead&)>& read);
 
-/// The rows of all parts as one table. `starts` are as for `reads_of`. A part that is null is opened when it is first
-/// read, on any thread.
+/// The rows of all parts as one table, without any index columns that its shape lacks. `starts` are as for `reads_of`.
+/// A part that is null is opened when it is first read, on any thread.
 std::unique_ptr<Table> join_tables(TableShape shape, std::vector<Index> starts,
                                    std::vector<std::unique_ptr<Table>> parts,
                                    std::function<std::unique_ptr<Table>(Index)> open);

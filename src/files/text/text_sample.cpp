@@ -48,6 +48,8 @@ std::optional<TextSample> sample_of(TextSample sample, std::string_view bytes, c
   return sample;
 }
 
+bool is_lone_number(std::string_view row) { return parse_number(trim(row.substr(0, row.find('#')))).has_value(); }
+
 /// Such as `3:0.5` or `qid:7`.
 bool is_pair(std::string_view word) {
   const auto colon = word.find(':');
@@ -89,12 +91,13 @@ bool may_be_one_number(std::string_view values) {
 
 }  // namespace
 
-std::vector<std::string_view> voters(std::string_view text, const Dialect& dialect) {
+std::vector<std::string_view> voters(std::string_view text, const Dialect& dialect,
+                                     bool (*abstains)(std::string_view)) {
   constexpr std::size_t most = 200;
   std::vector<std::string_view> rows;
   for (LineCursor cursor{text, dialect}; !cursor.done() && rows.size() < most;) {
     const std::string_view line = cursor.take();
-    if (kind_of(line, dialect) == LineKind::row) rows.push_back(line);
+    if (kind_of(line, dialect) == LineKind::row && (abstains == nullptr || !abstains(line))) rows.push_back(line);
   }
   return rows;
 }
@@ -132,8 +135,7 @@ TextFormat format_of(const TextSample& sample, const TextOptions& options) {
   Index plain_pairs = 0;  // whose values might be one number
   Index tabbed_text = 0;
   for (const std::string_view row :
-       voters(sample.text, {.quotes = false, .comment = comment_of(sample.text, options)})) {
-    if (parse_number(trim(row.substr(0, row.find('#'))))) continue;
+       voters(sample.text, {.quotes = false, .comment = comment_of(sample.text, options)}, is_lone_number)) {
     const std::string_view values = values_of_record(row);
     const bool tabbed = row.find('\t') != std::string_view::npos;
     if (!values.empty() || std::any_of(row.begin(), row.end(), is_digit)) ++lines;

@@ -26,7 +26,8 @@ struct TextSample {
 TextSample read_sample(InputFile& file, const TextOptions& options);
 
 /// The first rows, which vote on the format and the separator.
-std::vector<std::string_view> voters(std::string_view text, const Dialect& dialect);
+std::vector<std::string_view> voters(std::string_view text, const Dialect& dialect,
+                                     bool (*abstains)(std::string_view) = nullptr);
 
 /// The comment mark: as the options say, or none if most lines start with a mark and no space, as with ids like `#7`.
 std::optional<char> comment_of(std::string_view text, const TextOptions& options);

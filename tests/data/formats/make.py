@@ -50,6 +50,16 @@ def write_hdf5() -> None:
         file["records"] = np.array([(i, PETS[i].encode(), B[i], i % 2, X[i], Y[i]) for i in A], dtype=fields)
     with h5py.File("chunks.h5", "w") as file:
         file.create_dataset("x", data=X, chunks=(10, 1), compression="gzip", shuffle=True, fletcher32=True)
+    with h5py.File("behind_text.h5", "w", userblock_size=1024) as file:
+        file["x"] = X
+    with h5py.File("unfinished.h5", "w") as file:
+        file.create_dataset("x", X.shape, "f8", chunks=(10, 2))[:10] = X[:10]
+        file.create_dataset("blank", X.shape, "f8")
+        for name, source in {"linked": "chunks.h5", "orphan": "absent.h5"}.items():
+            layout = h5py.VirtualLayout(X.shape, "f8")
+            layout[:10] = h5py.VirtualSource(".", "x", X.shape)[:10]
+            layout[10:] = h5py.VirtualSource(source, "x", X.shape)[10:]
+            file.create_virtual_dataset(name, layout)
 
 
 def write_parquet() -> None:
@@ -84,6 +94,20 @@ def write_parquet() -> None:
     frame.to_parquet("pandas.parquet")
 
 
+def write_frames() -> None:
+    frame = pd.DataFrame({"a": A, "b": B, "y": Y})
+    frame.set_index(pd.Index(A**2, name="id")).to_parquet("named_index.parquet")
+    Path("frames").mkdir(exist_ok=True)
+    for number, part in enumerate([pd.DataFrame(), frame[:9].set_index(A[:9] ** 2), frame[9:]]):
+        part.to_parquet(f"frames/part-{number}.parquet")
+    spans = {
+        "wait": pd.to_timedelta(A, unit="s"),
+        "month": pd.period_range("2020-01", periods=ROWS, freq="M"),
+        "share": ((1 + A % 2) / 10).astype("f4"),
+    }
+    frame.assign(**spans).to_parquet("spans.parquet")
+
+
 def write_safetensors() -> None:
     centers = np.array([[2, -2], [20, 7]])
     save_file({"start": centers.astype("f2")}, "one.safetensors")
@@ -95,4 +119,5 @@ if __name__ == "__main__":
     write_npz()
     write_hdf5()
     write_parquet()
+    write_frames()
     write_safetensors()
