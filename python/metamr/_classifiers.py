@@ -80,7 +80,7 @@ class _LinearClassifier(Classifier):
         return True
 
     def _split_off_intercept(self) -> None:
-        self.intercept_ = self.intercept_scaling * self.coef_[:, -1]
+        self.intercept_ = self.intercept_ + self.intercept_scaling * self.coef_[:, -1]
         self.coef_ = self.coef_[:, :-1].copy()
         self.n_features_in_ -= 1
 

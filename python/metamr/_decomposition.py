@@ -28,6 +28,8 @@ class _Factorisation(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
 
     def _combine(self, factors: Any, components: Floats, offset: Floats) -> Any:
         """factors × components + offset, which is what a linear model predicts."""
+        if (shape := np.shape(factors))[1:] != (len(components),):
+            raise ValueError(f"X has the shape {shape}, but {type(self).__name__} has {len(components)} components")
         product = LinearRegression(device=self.device)
         product._finish(_core.LinearModel(len(components), components.T.copy(), offset, _core.Schema([], [])))
         product.coef_ = np.atleast_2d(product.coef_)

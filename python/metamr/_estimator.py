@@ -91,7 +91,8 @@ class Estimator(_Parameters, BaseEstimator):
         if getattr(self, "verbose", 0):
             print(f"{name}: {report.reason} after {report.rounds} rounds, with the objective {report.objective:.10g}")
         if report.reason != "converged":
-            remedy = "Raise max_iter" if report.reason == "round limit" else "Scale the columns, or add a penalty"
+            sooner = "Raise max_iter" if hasattr(self, "max_iter") else "Raise tol, or give dense rows"
+            remedy = sooner if report.reason == "round limit" else "Scale the columns, or add a penalty"
             message = f"{name} has not converged after {report.rounds} rounds ({report.reason}). {remedy}."
             warnings.warn(message, ConvergenceWarning, stacklevel=4)
 

@@ -77,6 +77,8 @@ class Classifier(ClassifierMixin, Estimator):
         rows = self._shared_rows(X, y, sample_weight, fits=False)
         with rows.ranks.together():
             _check_finite(rows.y)
+            if rows.count > 0 and isinstance(rows.y[0], str) != isinstance(self.classes_[0], str):
+                raise ValueError(f"y has labels such as {rows.y[0]!r}, but the classes are like {self.classes_[0]!r}")
             is_hit = np.asarray(_arrays.to_host(self.predict(X))) == rows.y if rows.count > 0 else np.empty(0, bool)
             hits = float(is_hit.sum() if rows.weights is None else rows.weights[is_hit].sum(dtype=np.float64))
         return sum(rows.ranks.gather(hits)) / rows.total_weight

@@ -14,6 +14,8 @@ from ._rows import Rows
 
 # The direct solver spends columns² on a row, however few values it stores.
 _MOST_DIRECT_SPARSE_COLUMNS = 128
+# Without a penalty it is worth this many steps, as it finds the shortest solution of any shape.
+_MOST_DIRECT_STEPS = 2**28
 
 
 class _Regressor(RegressorMixin, MultiOutputMixin, Estimator):
@@ -51,13 +53,15 @@ class _Regressor(RegressorMixin, MultiOutputMixin, Estimator):
             self.intercept_ = np.atleast_1d(self.intercept_)
 
     def _least_squares(self, rows: Rows, l2: float) -> tuple[_core.LinearModel, _core.Report, int | None]:
-        is_direct = not rows.is_sparse or rows.columns <= _MOST_DIRECT_SPARSE_COLUMNS
+        steps = rows.total_rows * rows.columns * min(rows.total_rows, rows.columns)
+        is_small = rows.columns <= _MOST_DIRECT_SPARSE_COLUMNS or (l2 == 0 and steps <= _MOST_DIRECT_STEPS)
+        is_direct = is_small or not rows.is_sparse
         with rows.table() as table:
             return _core.fit_linear(table, self._run(), is_direct, l2, bool(self.fit_intercept))
 
 
 class LinearRegression(_Regressor):
-    """Least squares. By a direct solver, or for wide sparse rows by conjugate gradients."""
+    """Least squares. By a direct solver, or for large sparse tables by conjugate gradients."""
 
     _: KW_ONLY
     n_jobs: int | None = None

@@ -85,7 +85,7 @@ class Rows:
         weights = np.asarray(_arrays.to_host(sample_weight), self.dtype)
         self.weights = np.full(self.count, weights) if weights.ndim == 0 else weights
         if self.weights.shape != (self.count,):
-            raise ValueError(f"sample_weight has the shape {self.weights.shape}, but X has {self.count} rows")
+            raise ValueError(f"sample_weight has the shape {self.weights.shape}, but X's rows need ({self.count},)")
         if self.count > 0 and not 0 <= self.weights.min() <= self.weights.max() < np.inf:
             raise ValueError("sample_weight must be finite and not negative")
 

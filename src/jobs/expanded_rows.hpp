@@ -5,6 +5,7 @@
 
 #include "metamr/core/buffer.hpp"
 #include "metamr/core/executor.hpp"
+#include "metamr/core/record.hpp"
 
 // Sparse rows in dense form, a few at a time. A GPU sums sparse rows by sorting their entries, which costs as much for
 // each as many dense cells do.

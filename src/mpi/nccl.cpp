@@ -107,8 +107,8 @@ class NcclLink final : public DeviceLink {
   }
 
   void queue_transfer(int to, View<const std::byte> out, int from, View<std::byte> in) override {
-    const bool sends = to != nobody && out.size() > 0;
-    const bool receives = from != nobody && in.size() > 0;
+    const bool sends = to != nobody && !out.empty();
+    const bool receives = from != nobody && !in.empty();
     if (!sends && !receives) return;
     auto* const stream = static_cast<cudaStream_t>(runtime_->native_stream());
     check(nccl_.start_group());

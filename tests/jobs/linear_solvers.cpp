@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "linear_support.hpp"
+#include "support/sparse_table.hpp"
 
 using namespace metamr;
 
@@ -73,6 +74,25 @@ TEST_CASE("gd and sgd cope with dependent and constant columns") {
     CHECK(test::parameters(constant_target.model) == std::vector<double>{0, 5});
     CHECK(constant_target.report.converged());
   }
+}
+
+TEMPLATE_TEST_CASE("of many exact fits gd finds the shortest, and stays there", "", float, double) {
+  const Index targets = GENERATE(1, 3);
+  const Index every = GENERATE(2, 10);
+  auto table = test::Table<double>::random(30, 300, targets);
+  for (Index i = 0; i < std::ssize(table.x); ++i)
+    table.x[i] = random_bits(5, i) % every == 0 ? std::fabs(table.x[i]) : 0;
+  const auto sparse = test::sparse_form<TestType>(table);
+  const std::vector<double> shortest = test::fit(table).model.coefficients;
+  const LinearOptions gd{.solver = LinearSolver::gd};
+  for (const LinearFit& fit : {fit_linear(test::cluster(), sparse.spread(), gd), test::fit(sparse.dense(), gd)}) {
+    CHECK(fit.report.converged());
+    CHECK(test::relative_error(fit.model.coefficients, shortest) < (sizeof(TestType) == 4 ? 1e-2 : 1e-6));
+  }
+  const LinearFit flexible =
+      fit_linear(test::cluster(), sparse.spread(), {.solver = gd.solver, .loop = {.sync = Fsp{}}});
+  CHECK(flexible.report.converged());
+  CHECK(flexible.r2 > 1 - 1e-6);
 }
 
 TEMPLATE_TEST_CASE("on nearly parallel columns that its type can tell apart, gd finds the answer", "", float, double) {

@@ -87,7 +87,12 @@ TEST_CASE("one-versus-rest refuses what is no class, and ends at an interrupt or
   CHECK_THROWS_WITH(fit(3), contains("row 299"));
   std::ranges::replace(table.y, 0, 1);
   table.y.back() = 2;
-  CHECK_THROWS_WITH(fit(3), contains("class 0 (counting from 0) has no row"));
+  const OneVersusRestFit lacking = fit(3, {squared_hinge});
+  CHECK(lacking.reports[0].converged());
+  CHECK(lacking.model.intercept[0] == -1);
+  CHECK(std::count(&lacking.model.coefficients[0], &lacking.model.coefficients[table.columns], 0.0) == table.columns);
+  std::ranges::replace(table.y, 1, 2);
+  CHECK_THROWS_WITH(fit(3), contains("of one class"));
 }
 
 }  // namespace

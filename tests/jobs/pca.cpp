@@ -180,6 +180,16 @@ TEST_CASE("pca takes more columns than rows, up to a component without variance"
   if (k == rows) CHECK(fit.model.variances.back() < 1e-12);
 }
 
+TEST_CASE("a component without variance converges among constant columns") {
+  Table<float> table{2, 40, std::vector<float>(80)};
+  for (const Index cell : {0, 10, 20, 30, 43, 52, 64, 74}) table.x[cell] = 1;
+  for (std::uint64_t seed = 0; seed < 8; ++seed) {
+    const PcaFit fit = fit_pca(cluster(), table.spread(), {.k = 2, .seed = seed});
+    CHECK(fit.report.converged());
+    CHECK(relative_error(fit.model.variances, std::vector<double>{4, 0}) < 1e-12);
+  }
+}
+
 TEST_CASE("pca gives a constant column no part, and takes equal variances", "[known]") {
   // The rows are ±1 in each of the first `equal` columns in turn, and ±0.5 in the next. The last column is constant.
   const Index equal = GENERATE(2, 20);

@@ -89,6 +89,25 @@ def test_linear_svc(options, y, weights):
         assert_allclose(ours.decision_function(x), theirs.decision_function(X), atol=3e-3, strict=True)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("shape", [(30, 300), (400, 3000)])
+def test_wide_sparse_rows_get_the_shortest_exact_fit(shape, dtype):
+    random = np.random.default_rng(7)
+    shares = 1 / np.arange(1, shape[1] + 1)
+    counts = random.multinomial(60, shares / shares.sum(), shape[0]).astype(dtype)
+    y = counts @ random.normal(size=shape[1]).astype(dtype) + 5
+    shortest = np.linalg.lstsq(counts - counts.mean(axis=0, dtype=float), y - y.mean(dtype=float), rcond=1e-10)[0]
+    ours = metamr.LinearRegression().fit(sparse.csr_array(counts), y)
+    assert np.linalg.norm(ours.coef_ - shortest) < 0.01 * np.linalg.norm(shortest)
+
+
+def test_linear_svc_passes_over_a_class_without_weight():
+    y = np.where(np.arange(len(GROUP)) < 2, 3, GROUP)
+    ours = metamr.LinearSVC().fit(X, y, y != 3)
+    assert_allclose(ours.coef_[:3], metamr.LinearSVC().fit(X[2:], y[2:]).coef_, atol=1e-4)
+    assert_array_equal(ours.decision_function(X)[:, 3], -1)
+
+
 def test_an_infinite_intercept_scaling_leaves_the_intercept_free():
     theirs = svm.SVC(C=0.03, kernel="linear", tol=1e-9).fit(X, GROUP == 1)
     ours = metamr.LinearSVC(C=0.03, loss="hinge", intercept_scaling=np.inf).fit(X, GROUP == 1)

@@ -99,6 +99,13 @@ def test_a_failed_fit_leaves_no_model():
         ridge.predict(X)
 
 
+def test_arrays_of_the_wrong_kind_are_named():
+    with pytest.raises(ValueError, match="but the classes are like"):
+        metamr.LogisticRegression().fit(X, GROUP).score(X, GROUP.astype(str))
+    with pytest.raises(ValueError, match="PCA has 2 components"):
+        metamr.PCA(2).fit(X).inverse_transform(X[:, :3])
+
+
 def test_the_round_limit_warns():
     with pytest.warns(ConvergenceWarning, match="max_iter"):
         assert metamr.LogisticRegression(max_iter=2).fit(X, GROUP).n_iter_ == [2]

@@ -72,6 +72,7 @@ struct Lbfgs {
   /// Unless 0, the search stalls once its pace in exact rounds would need more than so many further ones. Its change is
   /// then below `unsettled`, unlike that of a search that finds no way down.
   double horizon = 0;
+  double least_fall = 0;  ///< an expected fall below this may be all rounding, and counts as none
 
   /// One round, as `iterate` runs it: for an update of your own, such as one whose team sums over ranks that each hold
   /// some weights. A round with a share below 1 needs the sum of the points at which the records were last mapped.
@@ -89,8 +90,8 @@ struct Lbfgs {
     const double value = objective(team, sums, state.point, state.gradient, round);
     const double size = scale > 0 ? scale : measured_scale;
     const double error = rounding > 0 ? rounding : is_float ? 0x1p-24 : 0x1p-51;
-    detail::LbfgsStep<AnyTeam, Preconditioner> search{team, state, scalars,   preconditioner,
-                                                      size, error, tolerance, horizon};
+    detail::LbfgsStep<AnyTeam, Preconditioner> search{team,  state,     scalars, preconditioner, size,
+                                                      error, tolerance, horizon, least_fall};
     const Progress progress = search.run(value, round.exact);
     team.once([&] {
       *state.scalars = scalars;

@@ -24,8 +24,8 @@ struct OneVersusRestFit {
 };
 
 /// Collective. Fits each class against all others by `fit_admm`, on the same features and with no copy of them. The
-/// targets are class numbers, or one-hot columns. Throws on other targets, if a class has no row with a weight, and as
-/// `fit_admm` does.
+/// targets are class numbers, or one-hot columns. A class without a weighted row gets a constant, negative score.
+/// Throws on other targets, and as `fit_admm` does.
 template <class T, class Matrix>
 OneVersusRestFit fit_one_versus_rest(const Level& level, const Dataset<T, Matrix>& data,
                                      const OneVersusRestOptions& options = {});

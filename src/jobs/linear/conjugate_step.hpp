@@ -46,6 +46,7 @@ struct ConjugateStep {
     double fall = 0;
     bool moved = false;
     bool blocked = false;  ///< the objective slopes where T cannot resolve its curvature
+    bool adrift = false;   ///< the direction follows the gradient's rounding
     bool diverged = false;
   };
 
@@ -56,7 +57,8 @@ struct ConjugateStep {
     METAMR_INLINE Outcome identity() const { return {}; }
 
     METAMR_INLINE Outcome operator()(const Outcome& a, const Outcome& b) const {
-      return {a.fall + b.fall, a.moved || b.moved, a.blocked || b.blocked, a.diverged || b.diverged};
+      return {a.fall + b.fall, a.moved || b.moved, a.blocked || b.blocked, a.adrift || b.adrift,
+              a.diverged || b.diverged};
     }
   };
 
@@ -69,17 +71,27 @@ struct ConjugateStep {
     const bool small = change <= tolerance;
     history.fall = fresh ? 0 : history.fall + outcome.fall;
     history.small_steps = small ? history.small_steps + 1 : 0;
-    history.restarting = outcome.blocked || history.small_steps == patience ? 1 : 0;
+    const bool is_spent = outcome.adrift && outcome.fall <= f.rounding * f.at_zero;  // other targets may still gain
+    history.restarting = outcome.blocked || is_spent || history.small_steps == patience ? 1 : 0;
     if (history.restarting == 0) return {.change = small ? unsettled : change, .objective = objective};
 
     const bool gained = history.fall > std::fmax(2 * patience * tolerance * objective, f.rounding * f.at_zero);
-    if (!gained && !outcome.blocked) return {.change = change, .objective = objective};
+    if (!gained && !outcome.blocked) return {.change = is_spent ? 0 : change, .objective = objective};
     return {.objective = objective, .stalled = ++history.restarts > most_restarts};
   }
 
   template <class AnyTeam, class T>
   METAMR_INLINE double trial_distance(AnyTeam& team, Index t, const SearchView<T>& s) const {
     return std::fmax(f.y_scale[t], f.length(team, s.w[t]));
+  }
+
+  /// Where columns depend on each other, the gradient's rounding slopes along directions without curvature, and
+  /// conjugate steps follow it ever faster. So a slope that may be all rounding must not carry w far.
+  template <class AnyTeam, class T>
+  METAMR_INLINE bool is_drift(AnyTeam& team, Index t, const SearchView<T>& s, double slope, double move) const {
+    const double distance = trial_distance(team, t, s);
+    const double errors = distance + std::fabs(team.sum(f.x_offset * s.w[t]));
+    return slope <= 8 * f.rounding * std::sqrt(f.row_length) * errors && move > std::sqrt(f.rounding) * distance;
   }
 
   /// Moves w to the lowest point on the line to the trial point, and returns the momentum.
@@ -98,6 +110,8 @@ struct ConjugateStep {
       return 0;
     }
     const double rate = -slope / curvature;
+    outcome.adrift = is_drift(team, t, s, std::fabs(slope) / length, std::fabs(rate) * length);
+    if (outcome.adrift) return 0;
     team.assign(s.w[t], s.w[t] + rate * s.step[t]);
     team.assign(s.gradient[t], s.gradient[t] + rate * s.gradient_change[t]);
     outcome.fall = -rate * slope / 2;

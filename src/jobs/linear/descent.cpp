@@ -76,6 +76,17 @@ smooth::Minimum search_exactly(const LevelIn<S>& level, const MapReduceJob<Map, 
   return {search.weights(), std::move(report)};
 }
 
+/// Collective. The mean count of a row's stored features.
+template <class T, class Matrix>
+double row_length(const Level& level, const Dataset<T, Matrix>& data) {
+  if constexpr (detail::is_sparse_rows<Rows<T, Matrix>>) {
+    const Index stored = level.meet({.records = data.records(level).x.stored()}).records;
+    return std::max(static_cast<double>(stored) / static_cast<double>(data.rows()), 1.0);
+  } else {
+    return static_cast<double>(data.columns());
+  }
+}
+
 /// The point of these weights, with their best intercepts, about the features' means.
 smooth::Point point_of(std::vector<double> weights, const ColumnMoments& moments, Index features, bool intercept) {
   smooth::Point point{std::vector<double>(features), std::move(weights)};
@@ -99,7 +110,8 @@ Solution descend(const Level& level, const Dataset<T, Matrix>& data, const Linea
   Solution solution;
   solution.moments = one_hot_moments(level, data.records(level), detail::numbered_classes(data));
   detail::require_squares(solution.moments, d, detail::squared_columns(d, options.l2 > 0, data.outputs()));
-  const Problem<T> problem{level, solution.moments, d, stay_sparse(level, data.records(level)), options};
+  const Features x{data.rows(), d, row_length(level, data), stay_sparse(level, data.records(level))};
+  const Problem<T> problem{level, solution.moments, x, options};
   Checkpoint checkpoint = detail::open_checkpoint(level, data.records(level), detail::numbered_classes(data),
                                                   options.checkpoint, settings_of(options));
 

@@ -52,8 +52,9 @@ smooth::Minimum search_by_lbfgs(const LevelIn<S>& level, const MapReduceJob<Map,
     for (Index done = 0; done < size; done += problem.features())
       level.backend().copy(diagonal.data() + done, f.preconditioner.data(), problem.features() * Index{sizeof(double)});
   }
-  return smooth::minimise<T>(level, job, ModelAt<T, Reduce>{problem}, data,
-                             Lbfgs{objective, preconditioner, f.at_zero, f.rounding},
+  Lbfgs update{objective, preconditioner, f.at_zero, f.rounding};
+  update.least_fall = problem.unresolved_fall();
+  return smooth::minimise<T>(level, job, ModelAt<T, Reduce>{problem}, data, update,
                              restart != nullptr ? restart->start.to_vector() : std::vector<double>{}, loop, checkpoint);
 }
 

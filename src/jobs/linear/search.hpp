@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 #include <limits>
 #include <numeric>
 #include <tuple>
@@ -20,7 +21,7 @@ namespace metamr::linear {
 /// `gradient` undoes that.
 struct Quadratic {
   View<const double> scale;           ///< of each feature, with the penalty
-  View<const double> preconditioner;  ///< 1 / scale², or 0 for a feature that is flat
+  View<const double> preconditioner;  ///< at most 1 / scale², and 0 for a feature that is flat
   View<const double> x_offset;        ///< true mean less rounded mean
   View<const double> y_offset;
   View<const double> y_scale;
@@ -28,6 +29,7 @@ struct Quadratic {
   double l2;
   double at_zero;  ///< the objective
   double rounding;
+  double row_length;  ///< the mean count of stored features, which bounds the scaled curvature
 
   /// Of the weights.
   METAMR_INLINE Shape shape() const { return {y_scale.size(), scale.size()}; }
@@ -76,15 +78,23 @@ METAMR_INLINE View<T> all_of(MatrixView<T> matrix) {
   return {matrix.data(), matrix.rows() * matrix.columns()};
 }
 
+/// Of all ranks' rows.
+struct Features {
+  Index rows;
+  Index columns;
+  double row_length;
+  bool stay_sparse;
+};
+
 /// The constants of a search, in the level's memory.
 template <class T>
 class Problem {
  public:
-  Problem(const Level& level, const ColumnMoments& moments, Index features, bool is_sparse,
-          const LinearOptions& options)
-      : features_(features), targets_(std::ssize(moments.mean) - features) {
+  Problem(const Level& level, const ColumnMoments& moments, const Features& x, const LinearOptions& options)
+      : features_(x.columns), targets_(std::ssize(moments.mean) - features_) {
     double at_zero = 0;
     double rounding = rounding_of<T>;
+    double uncentred = 1;  // the most by which the features' offsets add to the errors' squares
     std::vector<T> centre;
     std::vector<double> offset;
     std::vector<double> scale;
@@ -99,32 +109,39 @@ class Problem {
       // A feature that is not centred adds its rounding at the size of its mean.
       if (!moments.wants_centre(j))
         rounding = std::max(rounding, rounding_of<T> * (1 + mean * mean * preconditioner.back()));
+      if (j < features_) uncentred += offset.back() * offset.back() * preconditioner.back();
       if (j >= features_) at_zero += square / 2;
     }
     check_range(scale);
+    unresolved_fall_ = x.row_length * uncentred * rounding * rounding * at_zero;
+    if (options.solver == LinearSolver::gd && 2 * x.rows <= features_) even_out({preconditioner.data(), features_});
     first_target_centre_ = centre[static_cast<std::size_t>(features_)];
     centre_ = {level, centre};
     centred_features_ = features_;
-    while (is_sparse && centred_features_ > 0 && centre[centred_features_ - 1] == 0) --centred_features_;
+    while (x.stay_sparse && centred_features_ > 0 && centre[centred_features_ - 1] == 0) --centred_features_;
     offset_ = {level, offset};
     scale_ = {level, scale};
     preconditioner_ = {level, preconditioner};
-    const Extent x{0, features_};
+    const Extent own{0, features_};
     const Extent y{features_, targets_};
-    quadratic_ = {scale_.view().slice(x),
-                  preconditioner_.view().slice(x),
-                  offset_.view().slice(x),
+    quadratic_ = {scale_.view().slice(own),
+                  preconditioner_.view().slice(own),
+                  offset_.view().slice(own),
                   offset_.view().slice(y),
                   scale_.view().slice(y),
                   moments.weight,
                   options.l2,
                   at_zero,
-                  rounding};
+                  rounding,
+                  x.row_length};
   }
 
   Index features() const { return features_; }
   Index targets() const { return targets_; }
   const Quadratic& quadratic() const { return quadratic_; }
+
+  /// What the gradient's rounding alone may seem to offer.
+  double unresolved_fall() const { return unresolved_fall_; }
 
   /// As `smooth::offsets` takes it.
   View<const T> x_centre() const { return centre_.view().slice({0, centred_features_}); }
@@ -132,6 +149,20 @@ class Problem {
   T first_target_centre() const { return first_target_centre_; }
 
  private:
+  /// If all columns are scaled alike, conjugate gradients stay in the span of the rows. There lie a penalty's optimum
+  /// and the shortest of many. Only a column that is far larger than most keeps its own scale, as it would slow the
+  /// search.
+  static void even_out(View<double> preconditioner) {
+    constexpr double far = 32;
+    std::vector<double> used;
+    std::ranges::copy_if(preconditioner, std::back_inserter(used), [](double inverse) { return inverse > 0; });
+    if (used.empty()) return;
+    const auto median = used.begin() + std::ssize(used) / 2;
+    std::ranges::nth_element(used, median);
+    const double common = std::max(*median / (far * far), std::ranges::min(used));
+    for (double& inverse : preconditioner) inverse = std::min(inverse, common);
+  }
+
   /// The map multiplies features by errors in T, and an underflow there would pass for a gradient of 0.
   void check_range(const std::vector<double>& scale) const {
     const auto least = [](auto first, auto last) {
@@ -148,6 +179,7 @@ class Problem {
   Index targets_;
   Index centred_features_ = 0;
   Quadratic quadratic_{};
+  double unresolved_fall_ = 0;
   T first_target_centre_{};
   Buffer<T> centre_;
   Buffer<double> offset_;

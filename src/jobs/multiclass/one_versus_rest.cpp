@@ -73,6 +73,15 @@ double sum_over_ranks(const Level& level, double own) {
   return sum;
 }
 
+/// A constant score, at which no row has a loss that a double resolves.
+AdmmFit absent_class(const Level& level, Index columns, AdmmLoss loss) {
+  AdmmFit fit;
+  fit.model.coefficients.resize(columns);
+  fit.model.intercept = loss == AdmmLoss::logistic ? -40 : -1;
+  fit.report = {.reason = StopReason::converged, .ranks = std::vector<RankReport>(level.ranks())};
+  return fit;
+}
+
 /// Collective. Fits class `chosen`, whose rows weigh `factor` times as much.
 template <class T, class Matrix>
 AdmmFit fit_class(const Level& level, Rows<T, Matrix> rows, Labels<T> labels, Index chosen, double factor,
@@ -88,7 +97,7 @@ AdmmFit fit_class(const Level& level, Rows<T, Matrix> rows, Labels<T> labels, In
   }
   inside = sum_over_ranks(level, inside);
   outside = sum_over_ranks(level, outside);
-  if (inside == 0) fail("class ", chosen, " (counting from 0) has no row with a weight above 0");
+  if (inside == 0 && outside > 0) return absent_class(level, rows.x.columns(), options.loss);
   // ADMM takes the mean over the new weights, so the penalties shrink with it. It names any bad weight itself.
   if (const double shrink = (inside + outside) / (factor * inside + outside); shrink > 0) {
     options.l1 *= shrink;

@@ -110,7 +110,8 @@ Progress Refiner::judge(const std::vector<double>& v, const std::vector<double>&
     const double variance = std::max(variances[j], 0.0);
     const double noise = blur(&v[j * d], variance);
     for (Index c = 0; c < d; ++c) {
-      residual[c] = std::max(std::fabs(products[j * d + c] - variances[j] * v[j * d + c]) - noise * sizes_[c], 0.0);
+      const double allowed = noise * std::max(sizes_[c], least_spread_);  // a constant column has the variance's own
+      residual[c] = std::max(std::fabs(products[j * d + c] - variances[j] * v[j * d + c]) - allowed, 0.0);
     }
     const double excess = algebra::norm(residual.data(), d) -
                           some_roundings * std::min(std::fabs(variances[0]), variance / algebra::resolved_share);

@@ -62,6 +62,7 @@ struct LbfgsStep {
   double rounding;
   double tolerance;
   double horizon;
+  double least_fall;
 
   METAMR_INLINE Progress run(double value, bool is_exact_round) {
     const double slope = team.sum(s.anchor_gradient * (s.point - s.anchor));
@@ -185,7 +186,8 @@ struct LbfgsStep {
       is_done = m.pairs == 0 || (m.expected_fall >= 0 && is_finite(m.expected_fall));
     }
     const double size = std::fmax(std::fabs(m.objective), rounding * scale);
-    const double change = try_next(s.anchor - s.gradient) ? m.expected_fall / (size > 0 ? size : 1) : 0;
+    const bool gains = try_next(s.anchor - s.gradient) && !(std::fabs(m.expected_fall) < least_fall);
+    const double change = gains ? m.expected_fall / (size > 0 ? size : 1) : 0;
     const bool is_small = change <= tolerance;
     m.small_steps = !is_small ? 0 : m.anchor_is_inexact != 0 ? 1 : m.small_steps + 1;
     return is_small && m.small_steps < patience ? double{unsettled} : change;
