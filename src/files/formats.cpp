@@ -73,7 +73,9 @@ Outline outline_of(const TableShape& shape) {
 
 /// A data frame stores its index only if that is no plain range, so parts may differ in it. Then none is a column.
 void drop_uneven_indices(std::vector<Outline>& outlines, Index first) {
-  const auto differs = [&](const Outline& part) { return part.columns > 0 && part.columns != outlines[first].columns; };
+  const auto differs = [&](const Outline& part) {
+    return part.columns > 0 && part.index_columns != outlines[first].index_columns;
+  };
   if (std::ranges::none_of(outlines, differs)) return;
   for (Outline& part : outlines) part.columns -= std::exchange(part.index_columns, 0);
 }
@@ -89,7 +91,7 @@ void check_width(const std::string& file, const Outline& part, const std::string
 }
 
 void check_names(const TableShape& part, const TableShape& model) {
-  for (std::size_t i = 0; i < std::min(part.names.size(), model.names.size()); ++i) {
+  for (Index i = 0; i < std::min(std::ssize(part.names), std::ssize(model.names) - model.index_columns); ++i) {
     if (part.names[i] == model.names[i] || folded(part.names[i]) == folded(model.names[i])) continue;
     fail(part.file, ", column ", i + 1, ": it is called ", excerpt(part.names[i]), ", but ", excerpt(model.names[i]),
          " in ", model.file, make_parts_agree);

@@ -1,5 +1,6 @@
 #include "files/sources.hpp"
 
+#include "files/csv/csv.hpp"
 #include "files/formats.hpp"
 
 namespace metamr::detail {
@@ -74,7 +75,7 @@ std::vector<std::string> Source::notices() const {
   std::vector<std::string> notices = table ? table->shape().notices : std::vector<std::string>{};
   for (const Index column : plan.row_numbers) {
     const std::string name = shape().names.empty() ? "" : shape().names[column];
-    const bool is_index = column >= shape().columns - shape().index_columns;
+    const bool is_index = !name.empty() && !heads_row_numbers(name, column);
     notices.push_back(text(shape().file, ": column ", column + 1, name.empty() ? "" : " (" + excerpt(name) + ")",
                            " is taken for row numbers and left out; if it is data, ",
                            is_index ? "save it as a column, and not as the index" : "give it a name of its own"));

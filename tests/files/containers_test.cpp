@@ -129,9 +129,13 @@ TEST_CASE("HDF5 rows that are not there do not pass for zeros") {
   CHECK(notices_of("unfinished.h5:linked").empty());
   CHECK(whole_written("unfinished.h5:linked").x == written_x);
   CHECK(whole_written("behind_text.h5").x == written_x);
-  CHECK_THAT(why_not("unfinished.h5:orphan"), contains("its source absent.h5:x is missing"));
-  CHECK_THAT(notices_of("unfinished.h5:x"), contains("unfinished.h5:x: 2 of its 3 chunks were never written"));
-  CHECK_THAT(notices_of("unfinished.h5:blank"), contains("its values were never written"));
+  for (const std::string name : {"orphan", "nested"})
+    CHECK_THAT(why_not("unfinished.h5:" + name), contains(name + ": its source absent.h5:x is missing"));
+  for (const std::string name : {"x", "blank", "of_blank", "gap"})
+    CHECK_THAT(notices_of("unfinished.h5:" + name), contains(name + ": some values were never written"));
+  CHECK_THAT(why_not("unfinished.h5:packed"), contains("packed by a scale_factor"));
+  CHECK_THAT(why_not("unfinished.h5:masked"), contains("row 2, column 2: -2.5 marks a missing value"));
+  CHECK_THAT(why_not("unfinished.h5:pet/codes"), contains("row 1, column 1: -1 marks a missing value"));
 }
 
 TEST_CASE("a data frame's index in Parquet is no data, whatever its name and whichever parts store it") {

@@ -42,7 +42,7 @@ class PluginTable final : public Table {
     shape_.file = array_.empty() ? file_->name() : file_->name() + ':' + array_;
     const bool is_empty_frame = stored_->has_names && stored_->columns.empty();
     if (!is_empty_frame) shape_ = array_shape(shape_.file, stored_->dimensions);
-    if (const std::string notice = ask_plugin([&] { return stored_->notice(); }); !notice.empty())
+    if (const std::string notice = ask_plugin([&] { return stored_->check(); }); !notice.empty())
       shape_.notices.push_back(shape_.file + ": " + notice);
     if (stored_->has_names) take_names();
     shape_.fits_f32 =
@@ -77,6 +77,8 @@ class PluginTable final : public Table {
   std::invoke_result_t<Call> ask_plugin(const Call& call) const {
     try {
       return call();
+    } catch (const StoredFault& fault) {
+      fail(shape_.file, ": ", fault.what());
     } catch (const Error& error) {
       fail_to_open(file_->name(), format_.file, error.what());
     }

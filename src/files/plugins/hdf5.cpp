@@ -6,61 +6,15 @@
 #include <array>
 #include <cstring>
 #include <filesystem>
-#include <mutex>
 #include <utility>
 
+#include "files/plugins/hdf5_gaps.hpp"
 #include "files/plugins/plugin.hpp"
 
 namespace metamr::detail {
 namespace {
 
 using Kind = StoredColumn::Kind;
-
-/// Held around all calls: HDF5 is seldom built for threads, and would print its errors.
-class Hdf5Turn {
- public:
-  Hdf5Turn() {
-    H5Eget_auto2(H5E_DEFAULT, &printer_, &printer_data_);
-    H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
-  }
-  Hdf5Turn(const Hdf5Turn&) = delete;
-  Hdf5Turn& operator=(const Hdf5Turn&) = delete;
-  ~Hdf5Turn() { H5Eset_auto2(H5E_DEFAULT, printer_, printer_data_); }
-
- private:
-  static inline std::recursive_mutex mutex;
-  std::lock_guard<std::recursive_mutex> lock_{mutex};
-  H5E_auto2_t printer_ = nullptr;
-  void* printer_data_ = nullptr;
-};
-
-/// Throws the innermost cause if a call has failed.
-template <class Result>
-Result checked(Result result) {
-  if (result >= 0) return result;
-  std::string cause = "no detail";
-  const auto note = [](unsigned depth, const H5E_error2_t* error, void* to) -> herr_t {
-    if (depth == 0 && error->desc != nullptr) *static_cast<std::string*>(to) = error->desc;
-    return 0;
-  };
-  H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, note, &cause);
-  throw Error{cause};
-}
-
-/// Owns any kind of identifier.
-class Handle {
- public:
-  explicit Handle(hid_t id) : id_(checked(id)) {}
-  Handle(Handle&& other) noexcept : id_(std::exchange(other.id_, -1)) {}
-  ~Handle() {
-    const Hdf5Turn turn;
-    if (id_ >= 0) H5Idec_ref(id_);
-  }
-  operator hid_t() const { return id_; }
-
- private:
-  hid_t id_;
-};
 
 std::string field_name(hid_t type, unsigned field) {
   const std::unique_ptr<char, herr_t (*)(void*)> name{H5Tget_member_name(type, field), H5free_memory};
@@ -73,46 +27,35 @@ StoredColumn column_of(std::string name, hid_t type) {
   if (family == H5T_FLOAT) return {std::move(name), Kind::real, bytes};
   if (family == H5T_INTEGER) return {std::move(name), Kind::whole, bytes};
   if (family == H5T_STRING) return {std::move(name), Kind::text};
-  if (family == H5T_ENUM) return {std::move(name), field_name(type, 0) == "FALSE" ? Kind::truth : Kind::whole, bytes};
+  if (family == H5T_ENUM) {
+    const bool is_truth = H5Tget_nmembers(type) == 2 && field_name(type, 0) == "FALSE";
+    return {std::move(name), is_truth ? Kind::truth : Kind::whole, bytes};
+  }
   return {std::move(name), Kind::other, 0,
           family == H5T_ARRAY || family == H5T_VLEN ? "lists" : "values of another type"};
 }
 
-bool is_data_set(hid_t file, const char* name) {
-  const hid_t object = H5Oopen(file, name, H5P_DEFAULT);
-  return object >= 0 && H5Iget_type(Handle{object}) == H5I_DATASET;
+/// Empty if the attribute is absent, or holds no numbers.
+std::vector<double> numbers_of(hid_t set, const char* name) {
+  if (H5Aexists(set, name) <= 0) return {};
+  const Handle attribute{H5Aopen(set, name, H5P_DEFAULT)};
+  std::vector<double> numbers(checked(H5Sget_simple_extent_npoints(Handle{H5Aget_space(attribute)})));
+  if (H5Aread(attribute, H5T_NATIVE_DOUBLE, numbers.data()) < 0) numbers.clear();
+  return numbers;
 }
 
-/// `get` is one of HDF5's calls that take a buffer and its size last, and return the text's length.
-template <class Get, class... Arguments>
-std::string text_from(const Get& get, Arguments... arguments) {
-  std::string result(checked(get(arguments..., nullptr, 0)), '\0');
-  checked(get(arguments..., result.data(), result.size() + 1));
-  return result;
-}
-
-/// The first source of a virtual data set that is in none of the places where HDF5 looks, or nothing.
-/// HDF5 would give its fill value for those rows.
-std::string missing_source(hid_t set) {
-  namespace fs = std::filesystem;
+/// The numbers that stand for a missing value, by the conventions of NetCDF and AnnData.
+std::vector<double> missing_marks(hid_t set, hid_t type) {
+  std::vector<double> marks = numbers_of(set, "missing_value");
+  for (const double mark : numbers_of(set, "_FillValue")) marks.push_back(mark);
   const Handle layout{H5Dget_create_plist(set)};
-  std::size_t sources = 0;
-  if (H5Pget_layout(layout) == H5D_VIRTUAL) checked(H5Pget_virtual_count(layout, &sources));
-  for (std::size_t i = 0; i < sources; ++i) {
-    const fs::path own = text_from(H5Fget_name, set);
-    const fs::path prefix = text_from(H5Pget_virtual_prefix, hid_t{Handle{H5Dget_access_plist(set)}});
-    const fs::path file = text_from(H5Pget_virtual_filename, hid_t{layout}, i);
-    const std::string name = text_from(H5Pget_virtual_dsetname, hid_t{layout}, i);
-    if ((file.string() + name).find('%') != std::string::npos) continue;  // a pattern, for as many as exist
-    const auto has_it = [&](const fs::path& path) {
-      const hid_t source = H5Fopen(path.c_str(), H5F_ACC_RDONLY, H5P_DEFAULT);
-      return source >= 0 && is_data_set(Handle{source}, name.c_str());
-    };
-    const fs::path relative = file.is_absolute() ? file.filename() : file;
-    const std::array places{file == "." ? own : file, prefix / relative, own.parent_path() / relative, relative};
-    if (std::ranges::none_of(places, has_it)) return file.string() + ':' + name;
-  }
-  return {};
+  const bool is_netcdf = H5Aexists_by_name(set, "/", "_NCProperties", H5P_DEFAULT) > 0;
+  double fill = 0;
+  if (is_netcdf && H5Tget_size(type) > 1 && H5Pget_fill_value(layout, H5T_NATIVE_DOUBLE, &fill) >= 0 && fill != 0)
+    marks.push_back(fill);
+  const std::filesystem::path name = text_from(H5Iget_name, set);
+  if (name.filename() == "codes" && is_data_set(set, (name.parent_path() / "categories").c_str())) marks.push_back(-1);
+  return marks;
 }
 
 class Hdf5Table final : public StoredTable {
@@ -128,31 +71,26 @@ class Hdf5Table final : public StoredTable {
     }
     has_names ? dimensions.push_back(std::ssize(columns)) : columns.push_back(column_of("", type_));
     note_chunks();
+    if (!has_names && columns[0].kind != Kind::text) missing_marks_ = missing_marks(set_, type_);
   }
 
   /// The library unpacks chunks on one thread, so more would only hold more of them.
   int most_threads(Extent /*rows*/) const override { return chunk_rows_ > 1 ? 1 : 8; }
 
-  std::string notice() const override {
+  std::string check() const override {
     const Hdf5Turn turn;
-    const Handle layout{H5Dget_create_plist(set_)};
-    hsize_t written = H5Dget_storage_size(set_) > 0 ? 1 : 0;
-    hsize_t chunks = H5Pget_layout(layout) == H5D_VIRTUAL ? 0 : 1;
-    std::vector<hsize_t> chunk = extents_;
-    if (H5Pget_layout(layout) == H5D_CHUNKED) {
-      checked(H5Pget_chunk(layout, static_cast<int>(chunk.size()), chunk.data()));
-      checked(H5Dget_num_chunks(set_, Handle{H5Dget_space(set_)}, &written));
-    }
-    for (std::size_t i = 0; i < chunk.size(); ++i) chunks *= extents_[i] == 0 ? 0 : (extents_[i] - 1) / chunk[i] + 1;
-    if (written >= chunks) return {};
-    return text(written == 0 ? "its values" : text(chunks - written, " of its ", chunks, " chunks"),
-                " were never written, and read as the fill value; check that the step that wrote it has finished");
+    const auto differs = [&](const char* name, double plain) {
+      return std::ranges::any_of(numbers_of(set_, name), [&](double number) { return number != plain; });
+    };
+    if (differs("scale_factor", 1) || differs("add_offset", 0))
+      throw StoredFault{0, -1, "it is packed by a scale_factor or an add_offset; save the unpacked values"};
+    if (H5Aexists(set_, "index_kind") > 0)
+      throw StoredFault{0, -1, "it is a table of pandas, with an index and codes of its own; save it with to_parquet"};
+    if (!has_unwritten_values(set_)) return {};
+    return "some values were never written, and read as the fill value; check that the step that wrote it has finished";
   }
 
   void read(Extent rows, const BatchSink& sink) const override {
-    if (!missing_source_.empty()) {
-      throw StoredFault{0, -1, "it is virtual, and its source " + missing_source_ + " is missing; copy that too"};
-    }
     if (!missing_filter_.empty()) {
       throw StoredFault{0, -1,
                         "it is packed with the filter " + missing_filter_ + ", which this HDF5 library lacks; " +
@@ -172,11 +110,24 @@ class Hdf5Table final : public StoredTable {
         find_damage(batch.rows, sink);
         throw;
       }
-      sink.take(batch);
+      take_up_to_missing(batch, sink);
     }
   }
 
  private:
+  void take_up_to_missing(RowBatch& batch, const BatchSink& sink) const {
+    const Index width = std::ssize(sink.uses);
+    for (Index cell = 0; !missing_marks_.empty() && cell < batch.rows.count * width; ++cell) {
+      if (sink.uses[cell % width] == CellUse::skip || std::ranges::count(missing_marks_, batch.numbers[cell]) == 0)
+        continue;
+      batch.rows.count = cell / width;
+      sink.take(batch);
+      throw StoredFault{batch.rows.end(), cell % width,
+                        text(batch.numbers[cell], " marks a missing value; fill it in, or remove the row")};
+    }
+    sink.take(batch);
+  }
+
   void note_chunks() {
     const Handle layout{H5Dget_create_plist(set_)};
     if (H5Pget_layout(layout) != H5D_CHUNKED) return;
@@ -264,7 +215,7 @@ class Hdf5Table final : public StoredTable {
   std::vector<hsize_t> extents_;
   Index chunk_rows_ = 1;
   std::string missing_filter_;
-  std::string missing_source_ = missing_source(set_);
+  std::vector<double> missing_marks_;
 };
 
 std::unique_ptr<StoredTable> open_data_set(const std::string& path, const std::string& name) {

@@ -58,8 +58,8 @@ class StoredTable {
   /// Hands over the rows in order, up to the first fault. Several threads may read at once.
   virtual void read(Extent rows, const BatchSink& sink) const = 0;
 
-  /// What its user should know of how it reads, or nothing.
-  virtual std::string notice() const { return {}; }
+  /// Throws a StoredFault if the stored values are not the data's. Returns a notice, or nothing.
+  virtual std::string check() const { return {}; }
 
   std::vector<Index> dimensions;      ///< the first counts rows
   std::vector<StoredColumn> columns;  ///< of an array without names, one that stands for all

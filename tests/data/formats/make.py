@@ -55,9 +55,18 @@ def write_hdf5() -> None:
     with h5py.File("unfinished.h5", "w") as file:
         file.create_dataset("x", X.shape, "f8", chunks=(10, 2))[:10] = X[:10]
         file.create_dataset("blank", X.shape, "f8")
+        file["packed"], file["masked"], file["pet/codes"], file["pet/categories"] = X, X, A % 3 - 1, [4, 5]
+        file["packed"].attrs["scale_factor"] = 0.01
+        file["masked"].attrs["_FillValue"] = -2.5
+        file["whole"] = X
+        for name, source in {"nested": "orphan", "of_blank": "blank", "gap": "whole"}.items():
+            layout = h5py.VirtualLayout(X.shape, "f8")
+            end = 10 if name == "gap" else ROWS
+            layout[:end] = h5py.VirtualSource(".", source, X.shape)[:end]
+            file.create_virtual_dataset(name, layout)
         for name, source in {"linked": "chunks.h5", "orphan": "absent.h5"}.items():
             layout = h5py.VirtualLayout(X.shape, "f8")
-            layout[:10] = h5py.VirtualSource(".", "x", X.shape)[:10]
+            layout[:10] = h5py.VirtualSource(".", "whole", X.shape)[:10]
             layout[10:] = h5py.VirtualSource(source, "x", X.shape)[10:]
             file.create_virtual_dataset(name, layout)
 
