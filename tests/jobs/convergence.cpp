@@ -1,5 +1,6 @@
 // Linear and logistic fits on columns with offsets, huge cells and near dependence: the optimum, or no claim of it.
 
+#include <numeric>
 #include <random>
 
 #include "checkpoints/folder.hpp"
@@ -504,6 +505,20 @@ TEST_CASE("dependent and constant columns are not taken for separable classes") 
   check_logistic(table, optimum);
   const Table<float> single{table.rows, 4, {table.x.begin(), table.x.end()}, {table.y.begin(), table.y.end()}};
   check_optimal(fit_logistic(cluster(), single.spread()), optimum, 1e-6);
+}
+
+TEST_CASE("many f32 columns of low rank are not fitted by their rounding") {
+  constexpr Index rank = 4;
+  const Table<double> plain = counts_table(4, 2, rank);
+  const Table<double> mixes = Table<double>::random(300, rank);
+  Table<float> wide{plain.rows, mixes.rows, {}, {plain.y.begin(), plain.y.end()}};
+  for (Index i = 0; i < plain.rows; ++i) {
+    const double* const row = &plain.x[i * rank];
+    for (Index j = 0; j < mixes.rows; ++j)
+      wide.x.push_back(static_cast<float>(std::inner_product(row, row + rank, &mixes.x[j * rank], 0.0)));
+  }
+  check_optimal(fit_logistic(cluster(), wide.spread()), fit_logistic(cluster(), plain.spread()).objective, 1e-5);
+  check_optimal(fit_linear(cluster(), wide.spread(), gd), fit_linear(cluster(), plain.spread()).objective, 1e-5);
 }
 
 TEST_CASE("a column that marks easy rows of both classes does not separate them") {

@@ -111,7 +111,9 @@ class Finisher {
     double squares = dot(residual, direction);
     double length = squares;  // of the direction, squared and scaled
     double fall = 0;
-    double resolved_fall = 0;
+    double unresolved_fall = 0;
+    NewtonStep clear;  // as far as the curvature stands well above that of the values' rounding
+    bool is_clear = true;
     for (double gain = 0;;) {
       const bool is_enough = fall > acceptable && gain < 1e-4 * fall;
       bool ends = is_enough || products_left_ <= 0 || dot(residual, bound.times(residual)) / 2 <= acceptable;
@@ -126,8 +128,13 @@ class Finisher {
       const double rate = squares / curvature;
       gain = rate * squares / 2;
       fall += gain;
-      resolved_fall += curvature > unresolved * length ? gain : 0;
+      unresolved_fall += curvature > unresolved * length ? 0 : gain;
       add_scaled(step, rate, direction);
+      is_clear = is_clear && curvature > solver_.objective.rounding * length;
+      if (is_clear) {
+        clear.step = step;
+        clear.fall = fall;
+      }
       add_scaled(residual, -rate, product);
       std::vector<double> next = newton.scaling.times(residual);
       const double momentum = dot(residual, next) / squares;
@@ -137,11 +144,17 @@ class Finisher {
       direction = std::move(next);
     }
     broadcast(level_, fall);
-    broadcast(level_, resolved_fall);
-    if (fall == 0) return;
+    broadcast(level_, unresolved_fall);
+    broadcast(level_, clear.fall);
     broadcast(level_, step);
-    const bool needs_exact_values = fall > acceptable && resolved_fall <= acceptable;
-    if (needs_exact_values && !is_real(point, finding, step, fall, 4 * point.scores())) return;
+    // Any number of the columns may hold only rounding, and a few steps gather the gains of all.
+    const Index directions = point.columns() * point.scores();
+    const double doubtful = fall - clear.fall;
+    if (unresolved_fall > doubtful / 2 && !is_real(point, finding, step, doubtful, directions)) {
+      broadcast(level_, step = std::move(clear.step));
+      fall = clear.fall;
+    }
+    if (fall == 0) return;
     newton.step = std::move(step);
     newton.fall = fall;
   }
