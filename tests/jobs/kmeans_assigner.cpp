@@ -231,6 +231,22 @@ TEMPLATE_TEST_CASE("An assigner is exact far from the origin", "[kmeans]", float
   }
 }
 
+TEMPLATE_TEST_CASE("An assigner settles near ties within groups far apart", "[kmeans]", float, double) {
+  for (const double offset : {3e3, 1e5}) {
+    check_case<TestType>(metamr::detail::text("rows near the middle of two centres, at ±", offset), [=](Trial& trial) {
+      const std::vector<double> start = trial.rounds.front().centers;
+      const Index cells = trial.clusters / 2 * 2 * trial.columns;
+      for (Index i = 0; i < std::ssize(trial.x); ++i) {
+        trial.x[i] = std::midpoint(start[i % cells], start[(i + 2 * trial.columns) % cells]) + 1e-3 * trial.x[i];
+      }
+      for (Round& round : trial.rounds) {
+        for (Index i = 0; i < cells; ++i) round.centers[i] = std::lerp(start[i], round.centers[i], 1e-3);
+      }
+      change_values(trial, [=](double value, Index i) { return value + (i % 2 == 0 ? offset : -offset); });
+    });
+  }
+}
+
 // A GPU gives a group its own origin only if it has thousands of rows.
 TEMPLATE_TEST_CASE("An assigner is exact on large groups far apart", "[kmeans][threads]", float, double) {
   check_shapes<TestType>({{12007, 72, 70}}, "every other row shifted by 3,000", [](Trial& trial) {

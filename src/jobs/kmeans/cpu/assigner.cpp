@@ -48,7 +48,8 @@ class CpuAssigner final : public Assigner {
     on_threads(static_cast<int>(tasks), [&](int task) {
       for (Index first = claimed.fetch_add(claim); first < blocks_; first = claimed.fetch_add(claim)) {
         for (Index index = first; index < std::min(first + claim, blocks_); ++index) {
-          moves_.set_count(index, labellers_[task]->label(block(index)));
+          moves_.set_count(index, labellers_[task]->label(block(index), form_));
+          if (labellers_[task]->needs_differences()) form_ = Form::differences;
         }
       }
     });
@@ -79,6 +80,7 @@ class CpuAssigner final : public Assigner {
   Buffer<float> bounds_;
   Moves moves_;
   std::vector<std::optional<BlockLabeller<T>>> labellers_;  ///< for each thread, during a call
+  std::atomic<Form> form_ = Form::expanded;                 ///< only speed depends on it
   bool is_labelled_ = false;
 };
 

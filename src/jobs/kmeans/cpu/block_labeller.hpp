@@ -56,16 +56,25 @@ class alignas(detail::cpu_tuning::cache_line) BlockLabeller {
     std::ranges::copy(centers.scaling().origin, origin_.data());
   }
 
-  /// Returns the number of moves.
-  Index label(const Block<T>& block) {
+  /// Whether f64 took longer over the last block than the screen did, on centres that differences would tell apart.
+  bool needs_differences() const {
+    return 4 * needless_rechecks_ > block_.x.rows() && tuning::pairs_per_recheck * needless_rechecks_ > screened_pairs_;
+  }
+
+  /// Returns the number of moves. Each block may have another form.
+  Index label(const Block<T>& block, Form form) {
     block_ = block;
+    form_ = form;
+    const float share = centers_.scaling().share(form);
+    widening_ = (1 + share) / (1 - share);
+    screened_pairs_ = needless_rechecks_ = 0;
     has_bounds_ = block.is_labelled && block.bounds != nullptr;
     if (block.bounds == nullptr) block_.bounds = passing_bounds_.data();
     if (!block.is_labelled) std::fill_n(block.labels, block.x.rows(), no_label);
     moves_ = 0;
     with_widest_vectors([&](auto bytes) {
       has_bounds_ ? loosen_bounds() : open_all();
-      if (LaneScreen<T, bytes() / 4>::suits(centers_)) settle_in_lanes<bytes() / 4>();
+      if (form == Form::expanded && LaneScreen<T, bytes() / 4>::suits(centers_)) settle_in_lanes<bytes() / 4>();
       const bool tightens = has_bounds_ && centers_.groups() > 1;  // one group costs little more than one centre
       with_steps<float, bytes() / 4>(centers_.columns(), [&](const auto& steps) { scale_rows(steps, tightens); });
       if (tightens) tighten_bounds();
@@ -81,8 +90,8 @@ class alignas(detail::cpu_tuning::cache_line) BlockLabeller {
   /// An odd number of cache lines, so that rows spread over the cache's sets.
   static Index stride_for(Index columns) { return (detail::divide_up(columns, 16) | 1) * 16; }
 
-  /// A score has both slacks taken off, and can err by as much again.
-  static float greatest_square(float score, float slacks) { return score + 2 * slacks; }
+  /// A score has both slacks and the form's share taken off, and can err by as much again.
+  float greatest_square(float score, float slacks) const { return (score + 2 * slacks) * widening_; }
 
   /// For a LaneScreen of any width.
   static Index tile_cells(Index columns) {
@@ -192,10 +201,11 @@ class alignas(detail::cpu_tuning::cache_line) BlockLabeller {
         squares += values * values;
       });
       const float square = steps.sum(squares);
-      const float slack = scaling.slack(square);
+      const float slack = scaling.slack(square, form_);
       const bool in_range = square <= scaling.widest_square;
-      rows_[i] = {in_range ? scaled : nullptr, square - slack, slack, {}};
-      if (tightens) reaches_[n] = greatest_square(steps.sum(gaps), slack + centers_.slack(centers_.slot_of(label)));
+      rows_[i] = {in_range ? scaled : nullptr, scaling.least_square(square, form_), slack, {}};
+      if (tightens)
+        reaches_[n] = greatest_square(steps.sum(gaps), slack + centers_.slack(centers_.slot_of(label), form_));
       if (!in_range) upper()[i] = reaches_[n] = std::numeric_limits<float>::quiet_NaN();
     }
   }
@@ -215,7 +225,8 @@ class alignas(detail::cpu_tuning::cache_line) BlockLabeller {
         count =
             list_where(block_.x.rows(), listed_.data(), [=, reach = upper()](int i) { return bounds[i] <= reach[i]; });
       });
-      if (count > 0) screen_group(centers_, group, {listed_.data(), count}, rows_.data(), bounds);
+      screened_pairs_ += count * centers_.group_size();
+      if (count > 0) screen_group(centers_, form_, group, {listed_.data(), count}, rows_.data(), bounds);
     }
   }
 
@@ -226,7 +237,7 @@ class alignas(detail::cpu_tuning::cache_line) BlockLabeller {
       const ScaledRow& row = rows_[open_[n]];
       const float score = row.standing.nearest() * row.standing.nearest() * shortfall;
       reaches_[n] =
-          row.x != nullptr ? greatest_square(score, row.slack + centers_.slack(row.standing.slot())) : infinity;
+          row.x != nullptr ? greatest_square(score, row.slack + centers_.slack(row.standing.slot(), form_)) : infinity;
       listed_[n] = static_cast<int>(row.standing.slot()) / static_cast<int>(centers_.group_size());
     }
     set_upper_bounds();
@@ -252,12 +263,13 @@ class alignas(detail::cpu_tuning::cache_line) BlockLabeller {
     double least = std::numeric_limits<double>::infinity();
     for (Index group = 0; group < centers_.groups(); ++group) {
       if (lower(group)[i] > reach) continue;
-      if (row.x != nullptr) score_group(centers_, group, row, scores_.data());
+      if (row.x != nullptr) score_group(centers_, form_, group, row, scores_.data());
       const Extent slots = centers_.slots_of(group);
       for (Index place = 0; place < slots.count; ++place) {
         if (row.x != nullptr && scores_[place] > reach * reach) continue;
         const Label label = centers_.label_in(slots.first + place);
         const double square = exact_square<Bytes>(block_.x[i], centers_.exact(label).data());
+        if (row.x != nullptr && std::fabs(square - least) * tuning::parts_told_apart > least) ++needless_rechecks_;
         if (square < least || (square == least && label < best)) {
           least = square;
           best = label;
@@ -273,6 +285,10 @@ class alignas(detail::cpu_tuning::cache_line) BlockLabeller {
   const PackedCenters& centers_;
   Block<T> block_{};
   bool has_bounds_ = false;
+  Form form_ = Form::expanded;
+  float widening_ = 1;
+  Index screened_pairs_ = 0;
+  Index needless_rechecks_ = 0;
   Index stride_;
   View<T> origin_;
   View<float> scaled_;

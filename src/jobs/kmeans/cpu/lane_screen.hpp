@@ -134,7 +134,7 @@ class LaneScreen {
 #pragma GCC unroll 8
     for (int i = 0; i < 2 * vectors; ++i) {
       Leaders& own = leaders[i / 2];
-      const Floats score = sums[i / 2][i % 2] + centers_.least_squares()[first_slot + i % 2];
+      const Floats score = sums[i / 2][i % 2] + centers_.least_squares(Form::expanded)[first_slot + i % 2];
       const Floats loser = own.first > score ? own.first : score;
       own.second = loser < own.second ? loser : own.second;
       own.slot = score < own.first ? static_cast<std::int32_t>(first_slot + i % 2) : own.slot;
@@ -147,7 +147,7 @@ class LaneScreen {
     const Scaling& scaling = centers_.scaling();
     Floats slacks{};
 #pragma GCC unroll 16
-    for (int r = 0; r < Lanes; ++r) slacks[r] = centers_.slack(leaders.slot[r]);
+    for (int r = 0; r < Lanes; ++r) slacks[r] = centers_.slack(leaders.slot[r], Form::expanded);
     const Floats slack = scaling.rounding * leaders.square + scaling.underflow;
     const Floats nearest = leaders.first + (leaders.square - slack);
     const Floats next = leaders.second + (leaders.square - slack);

@@ -84,10 +84,11 @@ PackedCenters::PackedCenters(const HostLevel& leaf, Scaling scaling, const Assig
       squares_(clusters_),
       drifts_(clusters_, infinity),
       group_drifts_(groups()),
-      least_squares_(detail::round_up(clusters_, panel_width_), far_score * scaling_.widest_square),
-      slacks_(least_squares_.size(), infinity),
       slots_(clusters_),
-      groups_(clusters_) {}
+      groups_(clusters_) {
+  const Index slots = detail::round_up(clusters_, panel_width_);
+  terms_.fill({std::vector(slots, far_score * scaling_.widest_square), std::vector(slots, infinity)});
+}
 
 void PackedCenters::update(MatrixView<const double> centers) {
   const Index panels = detail::divide_up(clusters_, panel_width_);
@@ -162,8 +163,12 @@ void PackedCenters::choose_slots() {
 void PackedCenters::pack(Index slot) {
   const Label label = labels_[slot];
   const float square = squares_[label];
-  slacks_[slot] = scaling_.slack(square);
-  least_squares_[slot] = square < infinity ? square - slacks_[slot] : far_score * scaling_.widest_square;
+  for (const Form form : {Form::expanded, Form::differences}) {
+    FormTerms& own = terms_[static_cast<int>(form)];
+    own.slacks[slot] = scaling_.slack(square, form);
+    own.least_squares[slot] =
+        square < infinity ? scaling_.least_square(square, form) : far_score * scaling_.widest_square;
+  }
   const Index lane = slot % panel_width_;
   float* const cells = panels_.data() + (slot - lane) * columns() + lane;
   const float* const center = rounded(label);

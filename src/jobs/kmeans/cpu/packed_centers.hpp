@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <vector>
 
 #include "jobs/kmeans/assigner.hpp"
@@ -33,8 +34,8 @@ class PackedCenters {
 
   // By slot.
   const float* panel(Index first_slot) const { return panels_.data() + first_slot * columns(); }
-  const float* least_squares() const { return least_squares_.data(); }  ///< squared norms less their slack
-  float slack(Index slot) const { return slacks_[slot]; }
+  const float* least_squares(Form form) const { return terms(form).least_squares.data(); }
+  float slack(Index slot, Form form) const { return terms(form).slacks[slot]; }
   Label label_in(Index slot) const { return labels_[slot]; }
 
   // By label.
@@ -47,6 +48,14 @@ class PackedCenters {
   float group_drift(Index group) const { return group_drifts_[group]; }
 
  private:
+  /// By slot, as the Scaling gives them.
+  struct FormTerms {
+    std::vector<float> least_squares;
+    std::vector<float> slacks;
+  };
+
+  const FormTerms& terms(Form form) const { return terms_[static_cast<int>(form)]; }
+
   template <int Bytes>
   void take(Label label, View<const double> center);
   void choose_slots();
@@ -64,8 +73,7 @@ class PackedCenters {
   std::vector<float> squares_;  // by label; infinite if too far out
   std::vector<float> drifts_;
   std::vector<float> group_drifts_;
-  std::vector<float> least_squares_;
-  std::vector<float> slacks_;
+  std::array<FormTerms, 2> terms_;
   std::vector<Label> labels_;  // empty before the first update
   std::vector<Label> slots_;
   std::vector<Label> groups_;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cstdint>
 #include <utility>
 
 #include "jobs/kmeans/placement.hpp"
@@ -11,16 +12,32 @@ namespace metamr::kmeans::cpu {
 inline constexpr float upward = 1 + 0x1p-21F;
 inline constexpr float downward = 1 - 0x1p-21F;
 
+/// How the screen works out a squared distance.
+enum class Form : std::uint8_t {
+  expanded,
+  differences,  ///< up to twice as slow, but it can tell centres apart some hundred times farther from the origin
+};
+
 /// The f32 coordinates of the screen and of all bounds.
 ///
 /// A point's slack is `rounding` × its squared norm + `underflow`. For a row and a centre within `widest_square`,
 /// |x|² + |c|² - 2x·c in f32, summed in any order, is within their two slacks of the square that f64 finds.
+/// Σ(x - c)² is within their two smaller slacks of that form, and a share of itself.
 struct Scaling : Placement {
   float rounding = 0;
   float underflow = 0;
   float widest_square = 0;  ///< beyond this squared norm, f32 or f64 might overflow
 
-  float slack(float square) const { return rounding * square + underflow; }
+  // Rounding the two points changes their distance D by e ≤ 2^-24 × (|x| + |c|), and 2eD ≤ 2^-11 × D² + 2^11 × e².
+  float slack(float square, Form form) const {
+    return (form == Form::expanded ? rounding : 0x1p-35F) * square + underflow;
+  }
+  float share(Form form) const { return form == Form::expanded ? 0 : 0x1p-11F + rounding; }
+
+  /// What a score keeps of a point's squared norm.
+  float least_square(float square, Form form) const {
+    return (form == Form::expanded ? square : 0) - slack(square, form);
+  }
 };
 
 inline Scaling scaling_of(Placement placement) {

@@ -18,7 +18,7 @@ std::int32_t slot_mask(const PackedCenters& centers) {
 }
 
 /// Scores rows against panels of `Vectors` vectors. Vectors pass by reference, which no instruction set changes.
-template <int Lanes, int Vectors>
+template <int Lanes, int Vectors, Form How>
 struct Kernel {
   using Floats = typename detail::VectorFold<float, Lanes>::Vector;
   using Keys = typename detail::VectorFold<std::int32_t, Lanes>::Vector;
@@ -43,26 +43,37 @@ struct Kernel {
   static METAMR_HOST_INLINE void score(const PackedCenters& centers, Index first_slot, const ScaledRow* const* rows,
                                        Floats (&sums)[Rows][Vectors]) {
     const float* x[Rows];
-#pragma GCC unroll 8
-    for (int r = 0; r < Rows; ++r) {
-      x[r] = rows[r]->x;
+    for (int r = 0; r < Rows; ++r) x[r] = rows[r]->x;
+    const auto for_each_sum = [&](const float* cells, const auto& step) {
 #pragma GCC unroll 2
       for (int v = 0; v < Vectors; ++v) {
-        Floats squares;
-        std::memcpy(&squares, centers.least_squares() + first_slot + v * Lanes, sizeof squares);
-        sums[r][v] = squares + rows[r]->least_square;
+        Floats of_slots;
+        std::memcpy(&of_slots, cells + v * Lanes, sizeof of_slots);
+#pragma GCC unroll 8
+        for (int r = 0; r < Rows; ++r) step(sums[r][v], of_slots, r);
       }
-    }
+    };
+    const float* const squares = centers.least_squares(How) + first_slot;
+    for_each_sum(squares, [&](Floats& sum, const Floats& square, int r) {
+      sum = How == Form::expanded ? square + rows[r]->least_square : Floats{};
+    });
     const float* panel = centers.panel(first_slot);
     const Index columns = centers.columns();
     for (Index c = 0; c < columns; ++c, panel += width) {
-#pragma GCC unroll 2
-      for (int v = 0; v < Vectors; ++v) {
-        Floats column;
-        std::memcpy(&column, panel + v * Lanes, sizeof column);
-#pragma GCC unroll 8
-        for (int r = 0; r < Rows; ++r) sums[r][v] += column * x[r][c];
-      }
+      for_each_sum(panel, [&](Floats& sum, const Floats& column, int r) {
+        if constexpr (How == Form::expanded) {
+          sum += column * x[r][c];
+        } else {
+          const Floats gap = column * 0.5F + x[r][c];
+          sum += gap * gap;
+        }
+      });
+    }
+    if constexpr (How == Form::differences) {
+      const float kept = 1 - centers.scaling().share(How);
+      for_each_sum(squares, [&](Floats& sum, const Floats& square, int r) {
+        sum = sum * kept + (square + rows[r]->least_square);
+      });
     }
   }
 
@@ -163,25 +174,30 @@ struct Kernel {
 };
 
 template <class Work>
-void with_kernel(const PackedCenters& centers, const Work& work) {
-  with_widest_vectors([&](auto bytes) {
-    constexpr int lanes = bytes() / 4;
-    centers.panel_width() == lanes ? work(Kernel<lanes, 1>{}) : work(Kernel<lanes, 2>{});
-  });
+void with_kernel(const PackedCenters& centers, Form form, const Work& work) {
+  const auto in_form = [&]<Form How>() {
+    with_widest_vectors([&](auto bytes) {
+      constexpr int lanes = bytes() / 4;
+      centers.panel_width() == lanes ? work(Kernel<lanes, 1, How>{}) : work(Kernel<lanes, 2, How>{});
+    });
+  };
+  form == Form::expanded ? in_form.template operator()<Form::expanded>()
+                         : in_form.template operator()<Form::differences>();
 }
 
 }  // namespace
 
-void screen_group(const PackedCenters& centers, Index group, View<const int> listed, ScaledRow* rows, float* lower) {
-  with_kernel(centers, [&](auto kernel) { kernel.screen(centers, group, listed, rows, lower); });
+void screen_group(const PackedCenters& centers, Form form, Index group, View<const int> listed, ScaledRow* rows,
+                  float* lower) {
+  with_kernel(centers, form, [&](auto kernel) { kernel.screen(centers, group, listed, rows, lower); });
 }
 
 float screen_shortfall(const PackedCenters& centers) {
   return 1 + static_cast<float>(slot_mask(centers) + 32) * 0x1p-23F;  // the lost bits, the root and `downward`
 }
 
-void score_group(const PackedCenters& centers, Index group, const ScaledRow& row, float* scores) {
-  with_kernel(centers, [&](auto kernel) { kernel.score_all(centers, group, &row, scores); });
+void score_group(const PackedCenters& centers, Form form, Index group, const ScaledRow& row, float* scores) {
+  with_kernel(centers, form, [&](auto kernel) { kernel.score_all(centers, group, &row, scores); });
 }
 
 }  // namespace metamr::kmeans::cpu

@@ -38,18 +38,19 @@ class Standing {
 /// A row in scaled coordinates.
 struct ScaledRow {
   const float* x = nullptr;
-  float least_square = 0;  ///< its squared norm less its slack
+  float least_square = 0;  ///< as the Scaling gives it, like the slack
   float slack = 0;
   Standing standing;
 };
 
 /// For each listed i, lets `rows[i]` meet the group, and sets `lower[i]` to a lower bound of its distance from it.
-void screen_group(const PackedCenters& centers, Index group, View<const int> listed, ScaledRow* rows, float* lower);
+void screen_group(const PackedCenters& centers, Form form, Index group, View<const int> listed, ScaledRow* rows,
+                  float* lower);
 
 /// The factor by which the square of a distance from `screen_group` can fall short of the score behind it.
 float screen_shortfall(const PackedCenters& centers);
 
 /// Writes a lower bound of the row's squared distance for each of the group's slots, up to a whole panel.
-void score_group(const PackedCenters& centers, Index group, const ScaledRow& row, float* scores);
+void score_group(const PackedCenters& centers, Form form, Index group, const ScaledRow& row, float* scores);
 
 }  // namespace metamr::kmeans::cpu

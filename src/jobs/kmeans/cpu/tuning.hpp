@@ -14,6 +14,9 @@ inline constexpr Index lane_screen_clusters = 16;
 inline constexpr Index lane_screen_columns = 128;  // beyond which its tile leaves the first-level cache
 inline constexpr int lane_screen_vectors = 4;      // with a pair of centres, enough sums to hide their latency
 
+inline constexpr Index pairs_per_recheck = 16;   // that the screen scores while f64 measures one
+inline constexpr double parts_told_apart = 256;  // of a squared distance, by the form of differences
+
 inline constexpr Index least_group = 32;  // centres: a whole number of panels at any vector width
 inline constexpr Index most_group = 1 << 16;
 inline constexpr Index unbounded_group = 256;  // without bounds, only a recheck's cost and the cache limit a group
