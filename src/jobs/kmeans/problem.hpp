@@ -30,7 +30,10 @@ class Problem {
         weights(check_input(all_rows, options, settings)),
         checkpoint(detail::open_checkpoint(on, rows.typed, 0, saving, settings)) {}
 
-  MatrixBuffer<double> draw(Index number) const { return draw_centers(level, points, weights, seeding, number); }
+  MatrixBuffer<double> draw(Index number) const {
+    if (seeding.init == KMeansInit::parallel) Deadline::has_passed(pass_seconds_);  // it begins none that cannot end
+    return draw_centers(level, points, weights, seeding, number);
+  }
 
   /// Measures a model of these centres on some of this rank's rows.
   using LastPass = std::function<void(const Level& leaf, const Points& few, MatrixBuffer<double> centers)>;
@@ -38,8 +41,8 @@ class Problem {
   /// A fit ends with a last pass, for which a time limit leaves room.
   template <class FitFrom>
   auto best_fit(Best best, LoopOptions loop, const LastPass& last_pass, const FitFrom& fit_from) {
-    if (std::isfinite(loop.seconds))
-      loop.seconds -= std::max(estimate_seconds(last_pass) - Deadline::grace_seconds, 0.0);
+    if (std::isfinite(loop.seconds)) pass_seconds_ = estimate_seconds(last_pass);
+    loop.seconds -= std::max(pass_seconds_ - Deadline::grace_seconds, 0.0);
     return detail::best_of_restarts(level, meter, checkpoint, loop, starts, best, fit_from);
   }
 
@@ -57,6 +60,8 @@ class Problem {
 
   /// Throws unless centres can be chosen. Adds its options to the job's settings, which all ranks must agree on.
   WeightSummary check_input(Index all_rows, const KMeansOptions& options, std::vector<Setting>& settings) const;
+
+  double pass_seconds_ = 0;  ///< known only under a time limit
 };
 
 }  // namespace metamr::kmeans
