@@ -12,17 +12,25 @@ using VectorBytes = std::integral_constant<int, Bytes>;
 
 namespace detail {
 
+// g++ does not flatten a long functor that it has cloned for constant arguments, which then gets the narrowest vectors.
+#ifdef __clang__
+#define METAMR_FLATTEN flatten
+#else
+#define METAMR_FLATTEN flatten, optimize("no-ipa-cp")
+#endif
+
 #ifdef __x86_64__
 template <class Work>
-__attribute__((target("avx512f,avx512vl,avx512dq,avx512bw,fma"), flatten)) void with_avx512(const Work& work) {
+__attribute__((target("avx512f,avx512vl,avx512dq,avx512bw,fma"), METAMR_FLATTEN)) void with_avx512(const Work& work) {
   work(VectorBytes<64>{});
 }
 
 template <class Work>
-__attribute__((target("avx2,fma"), flatten)) void with_avx2(const Work& work) {
+__attribute__((target("avx2,fma"), METAMR_FLATTEN)) void with_avx2(const Work& work) {
   work(VectorBytes<32>{});
 }
 #endif
+#undef METAMR_FLATTEN
 
 template <class Work>
 __attribute__((flatten)) void with_baseline(const Work& work) {
