@@ -30,6 +30,9 @@ set_tests_properties(kmeans_assigner.cpu.1 kmeans_assigner.cpu.vectors16 kmeans_
 
 metamr_add_test(NAME kmeans SOURCES kmeans_known_answers.cpp kmeans_lloyd.cpp kmeans_model.cpp kmeans_seeding.cpp
   seeding.cpp PUBLIC_DATA ${everywhere})
+if(METAMR_WITH_CUDA)
+  metamr_run_on_ranks(kmeans.cuda.large kmeans cuda 2 [large])
+endif()
 
 metamr_add_test(NAME library SOURCES clustering_defaults.cpp logistic.cpp soft_clustering.cpp stragglers.cpp
   PUBLIC_DATA ${everywhere})

@@ -1,5 +1,5 @@
-set(suite functors.cpp products.cpp)
-metamr_add_reference(exact_products exact_products.cpp)
+set(suite end_to_end.cpp functors.cpp products.cpp)
+metamr_add_reference(exact_products exact_products.cpp soft_sums.cpp)
 metamr_add_test(NAME matrix SOURCES ${suite} on_cpu.cpp LIBRARIES exact_products RANKS 1 3)
 
 # The narrower vector kernels, which a processor with wider ones would never run.

@@ -2,8 +2,10 @@
 
 // The inputs of a matrix map's trial, and both of its products by plain loops in a wider type.
 
+#include <array>
 #include <cstdint>
 #include <functional>
+#include <utility>
 #include <vector>
 
 #include "metamr/job/matrix_map.hpp"
@@ -12,6 +14,23 @@
 namespace test {
 
 using metamr::MatrixView;
+
+/// k and d: one for each of a GPU's tile shapes and teams, and for each tile of its blocked route.
+inline constexpr std::array<std::pair<Index, Index>, 15> routes{{{3, 1},
+                                                                 {16, 32},
+                                                                 {10, 100},
+                                                                 {7, 300},
+                                                                 {5, 500},
+                                                                 {10, 784},
+                                                                 {25, 30},
+                                                                 {40, 33},
+                                                                 {20, 132},
+                                                                 {120, 5},
+                                                                 {130, 8},
+                                                                 {2, 900},
+                                                                 {33, 513},
+                                                                 {260, 17},
+                                                                 {390, 1}}};
 
 enum class Emits : std::uint8_t { rows, keys, both };
 
@@ -72,6 +91,22 @@ struct ExactProducts {
   std::vector<S> scales;
   std::vector<S> weights;
   std::vector<S> origin{};
+};
+
+/// Softmax weights of a trial's scores, and the rows' sums under them, by plain loops.
+struct SoftSums {
+  /// With `has_giant`, one value is 10²⁰.
+  SoftSums(const TrialShape& shape, metamr::detail::ScoreKind kind, bool has_giant);
+
+  /// The worst error of a cell, as a share of the sum of its terms' sizes.
+  double error_of(MatrixView<const double> found) const;
+
+  Table<float> table;
+  std::vector<float> matrix;
+  float stiffness = 0;  ///< a factor of the scores that leaves the weights soft
+  std::vector<double> sums;
+  std::vector<double> sizes;
+  double error_in_floats = 0;  ///< of a loop in f32 that takes differences first, and sums in double
 };
 
 }  // namespace test

@@ -1,4 +1,3 @@
-#include <array>
 #include <utility>
 
 #include "matrix/trial.hpp"
@@ -7,27 +6,11 @@ using namespace metamr;
 using test::About;
 using test::check_products;
 using test::Emits;
+using test::routes;
 using test::TrialShape;
 using test::Values;
 
 namespace {
-
-/// k and d: one for each of a GPU's tile shapes and teams, and for each tile of its blocked route.
-constexpr std::array<std::pair<Index, Index>, 15> routes{{{3, 1},
-                                                          {16, 32},
-                                                          {10, 100},
-                                                          {7, 300},
-                                                          {5, 500},
-                                                          {10, 784},
-                                                          {25, 30},
-                                                          {40, 33},
-                                                          {20, 132},
-                                                          {120, 5},
-                                                          {130, 8},
-                                                          {2, 900},
-                                                          {33, 513},
-                                                          {260, 17},
-                                                          {390, 1}}};
 
 void check_all_kinds(const TrialShape& shape) {
   check_products<Dots, float>(shape);
