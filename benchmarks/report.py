@@ -22,8 +22,8 @@ KMEANS_TARGETS = {
     "8388608x128/1024": (1.5, 2),
     "1048576x768/4096": (2, 2),
 }
-# Beyond the data, which for the first two is 1 GiB in 2²⁰ rows.
-ALLOWED_MEBIBYTES = {"regression": 0.1 * 1024 + 256, "kmeans": 0.6 * 1024 + 32 + 256, "matrix": 256}
+# Beyond the data, which for the first two is 1 GiB in 2²⁰ rows, and beyond nmf's W.
+ALLOWED_MEBIBYTES = {"regression": 0.1 * 1024 + 256, "kmeans": 0.6 * 1024 + 32 + 256, "matrix": 256, "nmf": 256}
 
 
 class Comparison(NamedTuple):

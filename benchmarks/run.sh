@@ -8,7 +8,7 @@
 #              gpu-matrix gpu-demo gpu-sweep
 # On the CPU:  cpu-regression cpu-exchange cpu-keyed cpu-kmeans cpu-cnn cpu-memory cpu-load cpu-sparse cpu-library
 #              cpu-matrix cpu-sweep plain-loops scaling kmeans-scaling stragglers stealing sparse-sums admm svm
-#              rank-counts slow-links node-runs lost-ranks trace
+#              rank-counts slow-links node-runs lost-ranks trace time-limits
 # With the Python module, in a build by METAMR_PYTHON=1:  python
 #
 # METAMR_BUILD_DIR  the build, by default build
@@ -207,6 +207,7 @@ run_part() {
     trace)
       share_cores 2
       python3 -B "$here/timeline.py" cost "$build/bin/metamr" "$results" "$mpiexec" | tee -a "$results/results.csv" ;;
+    time-limits) python3 -B "$here/time_limits.py" "$build/bin/metamr" "$results" | tee -a "$results/results.csv" ;;
     python)
       local python
       python=$(sed -n 's/^Python_EXECUTABLE:[A-Z]*=//p' "$build/CMakeCache.txt")
@@ -216,8 +217,8 @@ run_part() {
     gpu-mixed)
       measure alone 1 stragglers mixed_round
       BENCH_THREADS=1 measure mixed "$cores" stragglers mixed ;;
-    gpu-memory) for job in regression kmeans; do measure gpu 1 memory_gpu "$job"; done ;;
-    cpu-memory) for job in regression kmeans; do MPIR_CVAR_ENABLE_GPU=0 measure cpu 1 memory_cpu "$job"; done ;;
+    gpu-memory) for job in regression kmeans nmf; do measure gpu 1 memory_gpu "$job"; done ;;
+    cpu-memory) for job in regression kmeans nmf; do MPIR_CVAR_ENABLE_GPU=0 measure cpu 1 memory_cpu "$job"; done ;;
     *)
       echo "run.sh: there is no part called $1" >&2
       exit 2 ;;
@@ -226,7 +227,7 @@ run_part() {
 
 if (($# == 0)); then
   set -- cpu-{regression,exchange,keyed,kmeans,cnn,memory,load,sparse,library,matrix,sweep} scaling kmeans-scaling \
-    plain-loops stragglers stealing sparse-sums admm svm rank-counts slow-links node-runs lost-ranks trace
+    plain-loops stragglers stealing sparse-sums admm svm rank-counts slow-links node-runs lost-ranks trace time-limits
   if [[ -d $build/python/metamr ]]; then set -- "$@" python; fi
   if has_gpu; then set -- gpu-{regression,exchange,keyed,kmeans,cnn,memory,data,library,mixed,matrix,demo,sweep} "$@"; fi
 fi

@@ -12,6 +12,7 @@
 #include "blobs.hpp"
 #include "chosen_leaf.hpp"
 #include "metamr/jobs/admm.hpp"
+#include "metamr/jobs/cnn.hpp"
 #include "metamr/jobs/fuzzy_c_means.hpp"
 #include "metamr/jobs/gaussian_mixture.hpp"
 #include "metamr/jobs/linear_regression.hpp"
@@ -35,7 +36,7 @@ struct Case {
   Index columns;
   Index k;  ///< of the blobs, and of the model
 
-  bool is_clustering() const { return job == "kmeans" || job == "gmm" || job == "fcm"; }
+  bool takes_sparse_rows() const { return job != "kmeans" && job != "gmm" && job != "fcm" && job != "cnn"; }
 };
 
 struct Outcome {
@@ -73,7 +74,9 @@ Arrays<T> draw(const Case& drawn) {
   const float* const centres = normals(most_k * most_columns + cells);
   const float* const noise = centres + most_k * most_columns;
   const T spread = drawn.kind == "noise" ? 0 : 1;
-  const T offset = drawn.kind == "far" ? 1e4 : 0;
+  const std::array<T, 2> offsets{T(drawn.kind == "far" ? 1e4 : 0), T(drawn.kind == "far"     ? 1e4
+                                                                     : drawn.kind == "apart" ? 3e3
+                                                                                             : 0)};
   const bool is_heavy = drawn.kind == "heavy";
   const bool is_sparse = drawn.kind == "sparse";
   const bool is_positive = drawn.job == "nmf";
@@ -82,7 +85,7 @@ Arrays<T> draw(const Case& drawn) {
     const Index blob = drawn.kind == "sorted" ? row * drawn.k / drawn.rows : FillBlobs::blob_of(source, drawn.k);
     for (Index c = 0, i = source * d; c < d; ++c, ++i) {
       const float other = noise[cells - 1 - i];
-      const T value = spread * centres[blob * d + c] + (is_heavy ? noise[i] / other : noise[i]) + offset;
+      const T value = spread * centres[blob * d + c] + (is_heavy ? noise[i] / other : noise[i]) + offsets[row % 2];
       values[row * d + c] = is_sparse && other < 1.25F ? 0 : is_positive ? std::abs(value) : value;
     }
     values[cells + row] = static_cast<T>(row % 4 == 0 ? row / 4 % drawn.k : blob);
@@ -120,6 +123,11 @@ Outcome fit(const Case& drawn, const Dataset<T, Matrix>& data) {
       const KMeansFit fitted = fit_kmeans(level, data, {.k = k, .init = KMeansInit::first, .loop = loop});
       return {fitted.report.rounds, fitted.inertia};
     }
+    if (drawn.job == "cnn") {
+      const CnnFit fitted =
+          fit_cnn(level, data, {.layers = parse_layers("dense 64, relu, dense"), .batch = 1024, .epochs = 1});
+      return {1, fitted.report.objective};
+    }
     if (drawn.job == "gmm") {
       const MixtureFit fitted = fit_mixture(level, data, {.k = k, .loop = loop});
       return {fitted.report.rounds, std::exp(-fitted.objective / static_cast<double>(drawn.columns))};
@@ -129,7 +137,8 @@ Outcome fit(const Case& drawn, const Dataset<T, Matrix>& data) {
   if (drawn.job == "nmf") return outcome(fit_nmf(level, data, {.k = k, .loop = loop}));
   if (drawn.job == "admm") return outcome(fit_admm(level, data, {.l1 = 1e-2, .loop = loop}));
   if (drawn.job == "linreg") {
-    const LinearSolver solver = is_dense ? LinearSolver::direct : LinearSolver::gd;
+    const bool peer_iterates = !is_dense && level.space() == Space::host;
+    const LinearSolver solver = peer_iterates ? LinearSolver::gd : LinearSolver::direct;
     return outcome(fit_linear(level, data, {.solver = solver, .l2 = 1e-4, .loop = loop}));
   }
   const PcaFit fitted = fit_pca(level, data, {.k = k, .loop = loop});
@@ -149,11 +158,11 @@ double time_case(const Case& drawn, Outcome& outcome) {
     std::ranges::sort(times);
     return 1e6 * times[1];
   };
-  Schema schema{.class_numbers = drawn.job == "logreg"};
+  Schema schema{.class_numbers = drawn.job == "logreg" || drawn.job == "cnn"};
   for (Index j = 0; schema.class_numbers && j < drawn.k; ++j) schema.classes.push_back(std::to_string(j));
   const Arrays<T> dense = draw<T>(drawn);
-  return drawn.kind == "sparse" && !drawn.is_clustering() ? time(without_zeros(dense, schema))
-                                                          : time(borrow<T>(chosen_leaf(), dense, schema));
+  return drawn.kind == "sparse" && drawn.takes_sparse_rows() ? time(without_zeros(dense, schema))
+                                                             : time(borrow<T>(chosen_leaf(), dense, schema));
 }
 
 void add_case(const Case& drawn) {
@@ -174,13 +183,14 @@ void add_benchmarks() {
   const auto log_uniform = [&](double least, double most) -> Index {
     return std::llround(least * std::pow(most / least, random_uniform(seed, draws++)));
   };
-  for (const std::string job : {"kmeans", "gmm", "fcm", "logreg", "linreg", "admm", "nmf", "pca"}) {
-    for (const char* kind : {"blobs", "noise", "heavy", "duplicates", "sorted", "sparse", "far"}) {
+  for (const std::string job : {"kmeans", "gmm", "fcm", "logreg", "linreg", "admm", "nmf", "pca", "cnn"}) {
+    for (const char* kind : {"blobs", "noise", "heavy", "duplicates", "sorted", "sparse", "far", "apart"}) {
       const bool is_double = random_uniform(seed, draws++) < 1.0 / 3;
       const Index columns = log_uniform(2, most_columns);
       const Index k = std::min(log_uniform(2, most_k), job == "nmf" || job == "pca" ? columns / 2 : most_k);
-      const Index cells = log_uniform(0x1p22, 0x1p26) / shrink;  // of the data, or of a peer's scores
-      add_case({job, kind, is_double, std::max(cells / std::max(columns, k), most_columns), columns, k});
+      const Index cells = log_uniform(0x1p22, 0x1p26) / shrink;  // of the data, or of a peer's scores or units
+      const Index width = std::max({columns, k, Index{job == "cnn" ? 64 : 0}});
+      add_case({job, kind, is_double, std::max(cells / width, most_columns), columns, k});
     }
   }
 }

@@ -18,6 +18,7 @@ from kmeans import blob_numbers, blobs
 from timing import median_us
 
 L1, L2 = 1e-2, 1e-4
+UNITS, BATCH, RATE = 64, 1024, 0.002
 CENTRE_CELLS = 128 * 1024
 Objective = Callable[[], Any]
 
@@ -48,10 +49,12 @@ def cases(xp: Any, results: Path, level: str) -> Iterator[Case]:
         noise = pool[CENTRE_CELLS : CENTRE_CELLS + rows * d].reshape(rows, d)
         other = xp.flip(noise, (0, 1))
         x = centres[blob] + (noise / other if kind == "heavy" else noise)[source] + (1e4 if kind == "far" else 0)
+        if kind == "apart":
+            x[1::2] += 3e3
         if kind == "sparse":
             x *= other >= 1.25
         y = xp.where(row % 4 == 0, row // 4 % k, blob)
-        y = y if job == "logreg" else xp.asarray(y, dtype=dtype)
+        y = y if job in ("logreg", "cnn") else xp.asarray(y, dtype=dtype)
         rounds = max(round(float(figures[f"{name[0]}/rounds"])), 1)
         yield Case(name[1], job, kind, abs(x) if job == "nmf" else x, y, k, rounds)
 
@@ -86,7 +89,7 @@ def pca_objective(x: Any, components: Any) -> Any:
 
 def fit_sklearn(case: Case) -> Objective:
     import numpy as np
-    from sklearn import cluster, decomposition, linear_model, metrics, mixture
+    from sklearn import cluster, decomposition, linear_model, metrics, mixture, neural_network
 
     _, job, kind, x, y, k, rounds = case
     rows, d = x.shape
@@ -104,6 +107,9 @@ def fit_sklearn(case: Case) -> Objective:
     if job == "nmf":
         model = decomposition.NMF(k, init="random", tol=0, max_iter=rounds, random_state=0).fit(x)
         return lambda: model.reconstruction_err_**2 / (2 * rows * d)
+    if job == "cnn":
+        model = neural_network.MLPClassifier((UNITS,), batch_size=BATCH, learning_rate_init=RATE, max_iter=1).fit(x, y)
+        return lambda: model.loss_
     if job == "pca":
         model = decomposition.PCA(k, random_state=0).fit(x)
         return partial(pca_objective, x, model.components_)
@@ -213,6 +219,23 @@ def torch_pca(case: Case) -> Objective:
     return lambda: variances.sum() / variances[-case.k :].sum()
 
 
+def torch_cnn(case: Case) -> Objective:
+    """An epoch of a network with one hidden layer."""
+    import torch
+    from torch import nn
+
+    x = (case.x - case.x.mean()) / case.x.std()
+    network = nn.Sequential(nn.Linear(x.shape[1], UNITS), nn.ReLU(), nn.Linear(UNITS, case.k)).to(x.dtype)
+    optimiser, total = torch.optim.Adam(network.parameters(), RATE, fused=True), x.new_zeros(())
+    for batch in torch.randperm(len(x)).split(BATCH):
+        loss = nn.functional.cross_entropy(network(x[batch]), case.y[batch])
+        optimiser.zero_grad()
+        loss.backward()
+        optimiser.step()
+        total += loss.detach() * len(batch)
+    return lambda: total / len(x)
+
+
 def print_figures(name: str, fit: Callable[[], Objective], wait: Callable[[], None]) -> None:
     """Timed as in sweep.cpp."""
     try:
@@ -232,7 +255,7 @@ def time_sklearn(results: Path) -> None:
 
     warnings.simplefilter("ignore")
     for case in cases(np, results, "cpu"):
-        is_sparse = case.kind == "sparse" and case.job not in ("kmeans", "gmm", "fcm")
+        is_sparse = case.kind == "sparse" and case.job not in ("kmeans", "gmm", "fcm", "cnn")
         given = case._replace(x=csr_array(case.x)) if is_sparse else case
         print_figures(case.name, partial(fit_sklearn, given), lambda: None)
 
@@ -240,7 +263,7 @@ def time_sklearn(results: Path) -> None:
 def time_torch(results: Path) -> None:
     import torch
 
-    fits = (torch_kmeans, torch_gmm, fcm, torch_logreg, torch_linreg, torch_admm, torch_nmf, torch_pca)
+    fits = (torch_kmeans, torch_gmm, fcm, torch_logreg, torch_linreg, torch_admm, torch_nmf, torch_pca, torch_cnn)
     by_job = {fit.__name__.removeprefix("torch_"): fit for fit in fits}
     torch.backends.cuda.matmul.allow_tf32 = False
     torch.set_default_device("cuda")
