@@ -27,8 +27,22 @@ const LinearOptions gd{.solver = LinearSolver::gd};
 
 template <class Fit>
 void check_optimal(const Fit& fit, double optimum, double tolerance = 1e-8) {
+  CAPTURE(optimum, fit.report.rounds, fit.report.reason);
   CHECK(fit.report.converged());
   CHECK_THAT(fit.objective, WithinRel(optimum, tolerance));
+}
+
+/// So many random mixes of the table's columns, rounded to floats.
+Table<float> mixed_columns(const Table<double>& plain, Index count) {
+  const Index rank = plain.columns;
+  const Table<double> mixes = Table<double>::random(count, rank);
+  Table<float> wide{plain.rows, count, {}, {plain.y.begin(), plain.y.end()}};
+  for (Index i = 0; i < plain.rows; ++i) {
+    const double* const row = &plain.x[i * rank];
+    for (Index j = 0; j < count; ++j)
+      wide.x.push_back(static_cast<float>(std::inner_product(row, row + rank, &mixes.x[j * rank], 0.0)));
+  }
+  return wide;
 }
 
 void check_logistic(const Table<double>& table, double optimum, double tolerance = 1e-8) {
@@ -508,17 +522,19 @@ TEST_CASE("dependent and constant columns are not taken for separable classes") 
 }
 
 TEST_CASE("many f32 columns of low rank are not fitted by their rounding") {
-  constexpr Index rank = 4;
-  const Table<double> plain = counts_table(4, 2, rank);
-  const Table<double> mixes = Table<double>::random(300, rank);
-  Table<float> wide{plain.rows, mixes.rows, {}, {plain.y.begin(), plain.y.end()}};
-  for (Index i = 0; i < plain.rows; ++i) {
-    const double* const row = &plain.x[i * rank];
-    for (Index j = 0; j < mixes.rows; ++j)
-      wide.x.push_back(static_cast<float>(std::inner_product(row, row + rank, &mixes.x[j * rank], 0.0)));
-  }
+  const Table<double> plain = counts_table(4, 2, 4);
+  const Table<float> wide = mixed_columns(plain, 300);
   check_optimal(fit_logistic(cluster(), wide.spread()), fit_logistic(cluster(), plain.spread()).objective, 1e-5);
   check_optimal(fit_linear(cluster(), wide.spread(), gd), fit_linear(cluster(), plain.spread()).objective, 1e-5);
+}
+
+TEST_CASE("gd does not creep along the rounding of dependent f32 columns", "[once]") {
+  for (std::uint64_t seed = 260; seed < 270; ++seed) {
+    const Table<double> plain = counts_table(seed, 2, 4, 2000);
+    const LinearFit fit = fit_linear(cluster(), mixed_columns(plain, 300).spread(), gd);
+    check_optimal(fit, fit_linear(cluster(), plain.spread()).objective, 1e-6);
+    CHECK(fit.report.rounds < 100);
+  }
 }
 
 TEST_CASE("a column that marks easy rows of both classes does not separate them") {

@@ -107,6 +107,7 @@ struct ConjugateStep {
     if (!std::isfinite(curvature)) return curvature;
     if (curvature <= noise) {
       outcome.blocked = std::fabs(slope) > 16 * f.rounding * length * trial_distance(team, t, s);
+      outcome.adrift = !outcome.blocked && length > 0;
       return 0;
     }
     const double rate = -slope / curvature;
