@@ -191,6 +191,9 @@ Eigenpairs resolve_small_eigenpairs(Matrix a, Eigenpairs pairs) {
   const double least = resolved_share * pairs.values[0];
   const Index found = std::ranges::count_if(pairs.values, [&](double value) { return value >= least; });
   if (found == count || !(least > 0)) return pairs;
+  std::vector<double> diagonal(a.rows());
+  for (Index j = 0; j < a.rows(); ++j) diagonal[j] = a(j, j);
+  if (std::ranges::max(diagonal) <= 4 * std::ranges::min(diagonal)) return pairs;  // no entry has finer digits
 
   // A product with the matrix gives the small entries of the vectors found their digits, so that the rest of an
   // orthonormal basis has no rounding of the large values in it. That rest holds the smaller ones.

@@ -23,6 +23,13 @@ std::vector<double> combine(const algebra::Matrix& weights, const std::vector<do
   return result;
 }
 
+bool is_singular(const algebra::Matrix& triangle) {
+  for (Index j = 0; j < triangle.rows(); ++j) {
+    if (triangle(j, j) == 0) return true;
+  }
+  return false;
+}
+
 algebra::Matrix inverse_of_triangle(const algebra::Matrix& r) {
   algebra::Matrix inverse{r.rows(), r.rows()};
   for (Index j = 0; j < r.rows(); ++j) inverse(j, j) = 1;
@@ -82,7 +89,7 @@ Progress Refiner::advance(const std::vector<double>& basis, std::vector<double>&
   const std::vector<double> before = previous_.empty() ? std::vector<double>(v.size()) : combine(turn, previous_);
   for (std::size_t i = 0; i < next.size(); ++i) next[i] -= edge / 2 * (v[i] + edge / 8 * before[i]);
   const algebra::Matrix r = algebra::orthonormalise(next.data(), d, width_);
-  previous_ = edge > 0 ? combine(inverse_of_triangle(r), v) : std::vector<double>{};
+  previous_ = edge > 0 && !is_singular(r) ? combine(inverse_of_triangle(r), v) : std::vector<double>{};
   totals = std::move(next);
   return progress;
 }
