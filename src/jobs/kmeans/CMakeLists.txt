@@ -1,4 +1,4 @@
-target_sources(metamr_jobs PRIVATE kmeans.cpp)
+target_sources(metamr_jobs PRIVATE greedy_steps.cpp highest.cpp kmeans.cpp)
 metamr_functor_sources(metamr_jobs lloyd.cpp sample.cpp seeding.cpp)
 add_subdirectory(cpu)
 if(METAMR_WITH_CUDA)

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
-#include <limits>
 #include <vector>
 
+#include "jobs/kmeans/highest.hpp"
 #include "jobs/kmeans/points.hpp"
 #include "jobs/kmeans/transfers.hpp"
 #include "metamr/core/random.hpp"
@@ -14,46 +14,6 @@
 // A row's chance then goes with its score until it reaches 1. No sum is taken, so no split of the rows can matter.
 
 namespace metamr::kmeans {
-
-using Ranking = std::vector<Indexed<double>>;
-
-/// The greater value, and of equals the lower index.
-struct Outranks {
-  bool operator()(const Indexed<double>& a, const Indexed<double>& b) const {
-    return a.value != b.value ? a.value > b.value : a.index < b.index;
-  }
-};
-
-/// Up to `count` of the highest entries whose values are above 0.
-inline Ranking highest_unsorted(View<const Indexed<double>> entries, Index count) {
-  Ranking kept;
-  Indexed<double> bar{0, std::numeric_limits<Index>::lowest()};
-  const auto keep_highest = [&] {
-    std::nth_element(kept.begin(), kept.begin() + count, kept.end(), Outranks{});
-    bar = kept[count];
-    kept.resize(count);
-  };
-  for (const Indexed<double>& entry : entries) {
-    if (!Outranks{}(entry, bar)) continue;
-    kept.push_back(entry);
-    if (std::ssize(kept) > 2 * count) keep_highest();
-  }
-  if (std::ssize(kept) > count) keep_highest();
-  return kept;
-}
-
-/// The same, the highest first.
-inline Ranking highest(const Ranking& entries, Index count) {
-  Ranking kept = highest_unsorted({entries.data(), std::ssize(entries)}, count);
-  std::sort(kept.begin(), kept.end(), Outranks{});
-  return kept;
-}
-
-inline std::vector<Index> indices_of(const Ranking& entries) {
-  std::vector<Index> indices(entries.size());
-  std::transform(entries.begin(), entries.end(), indices.begin(), [](const auto& entry) { return entry.index; });
-  return indices;
-}
 
 struct Priority {
   Holding holding;
@@ -103,7 +63,7 @@ Ranking draw_ranking(const LevelIn<S>& level, const Priority& priority, Index co
   const auto balanced = static_cast<Index>(std::sqrt(static_cast<double>(rows) / static_cast<double>(count)));
   const Index group_size = std::max<Index>(std::min(balanced, rows / groups_to_fill_a_level), 1);
   const auto highest_in = [&](const Buffer<Indexed<double>>& entries) {
-    return highest_unsorted(peek(level, entries.data(), entries.size()), count);
+    return highest(peek(level, entries.data(), entries.size()), count);
   };
 
   Buffer<Indexed<double>> maxima{level, detail::divide_up(rows, group_size), Allocation::scratch};
@@ -111,8 +71,10 @@ Ranking draw_ranking(const LevelIn<S>& level, const Priority& priority, Index co
   const Buffer<Index> groups = upload(level, indices_of(highest_in(maxima)));
   Buffer<Indexed<double>> listed{level, groups.size() * group_size, Allocation::scratch};
   for_each(level, listed.size(), ListGroups{priority, group_size, groups.data(), listed.data()});
-  const Ranking mine = highest_in(listed);
-  return highest(concatenate<Indexed<double>>(level, {mine.data(), std::ssize(mine)}), count);
+  Ranking mine = highest_in(listed);
+  if (level.ranks() == 1) return mine;
+  const Ranking all = concatenate<Indexed<double>>(level, {mine.data(), std::ssize(mine)});
+  return highest({all.data(), std::ssize(all)}, count);
 }
 
 }  // namespace metamr::kmeans

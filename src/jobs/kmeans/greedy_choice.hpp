@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "jobs/kmeans/draw_rows.hpp"
+#include "jobs/kmeans/greedy_steps.hpp"
 #include "jobs/kmeans/nearest.hpp"
 #include "jobs/kmeans/seeding.hpp"
 #include "jobs/kmeans/transfers.hpp"
@@ -28,6 +29,28 @@ struct MeasurePairs {
       const double square = squared_distance(team, row.x, table.rows[j]);
       team.once([&] { table.squares[row.index][j] = square; });
     }
+  }
+};
+
+/// The same for a GPU, which a team for each of so few rows would not fill. Neighbouring calls share their rows.
+struct MeasurePair {
+  static constexpr Index together = 4;
+
+  PairTable table;
+  Extent mine;
+
+  Index calls() const { return detail::round_up(mine.count, together) * table.rows.rows(); }
+
+  METAMR_HD void operator()(Index call) const {
+    const Index i = mine.first + call / together / table.rows.rows() * together + call % together;
+    const Index j = call / together % table.rows.rows();
+    if (i >= mine.end()) return;
+    double square = 0;
+    for (Index c = 0; c < table.rows.columns(); ++c) {
+      const double gap = table.rows[i][c] - table.rows[j][c];
+      square += gap * gap;
+    }
+    table.squares[i][j] = square;
   }
 };
 
@@ -70,49 +93,6 @@ class GreedyChoice {
   static constexpr Index trials_per_center = 7;  ///< in a batch
   static constexpr Index finalists_per_center = 3;
   static constexpr Index finalists_per_step = 8;
-
-  /// The rows that a choice is among.
-  struct Field {
-    std::vector<double> weights;
-    std::vector<double> before;  ///< squared distances from the centres so far: infinite if there is none
-    double least_gain = 0;       ///< what a centre elsewhere would gain
-  };
-
-  /// Up to `count` of the rows that have these squared distances. Each step keeps the best of `width` trials.
-  static std::vector<Index> one_by_one(MatrixView<const double> table, Field field, Index count, Index width,
-                                       std::uint64_t seed) {
-    std::vector<double> ends(field.weights.size());  // of each row's stretch in a draw
-    std::vector<Index> chosen;
-    for (Index step = 0; step < count; ++step) {
-      const bool is_first = step == 0 && field.before.front() == HUGE_VAL;
-      double cost_before = 0;
-      for (Index i = 0; i < table.rows(); ++i)
-        ends[i] = cost_before += field.weights[i] * (is_first ? 1 : field.before[i]);
-      if (!(cost_before > 0 && std::isfinite(cost_before))) break;
-      std::vector<Index> trials;
-      std::vector<double> costs;
-      for (Index t = 0; t < (is_first ? 1 : width); ++t) {
-        const double spot = (1 - random_uniform(seed, static_cast<std::uint64_t>(step * width + t))) * cost_before;
-        trials.push_back(std::ranges::lower_bound(ends, spot) - ends.begin());
-        costs.push_back(cost_with(table[trials.back()], field));
-      }
-      // Costs that are equal but for rounding are common, and the choice must not hang on the processor.
-      const double rounding = 0x1p-36 * cost_before;
-      const double least = std::ranges::min(costs);
-      if (step > 0 && cost_before - least + rounding < field.least_gain) break;
-      const auto best = std::ranges::find_if(costs, [&](double cost) { return !(cost > least + rounding); });
-      chosen.push_back(trials[best - costs.begin()]);
-      for (Index i = 0; i < table.rows(); ++i) field.before[i] = std::min(field.before[i], table[chosen.back()][i]);
-    }
-    return chosen;
-  }
-
-  static double cost_with(View<const double> squares, const Field& field) {
-    double cost = 0;
-#pragma omp simd reduction(+ : cost)
-    for (Index i = 0; i < squares.size(); ++i) cost += field.weights[i] * detail::lesser(squares[i], field.before[i]);
-    return cost;
-  }
 
   /// A batch draws many trials, and finalists among those by what they gain. It then chooses among the finalists one
   /// by one, so that a crowd's gain counts whole, however many of them share it.
@@ -176,7 +156,7 @@ class GreedyChoice {
     for (Index i = 0; i < all; ++i) {
       if (weights[i] > 0) entries.push_back({priority(i), i});
     }
-    return indices_of(highest_unsorted({entries.data(), std::ssize(entries)}, count));
+    return indices_of(highest({entries.data(), std::ssize(entries)}, count));
   }
 
   /// The squared distances between rows that all ranks have, as `peek` gives them. None once `must_stop`.
@@ -185,7 +165,14 @@ class GreedyChoice {
     storage = {level_, count, count, Allocation::scratch};
     const MatrixView<double> table = storage.view();
     const Rows<double> mine = share_of(rows);
-    if (!detail::sum_in_time(level_, MeasurePairs{}, mine, count * rows.columns(), PairTable{rows, table})) return {};
+    if constexpr (S == Space::device) {
+      const MeasurePair measure{{rows, table}, {mine.shard_index, mine.size()}};
+      for_each(level_, measure.calls(), measure);
+    } else {
+      const Index steps = count * rows.columns();
+      detail::sum_in_time(level_.local(), MeasurePairs{}, mine, steps, PairTable{rows, table});
+    }
+    if (must_stop(level_)) return {};
     if (level_.ranks() > 1) all_gather(level_, mine.holding(), table.slice({mine.shard_index, mine.size()}), table);
     return {peek<double>(level_, table.data(), count * count).data(), count, count};
   }

@@ -198,7 +198,7 @@ class Lloyd {
     measure_distances(level_, points_, {labelled, norm, distances.data()});
     const OfferRow offer{points_.holding, points_.weights, labelled.labels, distances.data()};
     const auto offers = MapReduceJob{offer, Keyed<ArgMax<double>>{k_}}.run(level_, Indices{{0, points_.size()}});
-    return highest({offers.value().data(), offers.value().data() + k_}, count);
+    return highest({offers.value().data(), k_}, count);
   }
 
   /// The empty clusters, in order, move to the farthest rows. Returns whether there was any.
