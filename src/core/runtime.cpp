@@ -12,8 +12,9 @@ std::byte* Runtime::borrow_scratch(Index bytes) {
   }
   if (best == nullptr) {
     // Blocks of earlier jobs go once they outweigh anything that one round of this job is likely to hold.
+    // Not for a small request: that would free a large block which the job soon needs again, on each of its calls.
     constexpr Index idle_allowance = Index{128} << 20;
-    if (idle_scratch_bytes() > idle_allowance + 2 * bytes) trim_scratch();
+    if (8 * bytes > idle_allowance && idle_scratch_bytes() > idle_allowance + 2 * bytes) trim_scratch();
     scratch_.reserve(scratch_.size() + 1);
     std::byte* const data = allocate(bytes);
     best = &scratch_.emplace_back(ScratchBlock{data, bytes, false});
