@@ -17,7 +17,7 @@ struct FusedProducts {
   const DeviceLevel& level;
   const Rows<T>& rows;
 
-  /// Writes rows × k.
+  /// Writes k × rows, which is the shape of the shares too.
   void write_log_densities(const Components<const double>& model, MatrixView<double> log_densities) const;
 
   /// Adds to the lower triangle of each component's weighted sum of the outer products of (x − origin, 1).

@@ -75,7 +75,7 @@ __global__ void __launch_bounds__(block_warps* warp_lanes, 3) density_kernel(con
   const T* const own[2] = {job.x[detail::lesser(first + at.g, job.x.rows() - 1)].data(),
                            job.x[detail::lesser(first + at.g + 8, job.x.rows() - 1)].data()};
   double x[8][2] = {};
-  for (Index j = 0; j < job.log_densities.columns(); ++j) {
+  for (Index j = 0; j < job.log_densities.rows(); ++j) {
     double distances[2] = {};
     for (int output = 0; output < width; output += panel_width) {
       double whitened[4][4] = {};
@@ -104,7 +104,7 @@ __global__ void __launch_bounds__(block_warps* warp_lanes, 3) density_kernel(con
     for (int half = 0; half < 2; ++half) {
       const double distance = quad_sum(distances[half]);
       const Index row = first + at.g + 8 * half;
-      if (at.t == 0 && row < job.x.rows()) job.log_densities[row][j] = job.log_peaks[j] - distance / 2;
+      if (at.t == 0 && row < job.x.rows()) job.log_densities[j][row] = job.log_peaks[j] - distance / 2;
     }
   }
 }
@@ -153,7 +153,7 @@ __device__ __forceinline__ void sum_pair(const ProductArguments<T>& job, const W
   for (Index first = slice * job.slice_rows; first < end; first += 4) {
     const Index i = detail::lesser(first + at.t, end - 1);
     const T* const row = job.x[i].data();
-    const double share = job.shares[i][j] * (job.weights != nullptr ? job.weights[i] : T{1});
+    const double share = job.shares[j][i] * (job.weights != nullptr ? job.weights[i] : T{1});
     const double weight = first + at.t < end ? share : 0;
     double a[2][2];
     double b[4];

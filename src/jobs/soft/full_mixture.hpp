@@ -24,13 +24,12 @@ struct WriteOffsets {
   Rows<T> rows;
   const double* point;
   const double* shares;
-  Index k;
   MatrixView<double> out;
 
   METAMR_HD void operator()(Index item) const {
     const Index i = item / Lanes;
     const Row<T> row = rows[i];
-    const double scale = shares != nullptr ? std::sqrt(row.weight * shares[i * k]) : 1;
+    const double scale = shares != nullptr ? std::sqrt(row.weight * shares[i]) : 1;
     for (Index c = item % Lanes; c < row.x.size(); c += Lanes) out[i][c] = scale * (row.x[c] - point[c]);
     if (item % Lanes == 0 && out.columns() > row.x.size()) out[i][row.x.size()] = scale;
   }
@@ -40,16 +39,16 @@ struct WriteLogDensity {
   MatrixView<const double> whitened;
   const double* log_peak;
   double* out;
-  Index k;
 
   METAMR_HD void operator()(Index i) const {
     double distance = 0;
     for (const double value : whitened[i]) distance += value * value;
-    out[i * k] = *log_peak - distance / 2;
+    out[i] = *log_peak - distance / 2;
   }
 };
 
 /// A value map on a tile's places that turns a row's log-densities into shares, and gives its weighted log-likelihood.
+/// The scores are k × rows, so that neighbouring threads of a GPU read neighbouring cells.
 struct ShareOut {
   MatrixView<double> scores;
   kmeans::RowWeights weights;
@@ -58,11 +57,10 @@ struct ShareOut {
 
   METAMR_HD double operator()(Index i) const {
     const Index position = first_position + i;
-    const View<double> own = scores[i];
-    const auto score = [&](Index j) { return own[j]; };
-    const auto all = softmax(own.size(), score, [&](Index j, double share) {
-      own[j] = share;
-      if (out.shares != nullptr) out.shares[position * own.size() + j] = share;
+    const auto score = [&](Index j) { return scores[j][i]; };
+    const auto all = softmax(scores.rows(), score, [&](Index j, double share) {
+      scores[j][i] = share;
+      if (out.shares != nullptr) out.shares[position * scores.rows() + j] = share;
     });
     if (out.labels != nullptr) out.labels[position] = static_cast<std::int32_t>(all.best);
     return weights[i] * all.log_sum;
@@ -79,19 +77,18 @@ class ProductsByBlas {
 
   void write_log_densities(const Components<const double>& model, MatrixView<double> scores) {
     MatrixBuffer<double> whitened{level_, n_, d_, Allocation::scratch};
-    for (Index j = 0; j < scores.columns(); ++j) {
-      write({rows_, model.centers[j].data(), nullptr, 0, {offsets_.data(), n_, d_}});
+    for (Index j = 0; j < scores.rows(); ++j) {
+      write({rows_, model.centers[j].data(), nullptr, {offsets_.data(), n_, d_}});
       algebra::multiply(level_, algebra::Factor<double>{offsets_.data()},
                         algebra::Factor<double>{model.factors[j].data(), true}, d_, 0, whitened.view());
-      for_each(level_, n_,
-               WriteLogDensity{whitened.view(), model.log_peaks.data() + j, scores.data() + j, scores.columns()});
+      for_each(level_, n_, WriteLogDensity{whitened.view(), model.log_peaks.data() + j, scores[j].data()});
     }
   }
 
   void add_outer_products(MatrixView<const double> origins, MatrixView<const double> shares,
                           MatrixView<double> totals) {
     for (Index j = 0; j < totals.rows(); ++j) {
-      write({rows_, origins[j].data(), shares.data() + j, shares.columns(), {offsets_.data(), n_, d_ + 1}});
+      write({rows_, origins[j].data(), shares[j].data(), {offsets_.data(), n_, d_ + 1}});
       algebra::multiply(level_, algebra::Factor<double>{offsets_.data(), true},
                         algebra::Factor<double>{offsets_.data()}, n_, 1,
                         MatrixView<double>{totals[j].data(), d_ + 1, d_ + 1});
@@ -136,7 +133,7 @@ struct FullExpectation {
 
   void expect(const auto& tile, const Components<const double>& model, auto products) const {
     const auto& rows = tile.records();
-    MatrixBuffer<double> scores{tile.level(), rows.size(), model.centers.rows(), Allocation::scratch};
+    MatrixBuffer<double> scores{tile.level(), model.centers.rows(), rows.size(), Allocation::scratch};
     products.write_log_densities(model, scores.view());
     const MapReduceJob share_out{ShareOut{scores.view(), kmeans::RowWeights{rows.weights}, rows.first_position, out},
                                  Sum<double>{}};
