@@ -1,9 +1,10 @@
-"""PyTorch tensors on a GPU. It needs no pytest: run it as a program. It exits with 77 if it has to skip."""
+"""PyTorch's and CuPy's arrays on a GPU. It needs no pytest: run it as a program. It exits with 77 if it has to skip."""
 
 import sys
 
-try:
-    import torch  # first, as it needs its own CUDA libraries
+try:  # first, as they need their own CUDA libraries
+    import cupy
+    import torch
 except ImportError:
     torch = None
 
@@ -14,7 +15,7 @@ from sklearn.base import clone
 from support import TARGET, X, cases, name_of, output_of
 
 if torch is None or not metamr.gpus():
-    print("skipped: this needs a GPU and PyTorch")
+    print("skipped: this needs a GPU, PyTorch and CuPy")
     sys.exit(77)
 
 
@@ -60,11 +61,31 @@ def rows_are_not_copied():
     assert_allclose(mean, np.full(32, 0.5), atol=0.01)
 
 
+def cupy_arrays_give_cupy_results():
+    for case in cases():
+        estimator, x, y = case
+        expected = output_of(clone(estimator).set_params(device="cpu").fit(x, y), x)
+        with cupy.cuda.Stream(non_blocking=True):
+            found = output_of(estimator.fit(cupy.asarray(x), y if y is None else cupy.asarray(y)), cupy.asarray(x))
+            assert isinstance(found, cupy.ndarray), name_of(case)
+            assert_allclose(found.get(), expected, atol=0.02, err_msg=name_of(case))
+
+
+def any_cupy_layout_gives_the_same_fit():
+    expected = metamr.Ridge(device="cpu").fit(X.round(), TARGET).coef_
+    x = cupy.asarray(X.round())
+    for given in (cupy.asfortranarray(x), cupy.hstack([x, x])[:, 6:], x.astype("float32"), x.astype("int32")):
+        for device in ("auto", "cpu"):
+            assert_allclose(metamr.Ridge(device=device).fit(given, TARGET).coef_, expected, atol=1e-4)
+
+
 for test in (
     results_are_the_cpus_and_stay_on_the_gpu,
     any_layout_gives_the_same_fit,
     the_producers_stream_is_awaited,
     rows_are_not_copied,
+    cupy_arrays_give_cupy_results,
+    any_cupy_layout_gives_the_same_fit,
 ):
     test()
     print("passed:", test.__name__, flush=True)
