@@ -62,11 +62,14 @@ MpiExchange::~MpiExchange() {
 
 std::string MpiExchange::description() const {
   if (leaf_.space() == Space::host) return "host memory to MPI";
-  if (settings_.link) return settings_.link->description() + " (as asked)";
-  if (!settings_.direct_bytes) return "staged through pinned host memory (" + settings_.why_staged + ")";
-  if (*settings_.direct_bytes <= 1) return "device pointers to MPI";
-  return text("device pointers to MPI from ", *settings_.direct_bytes >> 10,
-              " KiB, staged through pinned host memory below");
+  const auto from_size = [](const std::string& path, Index bytes) {
+    return bytes <= 1 ? path : text(path, " from ", bytes >> 10, " KiB, staged through pinned host memory below");
+  };
+  if (settings_.link)
+    return text(from_size(settings_.link->description(), settings_.link_bytes), " (", settings_.why_link, ")");
+  const std::string path = settings_.direct_bytes ? from_size("device pointers to MPI", *settings_.direct_bytes)
+                                                  : "staged through pinned host memory (" + settings_.why_staged + ")";
+  return settings_.why_link.empty() ? path : text(path, "; no NCCL (", settings_.why_link, ")");
 }
 
 Traffic MpiExchange::traffic() const {
@@ -88,7 +91,8 @@ Header MpiExchange::reduce(Header header, std::byte* table, Space space, const J
   const bool sends = header.stop == 0 && layout.bytes > 0;
   const bool on_device = space == Space::device;
   const bool can_stay = !at_master && on_device && layout.elementwise;
-  if (sends && can_stay && settings_.link) return reduce_by_link(header, table, joiner);
+  if (sends && can_stay && settings_.link && layout.bytes >= settings_.link_bytes)
+    return reduce_by_link(header, table, joiner);
   const bool direct = can_stay && settings_.direct_bytes && layout.bytes >= *settings_.direct_bytes;
   const bool staged = sends && on_device && !direct;
   std::byte* const on_host = staged ? runtime_of(leaf_).staging(layout.bytes) : table;

@@ -35,6 +35,8 @@ class MpiExchange final : public Exchange {
     std::optional<Index> direct_bytes;  ///< device tables from this size on go straight to MPI
     std::string why_staged;             ///< if none do
     std::shared_ptr<DeviceLink> link;   ///< if there is one, it carries the device tables
+    Index link_bytes = 0;               ///< from this size on
+    std::string why_link;               ///< there is one, or is none; empty if another path was asked for
     std::vector<int> link_ranks;        ///< what it calls each rank
   };
 

@@ -13,20 +13,28 @@
 #include <utility>
 #include <vector>
 
+#include "metamr/core/buffer.hpp"
 #include "metamr/core/collectives.hpp"
+#include "mpi/butterfly.hpp"
 #include "mpi/stall_watch.hpp"
 
 namespace metamr::detail {
 namespace {
 
-/// Earlier versions cannot be aborted from another thread.
-constexpr int least_nccl_version = NCCL_VERSION(2, 19, 0);
+/// After a call that does not block, earlier versions refuse the thread's next blocking one, which may be the
+/// program's.
+constexpr int least_nccl_version = NCCL_VERSION(2, 26, 2);
+
+constexpr double opening_seconds = 120;
+
+/// Beyond the limit for stalls, so that a stalled rank is named before NCCL is blamed.
+constexpr double grace_seconds = 30;
 
 void* find_in_nccl(const char* name) {
   void* const library = dlopen("libnccl.so.2", RTLD_NOW);
-  if (library == nullptr) fail("the nccl device path cannot load NCCL: ", dlerror());
+  if (library == nullptr) fail("NCCL cannot be loaded: ", dlerror());
   void* const found = dlsym(library, name);
-  if (found == nullptr) fail("the nccl device path needs NCCL 2.19 or later, and this one lacks ", name);
+  if (found == nullptr) fail("NCCL must be 2.26 or later, and this one lacks ", name);
   return found;
 }
 
@@ -59,10 +67,10 @@ struct NcclCalls {
 /// and a rank that fails sends a notice by MPI, which every wait looks for.
 class NcclLink final : public DeviceLink {
  public:
-  NcclLink(const Level& level, std::shared_ptr<Communicator> ranks)
+  NcclLink(const Level& level, std::shared_ptr<Communicator> ranks, double stall_seconds)
       : runtime_(shared_runtime(level)), ranks_(std::move(ranks)) {
     check(nccl_.version(&version_));
-    if (version_ < least_nccl_version) fail("the nccl device path needs NCCL 2.19 or later, not ", description());
+    if (version_ < least_nccl_version) fail("NCCL must be 2.26 or later, not ", description());
     ncclUniqueId id{};
     if (rank() == 0) runtime_->with_device_current([&] { check(nccl_.unique_id(&id)); });
     broadcast(level, id);
@@ -73,6 +81,8 @@ class NcclLink final : public DeviceLink {
       check(nccl_.open(&handle_, ranks_->size(), id, rank(), &config));
       wait_until([] { return true; });
     });
+    greet_peers(level);
+    patience_ = stall_seconds + grace_seconds;
   }
   NcclLink(const NcclLink&) = delete;
   NcclLink& operator=(const NcclLink&) = delete;
@@ -80,6 +90,7 @@ class NcclLink final : public DeviceLink {
   // The level's last barrier has shown that no message is on its way.
   ~NcclLink() override {
     close([] {});
+    drop_link_notices(*ranks_);
   }
 
   int rank() const override { return ranks_->rank(); }
@@ -121,6 +132,18 @@ class NcclLink final : public DeviceLink {
   }
 
  private:
+  /// NCCL connects two ranks at their first message, so only that shows whether it works.
+  void greet_peers(const Level& level) {
+    const Butterfly plan{*ranks_};
+    std::vector<int> peers{plan.proxy(), plan.extra()};
+    for (int distance = 1; plan.proxy() == nobody && distance < plan.width(); distance *= 2)
+      peers.push_back(plan.partner(distance));
+    Buffer<std::byte> bytes{level, 2};
+    run([&] {
+      for (const int peer : peers) queue_transfer(peer, bytes.view().slice({0, 1}), peer, bytes.view().slice({1, 1}));
+    });
+  }
+
   void check(ncclResult_t result) const {
     if (result == ncclSuccess || result == ncclInProgress) return;
     fail("NCCL failed: ", nccl_.error_name(result), ". ", nccl_.last_warning(nullptr));
@@ -129,12 +152,14 @@ class NcclLink final : public DeviceLink {
   /// And until NCCL has done what it was last asked for.
   void wait_until(FunctionRef<bool()> is_done) {
     Wait wait{*ranks_};
+    const Stopwatch clock;
     for (Index poll = 0;; ++poll) {
       ncclResult_t state = ncclSuccess;
       check(nccl_.state(handle_, &state));
       check(state);
       if (state == ncclSuccess && is_done()) return;
       throw_on_notice();
+      if (clock.seconds() > patience_) fail("NCCL has not answered for ", patience_, " s");
       wait.poll();
       ranks_->back_off(poll);
     }
@@ -192,6 +217,7 @@ class NcclLink final : public DeviceLink {
   std::shared_ptr<Communicator> ranks_;
   ncclComm_t handle_ = nullptr;
   int version_ = 0;
+  double patience_ = opening_seconds;
   int notice_mark_ = 0;  ///< a notice that nobody took can reach a later communicator
   QueuePoint point_;
   std::string failure_;
@@ -199,8 +225,9 @@ class NcclLink final : public DeviceLink {
 
 }  // namespace
 
-std::shared_ptr<DeviceLink> open_nccl(const Level& level, const std::shared_ptr<Communicator>& ranks) {
-  return std::make_shared<NcclLink>(level, ranks);
+std::shared_ptr<DeviceLink> open_nccl(const Level& level, const std::shared_ptr<Communicator>& ranks,
+                                      double stall_seconds) {
+  return std::make_shared<NcclLink>(level, ranks, stall_seconds);
 }
 
 }  // namespace metamr::detail
@@ -209,8 +236,9 @@ std::shared_ptr<DeviceLink> open_nccl(const Level& level, const std::shared_ptr<
 
 namespace metamr::detail {
 
-std::shared_ptr<DeviceLink> open_nccl(const Level& /*level*/, const std::shared_ptr<Communicator>& /*ranks*/) {
-  fail("the nccl device path needs a build with METAMR_WITH_NCCL");
+std::shared_ptr<DeviceLink> open_nccl(const Level& /*level*/, const std::shared_ptr<Communicator>& /*ranks*/,
+                                      double /*stall_seconds*/) {
+  fail("NCCL needs a build with METAMR_WITH_NCCL");
 }
 
 }  // namespace metamr::detail

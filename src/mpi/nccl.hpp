@@ -32,6 +32,17 @@ class DeviceLink {
 };
 
 /// Collective, within `level.guard`. `ranks` are those of `level`, which all have GPUs. NCCL is loaded only here.
-std::shared_ptr<DeviceLink> open_nccl(const Level& level, const std::shared_ptr<Communicator>& ranks);
+/// A wait for it fails some time after `stall_seconds`.
+std::shared_ptr<DeviceLink> open_nccl(const Level& level, const std::shared_ptr<Communicator>& ranks,
+                                      double stall_seconds);
+
+/// Local. Ranks that fail at once leave each other's notices unread, and MPI would complain of those.
+inline void drop_link_notices(const Communicator& ranks) noexcept {
+  if (!mpi_is_running() || ranks.is_revoked()) return;
+  try {
+    while (ranks.receive_any(link_tag)) continue;
+  } catch (const std::exception&) {  // MPI has failed, and nobody is left to tell
+  }
+}
 
 }  // namespace metamr::detail

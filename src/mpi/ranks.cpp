@@ -22,6 +22,7 @@ struct Preference {
   Space space;
   DevicePath path;
   CudaSupport support;
+  bool shares_gpu;
 };
 
 DevicePath resolve(DevicePath path) {
@@ -37,33 +38,59 @@ DevicePath resolve(DevicePath path) {
   return path;
 }
 
-MpiExchange::Settings agree_on_settings(const Level& level, const Tiers& tiers, const RanksOptions& options) {
+/// Collective. Gives the settings a link, or the reason for having none. If it was asked for, a failure is an error.
+void try_nccl(const Level& level, const Tiers& tiers, const std::vector<Preference>& preferences, double stall_seconds,
+              MpiExchange::Settings& settings) {
+  const bool is_asked_for = std::ranges::count(preferences, DevicePath::nccl, &Preference::path) > 0;
+  if (tiers.size() > 1) {
+    settings.why_link = "it serves only Ranks over a leaf";
+  } else if (!is_asked_for && level.ranks() == 1) {
+    settings.why_link = "there is one rank";
+  } else if (!is_asked_for && std::ranges::any_of(preferences, &Preference::shares_gpu)) {
+    settings.why_link = "ranks share a GPU";
+  } else {
+    try {
+      settings.link = level.together([&] { return open_nccl(level, tiers.front().ranks, stall_seconds); });
+    } catch (const RankError& error) {
+      drop_link_notices(*tiers.front().ranks);
+      if (is_asked_for) throw;
+      settings.why_link = error.what();
+      return;
+    }
+    settings.why_link = is_asked_for ? "as asked" : "each rank has a GPU of its own";
+    settings.link_bytes = is_asked_for ? 1 : exchange_tuning::barrier_bytes + 1;
+    settings.link_ranks.resize(level.ranks());
+    std::iota(settings.link_ranks.begin(), settings.link_ranks.end(), 0);
+  }
+}
+
+MpiExchange::Settings agree_on_settings(const Level& level, const Tiers& tiers, const RanksOptions& options,
+                                        bool shares_gpu) {
   const bool on_gpu = level.space() == Space::device;
-  const Preference mine{level.space(), resolve(options.device_path), on_gpu ? cuda_support() : CudaSupport::none};
+  const Preference mine{level.space(), resolve(options.device_path), on_gpu ? cuda_support() : CudaSupport::none,
+                        shares_gpu};
   if (on_gpu && mine.path == DevicePath::direct && mine.support == CudaSupport::none) {
     fail("the direct device path needs a CUDA-aware MPI, and ", mpi_library(), " reports no CUDA support");
   }
   const std::vector<Preference> preferences = all_gather(level, mine);
-  const auto any = [&](auto holds) { return std::ranges::any_of(preferences, holds); };
-  const bool asks_for_nccl = on_gpu && any([](const Preference& other) { return other.path == DevicePath::nccl; });
+  const auto any = [&](auto field, auto value) { return std::ranges::count(preferences, value, field) > 0; };
+  const bool asks_for_staged = any(&Preference::path, DevicePath::staged);
+  const bool asks_for_direct = any(&Preference::path, DevicePath::direct);
 
   MpiExchange::Settings settings;
-  settings.uniform = !any([&](const Preference& other) { return other.space != mine.space; });
-  if (any([](const Preference& other) { return other.path == DevicePath::staged; })) {
+  settings.uniform = !any(&Preference::space, on_gpu ? Space::host : Space::device);
+  if (on_gpu && settings.uniform && !asks_for_staged && !asks_for_direct)
+    try_nccl(level, tiers, preferences, options.stall.limit_seconds, settings);
+  if (settings.link) return settings;
+  if (asks_for_staged) {
     settings.why_staged = "as asked";
   } else if (!settings.uniform) {
     settings.why_staged = "some ranks run on the CPU";
-  } else if (asks_for_nccl && tiers.size() > 1) {
-    settings.why_staged = "NCCL serves only Ranks over a leaf";
-  } else if (asks_for_nccl) {
-    settings.link = open_nccl(level, tiers.front().ranks);
-    settings.link_ranks.resize(level.ranks());
-    std::iota(settings.link_ranks.begin(), settings.link_ranks.end(), 0);
-  } else if (any([](const Preference& other) { return other.support == CudaSupport::none; })) {
+  } else if (any(&Preference::support, CudaSupport::none)) {
     settings.why_staged = "MPI does not take device buffers";
-  } else if (any([](const Preference& other) { return other.path == DevicePath::direct; })) {
+  } else if (asks_for_direct) {
     settings.direct_bytes = 1;
-  } else if (any([](const Preference& other) { return other.support == CudaSupport::built; })) {
+  } else if (any(&Preference::support, CudaSupport::built)) {
     settings.why_staged = "MPI was built for CUDA, but cannot tell whether its transport takes device buffers";
   } else {
     settings.direct_bytes = exchange_tuning::direct_bytes;
@@ -93,7 +120,7 @@ Level over_leaf(MPI_Comm communicator, const Level& leaf, const RanksOptions& op
   Level level = make_level(shared_runtime(leaf), exchange);
   level.guard([&] {
     runtime_of(leaf).place(share);
-    exchange->configure(agree_on_settings(level, exchange->tiers(), options));
+    exchange->configure(agree_on_settings(level, exchange->tiers(), options, share.gpu.ranks > 1));
     watch_for_stalls(level, *ranks, options.stall);
   });
   return level;
@@ -118,7 +145,7 @@ Level over_groups(MPI_Comm communicator, const Level& inner, const RanksOptions&
                                                       static_cast<int>(group.total));
   Level level = make_level(shared_runtime(inner), exchange);
   level.guard([&] {
-    exchange->configure(agree_on_settings(level, exchange->tiers(), options));
+    exchange->configure(agree_on_settings(level, exchange->tiers(), options, false));
     watch_for_stalls(level, *leaders, options.stall);
   });
   return level;

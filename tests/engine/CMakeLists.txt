@@ -3,7 +3,7 @@ set(suite keyed.cpp mistakes.cpp pairs.cpp ranks.cpp record_sources.cpp team_map
   ../iterate/update_teams.cpp ../jobs/linear_gradient.cpp)
 
 # These have no functors, so one build serves both levels.
-add_library(test_data_moves OBJECT partitions.cpp staged_copy.cpp)
+add_library(test_data_moves OBJECT device_link.cpp partitions.cpp staged_copy.cpp)
 target_include_directories(test_data_moves PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(test_data_moves PRIVATE metamr_test_main)
 metamr_warnings(test_data_moves)
@@ -46,19 +46,25 @@ if(METAMR_WITH_CUDA)
   add_subdirectory(linking)
 endif()
 
-# NCCL refuses ranks that share a GPU, unless it takes each for a host of its own.
-function(metamr_run_by_nccl ranks cases)
-  foreach(host RANGE 1 ${ranks})
-    list(APPEND parts : ${MPIEXEC_NUMPROC_FLAG} 1 env NCCL_HOSTID=host${host} $<TARGET_FILE:test_engine_gpu> ${cases})
+# NCCL refuses ranks that share a GPU, unless it takes each for a host of its own. `hosts` has each rank's.
+# The remaining arguments are more variables for the environment.
+function(metamr_run_by_nccl name hosts cases)
+  foreach(host IN LISTS hosts)
+    list(APPEND parts : ${MPIEXEC_NUMPROC_FLAG} 1 env NCCL_HOSTID=${host} $<TARGET_FILE:test_engine_gpu> ${cases})
   endforeach()
   list(POP_FRONT parts)
-  metamr_add_rank_test(engine_gpu.nccl.${ranks} cuda ${ranks} ${parts})
-  set_property(TEST engine_gpu.nccl.${ranks} APPEND PROPERTY ENVIRONMENT
-    METAMR_DEVICE_PATH=nccl NCCL_SOCKET_IFNAME=lo NCCL_IB_DISABLE=1)
-  set_tests_properties(engine_gpu.nccl.${ranks} PROPERTIES TIMEOUT 900)
+  list(LENGTH hosts ranks)
+  metamr_add_rank_test(engine_gpu.nccl.${name} cuda ${ranks} ${parts})
+  set_property(TEST engine_gpu.nccl.${name} APPEND PROPERTY ENVIRONMENT NCCL_SOCKET_IFNAME=lo NCCL_IB_DISABLE=1 ${ARGN})
+  set_tests_properties(engine_gpu.nccl.${name} PROPERTIES TIMEOUT 900)
 endfunction()
 
 if(METAMR_WITH_NCCL)
-  metamr_run_by_nccl(2 "[nccl],~[.]~[once]~[cpu]")
-  metamr_run_by_nccl(3 "[nccl]")
+  metamr_run_by_nccl(2 "a;b" "[nccl],~[.]~[once]~[cpu]" METAMR_DEVICE_PATH=nccl)
+  metamr_run_by_nccl(3 "a;b;c" "[nccl]" METAMR_DEVICE_PATH=nccl)
+  if(mpich IN_LIST MPI_CXX_LIB_NAMES)
+    # MPICH then takes each rank for a node of its own, with a GPU of its own.
+    metamr_run_by_nccl(unasked "a;b" "[nccl_unasked]" MPIR_CVAR_NOLOCAL=1)
+    metamr_run_by_nccl(refused "a;a" "[nccl_refused]" MPIR_CVAR_NOLOCAL=1)
+  endif()
 endif()

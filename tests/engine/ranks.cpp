@@ -98,8 +98,20 @@ TEST_CASE("NCCL carries the tables of all ranks and of a grid's groups, also aft
   CHECK(exchanges_in_order(test::TypedLevel{detail::make_level(detail::shared_runtime(ranks), others)}, 5001));
 
   const Ranks nested{MPI_COMM_WORLD, Ranks{MPI_COMM_SELF, level().local()}, {.device_path = DevicePath::nccl}};
-  CHECK_THAT(nested.describe_exchange(), test::contains("NCCL serves only Ranks over a leaf"));
+  CHECK_THAT(nested.describe_exchange(), test::contains("no NCCL (it serves only Ranks over a leaf)"));
   CHECK(exchanges_in_order(nested, 5001));
+}
+
+TEST_CASE("ranks that each have a GPU take NCCL unasked", "[.nccl_unasked]") {
+  CHECK_THAT(level().describe_exchange(), test::contains("NCCL 2.") && test::contains("a GPU of its own"));
+  for (const Index width : {0, 1, 584, 585, 5001, 200003}) CHECK(exchanges_in_order(level(), width));
+}
+
+TEST_CASE("NCCL's refusal leaves MPI to serve, unless NCCL was asked for", "[.nccl_refused]") {
+  CHECK_THAT(level().describe_exchange(), test::contains("; no NCCL (rank ") && test::contains("NCCL failed"));
+  CHECK_THROWS_WITH((Ranks{MPI_COMM_WORLD, level().local(), {.device_path = DevicePath::nccl}}),
+                    test::contains("NCCL failed"));
+  for (const Index width : {1, 5001, 200003}) CHECK(exchanges_in_order(level(), width));
 }
 
 TEST_CASE("a table is joined right where an earlier one has been freed") {

@@ -16,7 +16,7 @@ namespace metamr {
 
 /// How tables in device memory travel between ranks.
 enum class DevicePath : std::uint8_t {
-  automatic,  ///< as the variable METAMR_DEVICE_PATH says; unset, by table size and what MPI supports
+  automatic,  ///< as the variable METAMR_DEVICE_PATH says; unset, by table size, the GPUs and the libraries
   staged,     ///< always through pinned host memory
   direct,     ///< device pointers go to MPI at any size; an error if MPI reports that it cannot take them
   nccl,       ///< by NCCL's sends and receives at any size; an error if NCCL is missing or refuses the GPUs
