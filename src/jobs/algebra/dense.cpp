@@ -193,7 +193,8 @@ Eigenpairs resolve_small_eigenpairs(Matrix a, Eigenpairs pairs) {
   if (found == count || !(least > 0)) return pairs;
   std::vector<double> diagonal(a.rows());
   for (Index j = 0; j < a.rows(); ++j) diagonal[j] = a(j, j);
-  if (std::ranges::max(diagonal) <= 4 * std::ranges::min(diagonal)) return pairs;  // no entry has finer digits
+  // Solving again gains a matrix with an even diagonal only a digit or so, and these values have seven already.
+  if (std::ranges::max(diagonal) <= 4 * std::ranges::min(diagonal) && pairs.values.back() >= least / 100) return pairs;
 
   // A product with the matrix gives the small entries of the vectors found their digits, so that the rest of an
   // orthonormal basis has no rounding of the large values in it. That rest holds the smaller ones.
