@@ -45,6 +45,19 @@ std::pair<std::size_t, std::size_t> padding_of(const std::string& label) {
   return {zeros, is_fraction(label) ? label.size() - label.find('.') : 0};
 }
 
+/// Programs write a truth value as `True`, `TRUE`, `true` or `1`, so parts from several would give four classes.
+void refuse_mixed_truths(const std::vector<std::string>& classes, const std::string& file) {
+  const auto truth = [](const std::string& name) {
+    return name == "0" || name == "1" ? parse_number(name) : parse_truth(name);
+  };
+  if (!std::ranges::all_of(classes, [&](const std::string& name) { return truth(name).has_value(); })) return;
+  for (auto label = classes.begin(); label != classes.end(); ++label) {
+    const auto twin = std::ranges::find(classes.begin(), label, truth(*label), truth);
+    if (twin == label) continue;
+    fail(file, ": the labels ", excerpt(*twin), " and ", excerpt(*label), " are one truth value; spell them alike");
+  }
+}
+
 constexpr Index most_unknown_labels = 10;
 
 void keep_if_early(std::set<std::string, ClassOrder>& first, const std::string& name) {
@@ -163,6 +176,7 @@ const std::vector<std::string>& ClassLabels::agree(const Level& level, const std
       fail(file, ": the target has more than ", most_classes, " distinct values, too many for classes; ",
            "choose another column with --target, or fit a continuous one with linreg and without --one-hot");
     }
+    refuse_mixed_truths(classes_, file);
   }
   refuse_twin_spellings(level, file);
   class_of_id_.resize(names_.size());

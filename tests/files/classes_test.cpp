@@ -127,6 +127,13 @@ TEST_CASE("numbers that differ only in leading zeros are not taken for one class
   CHECK(loaded("1,1\n2,1.0\n3,+1\n4,02\n5,02\n6,0\n7,0.0\n", {.one_hot = true}).schema.classes == Names{"0", "1", "2"});
 }
 
+TEST_CASE("a truth value in two spellings is not taken for two classes", "[classes]") {
+  CHECK_THAT(refusal("1,0\n2,1.0\n3,True\n4,False\n", {.class_numbers = true}),
+             contains("'0' and 'False' are one truth"));
+  CHECK_THAT(refusal("1,True\n2,False\n3,TRUE\n", {.one_hot = true}), contains("'TRUE' and 'True' are one truth"));
+  CHECK(loaded("1,1\n2,true\n3,word\n", {.one_hot = true}).schema.classes == Names{"1", "true", "word"});
+}
+
 TEST_CASE("truth values match given classes in any letter case", "[classes]") {
   const Schema like = loaded("1,True\n2,False\n", {.class_numbers = true}).schema;
   CHECK(loaded("1,TRUE\n2,FALSE\n3,true\n", {.like = like}).y == Numbers{1, 0, 1});
