@@ -1,6 +1,5 @@
 #include "cli/output_check.hpp"
 
-#include <algorithm>
 #include <filesystem>
 #include <functional>
 #include <utility>
@@ -28,11 +27,6 @@ bool overwrites(const fs::path& output, const fs::path& other) {
   std::error_code error;
   if (fs::exists(output, error)) return fs::is_regular_file(output, error) && fs::equivalent(output, other, error);
   return OutputFile::destination(output) == OutputFile::destination(other);
-}
-
-bool is_hdf5(const std::string& path) {
-  std::error_code error;
-  return fs::is_regular_file(path, error) && ExistingFile{path}.read(4) == "\x89HDF";
 }
 
 bool holds_model(const Level& leaf, const std::string& path) {
@@ -80,7 +74,7 @@ void check_paths(const Level& level, const std::vector<std::string>& outputs, co
         if (other.empty() || !overwrites(output, other)) continue;
         detail::fail("writing ", output, " would overwrite ", other, ", which this run also uses; choose another path");
       }
-      if (is_hdf5(output) && std::ranges::any_of(used, is_hdf5))
+      if (Files{more_inputs}.may_link_to(output))
         detail::fail("will not replace ", output, ", as an HDF5 input may link to it; choose another path");
       if (Files{more_inputs}.would_include(output)) {
         detail::fail(output,

@@ -4,6 +4,7 @@
 #include <string_view>
 #include <utility>
 
+#include "files/containers/containers.hpp"
 #include "files/part_paths.hpp"
 #include "files/text/cells.hpp"
 #include "metamr/core/error.hpp"
@@ -92,6 +93,14 @@ bool Files::would_include(const fs::path& file) const {
     return fs::equivalent(split_name(given).file, folder, error);
   };
   return is_part(file) && std::ranges::any_of(paths_, is_its_folder);
+}
+
+bool Files::may_link_to(const fs::path& file) const {
+  std::error_code error;
+  if (!fs::is_regular_file(file, error)) return false;
+  return std::ranges::any_of(detail::part_paths(*this), [&](const detail::PartPath& part) {
+    return fs::is_regular_file(part.file, error) && detail::may_link_to(part.file, part.array, file);
+  });
 }
 
 }  // namespace metamr

@@ -14,6 +14,7 @@ target_compile_options(test_command PRIVATE -O0)
 list(JOIN MPIEXEC_PREFLAGS " " preflags)
 set_source_files_properties(command.cpp PROPERTIES COMPILE_DEFINITIONS
   "METAMR_COMMAND=\"$<TARGET_FILE:metamr_cli>\";METAMR_MPIEXEC=\"${MPIEXEC_EXECUTABLE} ${preflags}\"")
+target_compile_definitions(test_command PRIVATE METAMR_READS_HDF5=$<TARGET_EXISTS:metamr_hdf5>)
 metamr_warnings(test_command)
 
 foreach(part IN ITEMS admm cnn diabetes factorisation fashion_mnist generate kmeans library linreg outputs predict

@@ -80,6 +80,15 @@ TEST_CASE_METHOD(Outputs, "an output neither joins a folder of data nor replaces
   check_fails(metamr("predict parts/_model ./parts/ --out parts/rows.csv"), 1, "would read it as a part");
   check_runs("predict parts/_model parts/line.csv --out parts/rows.csv");
   check_fails(metamr("linreg unfinished.h5:linked --force --out chunks.h5"), 1, "an HDF5 input may link to it");
+  check_fails(metamr("linreg behind_text.h5 --force --out chunks.h5"), 1, "an HDF5 input may link to it");
+  check_fails(metamr("linreg chunks.h5 --force --out behind_text.h5"), 1, "an HDF5 input may link to it");
+  if (!METAMR_READS_HDF5) return;
+  const std::string values(sizeof(double) * 23 * 2, '\0');
+  write("values.raw", values);
+  for (const std::string name : {"x", "virtual"})
+    check_fails(metamr("kmeans external.h5:" + name + " -k 1 --force --out values.raw"), 1, "may link to it");
+  CHECK(content_of(*this / "values.raw") == values);
+  check_runs("kmeans external.h5:x -k 1 --force --out line.csv");
 }
 
 TEST_CASE_METHOD(Outputs, "rows replace earlier rows, and no data", "[outputs]") {

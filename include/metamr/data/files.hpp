@@ -43,6 +43,9 @@ class Files {
   /// Local. Whether a new file at this path would be among the parts of a folder.
   bool would_include(const std::filesystem::path& file) const;
 
+  /// Local. Whether a part may keep values in that other file, as HDF5 can. Throws as `parts` does.
+  bool may_link_to(const std::filesystem::path& file) const;
+
  private:
   std::vector<std::filesystem::path> paths_;
 };

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <filesystem>
 
 #include "files/text/cells.hpp"
 
@@ -34,9 +35,30 @@ Container container_of(InputFile& file) {
   return start.size() > 5 && start.substr(5).starts_with("\0\0\0{\""sv) ? Container::safetensors : Container::none;
 }
 
+bool is_hdf5(const std::string& path) {
+  InputFile file{path};
+  return file.seekable() && container_of(file) == Container::hdf5;
+}
+
 }  // namespace
 
 bool is_container(InputFile& file) { return container_of(file) != Container::none; }
+
+bool may_link_to(const std::string& file, const std::string& array, const std::string& other) try {
+  if (!is_hdf5(file)) return false;
+  if (is_hdf5(other)) return true;  // links and patterns of names can lead to any
+  const auto& plugin = *static_cast<const TablePlugin*>(plugin_for(file, hdf5_format));
+  const auto is_other = [&](const std::string& path) {
+    std::error_code error;
+    return std::filesystem::equivalent(path, other, error);
+  };
+  return std::ranges::any_of(array.empty() ? plugin.arrays(file) : std::vector{array}, [&](const std::string& name) {
+    const std::unique_ptr<StoredTable> table = plugin.open(file, name);
+    return table && std::ranges::any_of(table->raw_files(), is_other);
+  });
+} catch (const Error&) {  // reported when it is read
+  return false;
+}
 
 std::unique_ptr<Table> open_container(const std::shared_ptr<InputFile>& file, const std::string& array) {
   if (!file->seekable()) fail(file->name(), ": this is a gzipped .npz, HDF5, Parquet or safetensors file; unpack it");
@@ -58,8 +80,8 @@ Index choose_array(const std::string& file, const std::string& wanted, const std
 const void* plugin_for(const std::string& file, const PluginFormat& format) {
   // This is dlopen, but for that AddressSanitizer wraps dlopen, and so hides the caller's run path.
   void* const library = ::dlmopen(LM_ID_BASE, text("libmetamr_", format.plugin, ".so").c_str(), RTLD_LAZY | RTLD_LOCAL);
-  void* const entry = library != nullptr ? ::dlsym(library, "metamr_plugin_2") : nullptr;
-  if (entry != nullptr) return reinterpret_cast<decltype(&metamr_plugin_2)>(entry)();
+  void* const entry = library != nullptr ? ::dlsym(library, "metamr_plugin_3") : nullptr;
+  if (entry != nullptr) return reinterpret_cast<decltype(&metamr_plugin_3)>(entry)();
   fail(file, ": this is ", format.file, ", and its reader is missing (", ::dlerror(), "); install ", format.library,
        " and build metamr with ", format.option, "=ON, or export the table as CSV or .npy");
 }

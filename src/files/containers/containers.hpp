@@ -12,6 +12,9 @@ namespace metamr::detail {
 
 bool is_container(InputFile& file);
 
+/// Whether the file is HDF5, and reading that array may read the regular file `other` too.
+bool may_link_to(const std::string& file, const std::string& array, const std::string& other);
+
 /// The table of such a file. `array` may be empty if it has only one.
 std::unique_ptr<Table> open_container(const std::shared_ptr<InputFile>& file, const std::string& array);
 

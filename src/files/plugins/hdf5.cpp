@@ -86,8 +86,15 @@ class Hdf5Table final : public StoredTable {
       throw StoredFault{0, -1, "it is packed by a scale_factor or an add_offset; save the unpacked values"};
     if (H5Aexists(set_, "index_kind") > 0)
       throw StoredFault{0, -1, "it is a table of pandas, with an index and codes of its own; save it with to_parquet"};
-    if (!has_unwritten_values(set_)) return {};
+    if (std::vector<std::string> files; !has_unwritten_values(set_, files)) return {};
     return "some values were never written, and read as the fill value; check that the step that wrote it has finished";
+  }
+
+  std::vector<std::string> raw_files() const override {
+    const Hdf5Turn turn;
+    std::vector<std::string> files;
+    has_unwritten_values(set_, files);
+    return files;
   }
 
   void read(Extent rows, const BatchSink& sink) const override {
@@ -239,7 +246,7 @@ std::vector<std::string> data_sets_in(const std::string& path) {
 
 }  // namespace
 
-const void* metamr_plugin_2() {
+const void* metamr_plugin_3() {
   static constexpr TablePlugin plugin{open_data_set, data_sets_in};
   return &plugin;
 }

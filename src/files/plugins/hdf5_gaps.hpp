@@ -41,7 +41,8 @@ inline std::string without_escapes(std::string name) {
   return name;
 }
 
-inline void check_external_files(hid_t layout, hsize_t bytes) {
+inline void check_external_files(hid_t set, hid_t layout, hsize_t bytes, std::vector<std::string>& paths) {
+  const std::filesystem::path prefix = text_from(H5Pget_efile_prefix, hid_t{Handle{H5Dget_access_plist(set)}});
   for (int i = 0; i < H5Pget_external_count(layout) && bytes > 0; ++i) {
     std::array<char, 4096> name{};
     off_t offset = 0;
@@ -49,8 +50,9 @@ inline void check_external_files(hid_t layout, hsize_t bytes) {
     checked(H5Pget_external(layout, i, name.size() - 1, name.data(), &offset, &size));
     size = std::min(size, bytes);
     bytes -= size;
-    std::error_code error;  // HDF5 finds the file elsewhere, or names it itself
-    if (std::filesystem::file_size(name.data(), error) < offset + size && !error) fail_on_lost_source(name.data());
+    const std::string& path = paths.emplace_back(prefix / name.data());
+    std::error_code error;  // HDF5 names a missing file itself
+    if (std::filesystem::file_size(path, error) < offset + size && !error) fail_on_lost_source(path);
   }
 }
 
@@ -66,8 +68,9 @@ inline bool lacks_chunks(hid_t set, hid_t layout, hid_t space) {
   return written < chunks;
 }
 
-/// Whether some values were never written. Throws a StoredFault if a file that holds some is missing.
-inline bool has_unwritten_values(hid_t set, int depth = 0) {
+/// Whether some values were never written. Adds to `raw_files` the files of external storage, its sources' too.
+/// Throws a StoredFault if a file that holds some values is missing.
+inline bool has_unwritten_values(hid_t set, std::vector<std::string>& raw_files, int depth = 0) {
   constexpr int most_depth = 8;
   if (depth > most_depth) throw StoredFault{0, -1, "its virtual sources form a loop; write the data set again"};
   const Handle layout{H5Dget_create_plist(set)};
@@ -76,7 +79,7 @@ inline bool has_unwritten_values(hid_t set, int depth = 0) {
   if (left == 0) return false;
   if (H5Pget_layout(layout) == H5D_CHUNKED) return lacks_chunks(set, layout, space);
   if (H5Pget_layout(layout) != H5D_VIRTUAL) {
-    check_external_files(layout, left * H5Tget_size(Handle{H5Dget_type(set)}));
+    check_external_files(set, layout, left * H5Tget_size(Handle{H5Dget_type(set)}), raw_files);
     return H5Dget_storage_size(set) == 0 && H5Pget_external_count(layout) == 0;
   }
 
@@ -89,7 +92,8 @@ inline bool has_unwritten_values(hid_t set, int depth = 0) {
     const hssize_t covered = H5Sget_select_npoints(Handle{H5Pget_virtual_vspace(layout, i)});
     left = covered < 0 ? 0 : left - covered;                      // an unlimited source sets the extent itself
     if ((file + name).find("%b") != std::string::npos) continue;  // a pattern, for as many as exist
-    has_any |= has_unwritten_values(open_source(set, without_escapes(file), without_escapes(name)), depth + 1);
+    const Handle source = open_source(set, without_escapes(file), without_escapes(name));
+    has_any |= has_unwritten_values(source, raw_files, depth + 1);
   }
   return has_any || left > 0;
 }

@@ -254,7 +254,7 @@ std::unique_ptr<StoredTable> open_parquet(const std::string& path, const std::st
 
 }  // namespace
 
-const void* metamr_plugin_2() {
+const void* metamr_plugin_3() {
   static constexpr TablePlugin plugin{open_parquet, nullptr};
   return &plugin;
 }

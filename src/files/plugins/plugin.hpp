@@ -15,7 +15,7 @@
 namespace metamr::detail {
 
 /// A plug-in's one symbol, which gives its TablePlugin or ZipPlugin. Its number rises with any change to this file.
-extern "C" [[gnu::visibility("default")]] const void* metamr_plugin_2();
+extern "C" [[gnu::visibility("default")]] const void* metamr_plugin_3();
 
 struct StoredColumn {
   enum class Kind : std::uint8_t { real, whole, truth, text, other };
@@ -60,6 +60,9 @@ class StoredTable {
 
   /// Throws a StoredFault if the stored values are not the data's. Returns a notice, or nothing.
   virtual std::string check() const { return {}; }
+
+  /// The files without a format that hold some of its values. Throws as `check` does.
+  virtual std::vector<std::string> raw_files() const { return {}; }
 
   std::vector<Index> dimensions;      ///< the first counts rows
   std::vector<StoredColumn> columns;  ///< of an array without names, one that stands for all

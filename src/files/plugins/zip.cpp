@@ -43,7 +43,7 @@ std::vector<ZipMember> members_of(const std::string& path) {
 
 }  // namespace
 
-const void* metamr_plugin_2() {
+const void* metamr_plugin_3() {
   static constexpr ZipPlugin plugin{members_of};
   return &plugin;
 }

@@ -52,6 +52,11 @@ def write_hdf5() -> None:
         file.create_dataset("x", data=X, chunks=(10, 1), compression="gzip", shuffle=True, fletcher32=True)
     with h5py.File("behind_text.h5", "w", userblock_size=1024) as file:
         file["x"] = X
+    with h5py.File("external.h5", "w") as file:  # the tests write values.raw
+        file.create_dataset("x", X.shape, "f8", external=[("values.raw", 0, X.nbytes)])
+        layout = h5py.VirtualLayout(X.shape, "f8")
+        layout[:] = h5py.VirtualSource(".", "x", X.shape)
+        file.create_virtual_dataset("virtual", layout)
     with h5py.File("unfinished.h5", "w") as file:
         file.create_dataset("x", X.shape, "f8", chunks=(10, 2))[:10] = X[:10]
         file.create_dataset("blank", X.shape, "f8")
