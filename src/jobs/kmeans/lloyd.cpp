@@ -13,6 +13,7 @@
 #include "jobs/kmeans/move_centers.hpp"
 #include "jobs/kmeans/transfers.hpp"
 #include "jobs/model_support.hpp"
+#include "metamr/core/allreduce.hpp"
 #include "metamr/iterate/per_record.hpp"
 
 namespace metamr::kmeans {
@@ -85,18 +86,24 @@ class Lloyd {
   template <class Job>
   void score(const Job& job, KMeansFit& fit) {
     for (const Cluster& cluster : peek(level_, clusters_.data(), k_)) fit.sizes.push_back(cluster.mass.members);
-    const auto add_to_sizes = [&](const Changes& more) {
+    const auto changes_of = [&](const Changes& more) {
       const View<const Mass> changes = peek(level_, more.totals().matrix(masses).data(), k_);
-      for (Index j = 0; j < k_; ++j) fit.sizes[j] += changes[j].members;
+      std::vector<double> members(k_);
+      for (Index j = 0; j < k_; ++j) members[j] = static_cast<double>(changes[j].members);
+      return members;
     };
+    std::vector<double> more(k_);
     if (!labels_are_current_ || record_labels_) {
-      add_to_sizes(points_.visit([&](const auto& rows) { return job.accumulate(level_, rows, centers_); }));
+      more =
+          changes_of(points_.visit([&](const auto& rows) { return job.accumulate(level_.local(), rows, centers_); }));
+      if (level_.ranks() > 1) Allreduce<double>{level_, k_, {}}.sum({more.data(), k_});  // the sums need not travel
     }
     if (level_.ranks() > 1 &&
         (fit.report.reason == StopReason::callback || fit.report.reason == StopReason::time_limit)) {
       fit.sizes.assign(k_, 0);  // the ranks that did not ask to stop have moved rows in a round that never counted
-      add_to_sizes(recount());
+      more = changes_of(recount());
     }
+    for (Index j = 0; j < k_; ++j) fit.sizes[j] += static_cast<Index>(more[j]);
     fit.labels = {level_, points_.size(), Allocation::scratch};
     if (points_.size() > 0) level_.backend().copy(fit.labels.data(), labelling().labels, fit.labels.bytes());
     fit.report.objective = fit.inertia = measure_distances(level_, points_, {labelling()});
