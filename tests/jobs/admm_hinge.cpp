@@ -137,6 +137,18 @@ TEST_CASE("the hinge has one answer for dense and sparse rows of many columns, b
   CHECK_THAT(by_admm.objective, WithinRel(fit.objective, 1e-3));
 }
 
+TEST_CASE("the hinge takes few rounds on a square table of two groups that lie far apart", "[hinge]") {
+  Table<double> table{280, 270, {}, {}};
+  for (Index i = 0; i < table.rows; ++i) {
+    for (Index j = 0; j < 270; ++j) table.x.push_back(random_uniform(1, 270 * i + j) + (i % 2 == 0 ? 0 : 3000));
+    table.y.push_back(i % 3 == 0 ? 1 : 0);
+  }
+  const AdmmFit fit =
+      fit_admm(cluster(), table.spread(), {.loss = AdmmLoss::hinge, .l2 = 1e-4, .loop = {.rounds = 50}});
+  CHECK(fit.report.converged());
+  CHECK(fit.accuracy == 1);
+}
+
 TEST_CASE("a hinge fit that is cut short gives the best model so far, and the same when resumed", "[hinge]") {
   const auto data = three_groups(1).spread();
   for (const double l1 : {0.0, 0.08}) {

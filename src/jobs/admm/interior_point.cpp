@@ -319,7 +319,10 @@ bool suits_interior_point(const HingeProblem& problem, const Checkpoint& checkpo
   if (checkpoint.resumes()) return checkpoint.holds("kinks");
   const Index columns = std::ssize(unknowns_of(problem.scales)) - (problem.options.intercept ? 1 : 0);
   if (columns <= few_columns) return columns > 0;
-  return columns <= most_columns && problem.all_rows >= 2 * columns && problem.options.loop.is_exact();
+  const bool is_sparse =
+      std::visit([]<class AnyRows>(const AnyRows&) { return detail::is_sparse_rows<AnyRows>; }, problem.rows);
+  const Index least_rows = is_sparse ? 2 * columns : columns / 2;
+  return columns <= most_columns && problem.all_rows >= least_rows && problem.options.loop.is_exact();
 }
 
 AdmmFit fit_by_interior_point(const HingeProblem& problem, Checkpoint& checkpoint) {
