@@ -57,10 +57,11 @@ Derivatives Objective::derivatives(const Value& value) {
   at.active_curvature = squares(at.centre, false);
   weigh(Factor::saturated_curvature);
   at.saturated_curvature = squares(at.centre, false);
-  weigh(Factor::saturated_side);
-  at.saturated_side = squares(at.centre, true);
+  at.saturated_side.resize(at.centre.size());
   at.gradient = at.active_gradient = gradient(at.centre);
   if (at.saturated_curvature.back() > 0) {
+    weigh(Factor::saturated_side);
+    at.saturated_side = squares(at.centre, true);
     weigh(Factor::active_slope);
     at.active_gradient = summed(centred_product(at.centre, {}));
   }
@@ -160,6 +161,7 @@ Vector Objective::centred_product(const Vector& centre, const Vector& v) {
 Vector Objective::squares(const Vector& centre, bool keeps_sign) {
   const double total = problem_.shard.product({}).back();
   Vector sums(centre.size());
+  if (total == 0 && !keeps_sign) return summed(std::move(sums));
   std::ranges::transform(centre, sums.begin(), [&](double c) { return total * c * (keeps_sign ? -std::abs(c) : c); });
   const Vector own = problem_.shard.squares(on_shard(centre), keeps_sign);
   for (std::size_t i = 0; i < own.size(); ++i) {

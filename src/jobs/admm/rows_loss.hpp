@@ -78,9 +78,11 @@ class RowsLoss final : public ShardLoss {
                         targets_.curvatures(),
                         factors()};
     dispatch(leaf_, [&](const auto& on) { for_each(on, rows(), set); });
+    sum_of_rows_.clear();
   }
 
   Vector product(const Vector& v) override {
+    if (v.empty() && !sum_of_rows_.empty()) return sum_of_rows_;
     Vector result(solver_.local().x.size());
     if (rows() == 0) return result;
     const Buffer<double> on_leaf{leaf_, v};
@@ -92,6 +94,7 @@ class RowsLoss final : public ShardLoss {
       leaf_.backend().copy(&result.back(), sums.matrix(Part<1>{}).data(), bytes);
       leaf_.fence();
     });
+    if (v.empty()) sum_of_rows_ = result;
     return result;
   }
 
@@ -114,6 +117,7 @@ class RowsLoss final : public ShardLoss {
   Targets& targets_;
   ShardSolver& solver_;
   const detail::AdmmTerms& terms_;
+  Vector sum_of_rows_;  ///< under the present factors, once it is known
 };
 
 }  // namespace metamr::admm
