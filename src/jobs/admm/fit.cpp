@@ -53,8 +53,8 @@ void require_memory(const Level& level, const Rows<T, Matrix>& rows, bool has_gr
   const auto all_stored = static_cast<double>(level.meet({.records = static_cast<Index>(stored)}).records);
   const double own_columns = rows.streams() ? columns : std::min(columns, stored);
   const double for_check = 32 * std::min(columns, all_stored) + 11 * own_columns;
-  const double for_gram =
-      has_gram ? std::pow(std::min({own_columns, std::sqrt(stored), double{admm::ShardGram::most_columns}}), 2) * 2 : 0;
+  const double gram_size = std::min(own_columns, double{admm::ShardGram::most_columns});
+  const double for_gram = has_gram ? 2 * std::min(gram_size * gram_size, admm::ShardGram::cells_per_entry * stored) : 0;
   const double for_shard =
       level.space() == Space::host ? 16 * own_columns + 7 * static_cast<double>(rows.size()) + for_gram : 0;
   const double own = std::max(16 * columns, 8 * columns + for_check + for_shard + indices);

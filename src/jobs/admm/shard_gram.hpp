@@ -113,14 +113,19 @@ class ShardGram {
  public:
   static constexpr Index most_columns = 2048;
 
-  /// The matrix must be no larger than the rows, and cost less than the passes that it saves.
-  static bool suits(const detail::RowsVariant& rows) {
+  /// On a CPU, a pass pays more for a sparse row's entry than a product does for so many cells of the matrix.
+  static constexpr Index cells_per_entry = 4;
+
+  /// The matrix must be hardly larger than the rows, and cost less than the passes that it saves.
+  static bool suits(const Level& leaf, const detail::RowsVariant& rows) {
     return std::visit(
         [&]<class AnyRows>(const AnyRows& typed) {
           const Index d = typed.x.columns();
           Index stored = typed.size() * d;
           if constexpr (detail::is_sparse_rows<AnyRows>) stored = typed.x.stored();
-          return typed.size() > 0 && d <= most_columns && d * d <= stored && d <= 128 + 64 * stored / typed.size();
+          const Index cells =
+              detail::is_sparse_rows<AnyRows> && leaf.space() == Space::host ? cells_per_entry * stored : stored;
+          return typed.size() > 0 && d <= most_columns && d * d <= cells && d <= 128 + 64 * stored / typed.size();
         },
         rows);
   }

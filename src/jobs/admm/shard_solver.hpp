@@ -51,7 +51,7 @@ class ShardSolver {
 
   /// For the squared loss, before the first round.
   void sum_gram(double target_centre) {
-    if (targets_.has_weight() && ShardGram::suits(products_.rows))
+    if (targets_.has_weight() && ShardGram::suits(leaf_, products_.rows))
       gram_.emplace(leaf_, products_.rows, centre_, target_centre, targets_.share());
   }
 
