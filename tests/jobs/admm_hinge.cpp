@@ -121,6 +121,18 @@ TEST_CASE("the hinge on many noisy rows takes few rounds, and its gap bounds its
   CHECK(fit_admm(cluster(), data, to(-1)).report.reason == StopReason::stalled);
 }
 
+TEST_CASE("the hinge takes few rounds where one class is rare", "[hinge]") {
+  Table<double> table{30000, 2, {}, {}};
+  const auto bell = [](Index i) { return random_uniform(1, i) + random_uniform(2, i) + random_uniform(3, i) - 1.5; };
+  for (Index i = 0; i < table.rows; ++i) {
+    table.x.insert(table.x.end(), {bell(3 * i), bell(3 * i + 1)});
+    table.y.push_back(bell(3 * i) + bell(3 * i + 2) / 2 > 1.1 ? 1 : 0);
+  }
+  // No slope pays, so the best score is -1 everywhere, which costs each rare row 2.
+  const double least = 2 * static_cast<double>(std::ranges::count(table.y, 1.0)) / 30000;
+  check_svm(table.spread(), {.loss = AdmmLoss::hinge, .l2 = 1e-4}, least);
+}
+
 TEST_CASE("the hinge has one answer for dense and sparse rows of many columns, by both methods", "[hinge]") {
   auto table = SparseTable<double>::random(900, 420, 8);
   for (double& label : table.y) label = label > 0 ? 1 : 0;

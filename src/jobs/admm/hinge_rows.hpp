@@ -41,12 +41,25 @@ struct MeasureKinks {
   }
 };
 
+/// Of the loss as the aim's product smooths it, along the step and at that length.
+struct SmoothedSlope {
+  RowKinks rows;
+  double length;
+
+  METAMR_HD double operator()(Index row) const {
+    if (rows.weights[row] == 0) return 0;
+    const double change = rows.targets[row] * rows.changes[row];
+    return -rows.weights[row] * change * rows.kinks[row].centred(length * change, rows.aim.product).pull;
+  }
+};
+
 struct MoveKinks {
   RowKinks rows;
   double length;
 
   METAMR_HD void operator()(Index row) const {
-    if (rows.weights[row] > 0) rows.kinks[row] = rows.kinks[row].moved(rows.step(row, rows.changes[row]), length);
+    if (rows.weights[row] > 0)
+      rows.kinks[row] = rows.kinks[row].moved(rows.step(row, rows.changes[row]), length, rows.aim.product);
   }
 };
 
@@ -121,6 +134,11 @@ class HingeRows {
   StepSums try_step(const Aim& aim, const Vector& change) {
     score(change);
     const MapReduceJob job{MeasureKinks{view(aim)}, Sum<StepSums>{}};
+    return dispatch(level_, [&](const auto& on) { return job.run(on, Indices{{0, targets_.rows()}}).value(); });
+  }
+
+  double smoothed_slope(const Aim& aim, double length) {
+    const MapReduceJob job{SmoothedSlope{view(aim), length}, Sum<double>{}};
     return dispatch(level_, [&](const auto& on) { return job.run(on, Indices{{0, targets_.rows()}}).value(); });
   }
 

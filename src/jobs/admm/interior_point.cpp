@@ -161,7 +161,8 @@ class InteriorPoint {
         return progress;
       }
     }
-    progress.stalled = sums.gap <= linear::epsilon * objective || sums.gap < 1e-100 || !advance(sums.gap, product);
+    progress.stalled =
+        sums.gap <= linear::epsilon * objective || sums.gap < 1e-100 || !advance(sums.gap, product, is_near);
     return progress;
   }
 
@@ -198,25 +199,49 @@ class InteriorPoint {
   }
 
   /// The gap is held until a whole step has balanced the pulls. A row with a huge cell then gets clear of its margin
-  /// in a few rounds, where otherwise the gap would close around it. Returns false if rounding bars the way.
-  bool advance(double gap, double product) {
-    Aim aim{.product = product};
-    if (is_balanced_ != 0) {
-      const NewtonStep predictor = newton_step({});
-      const double length = 1 / std::max(predictor.sums.rate, 1.0);
-      const double left = 1 + length * (predictor.sums.linear + length * predictor.sums.quadratic) / gap;
-      aim = {.product = product * std::clamp(left * left * left, 1e-4, 1.0), .correction = length};
-      predicted_ = predictor.change;
-      rows_.keep_as_predictor();
+  /// in a few rounds, where otherwise the gap would close around it.
+  Aim aim_by_predictor(double gap, double product) {
+    if (is_balanced_ == 0) return {.product = product};
+    const NewtonStep predictor = newton_step({});
+    const double length = 1 / std::max(predictor.sums.rate, 1.0);
+    const double left = 1 + length * (predictor.sums.linear + length * predictor.sums.quadratic) / gap;
+    predicted_ = predictor.change;
+    rows_.keep_as_predictor();
+    return {.product = product * std::clamp(left * left * left, 1e-4, 1.0), .correction = length};
+  }
+
+  /// A few rows can block the predictor, so it first tries to close more of the gap than that promises. But near the
+  /// end, the pulls must get the time to balance. Returns false if rounding bars the way.
+  bool advance(double gap, double product, bool is_near) {
+    const Aim modest = aim_by_predictor(gap, product);
+    Aim aim = modest;
+    if (is_balanced_ != 0 && !is_near) aim.product = std::min(aim.product, product / 3);
+    NewtonStep step = newton_step(aim);
+    double length = length_of(step, aim);
+    if (aim.product < modest.product && length < 0.1) {
+      aim = modest;
+      step = newton_step(aim);
+      length = length_of(step, aim);
     }
-    const NewtonStep step = newton_step(aim);
-    const double length = 0.99 / std::max(step.sums.rate, 0.99);
     if (!std::isfinite(step.sums.quadratic) || !(length > 1e-12)) return false;
     for (std::size_t j = 0; j < w_.size(); ++j) w_[j] += length * step.change[j];
     rows_.take_step(aim, length, w_);
     l1_.take_step(aim, predicted_, step.change, length, w_);
     if (length == 1) is_balanced_ = 1;
     return true;
+  }
+
+  /// Among many rows, some are always about to cross their margins, and would cut each step short. So a step goes past
+  /// them for as long as the smoothed objective falls.
+  double length_of(const NewtonStep& step, const Aim& aim) {
+    const double unblocked = most_approach / std::max(step.sums.rate, most_approach);
+    if (is_balanced_ == 0 || !(unblocked < 0.5)) return unblocked;
+    for (double length = 1; length > std::max(1.5 * unblocked, 0.01); length /= 2) {
+      double slope = rows_.smoothed_slope(aim, length) + l1_.smoothed_slope(aim, step.change, length);
+      for (std::size_t j = 0; j < columns_; ++j) slope += ridge(j) * (w_[j] + length * step.change[j]) * step.change[j];
+      if (slope <= 0) return length;
+    }
+    return unblocked;
   }
 
   /// By duality. It needs pulls that balance and are from 0 to 1, so a step mends what rounding has done to them.

@@ -15,6 +15,9 @@ struct Aim {
   bool keeps_gaps = false;  ///< it leaves the products as they are, and only balances the pulls
 };
 
+/// The share of its way to 0 that a step may take a variable.
+inline constexpr double most_approach = 0.99;
+
 /// Changes of a Kink.
 struct KinkStep {
   double pull = 0;
@@ -74,7 +77,19 @@ struct Kink {
     return sums;
   }
 
-  METAMR_INLINE Kink moved(const KinkStep& by, double length) const {
+  /// The kink whose margin is `change` above this one's, and whose two products are `product`.
+  METAMR_INLINE Kink centred(double change, double product) const {
+    const double half = (surplus - shortfall + change) / 2;
+    const double reach = std::sqrt(half * half + product * product) + std::fabs(half);
+    const double far = product + reach;
+    const double near = product + product * (product / reach);
+    return half > 0 ? Kink{product / far, product / near, far, near} : Kink{product / near, product / far, near, far};
+  }
+
+  /// If the step is too long for it, it follows only the margin, and takes the `product` that the step aims at.
+  METAMR_INLINE Kink moved(const KinkStep& by, double length, double product) const {
+    if (length * measure(by, 1).rate > (1 + most_approach) / 2)
+      return centred(length * (by.surplus - by.shortfall), product);
     return {pull + length * by.pull, slack - length * by.pull, surplus + length * by.surplus,
             shortfall + length * by.shortfall};
   }

@@ -62,10 +62,19 @@ class L1Kinks {
     return total;
   }
 
+  double smoothed_slope(const Aim& aim, const std::vector<double>& change, double length) const {
+    double slope = 0;
+    for (std::size_t j = 0; j < kinks_.size(); ++j) {
+      const Kink there = kinks_[j].centred(length * change[j], aim.product * scale(j));
+      slope += l1_[j] * (there.slack - there.pull) * change[j];
+    }
+    return slope;
+  }
+
   void take_step(const Aim& aim, const std::vector<double>& predicted, const std::vector<double>& change, double length,
                  const std::vector<double>& w) {
     for (std::size_t j = 0; j < kinks_.size(); ++j) {
-      kinks_[j] = kinks_[j].moved(step(j, aim, predicted[j], change[j]), length);
+      kinks_[j] = kinks_[j].moved(step(j, aim, predicted[j], change[j]), length, aim.product * scale(j));
       kinks_[j].follow(w[j]);
     }
   }
