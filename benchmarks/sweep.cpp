@@ -36,7 +36,7 @@ struct Case {
   Index columns;
   Index k;  ///< of the blobs, and of the model
 
-  bool takes_sparse_rows() const { return job != "kmeans" && job != "gmm" && job != "fcm" && job != "cnn"; }
+  bool takes_sparse_rows() const { return job != "kmeans" && !job.ends_with("gmm") && job != "fcm" && job != "cnn"; }
 };
 
 struct Outcome {
@@ -128,14 +128,17 @@ Outcome fit(const Case& drawn, const Dataset<T, Matrix>& data) {
           fit_cnn(level, data, {.layers = parse_layers("dense 64, relu, dense"), .batch = 1024, .epochs = 1});
       return {1, fitted.report.objective};
     }
-    if (drawn.job == "gmm") {
-      const MixtureFit fitted = fit_mixture(level, data, {.k = k, .loop = loop});
+    if (drawn.job.ends_with("gmm")) {
+      const Covariance covariance = drawn.job == "gmm" ? Covariance::diagonal : Covariance::full;
+      const MixtureFit fitted = fit_mixture(level, data, {.k = k, .covariance = covariance, .loop = loop});
       return {fitted.report.rounds, std::exp(-fitted.objective / static_cast<double>(drawn.columns))};
     }
   }
   if (drawn.job == "logreg") return outcome(fit_logistic(level, data, {.l2 = 1e-4, .loop = loop}));
   if (drawn.job == "nmf") return outcome(fit_nmf(level, data, {.k = k, .loop = loop}));
   if (drawn.job == "admm") return outcome(fit_admm(level, data, {.l1 = 1e-2, .loop = loop}));
+  if (drawn.job == "svm")
+    return outcome(fit_admm(level, data, {.loss = AdmmLoss::hinge, .l2 = 1e-4, .loop = {.tolerance = 1e-4}}));
   if (drawn.job == "linreg") {
     const bool peer_iterates = !is_dense && level.space() == Space::host;
     const LinearSolver solver = peer_iterates ? LinearSolver::gd : LinearSolver::direct;
@@ -183,13 +186,17 @@ void add_benchmarks() {
   const auto log_uniform = [&](double least, double most) -> Index {
     return std::llround(least * std::pow(most / least, random_uniform(seed, draws++)));
   };
-  for (const std::string job : {"kmeans", "gmm", "fcm", "logreg", "linreg", "admm", "nmf", "pca", "cnn"}) {
+  std::vector<std::string> jobs{"kmeans", "gmm", "fcm", "logreg", "linreg", "admm", "nmf", "pca", "cnn"};
+  if (chosen_leaf().space() == Space::host) jobs.insert(jobs.end(), {"svm", "full_gmm"});
+  for (const std::string& job : jobs) {
     for (const char* kind : {"blobs", "noise", "heavy", "duplicates", "sorted", "sparse", "far", "apart"}) {
       const bool is_double = random_uniform(seed, draws++) < 1.0 / 3;
-      const Index columns = log_uniform(2, most_columns);
-      const Index k = std::min(log_uniform(2, most_k), job == "nmf" || job == "pca" ? columns / 2 : most_k);
+      const bool is_full = job == "full_gmm";
+      const Index columns = log_uniform(2, is_full ? 64 : most_columns);
+      const Index k_limit = job == "nmf" || job == "pca" ? columns / 2 : job == "svm" ? 2 : is_full ? 32 : most_k;
+      const Index k = std::min(log_uniform(2, most_k), k_limit);
       const Index cells = log_uniform(0x1p22, 0x1p26) / shrink;  // of the data, or of a peer's scores or units
-      const Index width = std::max({columns, k, Index{job == "cnn" ? 64 : 0}});
+      const Index width = std::max({columns, k, job == "cnn" ? 64 : is_full ? columns * k : 0});
       add_case({job, kind, is_double, std::max(cells / width, most_columns), columns, k});
     }
   }

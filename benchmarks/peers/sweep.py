@@ -89,7 +89,7 @@ def pca_objective(x: Any, components: Any) -> Any:
 
 def fit_sklearn(case: Case) -> Objective:
     import numpy as np
-    from sklearn import cluster, decomposition, linear_model, metrics, mixture, neural_network
+    from sklearn import cluster, decomposition, linear_model, metrics, mixture, neural_network, svm
 
     _, job, kind, x, y, k, rounds = case
     rows, d = x.shape
@@ -98,8 +98,9 @@ def fit_sklearn(case: Case) -> Objective:
     if job == "kmeans":
         model = cluster.KMeans(k, init=x[:k], n_init=1, max_iter=rounds, tol=0).fit(x)
         return lambda: model.inertia_
-    if job == "gmm":
-        model = mixture.GaussianMixture(k, covariance_type="diag", tol=1e-8, max_iter=rounds, random_state=0).fit(x)
+    if job.endswith("gmm"):
+        shape = "diag" if job == "gmm" else "full"
+        model = mixture.GaussianMixture(k, covariance_type=shape, tol=1e-8, max_iter=rounds, random_state=0).fit(x)
         return lambda: np.exp(-model.score(x) / d)
     if job == "logreg":
         model = linear_model.LogisticRegression(C=1 / (L2 * rows), tol=0, max_iter=rounds).fit(x, y)
@@ -113,6 +114,9 @@ def fit_sklearn(case: Case) -> Objective:
     if job == "pca":
         model = decomposition.PCA(k, random_state=0).fit(x)
         return partial(pca_objective, x, model.components_)
+    if job == "svm":
+        model = svm.LinearSVC(loss="hinge", C=1 / (L2 * rows), random_state=0).fit(x, y)
+        return lambda: metrics.hinge_loss(y, model.decision_function(x)) + L2 / 2 * (model.coef_**2).sum()
     if job == "admm":
         model = linear_model.Lasso(L1, precompute=kind != "sparse", max_iter=rounds).fit(x, y)
     else:
@@ -237,13 +241,15 @@ def torch_cnn(case: Case) -> Objective:
 
 
 def print_figures(name: str, fit: Callable[[], Objective], wait: Callable[[], None]) -> None:
-    """Timed as in sweep.cpp."""
+    """Timed as in sweep.cpp, but a call of over 10 s has no need of a warm-up."""
+    fits: list[Objective] = []
     try:
-        objective = float(fit()())
+        first = median_us(lambda: fits.append(fit()), wait, 1, warm_ups=0)
+        objective = float(fits.pop()())
     except (ValueError, RuntimeError) as error:
         print(f"The peer fails on {name}, so that is left out: {str(error)[:80]}", file=sys.stderr)
         return
-    times = [median_us(fit, wait, 1, warm_ups=0)]
+    times = [first if first > 1e7 else median_us(fit, wait, 1, warm_ups=0)]
     if times[0] <= 3e4:
         times += [median_us(fit, wait, 1, warm_ups=0) for _ in range(2)]
     print(f"sweep_peer/{name},{sorted(times)[len(times) // 2]}\nsweep_peer/{name}/objective,{objective}", flush=True)
@@ -255,7 +261,7 @@ def time_sklearn(results: Path) -> None:
 
     warnings.simplefilter("ignore")
     for case in cases(np, results, "cpu"):
-        is_sparse = case.kind == "sparse" and case.job not in ("kmeans", "gmm", "fcm", "cnn")
+        is_sparse = case.kind == "sparse" and case.job not in ("kmeans", "gmm", "full_gmm", "fcm", "cnn")
         given = case._replace(x=csr_array(case.x)) if is_sparse else case
         print_figures(case.name, partial(fit_sklearn, given), lambda: None)
 
