@@ -96,7 +96,8 @@ class Lloyd {
     if (!labels_are_current_ || record_labels_) {
       more =
           changes_of(points_.visit([&](const auto& rows) { return job.accumulate(level_.local(), rows, centers_); }));
-      if (level_.ranks() > 1) Allreduce<double>{level_, k_, {}}.sum({more.data(), k_});  // the sums need not travel
+      // The clusters' sums need not travel.
+      if (level_.ranks() > 1) Allreduce<double>{level_, k_, {}}.sum(View<double>{more.data(), k_});
     }
     if (level_.ranks() > 1 &&
         (fit.report.reason == StopReason::callback || fit.report.reason == StopReason::time_limit)) {
