@@ -236,7 +236,10 @@ class InteriorPoint {
   double length_of(const NewtonStep& step, const Aim& aim) {
     const double unblocked = most_approach / std::max(step.sums.rate, most_approach);
     if (is_balanced_ == 0 || !(unblocked < 0.5)) return unblocked;
-    for (double length = 1; length > std::max(1.5 * unblocked, 0.01); length /= 2) {
+    constexpr int most_halvings = 6;
+    for (int halvings = 0; halvings <= most_halvings; ++halvings) {
+      const double length = std::ldexp(1.0, -halvings);
+      if (length <= 1.5 * unblocked) break;
       double slope = rows_.smoothed_slope(aim, length) + l1_.smoothed_slope(aim, step.change, length);
       for (std::size_t j = 0; j < columns_; ++j) slope += ridge(j) * (w_[j] + length * step.change[j]) * step.change[j];
       if (slope <= 0) return length;
