@@ -14,26 +14,48 @@
 
 namespace metamr {
 
+template <class Lanes, class S, class Reduce>
+class MatrixTeam;
+
 /// One record of a table. In a team map `x` is a row expression spread over the team's lanes.
 template <class T, class Features = View<const T>>
-struct Row {
+class Row {
+ public:
   using value_type = T;
+
+  Row() = default;
+
+  METAMR_INLINE Row(Index among_all, Index in_shard, const Features& features, T target, View<const T> all_targets,
+                    T own_weight, const detail::RecordState& states = {})
+      : index(among_all),
+        position(in_shard),
+        x(features),
+        y(target),
+        targets(all_targets),
+        weight(own_weight),
+        state_(states.at(in_shard)),
+        guard_(states.guard) {}
+
+  /// This record's values in the PerRecord<U> that its rows are attached to. Without such a one, the job throws.
+  template <class U>
+  METAMR_INLINE U* state() const {
+    const bool is_attached = guard_.type == detail::type_tag<std::remove_cv_t<U>>;
+    return reinterpret_cast<U*>(is_attached ? state_ : guard_.refuse());
+  }
 
   Index index;     ///< among the records of all ranks
   Index position;  ///< within this rank's shard: where per-record output belongs
   Features x;
   T y;  ///< the first target, or 0 without one
   View<const T> targets;
-  T weight;                          ///< 1 without weights
-  std::byte* state_bytes = nullptr;  ///< see `state`
-  detail::StateGuard state_guard{};  ///< tells `state` whether it is asked for the right type
+  T weight;  ///< 1 without weights
 
-  /// This record's values in the PerRecord<U> that its rows are attached to. Without such a one, the job throws.
-  template <class U>
-  METAMR_INLINE U* state() const {
-    const bool is_attached = state_guard.type == detail::type_tag<std::remove_cv_t<U>>;
-    return reinterpret_cast<U*>(is_attached ? state_bytes : state_guard.refuse());
-  }
+ private:
+  template <class Lanes, class S, class Reduce>
+  friend class MatrixTeam;
+
+  std::byte* state_ = nullptr;
+  detail::StateGuard guard_{};
 };
 
 namespace detail {
@@ -75,14 +97,8 @@ struct Rows {
 
   METAMR_INLINE Record operator[](Index i) const {
     const Index position = position_of(i);
-    return {index_at(position),
-            position,
-            x[i],
-            y.columns() > 0 ? y[i][0] : T{},
-            y[i],
-            weights != nullptr ? weights[i] : T{1},
-            state.at(position),
-            state.guard};
+    const T target = y.columns() > 0 ? y[i][0] : T{};
+    return {index_at(position), position, x[i], target, y[i], weights != nullptr ? weights[i] : T{1}, state};
   }
 
   METAMR_HD Rows slice(Extent rows) const {

@@ -16,4 +16,10 @@ class Cpu : public HostLevel {
   explicit Cpu(const CpuOptions& options = {});
 };
 
+/// A team of the calling thread alone, for row expressions in host memory.
+class HostTeam : public Team<detail::CpuLanes<16>> {
+ public:
+  HostTeam() : Team({}) {}
+};
+
 }  // namespace metamr

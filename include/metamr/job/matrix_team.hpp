@@ -118,7 +118,7 @@ class MatrixTeam : public MapTeam<Lanes, Reduce> {
   METAMR_INLINE View<T> state(const Row<T, Features>& row) const {
     T* const values = row.template state<T>();
     if (state_bytes_ == weights_.size() * Index{sizeof(T)} || state_bytes_ == 0) return {values, weights_.size()};
-    return {reinterpret_cast<T*>(row.state_guard.refuse(detail::Fault::state_of_another_width)), weights_.size()};
+    return {reinterpret_cast<T*>(row.guard_.refuse(detail::Fault::state_of_another_width)), weights_.size()};
   }
 
   /// The index of a row's least element: of equal ones the first. A NaN wins.
