@@ -29,10 +29,18 @@ class SubWarp {
       for (int distance = 1; distance < lanes_; distance *= 2) value = op(value, shuffle_xor(mask_, value, distance));
       return value;
     }
-#pragma unroll
-    for (int distance = 1; distance < cuda_tuning::warp; distance *= 2) {
-      if (distance >= lanes_) break;
-      value = op(value, shuffle_xor(tiles::all_lanes, value, distance));
+    // Each branch costs as much as a step.
+    const auto join = [&](int distance) { value = op(value, shuffle_xor(tiles::all_lanes, value, distance)); };
+    if (lanes_ >= 4) {
+      join(1), join(2);
+      if (lanes_ >= 16) {
+        join(4), join(8);
+        if (lanes_ == 32) join(16);
+      } else if (lanes_ == 8) {
+        join(4);
+      }
+    } else if (lanes_ == 2) {
+      join(1);
     }
     return value;
   }

@@ -106,8 +106,9 @@ struct OneTeamArguments {
   int* fault;
 };
 
+// Without the 1, the compiler may halve the registers for a second block, which never comes.
 template <class Function>
-__global__ void __launch_bounds__(cuda_tuning::streaming_threads)
+__global__ void __launch_bounds__(cuda_tuning::streaming_threads, 1)
     one_team_kernel(const __grid_constant__ OneTeamArguments<Function> work) {
   await_earlier_kernel();
   Team<KernelLanes> team{KernelLanes{KernelGroup{static_cast<int>(gridDim.x * blockDim.x), work.meeting}}};

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <cstdint>
+#include <cstddef>
 
 #include "metamr/detail/cuda/lanes.cuh"
 
@@ -15,12 +15,13 @@ struct Walk {
   Index count;
 };
 
-/// How far apart a team's consecutive rows lie, in elements. The host works it out: a kernel would redo the 64-bit
+/// How far apart a team's consecutive rows lie, in bytes. The host works it out: a kernel would redo the 64-bit
 /// products for each row, and at memory speed there is no time for them.
 struct RowSteps {
   Index x = 0;
   Index y = 0;
   Index index = 0;
+  unsigned address_bits = 0;  ///< the low ones that any row's start or length has
 };
 
 /// A team's place among rows.
@@ -31,8 +32,8 @@ struct RowCursor {
   Index index;
 
   __device__ __forceinline__ void advance(const RowSteps& steps) {
-    x += steps.x;
-    y += steps.y;
+    x = reinterpret_cast<const T*>(reinterpret_cast<const std::byte*>(x) + steps.x);
+    y = reinterpret_cast<const T*>(reinterpret_cast<const std::byte*>(y) + steps.y);
     index += steps.index;
   }
 };
@@ -50,7 +51,6 @@ template <int Count, class Lanes, class T>
 __device__ __forceinline__ auto load_batch(const Lanes& lanes, const Rows<T>& rows, const RowSteps& steps,
                                            RowCursor<T>& cursor, int left) {
   const auto width = static_cast<int>(rows.x.columns());
-  const auto address_bits = reinterpret_cast<std::uintptr_t>(rows.x.data()) | (rows.x.stride() | width) * sizeof(T);
   RowBatch<T, Lanes::columns, Count> batch;
   Pack<const T*, Count> x;
 #pragma unroll
@@ -60,7 +60,7 @@ __device__ __forceinline__ auto load_batch(const Lanes& lanes, const Rows<T>& ro
     batch.weights[k] = rows.weights != nullptr ? rows.weights[cursor.index] : T{1};
     if (k + 1 == Count || k + 1 < left) cursor.advance(steps);
   }
-  Lanes::template with_alignment<T>(address_bits, [&](auto run) {
+  Lanes::template with_alignment<T>(steps.address_bits, [&](auto run) {
 #pragma unroll
     for (int k = 0; k < Count; ++k) batch.features[k] = lanes.template load_runs<decltype(run)::value>(x[k], width);
   });
@@ -95,8 +95,7 @@ __device__ __forceinline__ void walk_rows(const Lanes& lanes, const Rows<T>& row
                            batch.targets[k],
                            {at.y, rows.y.columns()},
                            batch.weights[k],
-                           rows.state.at(position),
-                           rows.state.guard});
+                           rows.state});
       at.advance(steps);
     }
   }

@@ -1,6 +1,9 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <type_traits>
+#include <utility>
 
 #include "metamr/core/buffer.hpp"
 #include "metamr/core/map.hpp"
@@ -54,10 +57,20 @@ struct TeamShape<TeamKind::wide, ElementBytes> {
   static constexpr int blocks_per_multiprocessor = 1;
 };
 
+/// A narrow team on floats with few totals fits fewer registers, and so more rows are in flight.
+template <TeamKind Kind, class Shape, class Records, class Reduce>
+constexpr int least_resident_blocks() {
+  using Parts = typename Layout<Reduce>::Parts;
+  using Held = decltype(held_identities<typename Shape::Lanes>(std::declval<Parts>()));
+  const bool is_light =
+      std::is_same_v<Records, Rows<float>> && !any_keyed<Parts> && sizeof(Held) <= cuda_tuning::light_total_bytes;
+  return Shape::blocks_per_multiprocessor + (Kind == TeamKind::narrow && is_light ? 1 : 0);
+}
+
 /// Each team folds its records into a table of its own. Teams, then blocks, join in a fixed order, without atomics.
 template <TeamKind Kind, class Map, class Records, class State, class Reduce,
           class Shape = TeamShape<Kind, element_bytes_of<Records>>>
-__global__ void __launch_bounds__(Shape::threads, Shape::blocks_per_multiprocessor)
+__global__ void __launch_bounds__(Shape::threads, least_resident_blocks<Kind, Shape, Records, Reduce>())
     team_kernel(const __grid_constant__ TeamArguments<Map, Records, State, Reduce> job) {
   using Lanes = typename Shape::Lanes;
   extern __shared__ uint4 shared_tables[];
@@ -141,7 +154,11 @@ void run_teams(const DeviceLevel& level, const Map& map, const Records& records,
   RowSteps row_steps;
   if constexpr (is_rows<Records>) {
     const Index step = Reduce::traits.commutes ? plan.teams : 1;
-    row_steps = {step * records.x.stride(), step * records.y.stride(), step};
+    constexpr Index bytes = element_bytes_of<Records>;
+    const auto bits =
+        reinterpret_cast<std::uintptr_t>(records.x.data()) | (records.x.stride() | records.x.columns()) * bytes;
+    row_steps = {step * records.x.stride() * bytes, step * records.y.stride() * bytes, step,
+                 static_cast<unsigned>(bits)};
   }
   launch_early(cuda, kernels[static_cast<int>(plan.kind)], plan.grid,
                Arguments{map, records, state, layout, plan, records.size() / plan.teams, records.size() % plan.teams,

@@ -15,6 +15,7 @@ inline constexpr int least_batches = 2;  ///< for each team of a short job
 inline constexpr int narrow_columns = 8;
 inline constexpr int narrow_threads = 256;
 inline constexpr int narrow_blocks_per_multiprocessor = 2;
+inline constexpr int light_total_bytes = 48;  ///< in a lane, with which one block more fits
 
 /// Teams of a whole block, or of a cluster of blocks where the GPU has them.
 inline constexpr int wide_bytes = 64;  ///< of a row, per lane

@@ -31,7 +31,7 @@ struct ValueJob {
   State state;
   Layout<Reduce> layout;
   Destination out;
-  Index records_per_block;  ///< whole tiles
+  Index records_per_block;  ///< as many for each thread
   Value* warp_totals;       ///< in device memory, as a value may be too large for shared memory
   unsigned* finished_blocks;
 
@@ -143,7 +143,9 @@ void run_values(const DeviceLevel& level, const Map& map, const Op& op, const Re
   const Index count = greater<Index>(records.size(), 1);
   const Index resident = resident_blocks(cuda, reinterpret_cast<const void*>(kernel), {.threads = threads});
   const Index waves = divide_up(count, resident * cuda_tuning::value_block_records);
-  const Index per_block = round_up(divide_up(count, waves * resident), cuda_tuning::value_tile);
+  // Few records are spread over the whole GPU, as their map may be long.
+  const Index unit = count < Index{cuda_tuning::value_tile} * cuda.multiprocessors ? threads : cuda_tuning::value_tile;
+  const Index per_block = round_up(divide_up(count, waves * resident), unit);
   const Index blocks = divide_up(count, per_block);
   Buffer<std::byte> warp_totals{level, (blocks + 1) * (threads / cuda_tuning::warp) * Index{sizeof(Value)},
                                 Allocation::scratch};
