@@ -89,7 +89,7 @@ class DenseRoute final : public MatrixRoute<S> {
       : level_(level),
         x_(x),
         problem_(problem),
-        model_(level, problem, x.rows()),
+        model_(level, problem),
         stages_once_(problem.kind != ScoreKind::none && std::ranges::equal(model_.shift(), model_.frame())),
         reads_in_place_(gains_nothing_by_copies()),
         capacity_(round_up(plan.block_rows, matrix_tuning::tile_rows)),

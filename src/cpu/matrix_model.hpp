@@ -16,10 +16,10 @@ namespace metamr::detail {
 template <class S>
 class PackedModel {
  public:
-  PackedModel(const HostLevel& level, const MatrixProblem<S>& problem, Index rows)
+  PackedModel(const HostLevel& level, const MatrixProblem<S>& problem)
       : problem_(problem),
         expands_(problem.kind == ScoreKind::distances && problem.k > matrix_tuning::most_direct_centres &&
-                 problem.d > matrix_tuning::most_direct_columns && rows > matrix_tuning::most_direct_rows),
+                 problem.d > matrix_tuning::most_direct_columns && problem.row_count > matrix_tuning::most_direct_rows),
         has_origins_(problem.model.origins.rows() > 0 && problem.sums_features()),
         product_{.kind = expands_ ? ScoreKind::dots : problem.kind, .matrix = Panels<S>::shaped(problem.k, problem.d)},
         panels_(level, ScoreTerms<S>::factor_rows(problem) * product_.matrix.size(), Allocation::scratch),
@@ -34,9 +34,6 @@ class PackedModel {
     frame_ = model.origin.empty() ? zeros : model.origin.data();
     shift_ = problem.kind == ScoreKind::dots ? frame_ : zeros;
     if (expands_ || has_origins_) find_terms(level);
-    if (has_origins_ && rows < matrix_tuning::least_rows_a_framed_centre * problem.k) {
-      std::fill_n(terms_.far, problem.k, S{1});
-    }
     if (problem.kind != ScoreKind::none) pack(level);
   }
 

@@ -9,6 +9,7 @@
 #include "cpu/matrix_tuning.hpp"
 #include "cpu/matrix_vectors.hpp"
 #include "metamr/core/threads.hpp"
+#include "metamr/detail/job/score_terms.hpp"
 
 namespace metamr::detail {
 namespace {
@@ -176,8 +177,7 @@ class MatrixPass {
 
   void add(const RowBlock<S>& block, const PassTotals& totals, TableShare share) const {
     if (problem_.sums_features()) route_.add(block, totals.features, share);
-    const bool has_origin = !problem_.model.origin.empty() || problem_.model.origins.rows() > 0;
-    const bool needs_sums = problem_.sums.is_wanted || (has_origin && problem_.sums_features());
+    const bool needs_sums = problem_.sums.is_wanted || (has_origin(problem_) && problem_.sums_features());
     const bool needs_products = problem_.products.is_wanted;
     if (!needs_sums && !needs_products) return;
     const Extent centres = share_in_units(problem_.k, matrix_tuning::tile_rows, share.part, share.parts);

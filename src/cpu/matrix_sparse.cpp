@@ -10,6 +10,7 @@
 #include "cpu/matrix_tuning.hpp"
 #include "cpu/matrix_vectors.hpp"
 #include "job/sparse_scores.hpp"
+#include "job/sparse_squares.hpp"
 
 namespace metamr::detail {
 namespace {
@@ -93,7 +94,11 @@ class SparseRoute final : public MatrixRoute<S> {
         model_(level, slots_.count * step_, Allocation::scratch),
         of_zeros_(level, 2 * width_, Allocation::scratch),
         plan_(make_plan()),
-        samples_(level, plan_.tasks > 1 ? samples_per_task * plan_.tasks : 0, Allocation::scratch) {
+        samples_(level, plan_.tasks > 1 ? samples_per_task * plan_.tasks : 0, Allocation::scratch),
+        centred_(level, is_centred() ? slots_.count * problem.k : 0, Allocation::scratch),
+        centred_weights_(level, is_centred() ? problem.k : 0, Allocation::scratch) {
+    std::ranges::fill(centred_.view(), CentredCell{});
+    std::ranges::fill(centred_weights_.view(), CompensatedSum{});
     if (problem.kind != ScoreKind::none) {
       transpose_model();
       score_zeros();
@@ -114,6 +119,7 @@ class SparseRoute final : public MatrixRoute<S> {
   }
 
   void add(const RowBlock<S>& block, const FeatureTotals& totals, TableShare share) const override {
+    if (is_centred()) return add_centred(block, share);
     add_powers<1>(block, totals.rows, share);
     if (problem_.squares.is_wanted) add_powers<2>(block, totals.squares, share);
   }
@@ -125,7 +131,8 @@ class SparseRoute final : public MatrixRoute<S> {
     }
     const WeightedTable& rows = problem_.rows;
     across_slots([&](Index j, Extent slots) {
-      if (has_origin() || problem_.squares.is_wanted) return put_moved(totals, sums[j], j, slots);
+      if (is_centred()) return put_centred(j, slots);
+      if (has_origin(problem_) || problem_.squares.is_wanted) return put_moved(totals, sums[j], j, slots);
       const auto copy_to = [&](auto* row) {
         for (Index slot = slots.first; slot < slots.end(); ++slot) row[slots_.column_of(slot)] = totals.rows[slot][j];
       };
@@ -137,7 +144,7 @@ class SparseRoute final : public MatrixRoute<S> {
  private:
   static constexpr Index samples_per_task = 64;
 
-  bool has_origin() const { return !problem_.model.origin.empty() || problem_.model.origins.rows() > 0; }
+  bool is_centred() const { return sums_centred_squares(problem_); }
 
   PassPlan make_plan() const {
     const Index rows = x_.rows();
@@ -149,8 +156,8 @@ class SparseRoute final : public MatrixRoute<S> {
     return {.rows = rows,
             .tasks = tasks,
             .block_rows = std::clamp<Index>(block_rows, 1, divide_up(rows, tasks)),
-            .totals = {slots_.count, width_},
-            .shares_table = tasks * slots_.count > entries};
+            .totals = {is_centred() ? 0 : slots_.count, width_},
+            .shares_table = is_centred() || tasks * slots_.count > entries};
   }
 
   /// Calls `work(centre, slots)` on all cells, in an order that suits a transposition.
@@ -297,6 +304,31 @@ class SparseRoute final : public MatrixRoute<S> {
     }
   }
 
+  void add_centred(const RowBlock<S>& block, TableShare share) const {
+    const auto add_row = [&](Index i, Index first, View<const S> weights) {
+      const SparseRow<T> x = entries_in(block.rows.first + i, share);
+      for (Index j = first; j < first + weights.size(); ++j) {
+        const double weight = weights[j - first];
+        if (share.part == 0) centred_weights_.data()[j].add({weight});
+        for (Index e = 0; e < x.stored(); ++e) {
+          const double gap = double{x.values[e]} - origin_of(problem_, j, x.indices[e]);
+          centred_.data()[slots_.slot_of(x.indices[e]) * problem_.k + j].add(CentredCell::of(weight, gap));
+        }
+      }
+    };
+    for (Index i = 0; i < block.full.size(); ++i) add_row(block.full[i], 0, block.weights[i]);
+    for (Index i = 0; i < block.rows.count; ++i) {
+      if (block.keys[i] >= 0) add_row(i, block.keys[i], {&block.keyed_weights[i], 1});
+    }
+  }
+
+  void put_centred(Index j, Extent slots) const {
+    for (Index slot = slots.first; slot < slots.end(); ++slot) {
+      if (!centred_.data()[slot * problem_.k + j].put(problem_, j, slots_.column_of(slot), centred_weights_.data()[j]))
+        throw_on(Fault::square_overflows);
+    }
+  }
+
   void put_moved(const FeatureTotals& totals, double sum, Index j, Extent slots) const {
     const MatrixProblem<S> problem = problem_;  // a copy, which stores to the totals leave alone
     for (Index slot = slots.first; slot < slots.end(); ++slot) {
@@ -309,7 +341,7 @@ class SparseRoute final : public MatrixRoute<S> {
   void put_unused(Extent columns, const double* sums) const {
     const MatrixProblem<S> problem = problem_;
     for (Index j = 0; j < problem.k; ++j) {
-      if (has_origin()) {
+      if (has_origin(problem)) {
         for (Index c = columns.first; c < columns.end(); ++c) {
           if (!put_totals(problem, j, c, {0, 0, sums[j], 0})) throw_on(Fault::square_overflows);
         }
@@ -335,6 +367,9 @@ class SparseRoute final : public MatrixRoute<S> {
   Buffer<double> of_zeros_;
   PassPlan plan_;
   Buffer<ColumnIndex> samples_;  ///< ascending
+  /// In place of the pass's table, where the squares are about an origin.
+  mutable Buffer<CentredCell> centred_;
+  mutable Buffer<CompensatedSum> centred_weights_;
 };
 
 }  // namespace

@@ -15,10 +15,6 @@ inline constexpr Index most_block_rows = 252;
 inline constexpr Index most_centres_in_place = 32;
 inline constexpr Index clashing_stride = 256;  ///< rows a multiple of these bytes apart would crowd the cache's sets
 
-/// With fewer rows for each centre, totals are summed about each centre's own origin. A cell may then be one tiny gap,
-/// which loses its digits in a sum about a common point.
-inline constexpr Index least_rows_a_framed_centre = 4;
-
 /// Distances are expanded only beyond all of these. Up to them, differences cost less than the expansion's checks.
 inline constexpr Index most_direct_centres = 16;
 inline constexpr Index most_direct_columns = 16;

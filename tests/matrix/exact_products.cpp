@@ -34,6 +34,7 @@ double column_scale(const TrialShape& shape, Index c) {
 
 double place(const TrialShape& shape, double value, Index row, Index c) {
   if (shape.values == Values::shifted) return value + 1e4;
+  if (shape.values == Values::timestamps) return value + (c % 3 < 2 ? 1e6 : 0);
   if (shape.values == Values::two_groups) return value + (row % 2 == 0 ? 0 : 3000);
   if (shape.values == Values::tight_groups) return value / 1e3 + metamr::random_uniform(9, row % shape.k * shape.d + c);
   return value;
@@ -47,7 +48,9 @@ void shape_rows(Table<double>& table, const TrialShape& shape, bool has_float_ro
       if (shape.values == Values::rare_giants && (i * 31 + c) % 397 == 96) x *= 1e12;
       if (shape.values == Values::dwarf_rows && i % 5 != 0 && i * 7 % (shape.k + 1) == 1) x *= 1e-14;
       if (shape.values == Values::dwarf_factors && c == 0 && i % 3 == 0) x = 0;
-      x = shape.is_sparse && (i + c) % 3 == 0 ? 0 : place(shape, x * scale, i, c);
+      const bool is_lacking =
+          shape.values == Values::timestamps && c % 3 < 2 ? i % 50 == 9 && c % 3 == 1 : (i + c) % 3 == 0;
+      x = shape.is_sparse && is_lacking ? 0 : place(shape, x * scale, i, c);
       if (has_float_rows) x = static_cast<float>(x);
     }
   }

@@ -45,6 +45,7 @@ enum class Values : std::uint8_t {
   shifted,
   two_groups,
   tight_groups,
+  timestamps,  ///< in every third column, which no sparse row lacks, and in the next, which a few do
   tiny_weights,
   rare_giants,
   dwarf_rows,

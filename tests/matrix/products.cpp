@@ -29,6 +29,7 @@ TEST_CASE("both products are as accurate as f32 at any shape", "[once]") {
       check_products<Dots, float>({rows, k, d, Values::plain, About::zero, Emits::rows, k % 2});
       check_products<SquaredDistances, float>(
           {rows, k, d, Values::plain, About::zero, Emits::rows, k % 2 == 0 ? 3 : 4});
+      check_products<ScaledDistances, float, float, true, false>({rows, k, d});
     }
   }
 }
@@ -101,5 +102,17 @@ TEST_CASE("sparse rows take the same functor") {
     check_products<Dots, float>({67, k, d, Values::shifted, About::one_origin, Emits::both, 0, true});
     check_products<ScaledDistances, float, double, true>(
         {67, k, d, Values::plain, About::own_origins, Emits::rows, 0, true});
+  }
+}
+
+TEST_CASE("squares of sparse rows keep their digits about an origin far from 0") {
+  for (const auto& [k, d] : {std::pair<Index, Index>{3, 1}, {7, 300}, {40, 33}}) {
+    for (const About about : {About::one_origin, About::own_origins}) {
+      for (const Emits emits : {Emits::rows, Emits::keys}) {
+        const TrialShape shape{1001, k, d, Values::timestamps, about, emits, 0, true};
+        check_products<ScaledDistances, float, float, true, false>(shape);
+        check_products<ScaledDistances, float, double, true>(shape);
+      }
+    }
   }
 }

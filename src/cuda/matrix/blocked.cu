@@ -1,41 +1,18 @@
 #include <algorithm>
-#include <array>
+#include <optional>
 #include <type_traits>
 
 #include "cuda/matrix/blocks.cuh"
 #include "cuda/matrix/direct_scores.cuh"
 #include "cuda/matrix/direct_totals.cuh"
 #include "cuda/matrix/half_blocks.cuh"
-#include "cuda/matrix/sparse_products.cuh"
-#include "metamr/detail/cuda/each.cuh"
-#include "metamr/detail/cuda/sparse_passes.hpp"
+#include "cuda/matrix/sparse_scores.cuh"
+#include "cuda/matrix/sparse_totals.cuh"
 
 // The blocked route: product, functor and product are kernels of their own, around tables for a block of rows.
 
 namespace metamr::detail {
 namespace {
-
-template <class T, class S>
-void sum_sparse_rows(const DeviceLevel& level, const Blocks<S>& blocks, const SparseMatrixView<T>& x,
-                     MatrixView<const S> weights) {
-  const Index k = weights.columns();
-  const std::array<Index, 2> entry_bytes{sizeof(int),
-                                         divide_up(k * Index{sizeof(Aligned<double, 2>)}, entries_per_run)};
-  SparsePasses passes{level, {x.parts().host_offsets, x.rows()}, {entry_bytes.data(), 2}};
-  for (Extent rows = passes.after({}); rows.count > 0; rows = passes.after(rows)) {
-    const SparseMatrixView<T> part = x.slice(rows);
-    const auto& csr = part.parts();
-    const Index first = csr.host_offsets[0] - csr.first_entry;
-    auto* const row_of = reinterpret_cast<int*>(passes.slots(0));
-    launch_each(blocks.cuda(), part.stored(), FindRows{{csr.offsets, rows.count}, row_of});
-    const View<const LogEntry> sorted = passes.sort({csr.indices + first, part.stored()}, x.columns());
-    for (const bool adds_heads : {false, true}) {
-      launch_each(blocks.cuda(), divide_up(sorted.size(), entries_per_run) * k,
-                  SumRuns<T, S>{blocks.arguments(), sorted, csr.values + first, row_of, weights.slice(rows),
-                                reinterpret_cast<Aligned<double, 2>*>(passes.slots(1)), adds_heads});
-    }
-  }
-}
 
 /// False if the rows have too many columns for that.
 template <class T, class S>
@@ -52,7 +29,10 @@ template <class T, class S>
 void sum_directly(const Blocks<S>& blocks, const MatrixView<const T>& x, const BlockToWeigh<S>& block) {
   DirectTotals<T, S> direct{blocks.arguments(), x.slice(block.rows), block, 1};
   const Index resident = Index{32} * blocks.cuda().multiprocessors;
-  direct.shares = static_cast<int>(std::min<Index>(divide_up(2 * resident, direct.warps()), direct.pass.partial.count));
+  // Where the rows suffice, more shares spread a centre that has many of them.
+  const Index fewest = divide_up(2 * resident, direct.warps());
+  const Index wanted = std::clamp(block.rows.count / (16 * direct.pass.problem.k), fewest, 8 * fewest);
+  direct.shares = static_cast<int>(std::min<Index>(wanted, direct.pass.partial.count));
   const auto count = static_cast<int>(divide_up(direct.warps() * tiles::warp_size, direct_threads));
   launch(blocks.cuda(), direct_kernel<T, S>, {.blocks = count, .threads = direct_threads}, direct);
 }
@@ -97,7 +77,13 @@ void map_blocks(const DeviceLevel& level, const MatrixView<const T>& x, const Ma
 template <class T, class S>
 void map_blocks(const DeviceLevel& level, const SparseMatrixView<T>& x, const MatrixProblem<S>& problem,
                 const int* skip, QueueWeighing<S> weigh) {
-  Blocks<S> blocks{level, problem, x.rows(), skip};
+  std::optional<CentredSquares<S>> centred;
+  MatrixProblem<S> rest = problem;
+  if (sums_centred_squares(problem)) {
+    centred.emplace(level, problem);
+    rest.rows = rest.squares = {};
+  }
+  Blocks<S> blocks{level, rest, x.rows(), skip};
   const PassArguments<S>& pass = blocks.arguments();
   Buffer<double> of_zeros{level, zeros_score(problem) ? problem.k : 0, Allocation::scratch};
   if (of_zeros.size() > 0) {
@@ -111,9 +97,15 @@ void map_blocks(const DeviceLevel& level, const SparseMatrixView<T>& x, const Ma
   };
   const auto sum = [&](const BlockToWeigh<S>& block) {
     blocks.sum_weights(block, nullptr);
-    if (problem.sums_features()) sum_sparse_rows<T, S>(level, blocks, x.slice(block.rows), block.weights);
+    const TableAboutZero table{pass.partial, rest.squares.is_wanted};
+    if (rest.sums_features()) sum_sparse_rows<T, S>(level, x.slice(block.rows), block.weights, table);
   };
-  blocks.run(score, weigh, sum);
+  const auto weigh_and_centre = [&](const BlockToWeigh<S>& block) {
+    weigh(block);
+    if (centred) centred->add(x.slice(block.rows), block.weights);
+  };
+  blocks.run(score, QueueWeighing<S>{weigh_and_centre}, sum);
+  if (centred) centred->put(pass);
 }
 
 #define METAMR_MAP_BLOCKS(Matrix, S) \

@@ -35,6 +35,7 @@ struct MatrixProblem {
   ScoreKind kind = ScoreKind::none;
   Index k = 0;
   Index d = 0;
+  Index row_count = 0;
   ScoreModel<S> model{};
   WeightedTable rows{};
   WeightedTable squares{};
@@ -102,7 +103,10 @@ auto matrix_problem(const Scores& scores, const Records& records, const State& s
                     std::byte* table) {
   using T = typename Records::value_type;
   using S = ScoreType<Scores, Records, State>;
-  MatrixProblem<S> problem{.kind = Scores::kind, .d = records.x.columns(), .model = score_model<T>(scores, state)};
+  MatrixProblem<S> problem{.kind = Scores::kind,
+                           .d = records.x.columns(),
+                           .row_count = records.x.rows(),
+                           .model = score_model<T>(scores, state)};
   for_each_part<Layout<Reduce>::count>([&]<std::size_t I>(Part<I> i) {
     constexpr Weighted what = weighted_in<typename Layout<Reduce>::template PartType<I>>;
     if constexpr (what != Weighted::nothing) {

@@ -16,6 +16,9 @@ inline constexpr S least_expanded_share = sizeof(S) == sizeof(float) ? S{0.75} :
 template <class S>
 inline constexpr S farthest_expanded_origin = sizeof(S) == sizeof(float) ? S{1} : S{0x1p12};
 
+/// Nor do they hold with fewer rows for each centre: a cell may then be one tiny gap, whose digits the expansion loses.
+inline constexpr Index least_rows_an_expanded_origin = 4;
+
 METAMR_HD constexpr int factor_rows_of(ScoreKind kind) {
   return kind == ScoreKind::none ? 0 : kind == ScoreKind::scaled_distances ? 2 : 1;
 }
@@ -54,16 +57,27 @@ METAMR_INLINE bool expanded_distance_holds(S distance, S floor) {
   return distance >= floor && distance < highest<S>;
 }
 
-/// One column of ScoreTerms::shift: for distances the mean of a few centres, else the origin.
+/// One column of ScoreTerms::shift: for distances the mean of a few centres, else the origin. It leaves out the two
+/// extremes, as one centre on an outlier would put all others' distances in doubt.
 template <class S>
 METAMR_INLINE S shift_of(const MatrixProblem<S>& problem, Index column) {
   if (problem.kind < ScoreKind::distances) return problem.model.origin.empty() ? S{} : problem.model.origin[column];
   constexpr Index most = 16;
   const Index count = lesser(problem.k, most);
   const Index step = problem.k / count;
+  const double first = problem.model.matrix[0][column];
+  const double last = problem.model.matrix[(count - 1) * step][column];
+  if (count < 3) return static_cast<S>(first / 2 + last / 2);
+  double least = lesser(first, last);
+  double greatest = greater(first, last);
   double sum = 0;
-  for (Index j = 0; j < count; ++j) sum += problem.model.matrix[j * step][column];
-  return static_cast<S>(sum / static_cast<double>(count));
+  for (Index j = 1; j + 1 < count; ++j) {
+    const double value = problem.model.matrix[j * step][column];
+    sum += lesser(greater(value, least), greatest);  // this value, or the extreme that it displaces
+    least = lesser(least, value);
+    greatest = greater(greatest, value);
+  }
+  return static_cast<S>(sum / static_cast<double>(count - 2));
 }
 
 template <class S>
@@ -97,7 +111,8 @@ struct CentreTerms {
 
   METAMR_INLINE void finish(const MatrixProblem<S>& problem, const ScoreTerms<S>& terms, Index j) const {
     const View<const S> bias = problem.model.bias;
-    const bool is_near = problem.kind == ScoreKind::scaled_distances && reach <= farthest_expanded_origin<S>;
+    const bool is_near = problem.kind == ScoreKind::scaled_distances && reach <= farthest_expanded_origin<S> &&
+                         problem.row_count >= least_rows_an_expanded_origin * problem.k;
     terms.offsets[j] = problem.kind >= ScoreKind::distances ? static_cast<S>(distance) : bias.empty() ? S{} : bias[j];
     terms.floors[j] = least_expanded_share<S> * static_cast<S>(distance);
     terms.far[j] = problem.model.origins.rows() > 0 && problem.sums_features() && !is_near ? 1 : 0;
@@ -127,14 +142,22 @@ struct CellTotals {
   double about = 0;
 };
 
-/// Moves a cell's totals to the origin that the model asks for, and writes them. False if a square has overflowed.
+template <class S>
+METAMR_INLINE bool has_origin(const MatrixProblem<S>& problem) {
+  return !problem.model.origin.empty() || problem.model.origins.rows() > 0;
+}
+
+/// Of the totals that the model asks for.
+template <class S>
+METAMR_INLINE S origin_of(const MatrixProblem<S>& problem, Index j, Index column) {
+  const ScoreModel<S>& model = problem.model;
+  return model.origins.rows() > 0 ? model.origins[j][column] : model.origin.empty() ? S{} : model.origin[column];
+}
+
+/// Moves a cell's totals to that origin, and writes them. False if a square has overflowed.
 template <class S>
 METAMR_INLINE bool put_totals(const MatrixProblem<S>& problem, Index j, Index column, const CellTotals& cell) {
-  const ScoreModel<S>& model = problem.model;
-  const S origin = model.origins.rows() > 0 ? model.origins[j][column]
-                   : model.origin.empty()   ? S{}
-                                            : model.origin[column];
-  const double move = origin - cell.about;
+  const double move = origin_of(problem, j, column) - cell.about;
   const double rows = move == 0 ? cell.rows : cell.rows - move * cell.sum;
   const double squares = move == 0 ? cell.squares : cell.squares - move * (cell.rows + rows);
   problem.rows.put(j, column, rows);

@@ -230,28 +230,36 @@ class FusedTotals {
   int first_strip_;
 };
 
-/// Adds a tile to the totals of the centres in the bits of `far`, with the differences taken first.
+/// Adds a tile to the totals of the centres in the bits of `far`, with the differences taken first. The warps take
+/// centres by turns, and visit only the rows that weigh on each.
 template <bool Squares, class Tile>
 __device__ __forceinline__ void add_far_centres(const Tile& tile, std::uint64_t far, double* table) {
+  constexpr int warps = Tile::threads / tiles::warp_size;
   const TotalColumns& at = tile.pass.partial.columns;
 #pragma unroll 1
-  for (; far != 0; far &= far - 1) {
+  for (int turn = 0; far != 0; far &= far - 1, ++turn) {
+    if (turn % warps != tile.warp) continue;
     const int j = __ffsll(static_cast<long long>(far)) - 1;
+    const auto weight_of = [&](int row) { return tile.weights[row * Tile::score_stride + j]; };
+    std::uint64_t weighing = 0;
+#pragma unroll
+    for (int first = 0; first < Tile::rows; first += tiles::warp_size) {
+      const int row = first + tiles::lane_index();
+      weighing |= std::uint64_t{__ballot_sync(tiles::all_lanes, row < Tile::rows && weight_of(row) != 0)} << first;
+    }
 #pragma unroll 1
-    for (int c = tile.thread; c < at.squares; c += Tile::threads) {
+    for (int c = tiles::lane_index(); weighing != 0 && c < at.squares; c += tiles::warp_size) {
       const double origin = tile.pass.problem.model.origins[j][c];
       double sum = 0;
       double squares = 0;
-#pragma unroll 4
-      for (int row = 0; row < Tile::rows; ++row) {
-        const auto weight = tile.weights[row * Tile::score_stride + j];
-        if (weight == 0) continue;
+      for (std::uint64_t rows = weighing; rows != 0; rows &= rows - 1) {
+        const int row = __ffsll(static_cast<long long>(rows)) - 1;
         const double gap = tile.x(row)[c] - origin;
-        sum += weight * gap;
-        squares += weight * gap * gap;
+        sum += weight_of(row) * gap;
+        squares += weight_of(row) * gap * gap;
       }
-      if (sum != 0) add_to_own_cell(table + j * at.width + c, sum);
-      if (Squares && squares != 0) add_to_own_cell(table + j * at.width + at.squares + c, squares);
+      add_to_own_cell(table + j * at.width + c, sum);
+      if (Squares) add_to_own_cell(table + j * at.width + at.squares + c, squares);
     }
   }
 }
