@@ -90,7 +90,7 @@ class Driver {
     check_same_start(loop_.level, loop_.rounds.state());
     store_status(loop_.level, loop_.status_on_level.data(), loop_.status);
     reported_rounds_ = loop_.resumed_rounds = loop_.status.rounds;
-    const bool may_lag = std::holds_alternative<Async>(loop_.options.sync) || loop_.options.exchange.is_lossy();
+    const bool may_lag = sync_->may_lag() || loop_.options.exchange.is_lossy();
     if (loop_.resumed_rounds > 0 && loop_.level.ranks() > 1 && may_lag) loop_.exactness.doubt();
   }
 

@@ -21,6 +21,7 @@ class AsyncSynchroniser final : public Synchroniser {
                     .whole_round_bytes = loop.rounds.with_table().whole_round_bytes()}) {}
 
   bool is_at_barrier() const override { return phase_ != Phase::triggered; }
+  bool may_lag() const override { return true; }
 
   Index map() override {
     if (phase_ != Phase::triggered) return Synchroniser::map();

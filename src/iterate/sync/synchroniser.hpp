@@ -18,6 +18,9 @@ class Synchroniser {
   /// Whether all ranks stand between the same two rounds, so that they can meet.
   virtual bool is_at_barrier() const { return true; }
 
+  /// Whether a saved state may come from totals that were not all of one round.
+  virtual bool may_lag() const { return false; }
+
   /// Collective, before a save and at the end. Brings per-record state back to its shard.
   virtual void fetch_state() {}
 
