@@ -32,4 +32,14 @@ Checkpoint open_checkpoint(const Level& level, const RowsVariant& rows, Index cl
 /// With `classes`, the target must be the number of one.
 [[noreturn]] void explain_bad_sum(const Level& level, const RowsVariant& rows, Index classes = 0);
 
+/// The values that the rows' features take up.
+template <class AnyRows>
+Index stored_values(const AnyRows& rows) {
+  if constexpr (is_sparse_rows<AnyRows>) {
+    return rows.x.stored();
+  } else {
+    return rows.size() * rows.x.columns();
+  }
+}
+
 }  // namespace metamr::detail

@@ -44,17 +44,14 @@ void check_targets(Index targets, const Schema& schema, bool classifies) {
 template <class T, class Matrix>
 void require_memory(const Level& level, const Rows<T, Matrix>& rows, bool has_gram) {
   const auto columns = static_cast<double>(rows.x.columns());
-  double stored = static_cast<double>(rows.size()) * columns;
-  double indices = 0;
-  if constexpr (std::is_same_v<Matrix, SparseMatrixView<T>>) {
-    stored = static_cast<double>(rows.x.stored());
-    indices = rows.streams() ? 0 : stored;  // two copies of half a double, while they are renumbered
-  }
+  const auto stored = static_cast<double>(detail::stored_values(rows));
+  // Two copies of half a double, while they are renumbered.
+  const double indices = detail::is_sparse_rows<Rows<T, Matrix>> && !rows.streams() ? stored : 0;
   const auto all_stored = static_cast<double>(level.meet({.records = static_cast<Index>(stored)}).records);
   const double own_columns = rows.streams() ? columns : std::min(columns, stored);
   const double for_check = 32 * std::min(columns, all_stored) + 11 * own_columns;
-  const double gram_size = std::min(own_columns, double{admm::ShardGram::most_columns});
-  const double for_gram = has_gram ? 2 * std::min(gram_size * gram_size, admm::ShardGram::cells_per_entry * stored) : 0;
+  const auto gram_cells = static_cast<double>(admm::ShardGram::most_cells(level, rows));
+  const double for_gram = has_gram ? 2 * std::min(own_columns * own_columns, gram_cells) : 0;
   const double for_shard =
       level.space() == Space::host ? 16 * own_columns + 7 * static_cast<double>(rows.size()) + for_gram : 0;
   const double own = std::max(16 * columns, 8 * columns + for_check + for_shard + indices);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <vector>
 
@@ -113,19 +114,21 @@ class ShardGram {
  public:
   static constexpr Index most_columns = 2048;
 
-  /// On a CPU, a pass pays more for a sparse row's entry than a product does for so many cells of the matrix.
-  static constexpr Index cells_per_entry = 4;
+  /// The largest matrix that these rows may get: as many cells as they have values, or on a CPU four for each sparse
+  /// entry, for which a pass pays more than a product does for so many cells.
+  template <class AnyRows>
+  static Index most_cells(const Level& leaf, const AnyRows& rows) {
+    const Index each = detail::is_sparse_rows<AnyRows> && leaf.space() == Space::host ? 4 : 1;
+    return std::min(each * detail::stored_values(rows), most_columns * most_columns);
+  }
 
-  /// The matrix must be hardly larger than the rows, and cost less than the passes that it saves.
+  /// Whether the matrix is within that, and costs less than the passes that it saves.
   static bool suits(const Level& leaf, const detail::RowsVariant& rows) {
     return std::visit(
-        [&]<class AnyRows>(const AnyRows& typed) {
+        [&](const auto& typed) {
           const Index d = typed.x.columns();
-          Index stored = typed.size() * d;
-          if constexpr (detail::is_sparse_rows<AnyRows>) stored = typed.x.stored();
-          const Index cells =
-              detail::is_sparse_rows<AnyRows> && leaf.space() == Space::host ? cells_per_entry * stored : stored;
-          return typed.size() > 0 && d <= most_columns && d * d <= cells && d <= 128 + 64 * stored / typed.size();
+          return typed.size() > 0 && d * d <= most_cells(leaf, typed) &&
+                 d <= 128 + 64 * detail::stored_values(typed) / typed.size();
         },
         rows);
   }
