@@ -1,8 +1,8 @@
 metamr_add_component(jobs
   admm/check.cpp admm/model_file.cpp admm/newton_system.cpp admm/objective.cpp admm/scales.cpp
-  algebra/dense.cpp algebra/extremes.cpp algebra/least_norm.cpp algebra/panels.cpp algebra/pieces.cpp
-  algebra/rough.cpp algebra/tridiagonal.cpp
-  device_choice.cpp linear_model.cpp linear_regression.cpp
+  algebra/dense.cpp algebra/extremes.cpp algebra/graded.cpp algebra/least_norm.cpp algebra/panels.cpp
+  algebra/pieces.cpp algebra/rough.cpp algebra/tridiagonal.cpp
+  device_choice.cpp linear/model.cpp linear/fit.cpp
   linear/design_cpu.cpp linear/finish_gram.cpp linear/finish_qr.cpp linear/gram_root.cpp
   linear/direct_memory.cpp linear/direct_wide.cpp linear/finish_wide.cpp
   linear/moments.cpp logistic/fit.cpp grid/split_softmax.cpp)

@@ -138,6 +138,22 @@ TEST_CASE("pca finds a few components of many columns, also where their variance
   check_eigenpairs(table, model, 1e-12);
 }
 
+TEST_CASE("pca finds the components beside the one between two far groups", "[known]") {
+  constexpr Index d = 420;
+  Table<double> table{d + 2, d, std::vector<double>((d + 2) * d), std::vector<double>(d + 2)};
+  for (Index c = 0; c < d; ++c) {
+    const double size = c / 2 == 7 ? 20 : c / 2 == 100 ? 10 : 1;
+    table.at(c, c) = size;
+    table.at(c, c ^ 1) = -size;
+    table.at(d, c) = 1000;
+    table.at(d + 1, c) = -1000;
+  }
+  const PcaModel model = fit_pca(cluster(), table.spread(), {.k = 3}).model;
+  const std::vector<double> squares{1e6 * d, 800, 200};
+  for (Index j = 0; j < 3; ++j) CHECK_THAT(model.variances[j], WithinRel(2 * squares[j] / (d + 1), 1e-9));
+  check_eigenpairs(table, model, 1e-9);
+}
+
 TEST_CASE("a covariance that is out of time is of the rows that its pass has reached") {
   if (cluster().rank() > 0) return;
   const Level alone = choose_leaf({.device = Device::cpu, .threads = 1});

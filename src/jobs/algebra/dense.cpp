@@ -181,45 +181,6 @@ Eigenpairs largest_eigenpairs(Matrix a, Index count) {
   return pairs;
 }
 
-Eigenpairs largest_graded_eigenpairs(Matrix a, Index count) {
-  Eigenpairs pairs = largest_eigenpairs(a, count);
-  return resolve_small_eigenpairs(std::move(a), std::move(pairs));
-}
-
-Eigenpairs resolve_small_eigenpairs(Matrix a, Eigenpairs pairs) {
-  const Index count = std::ssize(pairs.values);
-  const double least = resolved_share * pairs.values[0];
-  const Index found = std::ranges::count_if(pairs.values, [&](double value) { return value >= least; });
-  if (found == count || !(least > 0)) return pairs;
-  std::vector<double> diagonal(a.rows());
-  for (Index j = 0; j < a.rows(); ++j) diagonal[j] = a(j, j);
-  // Solving again gains a matrix with an even diagonal only a digit or so, and these values have seven already.
-  if (std::ranges::max(diagonal) <= 4 * std::ranges::min(diagonal) && pairs.values.back() >= least / 100) return pairs;
-
-  // A product with the matrix gives the small entries of the vectors found their digits, so that the rest of an
-  // orthonormal basis has no rounding of the large values in it. That rest holds the smaller ones.
-  const Index n = a.rows();
-  const Index left = n - found;
-  for (Index j = 0; j < n; ++j) {
-    for (Index i = 0; i < j; ++i) a(j, i) = a(i, j);
-  }
-  Matrix basis{n, n};
-  multiply<double>({pairs.vectors.data()}, {a.data()}, n, 0, {basis.data(), found, n});
-  orthonormalise(basis.data(), n, n);
-  const double* const rest = &basis(0, found);
-  Matrix products{n, left};
-  multiply<double>({rest}, {a.data()}, n, 0, {products.data(), left, n});
-  a = {left, left};
-  multiply<double>({rest}, {products.data(), true}, n, 0, {a.data(), left, left});
-  products = {0, 0};
-
-  const Eigenpairs smaller = largest_graded_eigenpairs(std::move(a), count - found);
-  for (Index j = found; j < count; ++j) pairs.values[j] = std::min(smaller.values[j - found], pairs.values[j - 1]);
-  std::copy_n(basis.data(), n * found, pairs.vectors.data());
-  multiply<double>({smaller.vectors.data()}, {rest}, left, 0, {&pairs.vectors(0, found), count - found, n});
-  return pairs;
-}
-
 Matrix orthonormalise(double* a, Index rows, Index columns) {
   const int m = narrow(rows);
   const int n = narrow(columns);

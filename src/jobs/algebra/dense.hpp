@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -122,17 +123,16 @@ Eigenpairs largest_eigenpairs(Matrix a, Index count);
 
 /// The same by a few steps of Lanczos's method, which are far quicker. Nothing unless they prove as accurate: that
 /// takes a large matrix, few values, and gaps between these.
-std::optional<Eigenpairs> separated_eigenpairs(const Matrix& a, Index count);
+std::optional<Eigenpairs> separated_eigenpairs(const Matrix& a, Index count, Index most_steps);
 
 /// Those are accurate down to this share of the largest.
 inline constexpr double resolved_share = 1e-6;
 
+using EigenSolver = std::function<Eigenpairs(const Matrix& a, Index count)>;
+
 /// The same for a positive semi-definite matrix whose diagonal may span any orders of magnitude. It solves again for
 /// the values below that share, and so keeps their digits.
-Eigenpairs largest_graded_eigenpairs(Matrix a, Index count);
-
-/// The same from pairs that are accurate down to that share.
-Eigenpairs resolve_small_eigenpairs(Matrix a, Eigenpairs pairs);
+Eigenpairs largest_graded_eigenpairs(Matrix a, Index count, const EigenSolver& solve);
 
 /// For work that is out of time: orthonormal vectors and their Rayleigh quotients, as near to the largest eigenpairs of
 /// a positive semi-definite matrix as one piece of work gets. See pieces.hpp.

@@ -101,9 +101,8 @@ class Lanczos {
 
 }  // namespace
 
-std::optional<Eigenpairs> separated_eigenpairs(const Matrix& a, Index count) {
-  if (10 * (3 * count + 32) > a.rows()) return std::nullopt;
-  const Index most_steps = a.rows() / 4;  // they read as much as three quarters of a whole reduction do
+std::optional<Eigenpairs> separated_eigenpairs(const Matrix& a, Index count, Index most_steps) {
+  if (10 * (3 * count + 32) > a.rows() || most_steps < 2 * count + 10) return std::nullopt;
   Lanczos lanczos{a, most_steps};
   for (Index steps = 2 * count + 10; steps <= most_steps; steps += steps / 6 + 2) {
     while (lanczos.steps() < steps) {

@@ -90,20 +90,26 @@ algebra::Matrix measure_covariance(const Level& level, const detail::RowsVariant
 
 template <Space S>
 algebra::Eigenpairs leading_pairs([[maybe_unused]] const LevelIn<S>& leaf, const algebra::Matrix& covariance, Index k) {
+  const Index d = covariance.rows();
+  const bool has_gpu = S == Space::device && d > few_columns;
+  // So many steps take about a quarter of the time of a GPU's whole solve, and three quarters of a CPU's.
+  if (auto pairs = algebra::separated_eigenpairs(covariance, k, has_gpu ? 16'000 / d : d / 4)) return std::move(*pairs);
   if constexpr (S == Space::device) {
-    if (covariance.rows() > few_columns) return algebra::largest_eigenpairs(leaf, covariance, k);
+    if (has_gpu) return algebra::largest_eigenpairs(leaf, covariance, k);
   }
-  std::optional<algebra::Eigenpairs> pairs = algebra::separated_eigenpairs(covariance, k);
-  return pairs ? std::move(*pairs) : algebra::largest_eigenpairs(covariance, k);
+  return algebra::largest_eigenpairs(covariance, k);
 }
 
 /// Local. As exact as a Deadline allows.
-algebra::Eigenpairs pairs_in_time(const Level& leaf, algebra::Matrix covariance, Index k) {
-  algebra::Eigenpairs top{{}, {0, 0}};
-  const auto find = [&] { top = dispatch(leaf, [&](const auto& on) { return leading_pairs(on, covariance, k); }); };
-  if (!algebra::finishes_in_time(find)) return algebra::eigenpairs_in_a_piece(covariance, k);
-  algebra::finishes_in_time([&] { top = algebra::resolve_small_eigenpairs(std::move(covariance), top); });
-  return top;
+algebra::Eigenpairs pairs_in_time(const Level& leaf, const algebra::Matrix& covariance, Index k) {
+  std::optional<algebra::Eigenpairs> best;
+  const auto solve = [&](const algebra::Matrix& a, Index count) {
+    algebra::Eigenpairs pairs = dispatch(leaf, [&](const auto& on) { return leading_pairs(on, a, count); });
+    if (count == k) best = pairs;  // in case there is no time for the small values' digits
+    return pairs;
+  };
+  algebra::finishes_in_time([&] { best = algebra::largest_graded_eigenpairs(covariance, k, solve); });
+  return best ? std::move(*best) : algebra::eigenpairs_in_a_piece(covariance, k);
 }
 
 /// Rounding in a huge column's covariances is harmless only if components of its own size hold that column whole. They
@@ -145,7 +151,7 @@ PcaFit solve_by_covariance(const Level& level, const detail::RowsVariant& rows, 
     const algebra::BlasThreads blas{d <= few_columns ? 1 : level.threads()};
     std::vector<double> diagonal(d);
     for (Index c = 0; c < d; ++c) diagonal[c] = covariance(c, c);
-    const algebra::Eigenpairs top = pairs_in_time(level.local(), std::move(covariance), k);
+    const algebra::Eigenpairs top = pairs_in_time(level.local(), covariance, k);
     model.components.assign(top.vectors.data(), top.vectors.data() + k * d);
     model.variances = top.values;
     if (!is_resolved(model, diagonal)) fit.report.reason = StopReason::stalled;

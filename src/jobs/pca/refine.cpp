@@ -77,7 +77,8 @@ Progress Refiner::advance(const std::vector<double>& basis, std::vector<double>&
   // Rayleigh-Ritz: the best vectors v within the subspace, and their products C·v with the covariance.
   algebra::Matrix within{width_, width_};
   algebra::multiply<double>({basis.data()}, {totals.data(), true}, d, 0, {within.data(), width_, width_});
-  const auto [variances, turn] = algebra::largest_graded_eigenpairs(std::move(within), width_);
+  const auto solve = [](const algebra::Matrix& a, Index count) { return algebra::largest_eigenpairs(a, count); };
+  const auto [variances, turn] = algebra::largest_graded_eigenpairs(std::move(within), width_, solve);
   const std::vector<double> v = combine(turn, basis);
   std::vector<double> next = combine(turn, totals);
   model_.components.assign(v.begin(), v.begin() + k_ * d);
