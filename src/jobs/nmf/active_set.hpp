@@ -39,7 +39,7 @@ class ActiveSet {
       for (int i = count_ + 1; i < k_; ++i) rotate(count_, i, j);
       free_[count_++] = j;
       aim();
-      if (!(goal_[count_ - 1] > 0 && detail::is_finite(goal_[0]))) return;
+      if (!(goal_[count_ - 1] > 0 && std::isfinite(goal_[0]))) return;
       while (!reach(w)) aim();
     }
   }
@@ -99,7 +99,7 @@ class ActiveSet {
       if (room <= share) share = room, blocked = i;
     }
     for (int i = 0; i < count_; ++i) {
-      w[free_[i]] = i == blocked ? 0 : detail::greater((1 - share) * w[free_[i]] + share * goal_[i], 0.0);
+      w[free_[i]] = i == blocked ? 0 : Max<double>{}((1 - share) * w[free_[i]] + share * goal_[i], 0.0);
     }
     if (blocked < 0) return true;
     for (--count_; blocked < count_; ++blocked) {

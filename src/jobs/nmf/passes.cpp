@@ -285,8 +285,7 @@ class PassesOn final : public Passes {
 
   double seconds_to_sweep() const override {
     const Index d = rows_.x.columns();
-    Index stored = rows_.size() * d;
-    if constexpr (detail::is_sparse_rows<Rows<T, Matrix>>) stored = rows_.x.stored();
+    const Index stored = detail::stored_values(rows_);
     const auto k = static_cast<double>(problem_.k);
     const auto all = static_cast<double>(rows_.size());
     if (level_.space() == Space::device || (static_cast<double>(stored) + all * k) * k < 0x1p27) return 0;

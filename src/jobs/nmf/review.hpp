@@ -39,10 +39,10 @@ struct Review {
 
     // The fall is the squared gradient, scaled and projected. A weak component may still move far for its own size.
     const double excess = fall <= rounding ? 0 : fall - rounding;
-    Progress progress{.change = excess == 0 ? 0 : excess / detail::greater(loss, least_loss),
+    Progress progress{.change = excess == 0 ? 0 : excess / Max<double>{}(loss, least_loss),
                       .objective = (loss < 0 ? 0 : loss) / cells};
     if (!(progress.change <= tolerance)) return progress;
-    const bool is_settled = excess <= 100 * tolerance * round.share * detail::greater(weakest, least_loss);
+    const bool is_settled = excess <= 100 * tolerance * round.share * Max<double>{}(weakest, least_loss);
     if (is_settled && round.exact) return progress;
     progress.needs_whole_pass = is_settled && progress.change <= tolerance * round.share;
     progress.change = unsettled;
