@@ -68,10 +68,15 @@ Ranking draw_ranking(const LevelIn<S>& level, const Priority& priority, Index co
 
   Buffer<Indexed<double>> maxima{level, detail::divide_up(rows, group_size), Allocation::scratch};
   for_each(level, maxima.size(), HighestInGroup{priority, group_size, maxima.data()});
-  const Buffer<Index> groups = upload(level, indices_of(highest_in(maxima)));
-  Buffer<Indexed<double>> listed{level, groups.size() * group_size, Allocation::scratch};
-  for_each(level, listed.size(), ListGroups{priority, group_size, groups.data(), listed.data()});
-  Ranking mine = highest_in(listed);
+  Ranking mine = highest_in(maxima);
+  if (group_size == 1) {
+    for (Indexed<double>& row : mine) row.index = priority.holding.index_of(row.index);
+  } else {
+    const Buffer<Index> groups = upload(level, indices_of(mine));
+    Buffer<Indexed<double>> listed{level, groups.size() * group_size, Allocation::scratch};
+    for_each(level, listed.size(), ListGroups{priority, group_size, groups.data(), listed.data()});
+    mine = highest_in(listed);
+  }
   if (level.ranks() == 1) return mine;
   const Ranking all = concatenate<Indexed<double>>(level, {mine.data(), std::ssize(mine)});
   return highest({all.data(), std::ssize(all)}, count);

@@ -1,4 +1,4 @@
-target_sources(metamr_jobs PRIVATE fuzzy_c_means.cpp gaussian_mixture.cpp mixture.cpp)
+target_sources(metamr_jobs PRIVATE full_cpu.cpp fuzzy_c_means.cpp gaussian_mixture.cpp mixture.cpp)
 metamr_functor_sources(metamr_jobs passes.cpp)
 if(METAMR_WITH_CUDA)
   target_sources(metamr_jobs PRIVATE full_gpu.cu)

@@ -14,8 +14,7 @@ namespace metamr::soft {
 METAMR_INLINE Progress progress_to(double objective, const Round& round, double least) {
   const double gap = std::fabs(objective - round.objective);
   const double change = round.number == 1 ? unsettled : gap == 0 ? 0 : gap / std::fmax(std::fabs(objective), least);
-  return {.change = detail::is_finite(objective) ? detail::lesser(change, double{unsettled}) : objective,
-          .objective = objective};
+  return {.change = std::isfinite(objective) ? Min<double>{}(change, unsettled) : objective, .objective = objective};
 }
 
 /// A cluster with less of the whole weight keeps its place: its running totals are mere rounding.
@@ -56,7 +55,7 @@ struct StepCheck {
   /// The same for a team that has each cluster's step.
   METAMR_INLINE Progress judge(auto& team, Progress progress, View<const double> steps, double& last_step,
                                const Round& round) const {
-    const double step = detail::greater(team.max(steps), 0.0);
+    const double step = Max<double>{}(team.max(steps), 0);
     progress = (*this)(progress, step, last_step, round);
     team.once([&] { last_step = step_to_keep(step, round); });
     return progress;

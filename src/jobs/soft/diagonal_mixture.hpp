@@ -88,7 +88,7 @@ struct MoveComponent {
       const auto center = model.origins[j] + offset;
       const auto shift = abs(center - model.centers[j]) - double{center_rounding} * abs(center);
       const auto stretch = abs(1.0 - model.covariances[j] / variances) / 2;
-      step = detail::greater(team.max(max(shift / sqrt(variances), stretch)), 1 - model.weights[j] * weight / mass);
+      step = Max<double>{}(team.max(max(shift / sqrt(variances), stretch)), 1 - model.weights[j] * weight / mass);
       team.assign(model.centers[j], center);
       const double distance = team.max(square(model.centers[j] - model.origins[j]) / variances);
       const double ruinous = floats.are_used() ? ruinous_float_offset : ruinous_offset;
@@ -102,7 +102,7 @@ struct MoveComponent {
     if (floats.are_used()) {
       team.assign(floats.centers[j], model.centers[j]);
       team.assign(floats.factors[j], model.factors[j]);
-      strain = detail::greater(strain, strain_about(may_wait ? model.centers[j] : model.origins[j]));
+      strain = Max<double>{}(strain, strain_about(may_wait ? model.centers[j] : model.origins[j]));
     }
     team.once([&] {
       model.weights[j] = share;

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "jobs/soft/full_factors.cuh"
 #include "jobs/soft/full_gpu.hpp"
 #include "jobs/soft/full_kernels.cuh"
 #include "metamr/cuda/cuda.cuh"
@@ -47,6 +48,15 @@ void FusedProducts<T>::add_outer_products(MatrixView<const double> origins, Matr
       cuda, product_kernel<T>, shape_for_warps(slices.rows() * k * pairs),
       ProductArguments<T>{rows.x, rows.weights, origins, shares, static_cast<int>(pairs), slice_rows, slices.view()});
   for_each(level, slices.columns(), AddSlices{slices.view(), side, totals.data()});
+}
+
+void derive_on_gpu(const DeviceLevel& level, const MixtureShape& shape, const Components<double>& model) {
+  constexpr Index most_shared_bytes = 48 << 10;
+  const Index bytes = shape.spread() * Index{sizeof(double)};
+  const bool fits = bytes <= most_shared_bytes;
+  launch(CudaScope{level}, factor_kernel,
+         {static_cast<int>(shape.k), factor_threads, fits ? static_cast<int>(bytes) : 0},
+         FactorArguments{shape, model, fits});
 }
 
 template struct FusedProducts<float>;

@@ -1,12 +1,11 @@
 #pragma once
 
 #include <algorithm>
-#include <vector>
 
 #include "jobs/algebra/dense.hpp"
 #include "jobs/algebra/device.hpp"
 #include "jobs/kmeans/points.hpp"
-#include "jobs/soft/convergence.hpp"
+#include "jobs/soft/full_cpu.hpp"
 #include "jobs/soft/full_gpu.hpp"
 #include "jobs/soft/mixture.hpp"
 #include "jobs/soft/shares.hpp"
@@ -17,9 +16,9 @@ namespace metamr::soft {
 
 /// For each lane of each row: its offset from a point, times the root of its weight in a component if there are
 /// shares. A column beyond the features counts as an offset of 1.
-template <class T, Index Lanes>
+template <class T>
 struct WriteOffsets {
-  static constexpr Index lanes = Lanes;
+  static constexpr Index lanes = 32;
 
   Rows<T> rows;
   const double* point;
@@ -27,11 +26,11 @@ struct WriteOffsets {
   MatrixView<double> out;
 
   METAMR_HD void operator()(Index item) const {
-    const Index i = item / Lanes;
+    const Index i = item / lanes;
     const Row<T> row = rows[i];
     const double scale = shares != nullptr ? std::sqrt(row.weight * shares[i]) : 1;
-    for (Index c = item % Lanes; c < row.x.size(); c += Lanes) out[i][c] = scale * (row.x[c] - point[c]);
-    if (item % Lanes == 0 && out.columns() > row.x.size()) out[i][row.x.size()] = scale;
+    for (Index c = item % lanes; c < row.x.size(); c += lanes) out[i][c] = scale * (row.x[c] - point[c]);
+    if (item % lanes == 0 && out.columns() > row.x.size()) out[i][row.x.size()] = scale;
   }
 };
 
@@ -67,10 +66,10 @@ struct ShareOut {
   }
 };
 
-/// The two products by BLAS, on the offsets from one component after another.
+/// The two products by cuBLAS, on the offsets from one component after another.
 template <Space S, class T>
 class ProductsByBlas {
-  using Offsets = WriteOffsets<T, S == Space::host ? 1 : 32>;
+  using Offsets = WriteOffsets<T>;
 
  public:
   ProductsByBlas(const LevelIn<S>& level, const Rows<T>& rows) : level_(level), rows_(rows) {}
@@ -124,11 +123,14 @@ struct FullExpectation {
 
   template <Space S, class T, class Reduce>
   void operator()(const Tile<S, Rows<T>, Reduce>& tile, const Components<const double>& model) const {
-    if constexpr (S == Space::device) {
-      if (model.centers.columns() <= most_fused_columns)
-        return expect(tile, model, FusedProducts<T>{tile.level(), tile.records()});
+    if constexpr (S == Space::host) {
+      const MatrixView<double> products = tile.totals().matrix(Part<1>{});
+      tile.emit(Part<0>{}, expect_on_host(tile.level(), tile.records(), model, out, products));
+    } else if (model.centers.columns() <= most_fused_columns) {
+      expect(tile, model, FusedProducts<T>{tile.level(), tile.records()});
+    } else {
+      expect(tile, model, ProductsByBlas<S, T>{tile.level(), tile.records()});
     }
-    expect(tile, model, ProductsByBlas<S, T>{tile.level(), tile.records()});
   }
 
   void expect(const auto& tile, const Components<const double>& model, auto products) const {
@@ -139,77 +141,6 @@ struct FullExpectation {
                                  Sum<double>{}};
     tile.emit(Part<0>{}, share_out.accumulate(tile.level(), Indices{{0, rows.size()}}).totals().matrix()[0]);
     if (summed > 0) products.add_outer_products(model.origins, scores.view(), tile.totals().matrix(Part<1>{}));
-  }
-};
-
-/// An OnHost update, as it factors the covariances.
-struct FullMaximisation {
-  const MixtureSettings& settings;
-  StepCheck check;
-  double* last_step;
-  Cpu host{{.threads = 1}};
-
-  Progress operator()(const auto& total, Mixture& state, const Round& round) const {
-    const auto sums = total.result();
-    Progress progress = progress_to(sums[Part<0>{}] / settings.weight, round, 1);
-    if (!std::isfinite(progress.objective)) return progress;
-    const Mixture before{host, state};
-    Mixture after{host, before};
-    const Components<double> model = after.view();
-    const MixtureShape& shape = state.shape;
-    const Index d = shape.columns;
-    for (Index j = 0; j < shape.k; ++j) {
-      const MatrixView<const double> products{sums[Part<1>{}][j].data(), d + 1, d + 1};
-      model.weights[j] = std::fmax(products[d][d] / settings.weight, least_share * least_share);
-      if (model.weights[j] <= least_share || move(products, model, j) <= far_offset) continue;
-      std::copy_n(model.centers[j].data(), d, model.origins[j].data());
-      progress = {.objective = progress.objective, .needs_whole_pass = true};
-    }
-    derive(after, settings.may_widen);
-    state.assign(after);
-    const double step = step_between(shape, before.view(), model);
-    progress = check(progress, step, *last_step, round);
-    *last_step = StepCheck::step_to_keep(step, round);
-    return progress;
-  }
-
-  static double step_between(const MixtureShape& shape, const Components<const double>& from,
-                             const Components<double>& to) {
-    const Index d = shape.columns;
-    std::vector<double> spreads(d);
-    double step = 0;
-    for (Index j = 0; j < shape.k; ++j) {
-      if (to.weights[j] > least_share) step = std::max(step, 1 - from.weights[j] / to.weights[j]);
-      for (Index a = 0; a < d; ++a) {
-        spreads[a] = std::sqrt(to.covariances[j][shape.variance_at(a)]);
-        const double shift = std::fabs(to.centers[j][a] - from.centers[j][a]);
-        step = std::max(step, (shift - center_rounding * std::fabs(to.centers[j][a])) / spreads[a]);
-        for (Index b = 0; b <= a; ++b) {
-          const double stretch = std::fabs(to.covariances[j][a * d + b] - from.covariances[j][a * d + b]);
-          step = std::max(step, stretch / (2 * spreads[a] * spreads[b]));
-        }
-      }
-    }
-    return step;
-  }
-
-  /// Returns the largest squared offset of the new centre, in variances.
-  double move(MatrixView<const double> products, const Components<double>& model, Index j) const {
-    const Index d = model.centers.columns();
-    const auto mean = [&](Index a, Index b) { return products[a][b] / products[d][d]; };
-    const auto covariance = [&](Index a, Index b) { return mean(a, b) - mean(d, a) * mean(d, b); };
-    const auto variance = [&](Index a) { return std::fmax(covariance(a, a), 0.0) + settings.floors[a]; };
-    double distance = 0;
-    for (Index a = 0; a < d; ++a) {
-      model.centers[j][a] = model.origins[j][a] + mean(d, a);
-      distance = std::fmax(distance, std::pow(model.centers[j][a] - model.origins[j][a], 2) / variance(a));
-    }
-    for (Index a = 0; a < d && distance < ruinous_offset; ++a) {
-      for (Index b = 0; b <= a; ++b) {
-        model.covariances[j][a * d + b] = model.covariances[j][b * d + a] = a == b ? variance(a) : covariance(a, b);
-      }
-    }
-    return distance;
   }
 };
 

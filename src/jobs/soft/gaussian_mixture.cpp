@@ -56,7 +56,7 @@ double doubles_of(const Level& level, const MixtureShape& shape, double states, 
   const double threads =
       level.space() == Space::host ? level.threads() : 0;  // each has a tile, and a table if any does
   return states * 2 * k * (1 + d + d * d) + (tables > 0 ? tables + threads : 0) * k * (d + 1) * (d + 1) +
-         threads * 256 * (2 * d + k) + 2 * d * d;
+         threads * 256 * (3 * d + k) + 2 * d * d;
 }
 
 template <class T>
@@ -83,7 +83,7 @@ MixtureFit fit_mixture(const Level& level, const Dataset<T>& data, const Mixture
         {"job", "gmm"}, {"covariance", options.covariance}, {"variance_floor", options.variance_floor.value_or(0)}};
     soft::Problem problem{level, data, detail::with_limits(options), own_settings};
     const MixtureShape shape{options.k, data.columns(), options.covariance};
-    // A trial of the start holds the best state, its own and a copy; a full update two more, and the totals.
+    // A trial of the start holds the best state, its own and a copy; a full update up to two more, and the totals.
     const bool is_full = options.covariance == Covariance::full;
     const double states = (is_full ? 5 : 4) + (options.restarts > 1 ? 0.5 : 0) + problem.state_copies();
     const double doubles = doubles_of(level, shape, states, problem.table_copies() + (is_full ? 1 : 0));

@@ -16,11 +16,11 @@ inline std::vector<double> merge_cells(Partition cells, Index k) {
   std::vector<double> sizes{cells.sizes.begin(), cells.sizes.end()};
   std::vector<Index> left;
   std::vector<double> costs(count * count);
+  HostTeam team;
   const auto price = [&](Index a) {
     for (const Index b : left) {
-      double square = 0;
-      for (Index c = 0; c < d; ++c) square += (centers[a][c] - centers[b][c]) * (centers[a][c] - centers[b][c]);
-      costs[a * count + b] = costs[b * count + a] = square * sizes[a] * sizes[b] / std::max(sizes[a] + sizes[b], 1.0);
+      const double apart = team.sum(square(centers[a] - centers[b]));
+      costs[a * count + b] = costs[b * count + a] = apart * sizes[a] * sizes[b] / std::max(sizes[a] + sizes[b], 1.0);
     }
   };
   for (Index a = 0; a < count; left.push_back(a++)) price(a);

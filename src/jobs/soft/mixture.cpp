@@ -9,19 +9,19 @@ namespace metamr::soft {
 namespace {
 
 /// The Cholesky factor, if every pivot keeps this share of its variance.
-std::optional<algebra::Matrix> root_of(View<const double> covariance, Index d, double least_pivot) {
+std::optional<algebra::Matrix> root_of(View<const double> covariance, Index d, double kept_share) {
   algebra::Matrix root{d, d};
   std::ranges::copy(covariance, root.data());
   if (!algebra::cholesky(root)) return {};
   for (Index c = 0; c < d; ++c) {
-    if (root(c, c) * root(c, c) < least_pivot * covariance[c * (d + 1)]) return {};
+    if (root(c, c) * root(c, c) < kept_share * covariance[c * (d + 1)]) return {};
   }
   return root;
 }
 
 /// Writes the inverse of the factor, and returns the log-determinant, or NaN.
 double invert_root(View<double> covariance, View<double> factor, Index d, bool widens) {
-  std::optional<algebra::Matrix> root = root_of(covariance, d, widens ? 1e-14 : 0);
+  std::optional<algebra::Matrix> root = root_of(covariance, d, widens ? least_pivot : 0);
   for (const double widening : {1e-9, 1e-6, 1e-3}) {
     if (root || !widens) break;
     for (Index c = 0; c < d; ++c) covariance[c * (d + 1)] *= 1 + widening;

@@ -202,24 +202,32 @@ class MixtureStart {
     const double scale = std::ranges::max(moments.variance) + cells.inertia / moments.weight;
     const double narrow = std::max(1e-60 * (scale > 0 ? scale : 1), 1e-300);
     Mixture mixture = narrow_around(cells.centers, narrow);
-    derive(mixture);
     run(mixture, 1, &mixture);
+    bool has_widened = false;
     for (Index j = 0; j < shape_.k; ++j) {
-      if (mixture.covariances.view()[j][0] == narrow)
-        widen(mixture, j);  // its cell is empty, or too far to be measured
+      if (mixture.covariances.view()[j][0] != narrow) continue;
+      widen(mixture, j);  // its cell is empty, or too far to be measured
+      has_widened = true;
     }
-    derive(mixture);
+    if (has_widened) derive(mixture);
     return mixture;
   }
 
   Mixture narrow_around(const std::vector<double>& centers, double variance) const {
     Mixture mixture{host_, shape_};
     const Components<double> model = mixture.view();
-    std::ranges::fill(model.weights, 1 / static_cast<double>(shape_.k));
+    const double weight = 1 / static_cast<double>(shape_.k);
+    const double factor = 1 / (shape_.covariance == Covariance::full ? std::sqrt(variance) : variance);
+    std::ranges::fill(model.weights, weight);
+    std::ranges::fill(model.log_peaks,
+                      shape_.log_peak(weight, static_cast<double>(shape_.columns) * std::log(variance)));
     mixture.origins.storage().assign(centers);
     mixture.centers.storage().assign(centers);
     for (Index j = 0; j < shape_.k; ++j) {
-      for (Index c = 0; c < shape_.columns; ++c) model.covariances[j][shape_.variance_at(c)] = variance;
+      for (Index c = 0; c < shape_.columns; ++c) {
+        model.covariances[j][shape_.variance_at(c)] = variance;
+        model.factors[j][shape_.variance_at(c)] = factor;
+      }
     }
     return mixture;
   }

@@ -1,10 +1,12 @@
 #include "jobs/soft/passes.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 
 #include "jobs/soft/diagonal_mixture.hpp"
 #include "jobs/soft/full_mixture.hpp"
+#include "jobs/soft/full_update.hpp"
 #include "jobs/upload.hpp"
 #include "metamr/job/team_rows.hpp"
 
@@ -154,11 +156,12 @@ Report iterate_mixture(const Level& level, const Points& points, const MixtureSe
   Checkpoint& checkpoint = stages.checkpoint();
   if (state.shape.covariance == Covariance::full) {
     stages.run(level, [&](const LoopOptions& loop) {
-      double last_step = 0;
-      checkpoint.keep_if_saved("last_step", last_step);
-      const OnHost update{FullMaximisation{settings, {loop.limits().tolerance}, &last_step}};
-      return iterate_on<double>(level, points, FullExpectation{state.shape.k}.job(level, state.shape), state, update,
-                                loop, checkpoint);
+      return dispatch_points(level, points, [&](const auto& on, const auto& rows) {
+        FullMaximisation maximise{on, state.shape, settings, loop.limits().tolerance};
+        checkpoint.keep_if_saved("last_step", maximise.last_step());
+        const auto job = FullExpectation{state.shape.k}.job(level, state.shape);
+        return iterate(on, job, rows, state, OnHost{std::ref(maximise)}, loop, checkpoint);
+      });
     });
     return stages.report();
   }
