@@ -154,6 +154,13 @@ TEST_CASE_METHOD(Terminal, "gd refuses sparse rows whose state would not fit the
   check_fails(metamr("linreg wide.svm --solver gd --one-hot --device cpu", 2), 1, "with gd's state, the data takes");
 }
 
+TEST_CASE_METHOD(Terminal, "the command keeps one label for each row, however many classes there are", "[linreg]") {
+  std::string rows = "0 5000000:1\n";  // their one-hot form would take 40 GB, and fail before gd's state does
+  for (int i = 0; i < 500'000; ++i) rows += std::to_string(i % 10'000) + " 1:1\n";
+  write("many.svm", rows);
+  check_fails(metamr("linreg many.svm --solver gd --one-hot --device cpu"), 1, "with gd's state, the data takes");
+}
+
 TEST_CASE_METHOD(Terminal, "gd keeps LIBSVM rows sparse, and its model predicts them", "[linreg]") {
   std::string rows;  // as dense rows they would take 160 GB
   for (int i = 0; i < 20000; ++i) {

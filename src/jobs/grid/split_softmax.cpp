@@ -26,9 +26,9 @@ namespace {
 using detail::fail;
 
 /// A team for vectors in host memory that are split over a level's ranks.
-class SplitTeam : public Team<detail::CpuLanes<16>> {
+class SplitTeam : public HostTeam {
  public:
-  explicit SplitTeam(const Level& ranks) : Team({}), ranks_(ranks) {}
+  explicit SplitTeam(const Level& ranks) : ranks_(ranks) {}
 
   /// Collective.
   double total(double own) const {

@@ -23,8 +23,8 @@ struct FillBlock {
 /// Local. Calls `use(block)` on runs of its rows, in the level's memory.
 template <Space S, class Cells, class Use>
 void for_each_dense_block(const LevelIn<S>& leaf, Index rows, Index columns, const Cells& cells, const Use& use) {
-  const Index wanted = S == Space::host ? chunk_rows * std::min(leaf.threads(), 8)
-                                        : std::max(std::min((Index{1} << 23) / columns, Index{1} << 18), columns);
+  const Index wanted =
+      S == Space::host ? chunk_rows * std::min(leaf.threads(), 8) : std::max((Index{1} << 23) / columns, columns);
   const Index most = std::min(wanted, rows);
   Buffer<double> block{leaf, most * columns, Allocation::scratch};
   for (Index first = 0; first < rows; first += most) {

@@ -30,13 +30,14 @@ struct ScoresOf {
   }
 };
 
-/// A team map, as the model is one vector.
+/// A team map, as the model is one vector. Its state is a Tuple, whose rows a GPU's team keeps in registers.
 struct BinaryGradient {
-  template <class T>
-  METAMR_HD void operator()(auto& team, const auto& row, const Parameters<T>& model) const {
-    const auto x = smooth::offsets(row.x, model.centre);
-    const T odds = team.sum(x * model.w[0]) + model.intercept[0];
-    const T second = row.targets.size() > 1 ? row.targets[1] : detail::greater(row.y, T{});  // that class's share
+  METAMR_HD void operator()(auto& team, const auto& row, const auto& model) const {
+    using T = decltype(row.y);
+    const auto& [w, centre, intercept] = model;
+    const auto x = smooth::offsets(row.x, centre);
+    const T odds = team.sum(x * w) + *intercept;
+    const T second = row.targets.size() > 1 ? row.targets[1] : Max<T>{}(row.y, 0);  // that class's share
     const T unlikely = odds >= 0 ? 1 - second : second;  // the share that the odds are against
     const T power = std::exp(-std::fabs(odds));
     const T error = (odds >= 0 ? row.weight : -row.weight) * (unlikely - power / (1 + power));
@@ -56,7 +57,7 @@ struct BinaryScore {
     const double unlikely = odds > 0 ? 1 - second : second;
     team.emit(Part<0>{}, row.weight * (std::log1p(std::exp(-std::fabs(odds))) + unlikely * std::fabs(odds)));
     team.emit(Part<1>{}, row.weight * (odds > 0 ? second : 1 - second));
-    team.emit(Part<2>{}, row.weight * detail::greater(unlikely, 0.0));
+    team.emit(Part<2>{}, row.weight * std::fmax(unlikely, 0.0));
   }
 };
 

@@ -67,6 +67,16 @@ struct ParametersAt {
   Parameters<T> operator()(View<const T> point) const { return Parameters<T>::of(point, scores, centre.view()); }
 };
 
+template <class T>
+struct OneScoreAt {
+  ParametersAt<T> parameters;
+
+  auto operator()(View<const T> point) const {
+    const Parameters<T> model = parameters(point);
+    return Tuple{model.w[0], model.centre, model.intercept.data()};
+  }
+};
+
 template <class T, class Matrix>
 smooth::Minimum minimise_on(const Level& level, const Rows<T, Matrix>& data, const Buffer<double>& centre,
                             const Update& update, const std::vector<double>& start, const LoopOptions& loop,
@@ -86,7 +96,7 @@ smooth::Minimum minimise_on(const Level& level, const Rows<T, Matrix>& data, con
     const auto binary = smooth::job_for(on, data, on_any_rows, on_any_rows);
     const auto multinomial = smooth::centred_job<ScoresOf>(
         on, data, SoftmaxGradient{}, Several{Sum<double>{}, WeightedRows<T>{k, d}, WeightSums<double>{k}});
-    return k == 1 ? smooth::minimise<T>(on, binary, parameters, data, update, start, loop, checkpoint)
+    return k == 1 ? smooth::minimise<T>(on, binary, OneScoreAt<T>{parameters}, data, update, start, loop, checkpoint)
                   : smooth::minimise<T>(on, multinomial, parameters, data, update, start, loop, checkpoint);
   });
 }

@@ -8,8 +8,7 @@
 
 #include "jobs/algebra/dense.hpp"
 #include "jobs/smooth/preconditioner.hpp"
-#include "metamr/core/team.hpp"
-#include "metamr/detail/cpu/lanes.hpp"
+#include "metamr/cpu/cpu.hpp"
 
 namespace metamr::smooth {
 namespace {
@@ -168,7 +167,7 @@ std::vector<double> Scaling::times(const std::vector<double>& values) const {
   const Index d = std::ssize(means) / scores;
   std::vector<double> product(size);
   std::vector<double> halfway(factors.empty() ? 0 : means.size());
-  Team<detail::CpuLanes<16>> team{{}};
+  HostTeam team;
   const Preconditioner inverse{{diagonal.data(), size},
                                {means.data(), scores, d},
                                {factors.data(), std::ssize(factors) / d, d},

@@ -23,11 +23,15 @@ struct ZeroPadded {
   METAMR_INLINE T operator[](Index i) const { return i < first.size() ? first[i] : T{}; }
 };
 
+struct Minus {
+  METAMR_INLINE auto operator()(auto a, auto b) const { return a - b; }
+};
+
 /// Features less a centre. For sparse ones it must be 0 in each column that some row lacks, and may end early.
-template <class Features, class T>
-METAMR_INLINE auto offsets(const Features& x, View<const T> centre) {
+template <class Features, class Centre>
+METAMR_INLINE auto offsets(const Features& x, const Centre& centre) {
   if constexpr (SparseExpression<Features>) {
-    return each_stored(detail::Subtract{}, x, ZeroPadded<T>{centre, x.size()});
+    return each_stored(Minus{}, x, ZeroPadded<typename Centre::value_type>{centre, x.size()});
   } else {
     return x - centre;
   }
