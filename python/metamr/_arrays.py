@@ -2,7 +2,7 @@
 
 import sys
 import threading
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -104,16 +104,40 @@ def gpu_rows(array: Any, dtype: str | None = None) -> Any:
     return library.astype(array, wanted, copy=False)
 
 
-def export(array: Any, leaf: _core.Level) -> _core.Array:
-    """A GPU's array by DLPack, once its producer's current stream has finished writing it."""
-    stream = leaf.stream()
-    scope = array.device if _is_cupy(array) else nullcontext()
-    if _is_torch(array):
-        scope = sys.modules["torch"].cuda.device(array.device)
-    with scope:
-        exported = _core.Array(array.__dlpack__(stream=stream))
+def gpu_vector(array: Any) -> Any:
+    """PyTorch's or CuPy's vector as its library's searches want it."""
+    return array.detach().contiguous() if _is_torch(array) else array
+
+
+def on_device_of(array: Any) -> AbstractContextManager[object]:
+    """Makes a GPU's array's device the current one of its library."""
+    scope: AbstractContextManager[object] = array.device if _is_cupy(array) else nullcontext()
+    return sys.modules["torch"].cuda.device(array.device) if _is_torch(array) else scope
+
+
+def capsule_of(array: Any, leaf: _core.Level) -> object:
+    """A GPU's array by DLPack, once its producer's current stream has finished with it."""
+    with on_device_of(array):
+        capsule = array.__dlpack__(stream=leaf.stream())
     leaf.fence()
-    return exported
+    return capsule
+
+
+def export(array: Any, leaf: _core.Level) -> _core.Array:
+    return _core.Array(capsule_of(array, leaf))
+
+
+def is_writable_on_gpu(array: Any) -> bool:
+    """Whether it is on a GPU, and of a library whose arrays the compiled part may fill."""
+    return bool(_is_cupy(array) or (_is_torch(array) and array.is_cuda))
+
+
+def empty_labels(source: Any, count: int) -> Any:
+    """Room for labels beside such an array."""
+    if _is_torch(source):
+        return source.new_empty(count, dtype=sys.modules["torch"].int32)
+    with source.device:
+        return namespace(source).empty(count, np.int32)
 
 
 def leaf_on(device: str, has_ranks: bool) -> _core.Level:

@@ -81,10 +81,15 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _Clusterer):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         rows = self._training_rows(X, y, sample_weight)
         start = self._start(rows)
+        stays_on_gpu = rows.is_on_gpu and _arrays.is_writable_on_gpu(X)
+        with rows.ranks.together():
+            labels = _arrays.empty_labels(X, rows.count) if stays_on_gpu else np.empty(rows.count, np.int32)
+            room = _arrays.capsule_of(labels, rows.leaf) if stays_on_gpu else labels
         with rows.table() as table:
-            model, report, inertia, labels = _core.fit_kmeans(table, self._run(), start)
+            model, report, inertia = _core.fit_kmeans(table, self._run(), start, room)
         self._finish(model, report)
-        self.inertia_, self.labels_, self.n_iter_ = inertia, rows.give(labels), report.rounds
+        self.inertia_, self.n_iter_ = inertia, report.rounds
+        self.labels_ = labels if stays_on_gpu else rows.give(labels)
         return self
 
     def transform(self, X: Any) -> Any:

@@ -41,6 +41,31 @@ class _OwnLabels:
         return numbers
 
 
+class _GpuLabels:
+    """The same for numbers that stay on the rows' GPU, where their own library sorts them."""
+
+    def __init__(self, rows: Rows) -> None:
+        self._rows, self._library = rows, _arrays.namespace(rows.y)
+        with _arrays.on_device_of(rows.y):
+            self.classes = _arrays.to_host(self._library.unique(rows.y))
+        _check_finite(self.classes)
+        if (fractions := self.classes[self.classes % 1 != 0]).size > 0:
+            check_classification_targets(fractions)
+
+    @staticmethod
+    def suit(rows: Rows, y: Any) -> bool:
+        is_beside_rows = rows.is_on_gpu and _arrays.gpu_of(y) == _arrays.gpu_of(rows.source)
+        if not (is_beside_rows and _arrays.is_writable_on_gpu(y) and y.ndim == 1 and len(y) > 0):
+            return False
+        return str(y.dtype).removeprefix("torch.") in ("int32", "int64", "float32", "float64")
+
+    def numbers_among(self, classes: NDArray[Any]) -> _core.Array:
+        rows, labels = self._rows, self._rows.y
+        with _arrays.on_device_of(labels):
+            numbers = self._library.searchsorted(_arrays.like(labels, classes), labels)
+        return _arrays.export(_arrays.gpu_rows(numbers, rows.dtype), rows.leaf)
+
+
 def _check_finite(labels: NDArray[Any]) -> None:
     if labels.dtype.kind in "fO":
         assert_all_finite(labels, input_name="y")
@@ -76,6 +101,7 @@ class Classifier(ClassifierMixin, Estimator):
         """The accuracy. With a `comm` it is collective, and over all ranks' rows."""
         rows = self._shared_rows(X, y, sample_weight, fits=False)
         with rows.ranks.together():
+            rows.y = _arrays.to_host(rows.y)
             _check_finite(rows.y)
             if rows.count > 0 and isinstance(rows.y[0], str) != isinstance(self.classes_[0], str):
                 raise ValueError(f"y has labels such as {rows.y[0]!r}, but the classes are like {self.classes_[0]!r}")
@@ -87,22 +113,26 @@ class Classifier(ClassifierMixin, Estimator):
         raise NotImplementedError
 
     def _set_targets(self, rows: Rows, y: Any) -> None:
-        y = _arrays.to_host(y)
-        rows.y = y if type(y) is np.ndarray and y.ndim == 1 else column_or_1d(y, warn=True)
+        if getattr(self, "class_weight", None) is None and _GpuLabels.suit(rows, y):
+            rows.y = _arrays.gpu_vector(y)
+        else:
+            y = _arrays.to_host(y)
+            rows.y = y if type(y) is np.ndarray and y.ndim == 1 else column_or_1d(y, warn=True)
         rows.check_count(rows.y, "y")
 
     def _labelled_rows(self, X: Any, y: Any, sample_weight: Any) -> Rows:
         """Collective. Sets `classes_` to those of all ranks, and gives the rows their numbers."""
         rows = self._training_rows(X, y, sample_weight)
         with rows.ranks.together():
-            own = _OwnLabels(rows)
+            own = _OwnLabels(rows) if isinstance(rows.y, np.ndarray) else _GpuLabels(rows)
         found = [classes for classes in rows.ranks.gather(own.classes) if classes.size > 0]
         if len({classes.dtype.kind in "biuf" for classes in found}) > 1:
             raise ValueError("some ranks' labels are numbers, and others' are not")
         self.classes_: NDArray[Any] = found[0] if len(found) == 1 else np.unique(np.concatenate(found))
         if len(self.classes_) < 2:
             raise ValueError(f"y has only one class, {self.classes_[0]}, but a classifier needs at least 2 classes")
-        rows.y = own.numbers_among(self.classes_)
+        with rows.ranks.together():
+            rows.y = own.numbers_among(self.classes_)
         rows.schema = _core.Schema(self._feature_names(), [_text_of(label) for label in self.classes_.tolist()])
         return rows
 

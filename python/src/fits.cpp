@@ -95,9 +95,17 @@ struct Start {
   }
 };
 
-auto kmeans(const Table& table, const Run& run, const Start& start) {
-  KMeansFit fit = run_fit(table, run, start.with(KMeansOptions{}), METAMR_LIFT(fit_kmeans));
-  return std::tuple{std::move(fit.model), fit.report, fit.inertia, fit.labels.to_vector()};
+/// `labels` may be in the host's memory or the level's.
+auto kmeans(const Table& table, const Run& run, const Start& start,
+            const nb::ndarray<std::int32_t, nb::ndim<1>, nb::c_contig>& labels) {
+  const auto fit_and_label = [&]<class T>(const Level& level, const Dataset<T>& data, const KMeansOptions& options) {
+    KMeansFit fit = fit_kmeans(level, data, options);
+    if (static_cast<Index>(labels.size()) < fit.labels.size()) throw Error{"there is no room for the labels"};
+    if (fit.labels.size() > 0) level.backend().copy(labels.data(), fit.labels.data(), fit.labels.bytes());
+    level.fence();
+    return std::tuple{std::move(fit.model), fit.report, fit.inertia};
+  };
+  return run_fit(table, run, start.with(KMeansOptions{}), fit_and_label);
 }
 
 auto fuzzy(const Table& table, const Run& run, const Start& start, double fuzziness) {
@@ -183,7 +191,7 @@ void bind_fits(nb::module_& module) {
   module.def("fit_logistic", logistic, WithoutGil{});
   module.def("fit_admm", admm, WithoutGil{});
   module.def("fit_one_versus_rest", one_versus_rest, WithoutGil{});
-  module.def("fit_kmeans", kmeans, WithoutGil{});
+  module.def("fit_kmeans", kmeans, "table"_a, "run"_a, "start"_a, "labels"_a.noconvert(), WithoutGil{});
   module.def("fit_fuzzy", fuzzy, WithoutGil{});
   module.def("fit_mixture", mixture, WithoutGil{});
   module.def("fit_pca", pca, WithoutGil{});

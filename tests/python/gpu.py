@@ -10,7 +10,7 @@ except ImportError:
 
 import metamr
 import numpy as np
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_raises_regex
 from sklearn.base import clone
 from support import TARGET, X, cases, name_of, output_of
 
@@ -61,6 +61,29 @@ def rows_are_not_copied():
     assert_allclose(mean, np.full(32, 0.5), atol=0.01)
 
 
+def labels_on_the_gpu_give_the_same_classes():
+    names = np.array([-7, 3, 100_000])[X[:, :3].argmax(axis=1)]
+    expected = metamr.LogisticRegression(device="cpu").fit(X, names)
+    for place in (on_gpu, cupy.asarray):
+        for dtype in (np.int32, np.int64, np.float32, np.float64):
+            y = place(np.stack([names, names], 1).astype(dtype))[:, 0]
+            found = metamr.LogisticRegression().fit(place(X), y)
+            assert found.classes_.tolist() == [-7, 3, 100_000] and found.classes_.dtype == dtype
+            assert_allclose(found.coef_, expected.coef_, atol=1e-3)
+            assert found.score(place(X), y) == expected.score(X, names)
+        for bad, message in ((np.nan, "NaN"), (0.5, "continuous")):
+            with assert_raises_regex(ValueError, message):
+                metamr.LogisticRegression().fit(place(X), place(np.append(names[1:], bad)))
+
+
+def k_means_labels_stay_on_the_gpu():
+    for place in (on_gpu, cupy.asarray):
+        x = place(X)
+        found = metamr.KMeans(3, random_state=0).fit(x)
+        assert found.labels_.device == x.device
+        assert found.labels_.tolist() == found.predict(x).tolist()
+
+
 def cupy_arrays_give_cupy_results():
     for case in cases():
         estimator, x, y = case
@@ -84,6 +107,8 @@ for test in (
     any_layout_gives_the_same_fit,
     the_producers_stream_is_awaited,
     rows_are_not_copied,
+    labels_on_the_gpu_give_the_same_classes,
+    k_means_labels_stay_on_the_gpu,
     cupy_arrays_give_cupy_results,
     any_cupy_layout_gives_the_same_fit,
 ):
