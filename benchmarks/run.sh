@@ -5,7 +5,7 @@
 #   run.sh [PART...]      all that can run, by default
 #
 # On a GPU:    gpu-regression gpu-exchange gpu-keyed gpu-kmeans gpu-cnn gpu-memory gpu-data gpu-library gpu-mixed
-#              gpu-matrix gpu-demo gpu-sweep
+#              gpu-matrix gpu-demo gpu-sweep gpu-time-limits
 # On the CPU:  cpu-regression cpu-exchange cpu-keyed cpu-kmeans cpu-cnn cpu-memory cpu-load cpu-sparse cpu-library
 #              cpu-matrix cpu-sweep plain-loops scaling kmeans-scaling stragglers stealing sparse-sums admm svm
 #              rank-counts slow-links node-runs lost-ranks trace time-limits
@@ -101,6 +101,8 @@ kill_ranks() {
   MPIEXEC=$mpiexec PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe "$here/../scripts/ulfm" -- \
     python3 -B "$here/lost_ranks.py" "$build/bin/metamr" 2>>"$results/log" | tee -a "$results/results.csv"
 }
+
+time_limits() { python3 -B "$here/time_limits.py" "$build/bin/metamr" "$results" "$1" | tee -a "$results/results.csv"; }
 
 run_part() {
   case $1 in
@@ -207,7 +209,8 @@ run_part() {
     trace)
       share_cores 2
       python3 -B "$here/timeline.py" cost "$build/bin/metamr" "$results" "$mpiexec" | tee -a "$results/results.csv" ;;
-    time-limits) python3 -B "$here/time_limits.py" "$build/bin/metamr" "$results" | tee -a "$results/results.csv" ;;
+    time-limits) time_limits cpu ;;
+    gpu-time-limits) time_limits cuda ;;
     python)
       local python
       python=$(sed -n 's/^Python_EXECUTABLE:[A-Z]*=//p' "$build/CMakeCache.txt")
@@ -229,7 +232,9 @@ if (($# == 0)); then
   set -- cpu-{regression,exchange,keyed,kmeans,cnn,memory,load,sparse,library,matrix,sweep} scaling kmeans-scaling \
     plain-loops stragglers stealing sparse-sums admm svm rank-counts slow-links node-runs lost-ranks trace time-limits
   if [[ -d $build/python/metamr ]]; then set -- "$@" python; fi
-  if has_gpu; then set -- gpu-{regression,exchange,keyed,kmeans,cnn,memory,data,library,mixed,matrix,demo,sweep} "$@"; fi
+  if has_gpu; then
+    set -- gpu-{regression,exchange,keyed,kmeans,cnn,memory,data,library,mixed,matrix,demo,sweep,time-limits} "$@"
+  fi
 fi
 mkdir -p "$results"
 : >"$results/results.csv"

@@ -186,9 +186,8 @@ void add_benchmarks() {
   const auto log_uniform = [&](double least, double most) -> Index {
     return std::llround(least * std::pow(most / least, random_uniform(seed, draws++)));
   };
-  std::vector<std::string> jobs{"kmeans", "gmm", "fcm", "logreg", "linreg", "admm", "nmf", "pca", "cnn"};
-  if (chosen_leaf().space() == Space::host) jobs.insert(jobs.end(), {"svm", "full_gmm"});
-  for (const std::string& job : jobs) {
+  for (const std::string job :
+       {"kmeans", "gmm", "fcm", "logreg", "linreg", "admm", "nmf", "pca", "cnn", "svm", "full_gmm"}) {
     for (const char* kind : {"blobs", "noise", "heavy", "duplicates", "sorted", "sparse", "far", "apart"}) {
       const bool is_double = random_uniform(seed, draws++) < 1.0 / 3;
       const bool is_full = job == "full_gmm";

@@ -159,6 +159,26 @@ def torch_gmm(case: Case) -> Objective:
     return lambda: (-scores.logsumexp(1).mean() / x.shape[1]).exp()
 
 
+def torch_full_gmm(case: Case) -> Objective:
+    """It starts as the diagonal one does, and takes all components in one batch."""
+    import torch
+
+    x = case.x - case.x.mean(0)
+    d = x.shape[1]
+    labels = lloyd(x, x[torch.randint(len(x), (case.k,))], 10)[1]
+    shares, unit = (torch.arange(case.k)[:, None] == labels).to(x.dtype), torch.eye(d, dtype=x.dtype)
+    for _ in range(case.rounds + 1):
+        mass = shares.sum(1) + 1e-12
+        offsets = x - (shares @ x / mass[:, None])[:, None]
+        covariances = (shares[:, :, None] * offsets).mT @ offsets / mass[:, None, None] + 1e-6 * unit
+        roots = torch.linalg.cholesky_ex(covariances)[0]
+        whitened = offsets @ torch.linalg.solve_triangular(roots, unit, upper=False).mT
+        peaks = (mass / len(x)).log() - ((2 * torch.pi) ** 0.5 * roots.diagonal(0, 1, 2)).log().sum(1)
+        scores = peaks[:, None] - whitened.square_().sum(2) / 2
+        shares = scores.softmax(0)
+    return lambda: (-scores.logsumexp(0).mean() / d).exp()
+
+
 def torch_logreg(case: Case) -> Objective:
     """A round is the loss, its gradient and a plain step, which is less work than one of L-BFGS."""
     import torch
@@ -200,6 +220,20 @@ def torch_admm(case: Case) -> Objective:
         dual = proposal.clamp(-L1 / rho, L1 / rho)
         w = proposal - dual
     return partial(linear_objective, case, w)
+
+
+def torch_svm(case: Case) -> Objective:
+    """A round is a step of iteratively reweighted least squares: one weighted Gram matrix and one solve, as ours."""
+    import torch
+
+    x = torch.cat([case.x - case.x.mean(0), case.x.new_ones(len(case.x), 1)], 1) * (2 * case.y[:, None] - 1)
+    w, penalty = x.new_zeros(x.shape[1]), x.new_full((x.shape[1],), L2)
+    penalty[-1] = 0
+    for _ in range(case.rounds):
+        inverse = 1 / (1 - x @ w).abs().clip(1e-4)
+        gram = (x * inverse[:, None]).T @ x / (2 * len(x)) + penalty.diag()
+        w = torch.linalg.solve_ex(gram, (1 + inverse) @ x / (2 * len(x)))[0]
+    return lambda: (1 - x @ w).clip(0).mean() + (penalty * w * w).sum() / 2
 
 
 def torch_nmf(case: Case) -> Objective:
@@ -269,7 +303,8 @@ def time_sklearn(results: Path) -> None:
 def time_torch(results: Path) -> None:
     import torch
 
-    fits = (torch_kmeans, torch_gmm, fcm, torch_logreg, torch_linreg, torch_admm, torch_nmf, torch_pca, torch_cnn)
+    clusterings = (torch_kmeans, torch_gmm, torch_full_gmm, fcm)
+    fits = (*clusterings, torch_logreg, torch_linreg, torch_admm, torch_svm, torch_nmf, torch_pca, torch_cnn)
     by_job = {fit.__name__.removeprefix("torch_"): fit for fit in fits}
     torch.backends.cuda.matmul.allow_tf32 = False
     torch.set_default_device("cuda")
