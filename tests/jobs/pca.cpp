@@ -416,5 +416,16 @@ TEST_CASE("pca resolves the gap between two huge columns, and stalls where round
   CHECK(fit_pca(cluster(), table.spread(), {.k = 5}).report.reason == StopReason::stalled);
 }
 
+TEST_CASE("pca stalls soon on components that rounding hides, however their noise falls", "[once][cpu]") {
+  for (Index row = 0; row < 200; ++row) {
+    for (const Index other : {0, 2, 3}) {
+      CAPTURE(row, other);
+      auto table = fading_columns(200, 5);
+      table.at(row, 1) = table.at(row, 4) = table.at(row, other) = 9.96921e36;
+      CHECK(fit_pca(cluster(), table.spread(), {.k = 5, .loop = {.rounds = 30}}).report.reason == StopReason::stalled);
+    }
+  }
+}
+
 }  // namespace
 }  // namespace test

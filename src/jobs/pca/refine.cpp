@@ -13,6 +13,7 @@ namespace metamr::pca {
 namespace {
 
 constexpr double some_roundings = 1e-14;
+constexpr Index rounds_to_part_scales = 12;  ///< until then, a vector may only seem lost beside a huge column
 
 /// Row j of the result is the sum of `rows`, weighted by column j of the square matrix.
 std::vector<double> combine(const algebra::Matrix& weights, const std::vector<double>& rows) {
@@ -83,7 +84,7 @@ Progress Refiner::advance(const std::vector<double>& basis, std::vector<double>&
   std::vector<double> next = combine(turn, totals);
   model_.components.assign(v.begin(), v.begin() + k_ * d);
   model_.variances.assign(variances.begin(), variances.begin() + k_);
-  const Progress progress = judge(v, next, variances);
+  const Progress progress = judge(v, next, variances, round);
 
   const bool has_full_rank = variances.back() > std::pow(100 * blur(&v[(width_ - 1) * d], 0), 2);
   const double edge = has_full_rank ? chebyshev_edge(variances, k_, round) : 0;
@@ -109,7 +110,7 @@ double Refiner::blur(const double* v, double variance) const {
 
 // Rounding is allowed for column by column, so that a huge column's does not excuse a residual in the others.
 Progress Refiner::judge(const std::vector<double>& v, const std::vector<double>& products,
-                        const std::vector<double>& variances) const {
+                        const std::vector<double>& variances, Index round) const {
   const Index d = model_.columns;
   Progress progress{.change = 0, .objective = std::accumulate(variances.begin(), variances.begin() + k_, 0.0)};
   bool is_lost = false;
@@ -117,6 +118,8 @@ Progress Refiner::judge(const std::vector<double>& v, const std::vector<double>&
   for (Index j = 0; j < k_; ++j) {
     const double variance = std::max(variances[j], 0.0);
     const double noise = blur(&v[j * d], variance);
+    is_lost = is_lost || (least_spread_ > 0 && noise > 1e-4 * std::max(std::sqrt(variance), least_spread_));
+    if (is_lost && round > rounds_to_part_scales) break;  // the residuals from here on are noise, and need not fall
     for (Index c = 0; c < d; ++c) {
       const double allowed = noise * std::max(sizes_[c], least_spread_);  // a constant column has the variance's own
       residual[c] = std::max(std::fabs(products[j * d + c] - variances[j] * v[j * d + c]) - allowed, 0.0);
@@ -124,7 +127,6 @@ Progress Refiner::judge(const std::vector<double>& v, const std::vector<double>&
     const double excess = algebra::norm(residual.data(), d) -
                           some_roundings * std::min(std::fabs(variances[0]), variance / algebra::resolved_share);
     if (excess > 0) progress.change = std::max(progress.change, excess / std::max(variance, excess));
-    is_lost = is_lost || (least_spread_ > 0 && noise > 1e-4 * std::max(std::sqrt(variance), least_spread_));
   }
   progress.stalled = is_lost && progress.change <= tolerance_;
   if (progress.stalled) progress.change = unsettled;

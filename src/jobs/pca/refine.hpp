@@ -29,7 +29,7 @@ class Refiner {
 
   /// Of the first k vectors, given their products with the covariance.
   Progress judge(const std::vector<double>& v, const std::vector<double>& products,
-                 const std::vector<double>& variances) const;
+                 const std::vector<double>& variances, Index round) const;
 
   PcaModel& model_;
   Index k_;
