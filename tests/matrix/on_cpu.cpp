@@ -38,7 +38,8 @@ template <class Records>
 void check_any_thread_count_agrees(const Records& rows, Index k) {
   const Index d = rows.x.columns();
   const std::vector<float> weights = small_whole_numbers(2 * k, 1);
-  const std::vector<float> centres = small_whole_numbers(k * d, 2);
+  std::vector<float> centres = small_whole_numbers(k * d, 2);
+  for (float& value : centres) value *= 3.5F;  // sums are about a mean of 14 of them, which must be exact too
   std::vector<float> scales(k * d);
   for (Index j = 1; j < k; j += 2) std::fill_n(scales.begin() + j * d, d, 1.0F);
   const ScoreModel<float> model{
