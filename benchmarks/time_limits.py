@@ -16,6 +16,7 @@ ENDLESS = "--tol 0 --max-rounds 1000000"
 JOBS = {
     "kmeans": "-k 2000 --restarts 500",
     "gmm": f"-k 200 {ENDLESS}",
+    "gmm/full": f"-k 4 --covariance full --init random {ENDLESS}",
     "fcm": f"-k 200 {ENDLESS}",
     "nmf": f"-k 100 {ENDLESS}",
     "pca": "-k 100",
@@ -44,7 +45,7 @@ def main(metamr: str, folder: Path, device: str) -> None:
     cells[:, -1] = cells[:, :100].argmax(axis=1)
     np.save(table, cells)
     for job, options in JOBS.items():
-        command = [metamr, job, str(table), *options.split(), "--device", device, "--threads", "1"]
+        command = [metamr, job.partition("/")[0], str(table), *options.split(), "--device", device, "--threads", "1"]
         print(f"stop/{device}/{job}/limit,{seconds_of([*command, '--max-seconds', '1'], signals=False):.2f}")
         saving = [*command, "--checkpoint", str(checkpoint)]
         print(f"stop/{device}/{job}/signal,{seconds_of(saving, signals=True):.2f}", flush=True)

@@ -26,7 +26,7 @@ target_link_libraries(metamr_core PRIVATE OpenMP::OpenMP_CXX ${CMAKE_DL_LIBS})
 metamr_add_component(mpi mpi/communicator.cpp mpi/environment.cpp mpi/barrier.cpp mpi/bulk.cpp mpi/mpi_exchange.cpp
   mpi/lasting_memory.cpp mpi/node.cpp mpi/status_boards.cpp mpi/packed_reduce.cpp mpi/messages.cpp mpi/ranks.cpp
   mpi/library.cpp mpi/mailboxes.cpp mpi/placement.cpp mpi/rank_order.cpp mpi/stall_watch.cpp
-  mpi/lifeline.cpp mpi/nccl.cpp mpi/survivors.cpp)
+  mpi/revocation.cpp mpi/nccl.cpp mpi/survivors.cpp)
 target_link_libraries(metamr_mpi PUBLIC metamr::core MPI::MPI_CXX PRIVATE ${CMAKE_DL_LIBS})
 if(METAMR_WITH_NCCL)
   target_compile_definitions(metamr_mpi PRIVATE METAMR_WITH_NCCL)

@@ -41,7 +41,7 @@ void run(const Level& level, const GenerateCommand& command) {
     if (!format.npy && command.header != HeaderLine::absent) out->write(table.header());
   }
 
-  const Index step = detail::divide_up(cells_per_turn, table.width()) * level.ranks();
+  const Index step = divide_up(cells_per_turn, table.width()) * level.ranks();
   for (Index first = 0; first < command.rows; first += step) {
     const Extent mine = even_share(std::min(step, command.rows - first), level.rank(), level.ranks());
     const auto append = [&](std::string& bytes, Index row) {

@@ -55,8 +55,7 @@ std::string contact_sheet(const std::vector<double>& values, ImageSize image) {
   const Index pixels = image.width * image.height;
   const Index count = std::ssize(values) / pixels;
   const Index across = std::min(count, std::max<Index>(least_across, std::llround(std::sqrt(count))));
-  const ImageSize sheet{across * (image.width + gap) - gap,
-                        detail::divide_up(count, across) * (image.height + gap) - gap};
+  const ImageSize sheet{across * (image.width + gap) - gap, divide_up(count, across) * (image.height + gap) - gap};
   if (sheet.width * sheet.height > most_pixels) detail::fail("the picture would have over 2^30 pixels");
 
   std::string greys(sheet.width * sheet.height, gap_grey);

@@ -74,7 +74,7 @@ std::vector<std::int32_t> likeliest(const Level& leaf, const Dataset<T, Matrix>&
                                     const Scores& scores_of) {
   constexpr Index least_scores = Index{1} << 21;
   // Each block costs a copy of the model, which its scores should outweigh.
-  const Index step = detail::round_up(std::max(least_scores / width, data.columns()), Index{256});
+  const Index step = round_up(std::max(least_scores / width, data.columns()), Index{256});
   std::vector<std::int32_t> labels;
   bool overflows = false;
   for_each_block(leaf, data.records(leaf), [&](const Rows<T, Matrix>& rows) {

@@ -30,7 +30,7 @@ void add_quota(const std::filesystem::path& group, bool unified, std::vector<det
   }
   struct stat status {};
   if (quota <= 0 || period <= 0 || ::stat(group.c_str(), &status) != 0) return;
-  quotas.push_back({status.st_ino, static_cast<int>(detail::divide_up(quota, period))});
+  quotas.push_back({status.st_ino, static_cast<int>(divide_up(quota, period))});
 }
 
 }  // namespace

@@ -68,7 +68,7 @@ class CpuBackend final : public detail::Runtime {
 
   std::byte* allocate(Index bytes) override {
     const Index alignment = bytes >= 2 * huge_page ? huge_page : 2 * detail::cpu_tuning::cache_line;
-    const auto size = static_cast<std::size_t>(detail::round_up(bytes, alignment));
+    const auto size = static_cast<std::size_t>(round_up(bytes, alignment));
     void* block = std::aligned_alloc(static_cast<std::size_t>(alignment), size);
     if (block == nullptr) throw OutOfMemory{detail::text("out of host memory: cannot allocate ", bytes, " bytes")};
     if (alignment == huge_page) madvise(block, size, MADV_HUGEPAGE);

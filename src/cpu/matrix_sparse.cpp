@@ -5,6 +5,7 @@
 #include <bit>
 #include <cstdint>
 #include <cstring>
+#include <memory>
 
 #include "cpu/matrix_pass.hpp"
 #include "cpu/matrix_tuning.hpp"
@@ -81,6 +82,47 @@ View<const ColumnIndex> entries_of(const SparseMatrixView<T>& x) {
   return {x[0].indices, x.parts().offsets[x.rows()] - x.parts().offsets[0]};
 }
 
+/// Takes the place of the pass's table, where the squares are about an origin. Tasks may add to different slots at
+/// once.
+template <class S>
+class CentredTable {
+ public:
+  CentredTable(const HostLevel& level, const MatrixProblem<S>& problem, ColumnSlots slots)
+      : problem_(problem),
+        slots_(slots),
+        cells_(level, slots.count * problem.k, Allocation::scratch),
+        weights_(level, problem.k, Allocation::scratch) {
+    std::ranges::fill(cells_.view(), CentredCell{});
+    std::ranges::fill(weights_.view(), CompensatedSum{});
+  }
+
+  /// The weights are for the centres from `first` on. Only one share of a row `counts` them.
+  template <class T>
+  void add(const SparseRow<T>& x, Index first, View<const S> weights, bool counts) {
+    for (Index j = first; j < first + weights.size(); ++j) {
+      const double weight = weights[j - first];
+      if (counts) weights_.data()[j].add({weight});
+      for (Index e = 0; e < x.stored(); ++e) {
+        const double gap = double{x.values[e]} - origin_of(problem_, j, x.indices[e]);
+        cells_.data()[slots_.slot_of(x.indices[e]) * problem_.k + j].add(CentredCell::of(weight, gap));
+      }
+    }
+  }
+
+  void put(Index j, Extent slots) const {
+    for (Index slot = slots.first; slot < slots.end(); ++slot) {
+      if (!cells_.data()[slot * problem_.k + j].put(problem_, j, slots_.column_of(slot), weights_.data()[j]))
+        throw_on(Fault::square_overflows);
+    }
+  }
+
+ private:
+  const MatrixProblem<S>& problem_;
+  ColumnSlots slots_;
+  Buffer<CentredCell> cells_;
+  Buffer<CompensatedSum> weights_;
+};
+
 template <class T, class S>
 class SparseRoute final : public MatrixRoute<S> {
  public:
@@ -93,12 +135,9 @@ class SparseRoute final : public MatrixRoute<S> {
         step_(ScoreTerms<S>::factor_rows(problem) * width_),
         model_(level, slots_.count * step_, Allocation::scratch),
         of_zeros_(level, 2 * width_, Allocation::scratch),
+        centred_(sums_centred_squares(problem) ? std::make_unique<CentredTable<S>>(level, problem, slots_) : nullptr),
         plan_(make_plan()),
-        samples_(level, plan_.tasks > 1 ? samples_per_task * plan_.tasks : 0, Allocation::scratch),
-        centred_(level, is_centred() ? slots_.count * problem.k : 0, Allocation::scratch),
-        centred_weights_(level, is_centred() ? problem.k : 0, Allocation::scratch) {
-    std::ranges::fill(centred_.view(), CentredCell{});
-    std::ranges::fill(centred_weights_.view(), CompensatedSum{});
+        samples_(level, plan_.tasks > 1 ? samples_per_task * plan_.tasks : 0, Allocation::scratch) {
     if (problem.kind != ScoreKind::none) {
       transpose_model();
       score_zeros();
@@ -119,7 +158,7 @@ class SparseRoute final : public MatrixRoute<S> {
   }
 
   void add(const RowBlock<S>& block, const FeatureTotals& totals, TableShare share) const override {
-    if (is_centred()) return add_centred(block, share);
+    if (centred_) return add_centred(block, share);
     add_powers<1>(block, totals.rows, share);
     if (problem_.squares.is_wanted) add_powers<2>(block, totals.squares, share);
   }
@@ -131,7 +170,7 @@ class SparseRoute final : public MatrixRoute<S> {
     }
     const WeightedTable& rows = problem_.rows;
     across_slots([&](Index j, Extent slots) {
-      if (is_centred()) return put_centred(j, slots);
+      if (centred_) return centred_->put(j, slots);
       if (has_origin(problem_) || problem_.squares.is_wanted) return put_moved(totals, sums[j], j, slots);
       const auto copy_to = [&](auto* row) {
         for (Index slot = slots.first; slot < slots.end(); ++slot) row[slots_.column_of(slot)] = totals.rows[slot][j];
@@ -144,8 +183,6 @@ class SparseRoute final : public MatrixRoute<S> {
  private:
   static constexpr Index samples_per_task = 64;
 
-  bool is_centred() const { return sums_centred_squares(problem_); }
-
   PassPlan make_plan() const {
     const Index rows = x_.rows();
     const Index entries = entries_of(x_).size();
@@ -156,8 +193,8 @@ class SparseRoute final : public MatrixRoute<S> {
     return {.rows = rows,
             .tasks = tasks,
             .block_rows = std::clamp<Index>(block_rows, 1, divide_up(rows, tasks)),
-            .totals = {is_centred() ? 0 : slots_.count, width_},
-            .shares_table = is_centred() || tasks * slots_.count > entries};
+            .totals = {centred_ ? 0 : slots_.count, width_},
+            .shares_table = centred_ || tasks * slots_.count > entries};
   }
 
   /// Calls `work(centre, slots)` on all cells, in an order that suits a transposition.
@@ -306,26 +343,11 @@ class SparseRoute final : public MatrixRoute<S> {
 
   void add_centred(const RowBlock<S>& block, TableShare share) const {
     const auto add_row = [&](Index i, Index first, View<const S> weights) {
-      const SparseRow<T> x = entries_in(block.rows.first + i, share);
-      for (Index j = first; j < first + weights.size(); ++j) {
-        const double weight = weights[j - first];
-        if (share.part == 0) centred_weights_.data()[j].add({weight});
-        for (Index e = 0; e < x.stored(); ++e) {
-          const double gap = double{x.values[e]} - origin_of(problem_, j, x.indices[e]);
-          centred_.data()[slots_.slot_of(x.indices[e]) * problem_.k + j].add(CentredCell::of(weight, gap));
-        }
-      }
+      centred_->add(entries_in(block.rows.first + i, share), first, weights, share.part == 0);
     };
     for (Index i = 0; i < block.full.size(); ++i) add_row(block.full[i], 0, block.weights[i]);
     for (Index i = 0; i < block.rows.count; ++i) {
       if (block.keys[i] >= 0) add_row(i, block.keys[i], {&block.keyed_weights[i], 1});
-    }
-  }
-
-  void put_centred(Index j, Extent slots) const {
-    for (Index slot = slots.first; slot < slots.end(); ++slot) {
-      if (!centred_.data()[slot * problem_.k + j].put(problem_, j, slots_.column_of(slot), centred_weights_.data()[j]))
-        throw_on(Fault::square_overflows);
     }
   }
 
@@ -365,11 +387,9 @@ class SparseRoute final : public MatrixRoute<S> {
   Index step_;  ///< between the slots of the transposed model
   Buffer<S> model_;
   Buffer<double> of_zeros_;
+  std::unique_ptr<CentredTable<S>> centred_;  ///< or null
   PassPlan plan_;
   Buffer<ColumnIndex> samples_;  ///< ascending
-  /// In place of the pass's table, where the squares are about an origin.
-  mutable Buffer<CentredCell> centred_;
-  mutable Buffer<CompensatedSum> centred_weights_;
 };
 
 }  // namespace

@@ -239,7 +239,7 @@ class CudaBackend final : public detail::CudaKernels {
       check_cuda(cudaStreamSynchronize(cuda.stream), "running queued work");
       cudaFreeHost(std::exchange(staging_, nullptr));
       staging_bytes_ = 0;
-      const Index rounded = detail::round_up(bytes, Index{64} << 10);
+      const Index rounded = round_up(bytes, Index{64} << 10);
       check_cuda(cudaMallocHost(&staging_, static_cast<std::size_t>(rounded)), "allocating pinned host memory");
       staging_bytes_ = rounded;
     }

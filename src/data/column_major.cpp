@@ -29,7 +29,7 @@ void check_columns(const Level& level, const ColumnMajor<T>& matrix, const char*
 template <class T>
 void transpose(MatrixView<const T> columns, MatrixView<T> rows, int threads) {
   constexpr Index tile = 32;
-  const Index bands = detail::divide_up(rows.rows(), tile);
+  const Index bands = divide_up(rows.rows(), tile);
   const auto tasks = static_cast<int>(std::min<Index>(threads, bands));
   on_threads(tasks, [&](int task) {
     const Extent mine = even_share(bands, task, tasks);

@@ -180,15 +180,16 @@ SparseDataset<T> borrow_any(const Level& level, const SparseArrays<T>& arrays, c
 Extent own_block(const Level& level, Index rows, const Partition& partition) {
   return level.together([&]() -> Extent {
     if (!(partition.speed >= 0 && partition.speed < 1e300)) fail("a rank's speed must be finite and not negative");
-    struct Wishes {
+    struct Requested {
       Partition::Kind first_kind;
       double least_speed;
       double most_speed;
     };
-    const auto join = [](const Wishes& a, const Wishes& b) {
-      return Wishes{a.first_kind, std::min(a.least_speed, b.least_speed), std::max(a.most_speed, b.most_speed)};
+    const auto join = [](const Requested& a, const Requested& b) {
+      return Requested{a.first_kind, std::min(a.least_speed, b.least_speed), std::max(a.most_speed, b.most_speed)};
     };
-    const Wishes all = detail::scan_ranks(level, Wishes{partition.kind, partition.speed, partition.speed}, join).all;
+    const Requested all =
+        detail::scan_ranks(level, Requested{partition.kind, partition.speed, partition.speed}, join).all;
     if (partition.kind != all.first_kind) fail("the kind of partition differs from rank 0's");
     if (all.most_speed == 0) fail("some rank needs a speed above 0");
     if (all.least_speed == all.most_speed) return even_share(rows, level.rank(), level.ranks());

@@ -67,7 +67,7 @@ Header Courier::carry_sparse(const Level& level, Header header, const std::byte*
                                             2 * static_cast<unsigned>(options_.wire) + (options_.increments ? 1 : 0));
   for (std::size_t i = 0; i <= runs_.size(); ++i) {
     // A gap starts after the run's padding, so that its cells are aligned in a message too.
-    const Index first = i == 0 ? 0 : detail::round_up(runs_[i - 1].bytes.end(), detail::table_alignment);
+    const Index first = i == 0 ? 0 : round_up(runs_[i - 1].bytes.end(), detail::table_alignment);
     const Extent gap{first, (i < runs_.size() ? runs_[i].bytes.first : layout.bytes) - first};
     if (i > 0 && gap.count <= 0) continue;
     copy_part(level, own, table, space, gap);

@@ -61,8 +61,7 @@ void for_each_expanded(const LevelIn<S>& leaf, const SparseRows<T>& rows, const 
                        Expansion form = Expansion::values, Index least_rows = 1) {
   constexpr Index most_bytes = Index{1} << (S == Space::device ? 26 : 22);
   const Index d = rows.x.columns();
-  const Index most =
-      detail::round_up(even_run(rows.size(), std::max(most_bytes / Index{sizeof(T)} / d + 1, least_rows)), 4);
+  const Index most = round_up(even_run(rows.size(), std::max(most_bytes / Index{sizeof(T)} / d + 1, least_rows)), 4);
   const int lane_bits = S == Space::device && rows.x.stored() > 4 * rows.size() ? 3 : 0;
   Buffer<T> cells{leaf, most * d, Allocation::scratch};
   for (Index first = 0; first < rows.size(); first += most) {

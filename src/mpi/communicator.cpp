@@ -18,7 +18,7 @@ constexpr Index most_message_bytes = Index{1} << 30;
 
 int piece(Index done, Index size) { return static_cast<int>(std::min(most_message_bytes, size - done)); }
 
-std::atomic<const Abandonment*> abandoned = nullptr;
+std::atomic<const FatalStall*> abandoned = nullptr;
 
 }  // namespace
 
@@ -28,7 +28,7 @@ void check_mpi(int code, const char* call) {
   int length = 0;
   MPI_Error_string(code, message.data(), &length);
   const std::string cause = text(call, " failed: ", message.data());
-  if (const auto line = Lifeline::current()) line->cut(cause);
+  if (const auto group = RevocationGroup::current()) group->revoke(cause);
   fail(cause);
 }
 
@@ -37,15 +37,15 @@ bool mpi_is_running() {
   int ended = 0;
   MPI_Initialized(&started);
   MPI_Finalized(&ended);
-  return started != 0 && ended == 0 && abandonment() == nullptr;
+  return started != 0 && ended == 0 && fatal_stall() == nullptr;
 }
 
-void abandon_mpi(Abandonment why) {
-  static const Abandonment first = std::move(why);
+void abandon_mpi(FatalStall why) {
+  static const FatalStall first = std::move(why);
   abandoned = &first;
 }
 
-const Abandonment* abandonment() { return abandoned; }
+const FatalStall* fatal_stall() { return abandoned; }
 
 void cancel(Requests& requests) noexcept {
   int ended = 0;
@@ -64,15 +64,15 @@ Communicator::Communicator(MPI_Comm owned, MPI_Comm parent) : handle_(owned) {
     MPI_Comm_set_errhandler(handle_, MPI_ERRORS_RETURN);
     MPI_Comm_rank(handle_, &rank_);
     MPI_Comm_size(handle_, &size_);
-    if (lifeline_) lifeline_->tie(handle_);
+    if (revocation_) revocation_->add(handle_);
   }
   // A death may fail the split on only some ranks, which could then not end the others' waits on this communicator.
-  if (lifeline_ && parent != MPI_COMM_NULL) check_mpi(MPI_Barrier(parent), "MPI_Barrier");
+  if (revocation_ && parent != MPI_COMM_NULL) check_mpi(MPI_Barrier(parent), "MPI_Barrier");
 }
 
 // A revoked one is kept, so that no later one gets its stray messages.
 Communicator::~Communicator() {
-  if (lifeline_) lifeline_->untie(handle_);
+  if (revocation_) revocation_->remove(handle_);
   if (handle_ != MPI_COMM_NULL && mpi_is_running() && !is_revoked()) MPI_Comm_free(&handle_);
 }
 
@@ -100,7 +100,7 @@ Communicator Communicator::on_this_node() const {
 
 void Communicator::transfer(int to, View<const std::byte> out, int from, View<std::byte> in) {
   if (to == nobody && from == nobody) return;
-  if (!crowded_ && !watch_ && !lifeline_ && out.size() <= most_message_bytes && in.size() <= most_message_bytes) {
+  if (!crowded_ && !watch_ && !revocation_ && out.size() <= most_message_bytes && in.size() <= most_message_bytes) {
     const auto peer = [](int rank, Index size) { return rank == nobody || size == 0 ? MPI_PROC_NULL : rank; };
     check_mpi(
         MPI_Sendrecv(out.data(), piece(0, out.size()), MPI_BYTE, peer(to, out.size()), exchange_tag, in.data(),

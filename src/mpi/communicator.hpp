@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "metamr/core/view.hpp"
-#include "mpi/lifeline.hpp"
+#include "mpi/revocation.hpp"
 
 namespace metamr::detail {
 
@@ -28,22 +28,22 @@ View<std::byte> bytes_of(T& value) {
   return {reinterpret_cast<std::byte*>(&value), sizeof value};
 }
 
-/// Throws Error unless `code` is MPI_SUCCESS, and then cuts any current Lifeline.
+/// Throws Error unless `code` is MPI_SUCCESS, and then revokes any current RevocationGroup.
 void check_mpi(int code, const char* call);
 
 /// Between MPI_Init and MPI_Finalize, unless it is abandoned.
 bool mpi_is_running();
 
-struct Abandonment {
+struct FatalStall {
   int rank;  ///< that is to blame
   std::string cause;
 };
 
 /// After a fatal stall, messages are left on their way, and any collective call would hang. The first cause is kept.
-void abandon_mpi(Abandonment why);
+void abandon_mpi(FatalStall why);
 
 /// Null until then.
-const Abandonment* abandonment();
+const FatalStall* fatal_stall();
 
 /// For a failure, after which their memory goes. Leaves `requests` empty.
 void cancel(Requests& requests) noexcept;
@@ -84,8 +84,8 @@ class Communicator {
   void set_watch(std::shared_ptr<StallWatch> watch) { watch_ = std::move(watch); }
 
   /// Null unless it was made where ranks outlive a death.
-  Lifeline* lifeline() const { return lifeline_.get(); }
-  bool is_revoked() const { return lifeline_ && lifeline_->is_cut(); }
+  RevocationGroup* revocation() const { return revocation_.get(); }
+  bool is_revoked() const { return revocation_ && revocation_->is_revoked(); }
 
   /// Sends and receives at once, in host or device memory, and waits for both. Either peer may be `nobody`.
   /// Below 1 GiB the message that arrives may be shorter than `in`.
@@ -145,7 +145,7 @@ class Communicator {
   Index bytes_sent_ = 0;
   Requests requests_;
   std::shared_ptr<StallWatch> watch_;
-  std::shared_ptr<Lifeline> lifeline_ = Lifeline::current();
+  std::shared_ptr<RevocationGroup> revocation_ = RevocationGroup::current();
 };
 
 }  // namespace metamr::detail

@@ -246,9 +246,9 @@ void MpiExchange::fail(const std::string& cause, const RankError* origin) {
 }
 
 void MpiExchange::throw_if_abandoned() const {
-  if (const Abandonment* const ended = abandonment()) throw shared_error(ended->rank, ended->cause);
+  if (const FatalStall* const ended = fatal_stall()) throw shared_error(ended->rank, ended->cause);
   const Communicator& ranks = *tiers_.back().ranks;
-  if (ranks.is_revoked()) throw shared_error(rank_, ranks.lifeline()->cause());
+  if (ranks.is_revoked()) throw shared_error(rank_, ranks.revocation()->cause());
 }
 
 void MpiExchange::open_header(Request request) {

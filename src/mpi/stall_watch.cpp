@@ -37,7 +37,7 @@ const std::vector<int>& lasting_message(RollMessage kind) {
 
 [[noreturn]] void give_up(const Stall& stall) {
   abandon_mpi({stall.ranks.front(), stall.description()});
-  fail(abandonment()->cause);
+  fail(fatal_stall()->cause);
 }
 
 }  // namespace
@@ -63,7 +63,7 @@ StallWatch::~StallWatch() {
 }
 
 void StallWatch::look(State& wait) {
-  if (const Abandonment* const ended = abandonment()) fail(ended->cause);
+  if (const FatalStall* const ended = fatal_stall()) fail(ended->cause);
   const double now = clock_.seconds();
   if (!wait.start) wait.start = now;
   if (now < *wait.start + least_wait_seconds || now < wait.last_look + look_seconds) return;

@@ -61,9 +61,9 @@ class StallWatch {
 /// One wait for other ranks, by messages or on shared memory. Its polls throw after a fatal stall or a rank's death.
 class Wait {
  public:
-  explicit Wait(const Communicator& ranks) : watch_(ranks.watch()), lifeline_(ranks.lifeline()) {}
+  explicit Wait(const Communicator& ranks) : watch_(ranks.watch()), revocation_(ranks.revocation()) {}
 
-  bool is_watched() const { return watch_ != nullptr || lifeline_ != nullptr; }
+  bool is_watched() const { return watch_ != nullptr || revocation_ != nullptr; }
 
   /// After each poll that found nothing. A short wait never reads the clock.
   void poll() {
@@ -71,13 +71,13 @@ class Wait {
   }
 
   void look() {
-    if (lifeline_ != nullptr && !lifeline_->holds()) fail(lifeline_->cause());
+    if (revocation_ != nullptr && !revocation_->is_intact()) fail(revocation_->cause());
     if (watch_ != nullptr) watch_->look(state_);
   }
 
  private:
   StallWatch* watch_;
-  Lifeline* lifeline_;
+  RevocationGroup* revocation_;
   Index polls_ = 0;
   StallWatch::State state_;
 };

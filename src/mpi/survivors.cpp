@@ -10,7 +10,7 @@
 namespace metamr {
 namespace {
 
-using detail::Lifeline;
+using detail::RevocationGroup;
 
 int size_of(MPI_Comm communicator) {
   int size = 0;
@@ -47,27 +47,28 @@ Index common_version(MPI_Comm ranks, const detail::HeldLoops& held) {
 void outlive_lost_ranks(MPI_Comm communicator, const std::function<void(const Survivors&)>& work) {
   if (!detail::mpi_is_running()) detail::fail("MPI is not running: make a metamr::MpiEnvironment, or call MPI_Init");
   if (communicator == MPI_COMM_NULL) detail::fail("outlive_lost_ranks needs a communicator, not MPI_COMM_NULL");
-  if (!mpi_survives_lost_ranks() || size_of(communicator) == 1 || Lifeline::current()) return work({communicator});
+  if (!mpi_survives_lost_ranks() || size_of(communicator) == 1 || RevocationGroup::current())
+    return work({communicator});
 
   detail::HeldLoops held;
-  for (auto line = std::make_shared<Lifeline>(communicator);;) {
-    MPI_Comm ranks = line->ranks();
+  for (auto group = std::make_shared<RevocationGroup>(communicator);;) {
+    MPI_Comm ranks = group->ranks();
     std::exception_ptr failure;
-    Lifeline::set_current(line);
+    RevocationGroup::set_current(group);
     try {
       held.begin(size_of(ranks), common_version(ranks, held));
       work({ranks, missing_from(ranks, communicator), held.latest_rounds()});
     } catch (...) {
       failure = std::current_exception();
     }
-    Lifeline::set_current(nullptr);
+    RevocationGroup::set_current(nullptr);
 
     if (detail::mpi_is_running()) {  // after a fatal stall, the ranks would never meet
-      line->holds();                 // the work may have found a death by MPI calls of its own
+      group->is_intact();            // the work may have found a death by MPI calls of its own
       // Shrinking gives all survivors the same ranks, whichever of them have noticed a death.
-      auto next = std::make_shared<Lifeline>(ranks);
+      auto next = std::make_shared<RevocationGroup>(ranks);
       if (size_of(next->ranks()) < size_of(ranks)) {
-        line = std::move(next);
+        group = std::move(next);
         continue;
       }
     }
@@ -77,8 +78,8 @@ void outlive_lost_ranks(MPI_Comm communicator, const std::function<void(const Su
 }
 
 bool rank_was_lost() {
-  const auto line = Lifeline::current();
-  return line && line->is_cut();
+  const auto group = RevocationGroup::current();
+  return group && group->is_revoked();
 }
 
 }  // namespace metamr

@@ -76,6 +76,9 @@ TEST_CASE("the hinge without a penalty takes dependent columns, and classes that
     return j == 0 ? x[0] : 1e6 * (x[1] + x[2] + 1);
   };
   check_svm(with_more_columns(2, dependent).spread(), bare, least_without_penalty);
+  const auto mixed = [](Index /*row*/, const double* x, Index j) { return x[j % 3] + random_uniform(1, j) * x[0]; };
+  const AdmmFit wide = check_svm(with_more_columns(390, mixed).spread(), bare, least_without_penalty);
+  CHECK(wide.inner_rounds == 0);
 
   // The last column parts some rows of the second class, which then cost nothing.
   Table<double> parted =

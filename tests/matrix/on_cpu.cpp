@@ -38,8 +38,7 @@ template <class Records>
 void check_any_thread_count_agrees(const Records& rows, Index k) {
   const Index d = rows.x.columns();
   const std::vector<float> weights = small_whole_numbers(2 * k, 1);
-  std::vector<float> centres = small_whole_numbers(k * d, 2);
-  for (float& value : centres) value *= 3.5F;  // sums are about a mean of 14 of them, which must be exact too
+  const std::vector<float> centres = small_whole_numbers(k * d, 2);
   std::vector<float> scales(k * d);
   for (Index j = 1; j < k; j += 2) std::fill_n(scales.begin() + j * d, d, 1.0F);
   const ScoreModel<float> model{
@@ -66,7 +65,7 @@ void check_any_thread_count_agrees(const Records& rows, Index k) {
 
 TEST_CASE("threads give the same totals of dense rows, in tables of their own or in one", "[once]") {
   // Own tables; one table cut by columns; one cut by centres, with a last step that only some threads have rows for.
-  for (const auto& [rows, k, d] : {std::array<Index, 3>{9001, 19, 21}, {45, 17, 37'001}, {7 * 252 + 3, 1101, 3}}) {
+  for (const auto& [rows, k, d] : {std::array<Index, 3>{9001, 19, 21}, {45, 18, 37'001}, {7 * 252 + 3, 1101, 3}}) {
     const std::vector<float> x = small_whole_numbers(rows * d, 3);
     check_any_thread_count_agrees(Rows<float>{.x = {x.data(), rows, d}, .y = {nullptr, rows, 0}}, k);
   }

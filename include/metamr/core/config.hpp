@@ -62,11 +62,13 @@ METAMR_HD constexpr T greater(T a, T b) {
   return a < b ? b : a;
 }
 
+}  // namespace detail
+
+/// The least count of `divisor` that reaches `n`, which is 0 or more.
 METAMR_HD constexpr Index divide_up(Index n, Index divisor) { return (n + divisor - 1) / divisor; }
 
+/// The least multiple that reaches `n`, which is 0 or more.
 METAMR_HD constexpr Index round_up(Index n, Index multiple) { return divide_up(n, multiple) * multiple; }
-
-}  // namespace detail
 
 /// A run of consecutive positions.
 struct Extent {

@@ -17,8 +17,6 @@ namespace metamr {
 template <class E>
 concept RowExpression = std::remove_cvref_t<E>::is_row_expression;
 
-namespace detail {
-
 /// A few values that stay in registers.
 template <class T, int N>
 struct Pack {
@@ -27,6 +25,8 @@ struct Pack {
   METAMR_INLINE T& operator[](Index i) { return values[i]; }
   METAMR_INLINE const T& operator[](Index i) const { return values[i]; }
 };
+
+namespace detail {
 
 template <class T>
 struct Repeated {

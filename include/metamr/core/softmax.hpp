@@ -21,7 +21,7 @@ METAMR_INLINE auto softmax(Index count, const Score& score, const Use& use) {
   using T = decltype(score(Index{}));
   constexpr Index most_kept = 64;
   const auto power = [](T gap) { return gap < T{-46} ? T{} : std::exp(gap); };
-  detail::Pack<T, most_kept> kept;
+  Pack<T, most_kept> kept;
   T top = detail::lowest<T>;
   T sum = 0;
   Index best = 0;

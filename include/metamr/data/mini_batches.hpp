@@ -22,7 +22,7 @@ class MiniBatches {
  public:
   MiniBatches(const Level& level, const Rows<T>& rows, const BatchOptions& options) : rows_(rows), options_(options) {
     if (options.steps < 1) detail::fail("an epoch needs at least one batch, not ", options.steps);
-    const Index most = detail::divide_up(rows.size(), options.steps);
+    const Index most = divide_up(rows.size(), options.steps);
     positions_ = {level, most, Allocation::scratch};
     x_ = {level, most * rows.x.columns(), Allocation::scratch};
     y_ = {level, most * rows.y.columns(), Allocation::scratch};

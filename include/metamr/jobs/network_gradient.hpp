@@ -27,7 +27,9 @@ struct NetworkState {
   const std::uint64_t* dropout_seed = nullptr;  ///< with a row's index, picks what is dropped; null drops nothing
   T shift = 0;                                  ///< the network sees (x - shift) × scale
   T scale = 1;
-  bool checks_class_numbers = true;  ///< which waits for the level, so a pass that is to be recorded must not
+  /// Whether a target that numbers no class is an Error. That check waits for the level, so a pass that is recorded
+  /// as a graph must turn it off, after one that has checked the same rows.
+  bool checks_class_numbers = true;
 };
 
 /// What a pass writes, in the level's memory. It leaves out what is null.
@@ -36,6 +38,7 @@ struct NetworkOutputs {
   NetworkLoss* loss = nullptr;  ///< is added to
   View<T> gradient{};           ///< is added to
   View<T> probabilities{};      ///< rows × classes
+  /// Gets the number of each of NetworkGradient's `early_runs`, once all work on it is queued.
   std::function<void(Index)> on_early_run{};
   View<std::int32_t> labels{};  ///< each row's likeliest class
 };

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <optional>
 #include <type_traits>
 
 #include "cuda/matrix/blocks.cuh"
@@ -52,6 +51,21 @@ void map_half_blocks(const DeviceLevel& level, const MatrixView<const float>& x,
   blocks.run(score, weigh, sum);
 }
 
+/// The features' totals come from a table of their own, and all else from a pass without them.
+template <class T, class S>
+void map_centred_blocks(const DeviceLevel& level, const SparseMatrixView<T>& x, const MatrixProblem<S>& problem,
+                        const int* skip, QueueWeighing<S> weigh) {
+  CentredSquares<S> centred{level, problem};
+  MatrixProblem<S> rest = problem;
+  rest.rows = rest.squares = {};
+  const auto weigh_and_add = [&](const BlockToWeigh<S>& block) {
+    weigh(block);
+    centred.add(x.slice(block.rows), block.weights);
+  };
+  map_blocks(level, x, rest, skip, QueueWeighing<S>{weigh_and_add});
+  centred.put(skip);
+}
+
 }  // namespace
 
 template <class T, class S>
@@ -77,13 +91,8 @@ void map_blocks(const DeviceLevel& level, const MatrixView<const T>& x, const Ma
 template <class T, class S>
 void map_blocks(const DeviceLevel& level, const SparseMatrixView<T>& x, const MatrixProblem<S>& problem,
                 const int* skip, QueueWeighing<S> weigh) {
-  std::optional<CentredSquares<S>> centred;
-  MatrixProblem<S> rest = problem;
-  if (sums_centred_squares(problem)) {
-    centred.emplace(level, problem);
-    rest.rows = rest.squares = {};
-  }
-  Blocks<S> blocks{level, rest, x.rows(), skip};
+  if (sums_centred_squares(problem)) return map_centred_blocks(level, x, problem, skip, weigh);
+  Blocks<S> blocks{level, problem, x.rows(), skip};
   const PassArguments<S>& pass = blocks.arguments();
   Buffer<double> of_zeros{level, zeros_score(problem) ? problem.k : 0, Allocation::scratch};
   if (of_zeros.size() > 0) {
@@ -97,15 +106,10 @@ void map_blocks(const DeviceLevel& level, const SparseMatrixView<T>& x, const Ma
   };
   const auto sum = [&](const BlockToWeigh<S>& block) {
     blocks.sum_weights(block, nullptr);
-    const TableAboutZero table{pass.partial, rest.squares.is_wanted};
-    if (rest.sums_features()) sum_sparse_rows<T, S>(level, x.slice(block.rows), block.weights, table);
+    const TableAboutZero table{pass.partial, problem.squares.is_wanted};
+    if (problem.sums_features()) sum_sparse_rows<T, S>(level, x.slice(block.rows), block.weights, table);
   };
-  const auto weigh_and_centre = [&](const BlockToWeigh<S>& block) {
-    weigh(block);
-    if (centred) centred->add(x.slice(block.rows), block.weights);
-  };
-  blocks.run(score, QueueWeighing<S>{weigh_and_centre}, sum);
-  if (centred) centred->put(pass);
+  blocks.run(score, weigh, sum);
 }
 
 #define METAMR_MAP_BLOCKS(Matrix, S) \

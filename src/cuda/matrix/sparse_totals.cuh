@@ -209,10 +209,11 @@ class CentredSquares {
     launch_each(CudaScope{level_}, sums_.storage().size(), AddWeights<S>{weights, sums_.view()});
   }
 
-  void put(const PassArguments<S>& pass) {
+  void put(const int* skip) {
     const CudaScope cuda{level_};
     launch_each(cuda, sums_.columns(), JoinWeights{sums_.view()});
-    launch_each(cuda, cells_.storage().size(), PutCentred<S>{table_, sums_.storage().data(), pass.fault, pass.skip});
+    launch_each(cuda, cells_.storage().size(),
+                PutCentred<S>{table_, sums_.storage().data(), kernel_flags(level_).fault, skip});
   }
 
  private:

@@ -77,7 +77,7 @@ void write_file(const TensorFile& content, const std::filesystem::path& path) {
   const std::string sum = checksum(header, data);
   header[metadata_key]["checksum"] = sum;
   std::string text = header.dump();
-  const Index length = detail::round_up(std::ssize(text), length_bytes);
+  const Index length = round_up(std::ssize(text), length_bytes);
   if (length > longest_header) fail("cannot write ", path.string(), ": its names and metadata exceed 100 MB");
   text.resize(length, ' ');
 

@@ -56,31 +56,27 @@ struct SmoothedSlope {
 struct MoveKinks {
   RowKinks rows;
   double length;
+  const double* scores;  ///< after the step
 
   METAMR_HD void operator()(Index row) const {
-    if (rows.weights[row] > 0)
-      rows.kinks[row] = rows.kinks[row].moved(rows.step(row, rows.changes[row]), length, rows.aim.product);
-  }
-};
-
-/// The changes are the scores themselves.
-struct FollowScores {
-  RowKinks rows;
-
-  METAMR_HD void operator()(Index row) const {
-    if (rows.weights[row] > 0) rows.kinks[row].follow(rows.targets[row] * rows.changes[row] - 1);
+    if (!(rows.weights[row] > 0)) return;
+    Kink kink = rows.kinks[row].moved(rows.step(row, rows.changes[row]), length, rows.aim.product);
+    kink.follow(rows.targets[row] * scores[row] - 1);
+    rows.kinks[row] = kink;
   }
 };
 
 struct WeighKinks {
   RowKinks rows;
-  bool by_stiffness;  ///< or by the pull on the score that the step would leave if no margin changed
+  bool by_stiffness;  ///< its root; or by the pull on the score that the step would leave if no margin changed
   double* factors;
 
   METAMR_HD void operator()(Index row) const {
     const Kink& kink = rows.kinks[row];
-    const double factor = by_stiffness ? kink.stiffness() : rows.targets[row] * (kink.pull + rows.step(row, 0).pull);
-    factors[row] = rows.weights[row] > 0 ? rows.weights[row] * factor : 0;
+    const double weight = rows.weights[row];
+    const double factor = by_stiffness ? std::sqrt(weight * kink.stiffness())
+                                       : weight * (rows.targets[row] * (kink.pull + rows.step(row, 0).pull));
+    factors[row] = weight > 0 ? factor : 0;
   }
 };
 
@@ -114,7 +110,7 @@ class HingeRows {
   }
 
   /// For each row, in the level's memory, until the next call.
-  const double* stiffnesses() { return weigh({}, true); }
+  const double* root_stiffnesses() { return weigh({}, true); }
 
   /// The rows' pull on the model: see WeighKinks.
   Vector pull(const Aim& aim) {
@@ -132,7 +128,7 @@ class HingeRows {
 
   /// Makes this change of the model the step.
   StepSums try_step(const Aim& aim, const Vector& change) {
-    score(change);
+    score(change, changes_.data());
     const MapReduceJob job{MeasureKinks{view(aim)}, Sum<StepSums>{}};
     return dispatch(level_, [&](const auto& on) { return job.run(on, Indices{{0, targets_.rows()}}).value(); });
   }
@@ -146,14 +142,13 @@ class HingeRows {
 
   /// `w` is the model after it.
   void take_step(const Aim& aim, double length, const Vector& w) {
-    for_each_row(MoveKinks{view(aim), length});
-    score(w);
-    for_each_row(FollowScores{view()});
+    score(w, targets_.slopes());
+    for_each_row(MoveKinks{view(aim), length, targets_.slopes()});
   }
 
   /// From the rows themselves, not from their kinks. It forgets the step.
   detail::LossSums loss_at(const Vector& w) {
-    score(w);
+    score(w, changes_.data());
     return loss_at_share(1);
   }
 
@@ -176,14 +171,13 @@ class HingeRows {
     return targets_.slopes();
   }
 
-  void score(const Vector& w) {
+  void score(const Vector& w, double* scores) {
     if (targets_.rows() == 0) return;
     Vector all(direction_.size());
     for (std::size_t j = 0; j < w.size(); ++j) all[unknowns_[j]] = w[j];
     direction_.assign(all);
     const Index features = direction_.size() - 1;
-    Products{level_.local(), rows_}.sum(
-        {direction_.view().slice({0, features}), direction_.data() + features, changes_.data()});
+    Products{level_.local(), rows_}.sum({direction_.view().slice({0, features}), direction_.data() + features, scores});
   }
 
   const Level& level_;

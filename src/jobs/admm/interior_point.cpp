@@ -185,8 +185,8 @@ class InteriorPoint {
     Vector diagonal(unknowns_.size());
     for (std::size_t j = 0; j < columns_; ++j) diagonal[j] = ridge(j);
     l1_.add_stiffnesses(diagonal);
-    const double* const factors = rows_.stiffnesses();
-    return system_.factor([&](const double* root) { return matrix_.gram(factors, root); }, diagonal);
+    const double* const roots = rows_.root_stiffnesses();
+    return system_.factor([&](const double* divisor, UseTable use) { matrix_.gram(roots, divisor, use); }, diagonal);
   }
 
   NewtonStep newton_step(const Aim& aim) {

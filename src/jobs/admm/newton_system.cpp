@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "jobs/linear/direct.hpp"
+#include "jobs/linear/gram_root.hpp"
 #include "metamr/core/collectives.hpp"
 
 namespace metamr::admm {
@@ -11,17 +12,46 @@ namespace {
 /// Of the diagonal. Without it, rounding would steer the step where columns are alike.
 constexpr double damping = 1e-24;
 
+std::vector<double> diagonal_of(const Level& leaf, MatrixView<const double> table, Index size) {
+  constexpr Index cell = sizeof(double);
+  std::vector<double> diagonal(size);
+  leaf.backend().copy_rows({reinterpret_cast<std::byte*>(diagonal.data()), size, cell},
+                           {reinterpret_cast<const std::byte*>(table.data()), size, cell, (table.stride() + 1) * cell});
+  leaf.fence();
+  return diagonal;
+}
+
+std::unique_ptr<linear::Factoriser> factoriser_on(const Level& leaf, MatrixView<const double> table) {
+#ifdef METAMR_WITH_CUDA
+  if (leaf.space() == Space::device) return linear::factoriser(DeviceLevel{leaf}, table);
+#endif
+  return linear::factoriser(HostLevel{leaf}, table);
+}
+
 }  // namespace
 
-bool NewtonSystem::factor(const linear::GramPass& pass, const std::vector<double>& diagonal) {
+bool NewtonSystem::factor(const WeightedGramPass& pass, const std::vector<double>& diagonal) {
+  const Index size = std::ssize(diagonal);
   r_ = {0, 0};
-  const algebra::Matrix gram = pass(nullptr);
-  const algebra::BlasThreads blas{gram.rows() <= linear::small_matrix ? 1 : level_.threads()};
-  bool is_exact = level_.rank() == 0 && factor_sum(gram, diagonal);
+  plain_.reset();
+  algebra::Matrix gram{0, 0};
+  bool is_exact = false;
+  pass(nullptr, [&](MatrixView<const double> table) {
+    if (level_.rank() != 0) return;
+    is_exact = factor_sum(table, diagonal);
+    if (is_exact) return;
+    plain_.reset();
+    gram = linear::gram_on_host(level_, table, size);
+  });
   broadcast(level_, is_exact);
   if (is_exact) return true;
-  r_ = {0, 0};
-  std::optional<linear::GramRoot> root = linear::refined_root(level_, gram, pass);
+  const auto second_gram = [&](const double* root) {
+    algebra::Matrix second{0, 0};
+    pass(root, [&](MatrixView<const double> table) { second = linear::gram_on_host(level_, table, size); });
+    return second;
+  };
+  const algebra::BlasThreads blas{size <= linear::small_matrix ? 1 : level_.threads()};
+  std::optional<linear::GramRoot> root = linear::refined_root(level_, gram, second_gram);
   if (!root) return false;
   r_ = std::move(root->r);
   if (level_.rank() == 0) stack_diagonal(diagonal);
@@ -29,21 +59,24 @@ bool NewtonSystem::factor(const linear::GramPass& pass, const std::vector<double
 }
 
 // Returns whether the sum is so well conditioned that its rounding hides no direction.
-bool NewtonSystem::factor_sum(const algebra::Matrix& gram, const std::vector<double>& diagonal) {
-  constexpr double least_singular_value = 1e-6;
-  const Index size = gram.rows();
-  squares_.resize(size);
-  scales_.resize(size);
-  r_ = {size, size};
-  for (Index j = 0; j < size; ++j) {
-    squares_[j] = gram(j, j);
-    scales_[j] = std::isnormal(gram(j, j) + diagonal[j]) ? 1 / std::sqrt(gram(j, j) + diagonal[j]) : 0;
-    for (Index i = 0; i < j; ++i) r_(i, j) = gram(i, j) * scales_[i] * scales_[j];
-    r_(j, j) = 1;
+bool NewtonSystem::factor_sum(MatrixView<const double> table, const std::vector<double>& diagonal) {
+  constexpr double least_eigenvalue = 1e-12;
+  const Index size = std::ssize(diagonal);
+  const algebra::BlasThreads blas{size <= linear::small_matrix ? 1 : level_.threads()};
+  Level leaf = level_.local();
+  algebra::Matrix on_host{0, 0};
+  if (leaf.space() == Space::device && size <= linear::small_matrix) {
+    on_host = linear::gram_on_host(level_, table, size);
+    table = {on_host.data(), size, size};
+    leaf = host_;
   }
-  if (!algebra::cholesky(r_)) return false;
-  const std::optional<algebra::SingularPairs> smallest = algebra::smallest_singular_pairs(r_, 1);
-  return smallest && smallest->values.front() >= least_singular_value;
+  squares_ = diagonal_of(leaf, table, size);
+  scales_.resize(size);
+  for (Index j = 0; j < size; ++j)
+    scales_[j] = std::isnormal(squares_[j] + diagonal[j]) ? 1 / std::sqrt(squares_[j] + diagonal[j]) : 0;
+  plain_ = factoriser_on(leaf, table);
+  return plain_->factor(std::vector<double>(size), scales_, diagonal) &&
+         plain_->smallest_eigenvalue(size) >= least_eigenvalue;
 }
 
 void NewtonSystem::stack_diagonal(const std::vector<double>& diagonal) {
@@ -62,7 +95,7 @@ std::vector<double> NewtonSystem::solve(std::vector<double> b) const {
     const algebra::BlasThreads blas{1};
     algebra::Matrix scaled{size, 1};
     for (Index j = 0; j < size; ++j) scaled(j, 0) = b[j] * scales_[j];
-    algebra::cholesky_solve(r_, scaled);
+    plain_ ? plain_->solve(scaled) : algebra::cholesky_solve(r_, scaled);
     for (Index j = 0; j < size; ++j) b[j] = scaled(j, 0) * scales_[j];
   }
   broadcast_bytes(level_, b.data(), size * Index{sizeof(double)});

@@ -1,18 +1,27 @@
 #pragma once
 
+#include <functional>
+#include <memory>
 #include <vector>
 
-#include "jobs/linear/gram_root.hpp"
+#include "jobs/linear/design.hpp"
+#include "metamr/cpu/cpu.hpp"
 
 namespace metamr::admm {
+
+/// Gets a table in the level's memory, which may be larger than the matrix in its lower triangle.
+using UseTable = const std::function<void(MatrixView<const double>)>&;
+
+/// Collective. Sums the Gram matrix of weighted rows, or of those times the inverse of a linear::GramPass's root.
+using WeightedGramPass = std::function<void(const double* divisor, UseTable use)>;
 
 /// A Gram matrix plus a diagonal. Rank 0 factors it and solves, so all ranks get the same bits. Calls are collective.
 class NewtonSystem {
  public:
   explicit NewtonSystem(const Level& level) : level_(level) {}
 
-  /// `pass` takes a null root too. Returns false if the sums are not finite.
-  bool factor(const linear::GramPass& pass, const std::vector<double>& diagonal);
+  /// Returns false if the sums are not finite.
+  bool factor(const WeightedGramPass& pass, const std::vector<double>& diagonal);
 
   std::vector<double> solve(std::vector<double> b) const;
 
@@ -20,13 +29,15 @@ class NewtonSystem {
   std::vector<double> squares() const;
 
  private:
-  bool factor_sum(const algebra::Matrix& gram, const std::vector<double>& diagonal);
+  bool factor_sum(MatrixView<const double> table, const std::vector<double>& diagonal);
   void stack_diagonal(const std::vector<double>& diagonal);
 
   const Level& level_;
+  Cpu host_{{.threads = 1}};
   std::vector<double> squares_;
-  std::vector<double> scales_;  ///< that give the sum a diagonal of ones
-  algebra::Matrix r_{0, 0};     ///< of the scaled sum
+  std::vector<double> scales_;                 ///< that give the sum a diagonal of ones
+  std::unique_ptr<linear::Factoriser> plain_;  ///< of the scaled sum, if that is well conditioned
+  algebra::Matrix r_{0, 0};                    ///< of the scaled sum otherwise
 };
 
 }  // namespace metamr::admm

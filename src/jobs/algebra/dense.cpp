@@ -22,6 +22,17 @@ const auto set_blas_threads = reinterpret_cast<void (*)(int)>(dlsym(RTLD_DEFAULT
 
 }  // namespace
 
+void Matrix::drop_first(Index count) {
+  const Index rows = rows_ - count;
+  for (Index j = count; j < columns_; ++j) {
+    const double* const first = data() + j * rows_ + count;
+    std::copy(first, first + rows, data() + (j - count) * rows);
+  }
+  rows_ = rows;
+  columns_ -= count;
+  cells_.resize(static_cast<std::size_t>(rows_ * columns_));
+}
+
 BlasThreads::BlasThreads(int threads) : openmp_before_(omp_get_max_threads()) {
   if (get_blas_threads != nullptr && set_blas_threads != nullptr) {
     blas_before_ = get_blas_threads();

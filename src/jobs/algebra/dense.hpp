@@ -23,6 +23,9 @@ class Matrix {
   double& operator()(Index row, Index column) { return data()[column * rows_ + row]; }
   double operator()(Index row, Index column) const { return data()[column * rows_ + row]; }
 
+  /// Removes so many rows and columns, at least one, in place.
+  void drop_first(Index count);
+
  private:
   Index rows_;
   Index columns_;

@@ -47,15 +47,15 @@ class Completion {
     scales_ = factor_qr(block_of(reflectors_));
   }
 
-  /// The transpose of the columns' coordinates beyond that span.
-  Matrix transposed_rest(Matrix columns) {
-    swap_rows(columns, 1);
-    apply_q("T", block_of(reflectors_), scales_.data(), block_of(columns));
-    Matrix rest{columns.columns(), columns.rows() - reflectors_.columns()};
-    for (Index j = 0; j < rest.columns(); ++j) {
-      for (Index i = 0; i < rest.rows(); ++i) rest(i, j) = columns(reflectors_.columns() + j, i);
+  /// Replaces a symmetric matrix, of which both triangles are given, with its part beyond that span.
+  void restrict_to_rest(Matrix& a) {
+    swap_rows(a, 1);
+    for (Index j = 0; j < std::ssize(pivots_); ++j) {
+      if (pivots_[j] != j + 1) std::swap_ranges(&a(0, j), &a(0, j) + a.rows(), &a(0, pivots_[j] - 1));
     }
-    return rest;
+    apply_q("T", block_of(reflectors_), scales_.data(), block_of(a));
+    apply_q_from_right(block_of(reflectors_), scales_.data(), block_of(a).from(narrow(reflectors_.columns()), 0));
+    a.drop_first(reflectors_.columns());
   }
 
   /// Replaces coordinates with their vectors.
@@ -88,8 +88,7 @@ Eigenpairs solve_for_rest(Matrix a, Eigenpairs pairs, Index found, Index count, 
   Matrix products{n, found};
   multiply<double>({pairs.vectors.data()}, {a.data()}, n, 0, {products.data(), found, n});
   Completion basis{std::move(products)};
-  a = basis.transposed_rest(std::move(a));
-  a = basis.transposed_rest(std::move(a));
+  basis.restrict_to_rest(a);
   const Eigenpairs smaller = largest_graded_eigenpairs(std::move(a), count - found, solve);
 
   pairs.values.resize(count);

@@ -185,6 +185,16 @@ void apply_q(const char* form, Block reflectors, const double* scales, Block c) 
   });
 }
 
+void apply_q_from_right(Block reflectors, const double* scales, Block c) {
+  in_pieces(c.rows, operations(4, c.columns, reflectors.columns), [&](Extent some) {
+    const int rows = narrow(some.count);
+    with_workspace("dormqr", [&](double* work, const int* size, int* info) {
+      LAPACK_dormqr("R", "N", &rows, &c.columns, &reflectors.columns, reflectors.cells, &reflectors.stride, scales,
+                    c.at(some.first, 0), &c.stride, work, size, info);
+    });
+  });
+}
+
 void form_q(Block a, const double* scales) {
   const bool is_one_piece = operations(2, a.rows, a.columns, a.columns) <= piece_operations;
   for (int end = a.columns, width = 0; end > 0; end -= width) {

@@ -43,6 +43,9 @@ std::vector<double> factor_qr(Block a);
 /// As dormqr, from the left.
 void apply_q(const char* form, Block reflectors, const double* scales, Block c);
 
+/// Replaces c with c·Q.
+void apply_q_from_right(Block reflectors, const double* scales, Block c);
+
 /// As dorgqr.
 void form_q(Block a, const double* scales);
 

@@ -82,7 +82,7 @@ class Batches {
         weights_(level, positions_.size()),
         dropout_seed_(level, 1) {}
 
-  Index steps() const { return detail::divide_up(all_rows_, size_); }
+  Index steps() const { return divide_up(all_rows_, size_); }
 
   /// Of the last batch, in the level's memory.
   const std::uint64_t* dropout_seed() const { return dropout_seed_.data(); }

@@ -57,11 +57,11 @@ void require_room(const Level& level, const Dataset<T>& data, const CnnOptions& 
     const auto rows = static_cast<Index>(std::ceil(share * static_cast<double>(data.local_rows())));
     const Index workers = std::clamp<Index>(rows, 1, level.threads());
     const Index judges = has_held_out ? level.threads() : std::clamp<Index>(data.local_rows(), 1, level.threads());
-    const Index judged = has_held_out ? cnn::evaluated_rows : detail::divide_up(data.local_rows(), judges);
+    const Index judged = has_held_out ? cnn::evaluated_rows : divide_up(data.local_rows(), judges);
     const cnn::Plan plan = cnn::plan_of(network);
     vectors += state + 1 + static_cast<double>(workers > 1 ? workers : 0);  // the gradient, and each thread's
     bytes += static_cast<double>(rows) * static_cast<double>(data.columns() + data.targets() + 3) * sizeof(T) +
-             static_cast<double>(workers) * cnn::CpuPasses<T>::bytes_of(plan, detail::divide_up(rows, workers), true) +
+             static_cast<double>(workers) * cnn::CpuPasses<T>::bytes_of(plan, divide_up(rows, workers), true) +
              static_cast<double>(judges) * cnn::CpuPasses<T>::bytes_of(plan, judged, false);
   } else if (level.ranks() > 1) {
     vectors += 1;  // the staged gradient

@@ -29,7 +29,7 @@ void require_room(const Level& level, const CnnModel& model, const Dataset<T>& d
   double bytes = static_cast<double>(data.local_rows()) * static_cast<double>(row_bytes) +
                  static_cast<double>(model.parameters.size() * sizeof(T) * (on_host ? 2 : 1));
   if (const Index workers = std::min<Index>(data.local_rows(), level.threads()); on_host && workers > 0) {
-    const Index rows = std::min(detail::divide_up(data.local_rows(), workers), cnn::evaluated_rows);
+    const Index rows = std::min(divide_up(data.local_rows(), workers), cnn::evaluated_rows);
     bytes += static_cast<double>(workers) * cnn::CpuPasses<T>::bytes_of(cnn::plan_of(model.network), rows, false);
   }
   detail::require_bytes(level, bytes, "the network's predictions and working memory",

@@ -66,7 +66,7 @@ Ranking draw_ranking(const LevelIn<S>& level, const Priority& priority, Index co
     return highest(peek(level, entries.data(), entries.size()), count);
   };
 
-  Buffer<Indexed<double>> maxima{level, detail::divide_up(rows, group_size), Allocation::scratch};
+  Buffer<Indexed<double>> maxima{level, divide_up(rows, group_size), Allocation::scratch};
   for_each(level, maxima.size(), HighestInGroup{priority, group_size, maxima.data()});
   Ranking mine = highest_in(maxima);
   if (group_size == 1) {

@@ -39,7 +39,7 @@ struct MeasurePair {
   PairTable table;
   Extent mine;
 
-  Index calls() const { return detail::round_up(mine.count, together) * table.rows.rows(); }
+  Index calls() const { return round_up(mine.count, together) * table.rows.rows(); }
 
   METAMR_HD void operator()(Index call) const {
     const Index i = mine.first + call / together / table.rows.rows() * together + call % together;
@@ -97,7 +97,7 @@ class GreedyChoice {
   /// A batch draws many trials, and finalists among those by what they gain. It then chooses among the finalists one
   /// by one, so that a crowd's gain counts whole, however many of them share it.
   std::vector<Index> in_batches(Index k, std::uint64_t seed) const {
-    const Index batch = std::min(detail::divide_up(k, least_batches), most_in_batch);
+    const Index batch = std::min(divide_up(k, least_batches), most_in_batch);
     const Points mine{share_of(candidates_)};
     Nearest<S> to_centers{level_, mine};
     Nearest<S> to_trials{level_, mine};

@@ -44,7 +44,12 @@ KMeansFit fit_kmeans(const Level& level, const Dataset<T>& data, const KMeansOpt
       return kmeans::run_lloyd(level, points, std::move(start), phase.end(), options.skip, problem.checkpoint,
                                phase.wants_score(options.checkpoint));
     };
-    KMeansFit best = problem.best_fit(kmeans::Best::least, options.loop, label_by, fit_from);
+    const auto last_pass = [](const Level& leaf, const kmeans::Points& few, MatrixBuffer<double> centers) {
+      const Stopwatch clock;
+      label_by(leaf, few, std::move(centers));
+      return clock.seconds();
+    };
+    KMeansFit best = problem.best_fit(kmeans::Best::least, options.loop, last_pass, fit_from);
     best.model.schema = kmeans::features_of(data.schema());
     return best;
   });

@@ -291,7 +291,7 @@ void check_room(const Level& level, const Points& points, const KMeansOptions& o
   if (!options.checkpoint.path.empty()) {
     tables += 1 + (level.rank() == 0 ? 3 * static_cast<double>(count_starts(options)) : 0);
   }
-  const Index groups = std::min(detail::divide_up(options.k, cpu::tuning::least_group), points.columns / 2 + 2);
+  const Index groups = std::min(divide_up(options.k, cpu::tuning::least_group), points.columns / 2 + 2);
   const bool has_margins = on_host && options.skip && !points.streams;
   const double margins = has_margins ? static_cast<double>(points.size()) * static_cast<double>(groups + 1) : 0;
   const double cells = static_cast<double>(options.k) * static_cast<double>(points.columns);

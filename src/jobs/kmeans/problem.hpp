@@ -35,8 +35,9 @@ class Problem {
     return draw_centers(level, points, weights, seeding, number);
   }
 
-  /// Measures a model of these centres on some of this rank's rows.
-  using LastPass = std::function<void(const Level& leaf, const Points& few, MatrixBuffer<double> centers)>;
+  /// Measures a model of these centres on some of this rank's rows. Returns the seconds of the part that grows with the
+  /// rows.
+  using LastPass = std::function<double(const Level& leaf, const Points& few, MatrixBuffer<double> centers)>;
 
   /// A fit ends with a last pass, for which a time limit leaves room.
   template <class FitFrom>
@@ -46,6 +47,9 @@ class Problem {
     return detail::best_of_restarts(level, meter, checkpoint, loop, starts, best, fit_from);
   }
 
+  /// Of the last pass on this rank. It is 0 if there is no time limit, or the rows are few.
+  double pass_seconds() const { return pass_seconds_; }
+
   const Level& level;
   const Points points;
   const Meter meter;
@@ -53,6 +57,7 @@ class Problem {
   const SeedingOptions seeding;
   const WeightSummary weights;
   Checkpoint checkpoint;
+  Index steps_per_score = points.columns;  ///< the last pass's work for one row and centre
 
  private:
   /// Local. By the quicker of two runs on a few rows; 0 if the rows are few anyway.
@@ -61,7 +66,7 @@ class Problem {
   /// Throws unless centres can be chosen. Adds its options to the job's settings, which all ranks must agree on.
   WeightSummary check_input(Index all_rows, const KMeansOptions& options, std::vector<Setting>& settings) const;
 
-  double pass_seconds_ = 0;  ///< known only under a time limit
+  double pass_seconds_ = 0;
 };
 
 }  // namespace metamr::kmeans

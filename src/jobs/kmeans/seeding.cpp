@@ -127,7 +127,7 @@ WeightSummary Problem::check_input(Index all_rows, const KMeansOptions& options,
 double Problem::estimate_seconds(const LastPass& last_pass) const {
   constexpr double least_steps = 0x1p27;
   const Index count = std::max(points.size() / 64, seeding.k);
-  const double steps = static_cast<double>(points.size()) * static_cast<double>(seeding.k * points.columns);
+  const double steps = static_cast<double>(points.size()) * static_cast<double>(seeding.k * steps_per_score);
   if (steps < least_steps || 8 * count > points.size()) return 0;
   const Level leaf = level.local();
   const Points few = points.visit([&](const auto& rows) { return Points{rows.slice({0, count})}; });
@@ -138,9 +138,7 @@ double Problem::estimate_seconds(const LastPass& last_pass) const {
     for (int run = 0; run < 2; ++run) {
       MatrixBuffer<double> centers{leaf, seeding.k, points.columns, Allocation::scratch};
       fetch_rows(leaf, few, leading, centers.view().data());
-      const Stopwatch clock;
-      last_pass(leaf, few, std::move(centers));
-      least = std::min(least, clock.seconds());
+      least = std::min(least, last_pass(leaf, few, std::move(centers)));
     }
   } catch (const Error&) {  // the fit meets the same bad value, and names it on all ranks
     return 0;

@@ -18,11 +18,15 @@ inline constexpr Index chunk_rows = 256;
 template <class T>
 struct Design {
   Rows<T> rows;
-  const double* shift;  ///< for each feature and then each target
+  const double* shift;            ///< for each feature and then each target
+  const double* roots = nullptr;  ///< of the weights, in place of the rows' own
 
   METAMR_INLINE Index columns() const { return rows.x.columns() + rows.y.columns() + 1; }
 
+  Design slice(Extent some) const { return {rows.slice(some), shift, roots != nullptr ? roots + some.first : nullptr}; }
+
   METAMR_INLINE double root_weight(Index row) const {
+    if (roots != nullptr) return roots[row];
     return rows.weights != nullptr ? std::sqrt(static_cast<double>(rows.weights[row])) : 1;
   }
 
@@ -69,23 +73,28 @@ struct Correlations {
   MatrixView<const double> gram;
   const double* offset;  ///< each feature's mean less its shift, times the root of the total weight; or zeros
   const double* scale;   ///< 0 drops a feature, which leaves a row of the identity
-  double ridge;
+  const double* ridge;   ///< for each feature
 
   METAMR_INLINE double operator()(Index i, Index j) const {
     const double centred = (j <= i ? gram[i][j] : gram[j][i]) - offset[i] * offset[j];
     if (i != j) return centred * scale[i] * scale[j];
-    return scale[i] == 0 ? 1 : (centred + ridge) * scale[i] * scale[i];
+    return scale[i] == 0 ? 1 : (centred + ridge[i]) * scale[i] * scale[i];
   }
 };
 
 /// Solves systems in the Correlations of one Gram matrix, wherever that lives. All arguments are on the host.
+/// Only `factor` reads the Gram matrix.
 class Factoriser {
  public:
   virtual ~Factoriser() = default;
 
   /// False if the matrix is not positive definite.
-  virtual bool factor(const std::vector<double>& offset, const std::vector<double>& scale, double ridge) = 0;
+  virtual bool factor(const std::vector<double>& offset, const std::vector<double>& scale,
+                      const std::vector<double>& ridge) = 0;
   virtual void solve(algebra::Matrix& b) = 0;
+
+  /// Of the factored matrix, which has that size. From above, within a small factor.
+  double smallest_eigenvalue(Index size);
 };
 
 std::unique_ptr<Factoriser> factoriser(const HostLevel& level, MatrixView<const double> gram);

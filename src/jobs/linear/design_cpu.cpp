@@ -34,8 +34,9 @@ class HostFactoriser final : public Factoriser {
  public:
   explicit HostFactoriser(MatrixView<const double> gram) : gram_(gram) {}
 
-  bool factor(const std::vector<double>& offset, const std::vector<double>& scale, double ridge) override {
-    const Correlations correlations{gram_, offset.data(), scale.data(), ridge};
+  bool factor(const std::vector<double>& offset, const std::vector<double>& scale,
+              const std::vector<double>& ridge) override {
+    const Correlations correlations{gram_, offset.data(), scale.data(), ridge.data()};
     const auto size = static_cast<Index>(scale.size());
     if (factor_.rows() == 0) factor_ = {size, size};
     for (Index j = 0; j < size; ++j) {

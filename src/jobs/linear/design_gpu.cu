@@ -2,7 +2,7 @@
 
 #include "jobs/algebra/device.hpp"
 #include "jobs/linear/design.hpp"
-#include "metamr/core/buffer.hpp"
+#include "metamr/core/matrix_buffer.hpp"
 #include "metamr/cuda/cuda.cuh"
 
 namespace metamr::linear {
@@ -49,13 +49,17 @@ class DeviceFactoriser final : public Factoriser {
  public:
   DeviceFactoriser(const DeviceLevel& level, MatrixView<const double> gram) : level_(level), gram_(gram) {}
 
-  bool factor(const std::vector<double>& offset, const std::vector<double>& scale, double ridge) override {
+  bool factor(const std::vector<double>& offset, const std::vector<double>& scale,
+              const std::vector<double>& ridge) override {
     const auto size = static_cast<Index>(scale.size());
-    Buffer<double> vectors{level_, 2 * size, Allocation::scratch};
-    vectors.assign(std::span{offset}.first(scale.size()));
-    vectors.assign(scale, size);
+    std::vector<double> joined(offset.begin(), offset.begin() + size);
+    joined.insert(joined.end(), scale.begin(), scale.end());
+    joined.insert(joined.end(), ridge.begin(), ridge.end());
+    MatrixBuffer<double> vectors{level_, 3, size, Allocation::scratch};
+    vectors.storage().assign(joined);
+    const MatrixView<double> rows = vectors.view();
     if (factor_.size() == 0) factor_ = {level_, size * size, Allocation::scratch};
-    for_each(level_, size * size, Fill{{gram_, vectors.data(), vectors.data() + size, ridge}, size, factor_.data()});
+    for_each(level_, size * size, Fill{{gram_, rows[0].data(), rows[1].data(), rows[2].data()}, size, factor_.data()});
     return algebra::cholesky(level_, factor_.data(), size);
   }
 
@@ -82,7 +86,7 @@ void stack_qr(const DeviceLevel& level, const Design<T>& design, bool ones_first
   const Index most = std::min(std::max(chunk_cells / size, 2 * size), design.rows.size());
   Buffer<double> stack{level, (size + most) * size, Allocation::scratch};
   for (Index first = 0; first < design.rows.size(); first += most) {
-    const Design<T> chunk{design.rows.slice({first, std::min(most, design.rows.size() - first)}), design.shift};
+    const Design<T> chunk = design.slice({first, std::min(most, design.rows.size() - first)});
     const Index height = size + chunk.rows.size();
     for_each(level, height * size, Stack<T>{{chunk, ones_first}, r, stack.data()});
     algebra::qr(level, stack.data(), height, size);

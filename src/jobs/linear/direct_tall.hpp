@@ -59,7 +59,7 @@ void with_targets(const LevelIn<S>& leaf, Rows<T> rows, Index classes, Extent ta
     return use(rows);
   }
   constexpr Index block_cells = Index{1} << (S == Space::host ? 18 : 24);
-  const Index most = std::min(detail::round_up(block_cells / targets.count + 1, 8 * chunk_rows), rows.size());
+  const Index most = std::min(round_up(block_cells / targets.count + 1, 8 * chunk_rows), rows.size());
   Buffer<T> one_hot{leaf, most * targets.count, Allocation::scratch};
   for (Index first = 0; first < rows.size(); first += most) {
     Rows<T> block = rows.slice({first, std::min(most, rows.size() - first)});

@@ -89,7 +89,7 @@ void divide_rows(const DeviceLevel& level, const double* root, MatrixView<double
   Buffer<double> packed{level, panel_columns * (panel_columns + size), Allocation::scratch};
   Buffer<double> solved{level, size > panel_columns ? rows.rows() * panel_columns : 0, Allocation::scratch};
   double* const rest = packed.data() + Index{panel_columns} * panel_columns;
-  const auto blocks = static_cast<unsigned>(detail::divide_up(rows.rows(), solve_threads / solve_lanes * rows_in_warp));
+  const auto blocks = static_cast<unsigned>(divide_up(rows.rows(), solve_threads / solve_lanes * rows_in_warp));
   for (Index first = 0; first < size; first += panel_columns) {
     const Extent panel{first, std::min<Index>(panel_columns, size - first)};
     for_each(level, panel.count * (size - first), PackPanel{root, size, panel, packed.data(), rest});

@@ -10,24 +10,6 @@ namespace {
 
 using algebra::Matrix;
 
-/// From above, by inverse iteration. Three steps come within a small factor.
-double smallest_eigenvalue(Factoriser& factoriser, Index size) {
-  Matrix v{size, 1};
-  for (Index i = 0; i < size; ++i) v(i, 0) = random_uniform(0, static_cast<std::uint64_t>(i)) - 0.5;
-  const auto normalise = [&] {
-    double square = 0;
-    for (Index i = 0; i < size; ++i) square += v(i, 0) * v(i, 0);
-    for (Index i = 0; i < size; ++i) v(i, 0) /= std::sqrt(square);
-    return std::sqrt(square);
-  };
-  double growth = normalise();
-  for (int step = 0; step < 3; ++step) {
-    factoriser.solve(v);
-    growth = normalise();
-  }
-  return 1 / growth;
-}
-
 class GramSystem {
  public:
   GramSystem(const DirectProblem& problem, const GramBorder& border)
@@ -68,8 +50,8 @@ class GramSystem {
   }
 
   bool is_well_conditioned(Factoriser& factoriser) const {
-    if (!factoriser.factor(offset_, scale_, 0)) return false;
-    const double smallest = smallest_eigenvalue(factoriser, d_);
+    if (!factoriser.factor(offset_, scale_, std::vector<double>(d_))) return false;
+    const double smallest = factoriser.smallest_eigenvalue(d_);
     const double magnification = cancellation_ * std::sqrt(static_cast<double>(d_)) / smallest;
     // Errors of 1e-16 in the matrix may grow to 1e-11 for f64 data, and to 1e-8 for f32.
     const double allowed = problem_.rounding > rounding_of<double> ? 1e8 : 1e5;
@@ -79,7 +61,7 @@ class GramSystem {
 
   std::optional<Solution> solve(Factoriser& factoriser) const {
     const double ridge = problem_.l2 * moments_.weight;
-    if (ridge > 0 && !factoriser.factor(offset_, scale_, ridge)) return std::nullopt;
+    if (ridge > 0 && !factoriser.factor(offset_, scale_, std::vector<double>(d_, ridge))) return std::nullopt;
     const double* const scale = scale_.data();
     Matrix b{d_, problem_.targets};
     for (Index t = 0; t < problem_.targets; ++t) {
@@ -121,6 +103,24 @@ class GramSystem {
 };
 
 }  // namespace
+
+// By inverse iteration.
+double Factoriser::smallest_eigenvalue(Index size) {
+  Matrix v{size, 1};
+  for (Index i = 0; i < size; ++i) v(i, 0) = random_uniform(0, static_cast<std::uint64_t>(i)) - 0.5;
+  const auto normalise = [&] {
+    double square = 0;
+    for (Index i = 0; i < size; ++i) square += v(i, 0) * v(i, 0);
+    for (Index i = 0; i < size; ++i) v(i, 0) /= std::sqrt(square);
+    return std::sqrt(square);
+  };
+  double growth = normalise();
+  for (int step = 0; step < 3; ++step) {
+    solve(v);
+    growth = normalise();
+  }
+  return 1 / growth;
+}
 
 std::optional<Solution> solve_from_gram(const DirectProblem& problem, const GramBorder& border,
                                         Factoriser& factoriser) {

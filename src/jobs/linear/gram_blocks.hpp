@@ -34,15 +34,21 @@ void for_each_dense_block(const LevelIn<S>& leaf, Index rows, Index columns, con
   }
 }
 
+/// Local. As `add_gram`, of x with no shift and no targets. `roots` are a Design's.
+template <Space S, class T>
+void add_unshifted_gram(const LevelIn<S>& leaf, MatrixView<const T> x, const double* roots, double* table) {
+  Buffer<double> no_shift{leaf, x.columns(), Allocation::scratch};
+  leaf.backend().zero(no_shift.data(), no_shift.bytes());
+  add_gram(leaf, Design<T>{{.x = x, .y = {nullptr, x.rows(), 0}}, no_shift.data(), roots}, table);
+}
+
 /// Local. Adds the Gram matrix of it, or of it times root⁻¹, to a table that has one more row and column than that.
 template <Space S, class Cells>
 void add_gram_over(const LevelIn<S>& leaf, Index rows, Index columns, const Cells& cells, const double* root,
                    double* table) {
-  Buffer<double> no_shift{leaf, columns, Allocation::scratch};
-  leaf.backend().zero(no_shift.data(), no_shift.bytes());
   for_each_dense_block(leaf, rows, columns, cells, [&](MatrixView<double> block) {
     if (root != nullptr) divide_rows(leaf, root, block);
-    add_gram(leaf, Design<double>{{.x = block, .y = {nullptr, block.rows(), 0}}, no_shift.data()}, table);
+    add_unshifted_gram<S, double>(leaf, block, nullptr, table);
   });
 }
 

@@ -32,8 +32,12 @@ class ColumnLoader {
   }
 
   __device__ __forceinline__ void load() {
-    if (next_ == nullptr) return;
     const int rows = static_cast<int>(::min(end_ - row_, Index{run_rows}));
+    if (design_.roots != nullptr && rows > 0) {
+      for (const int r : {0, rows / 2, rows - 1})
+        asm volatile("prefetch.global.L1 [%0];" ::"l"(design_.roots + row_ + r));
+    }
+    if (next_ == nullptr) return;
     const T* value = next_;
 #pragma unroll
     for (int r = 0; r < run_rows; ++r, value += stride_) {
@@ -44,11 +48,18 @@ class ColumnLoader {
   /// Writes the loaded run down from `top`, and moves on by a stage's rows.
   __device__ __forceinline__ void store(double* top, int stage_rows) {
     if (!used_) return;
+    const bool is_whole = row_ + run_rows <= end_;
+    if (design_.roots != nullptr && is_whole) {
 #pragma unroll
-    for (int r = 0; r < run_rows; ++r) top[r * Panel::pitch] = values_[r] - shift_;
-    if (design_.rows.weights != nullptr || row_ + run_rows > end_) {
+      for (int r = 0; r < run_rows; ++r)
+        top[r * Panel::pitch] = (values_[r] - shift_) * __ldg(design_.roots + row_ + r);
+    } else {
+#pragma unroll
+      for (int r = 0; r < run_rows; ++r) top[r * Panel::pitch] = values_[r] - shift_;
+      if (design_.rows.weights != nullptr || !is_whole) {
 #pragma unroll 2
-      for (int r = 0; r < run_rows; ++r) top[r * Panel::pitch] *= row_ + r < end_ ? design_.root_weight(row_ + r) : 0;
+        for (int r = 0; r < run_rows; ++r) top[r * Panel::pitch] *= row_ + r < end_ ? design_.root_weight(row_ + r) : 0;
+      }
     }
     row_ += stage_rows;
     if (next_ != nullptr) next_ += stage_rows * stride_;
@@ -136,7 +147,6 @@ __global__ void add_slices_kernel(const double* squares, int panel, int pairs, i
 /// False if two stages of this shape do not fit the GPU's shared memory.
 template <class Panel, class T>
 bool run_gram(const DeviceLevel& level, const Design<T>& design, double* gram) {
-  const auto divide_up = [](Index n, Index divisor) { return (n + divisor - 1) / divisor; };
   const char* const action = "launching the Gram kernels";
   const CudaScope cuda{level};
   const Index size = design.columns();

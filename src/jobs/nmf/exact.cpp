@@ -41,7 +41,7 @@ struct SolveShare {
   int* free;
 
   /// A worker's scratch memory has cache lines of its own.
-  METAMR_HD static constexpr Index spaced(Index cells) { return detail::round_up(cells, 32); }
+  METAMR_HD static constexpr Index spaced(Index cells) { return round_up(cells, 32); }
 
   METAMR_HD void operator()(Index worker) const {
     const Index k = sides.columns();

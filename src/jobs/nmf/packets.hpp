@@ -11,21 +11,12 @@
 
 namespace metamr::nmf {
 
-/// Device code cannot use std::array.
-template <class T, int Length>
-struct Array {
-  T values[Length];
-
-  METAMR_INLINE T& operator[](int i) { return values[i]; }
-  METAMR_INLINE const T& operator[](int i) const { return values[i]; }
-};
-
 template <class S>
 struct alignas(16) Packet {
   static constexpr int length = 16 / sizeof(S);
 
 #ifdef __CUDA_ARCH__
-  using Cells = Array<S, length>;
+  using Cells = Pack<S, length>;
 #define METAMR_CELL(packet) (packet).cells[i]
 #define METAMR_BY_CELL(expression) of([&](int i) { return expression; })
 #else
@@ -111,7 +102,7 @@ class Packets {
 
 /// Neighbouring packets of a row.
 template <class S, int Count>
-using Run = Array<Packet<S>, Count>;
+using Run = Pack<Packet<S>, Count>;
 
 template <class S, int Count>
 struct AddRuns {
@@ -137,8 +128,8 @@ struct Panels {
 
   MatrixView<Cell> storage;  ///< a row for each panel
 
-  static constexpr Index count_for(Index k) { return (k + length - 1) / length; }
-  static constexpr Index panel_cells(Index k) { return (count_for(k) + gap - 1) / gap * gap * length * length; }
+  static constexpr Index count_for(Index k) { return divide_up(k, length); }
+  static constexpr Index panel_cells(Index k) { return round_up(count_for(k), gap) * length * length; }
 
   METAMR_INLINE int count() const { return static_cast<int>(storage.rows()); }
 

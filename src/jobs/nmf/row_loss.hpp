@@ -62,7 +62,7 @@ class RowLoss {
   template <int Count>
   METAMR_INLINE Cells take_steps(int p, Cells* wanted) {
     const Cells old = w_[p];
-    Array<S, Cells::length> in_turn;
+    Pack<S, Cells::length> in_turn;
     METAMR_UNROLL
     for (int i = 0; i < Cells::length; ++i) {
       in_turn[i] = wanted[0][i];

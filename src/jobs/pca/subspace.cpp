@@ -54,7 +54,8 @@ PcaFit iterate_subspace(const Level& level, const detail::RowsVariant& rows, Ind
                  .weight = moments.weight};
   const bool is_sparse =
       std::holds_alternative<SparseRows<float>>(rows) || std::holds_alternative<SparseRows<double>>(rows);
-  const algebra::BlasThreads blas{level.threads()};
+  constexpr Index least_threaded_products = Index{1} << 24;
+  const algebra::BlasThreads blas{width * width * d < least_threaded_products ? 1 : level.threads()};
   // Rank 0 alone refines, as ranks on unlike processors could turn the basis differently.
   Refiner refiner{model, moments.variance, is_sparse, width, options};
   std::vector<double> cells = level.rank() == 0 ? refiner.start(options.seed) : std::vector<double>{};

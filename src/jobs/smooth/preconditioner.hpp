@@ -26,7 +26,7 @@ struct BlockProducts {
     const double* const cells = matrices[matrices.rows() > d ? place - own : 0].data() + (transposes ? own : own * d);
     const double* const block = v.data() + (place - own);
     constexpr int chains = 4;
-    detail::Pack<double, chains> sums{};
+    Pack<double, chains> sums{};
     Index i = 0;
     for (; i + chains <= d; i += chains) {
       METAMR_UNROLL

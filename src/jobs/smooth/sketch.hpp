@@ -12,14 +12,14 @@
 
 namespace metamr::smooth {
 
-/// The rows that one copy of the settled records, or of the others, is dealt to. Each run of `count` indices goes round
-/// them from a random start, so a row can find its records, as a record can its row.
-struct Deal {
+/// The rows that one copy of the settled records, or of the others, is hashed to. Each run of `count` indices goes
+/// round them from a random start, so a row can find its records, as a record can its row.
+struct Buckets {
   Index first_pair;
   Index count;
   int half;
 
-  static METAMR_INLINE Deal of(Index block_rows, bool is_settled, int half) {
+  static METAMR_INLINE Buckets of(Index block_rows, bool is_settled, int half) {
     const Index eighth = block_rows / 8;
     return {is_settled ? 0 : eighth, is_settled ? eighth : 3 * eighth, half};
   }
@@ -54,9 +54,9 @@ struct SketchRow {
     const View<const double> curvatures = s.notes.of(row);
     for (Index j = 0; j < curvatures.size(); ++j) {
       for (int half = 0; half < 2 && curvatures[j] != 0; ++half) {
-        const Deal deal = Deal::of(block_rows, curvatures[j] < 0, half);
-        const Index key = j * block_rows + deal.row_of(row.index);
-        const double factor = deal.factor(row.index, curvatures[j]);
+        const Buckets buckets = Buckets::of(block_rows, curvatures[j] < 0, half);
+        const Index key = j * block_rows + buckets.row_of(row.index);
+        const double factor = buckets.factor(row.index, curvatures[j]);
         team.emit(part<0>, key, factor * x);
         team.emit(part<1>, key, factor);
       }
@@ -87,16 +87,17 @@ struct GatherSketch {
     const Index row = call / (blocks() * chunks()) % block_rows();
     const Index slice = call / calls_in_slice();
     const bool is_settled = row < block_rows() / 4;
-    const Deal deal = Deal::of(block_rows(), is_settled, static_cast<int>(row % 2));
-    const Index last_run = is_settled && s.probe.settled_below == 0 ? -1 : holding.index_of(x.rows() - 1) / deal.count;
-    detail::Pack<double, width> sums{};
-    for (Index run = holding.first / deal.count + slice; run <= last_run; run += slices) {
-      const Index index = deal.index_in(run, row);
+    const Buckets buckets = Buckets::of(block_rows(), is_settled, static_cast<int>(row % 2));
+    const Index last_run =
+        is_settled && s.probe.settled_below == 0 ? -1 : holding.index_of(x.rows() - 1) / buckets.count;
+    Pack<double, width> sums{};
+    for (Index run = holding.first / buckets.count + slice; run <= last_run; run += slices) {
+      const Index index = buckets.index_in(run, row);
       const Index i = holding.step == 1 ? index - holding.first : (index - holding.first) / holding.step;
       if (i < 0 || i >= x.rows() || holding.index_of(i) != index) continue;
       const double curvature = s.notes.cells[i][j];
       if (curvature == 0 || (curvature < 0) != is_settled) continue;
-      const double factor = deal.factor(index, curvature);
+      const double factor = buckets.factor(index, curvature);
       METAMR_UNROLL
       for (int c = 0; c < width; ++c) {
         const Index column = first_column + c;

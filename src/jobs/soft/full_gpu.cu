@@ -8,9 +8,6 @@
 namespace metamr::soft {
 namespace {
 
-using detail::divide_up;
-using detail::round_up;
-
 LaunchShape shape_for_warps(Index count) {
   return {.blocks = static_cast<int>(divide_up(count, block_warps)), .threads = block_warps * warp_lanes};
 }
@@ -50,7 +47,11 @@ void FusedProducts<T>::add_outer_products(MatrixView<const double> origins, Matr
   for_each(level, slices.columns(), AddSlices{slices.view(), side, totals.data()});
 }
 
-void derive_on_gpu(const DeviceLevel& level, const MixtureShape& shape, const Components<double>& model) {
+void derive_quickly(const DeviceLevel& level, Mixture& mixture, bool widens) {
+  const MixtureShape& shape = mixture.shape;
+  // Each covariance gets one multiprocessor, which on a wide one is slower than LAPACK on a core.
+  if (shape.columns > (shape.k < 4 ? 256 : 1024)) return derive(mixture, widens);
+  const Components<double> model = mixture.view();
   constexpr Index most_shared_bytes = 48 << 10;
   const Index bytes = shape.spread() * Index{sizeof(double)};
   const bool fits = bytes <= most_shared_bytes;

@@ -25,10 +25,9 @@ struct FusedProducts {
                           MatrixView<double> totals) const;
 };
 
-/// Each covariance gets one multiprocessor, which on a wide one is slower than LAPACK on a core.
-inline bool suits_gpu_factors(const MixtureShape& shape) { return shape.columns <= (shape.k < 4 ? 256 : 1024); }
-
-/// Queues `derive`, but leaves a peak of NaN for a covariance that has a pivot below the least.
-void derive_on_gpu(const DeviceLevel& level, const MixtureShape& shape, const Components<double>& model);
+/// As `derive`, but a GPU may only queue it, and leaves a peak of NaN for a covariance that has a pivot below the
+/// least.
+void derive_quickly(const DeviceLevel& level, Mixture& mixture, bool widens);
+inline void derive_quickly(const HostLevel& /*level*/, Mixture& mixture, bool widens) { derive(mixture, widens); }
 
 }  // namespace metamr::soft

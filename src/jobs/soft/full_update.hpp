@@ -6,7 +6,6 @@
 #include "jobs/soft/full_gpu.hpp"
 #include "jobs/soft/mixture.hpp"
 #include "metamr/core/job.hpp"
-#include "metamr/cpu/cpu.hpp"
 
 // A full mixture's maximisation step, in the level's memory.
 
@@ -152,15 +151,11 @@ class FullMaximisation {
     for_each(leaf_, rows, MoveFullCenters{step});
     for_each(leaf_, state.shape.k, MoveFullOrigins{step});
     for_each(leaf_, rows * state.shape.columns, MoveFullCovariances{step});
-    if constexpr (S == Space::device) {
-      suits_gpu_factors(state.shape) ? derive_on_gpu(leaf_, state.shape, step.model) : derive_on_host(state);
-    } else {
-      derive(state, settings_.may_widen);
-    }
+    derive_quickly(leaf_, state, settings_.may_widen);
     const MapReduceJob measure{MeasureFullStep{step}, Several{Max<double>{}, Max<double>{}, Max<double>{}}};
     auto found = measure.run(leaf_, Indices{{0, rows}});
     if (found[Part<2>{}] > 0) {
-      derive_on_host(state);
+      derive(state, settings_.may_widen);
       found = measure.run(leaf_, Indices{{0, rows}});
     }
     if (found[Part<1>{}] > far_offset) progress = {.objective = progress.objective, .needs_whole_pass = true};
@@ -170,12 +165,6 @@ class FullMaximisation {
   }
 
  private:
-  void derive_on_host(Mixture& state) const {
-    Mixture copy{Cpu{{.threads = 1}}, state};
-    derive(copy, settings_.may_widen);
-    state.assign(copy);
-  }
-
   LevelIn<S> leaf_;
   const MixtureSettings& settings_;
   StepCheck check_;

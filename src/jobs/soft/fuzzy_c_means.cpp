@@ -164,7 +164,9 @@ FuzzyFit fit_fuzzy(const Level& level, const Dataset<T>& data, const FuzzyOption
     detail::require_bytes(level, copies * static_cast<double>(options.k * columns) * sizeof(double),
                           "the centres' tables", "lower k");
     const auto last_pass = [&](const Level& leaf, const soft::Points& few, const MatrixBuffer<double>& centers) {
+      const Stopwatch clock;
       soft::apply_fuzzy(leaf, few, {options.fuzziness, true}, centers);
+      return clock.seconds();
     };
     return problem.best_fit(
         kmeans::Best::least, problem.loop, last_pass, [&](Index restart, detail::StartPhase& phase) {

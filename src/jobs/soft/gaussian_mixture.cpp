@@ -91,10 +91,14 @@ MixtureFit fit_mixture(const Level& level, const Dataset<T>& data, const Mixture
                           is_full ? "lower k, or use diagonal ones" : "lower k");
     soft::MixtureSettings settings = settings_of(problem.moments, rounding_of<T>, options.variance_floor);
     settings.float_origin = problem.float_origin();
+    problem.steps_per_score = shape.spread();
     const algebra::BlasThreads each_thread_alone{1};
     const soft::MixtureStart start{problem, shape, settings};
     const auto last_pass = [&](const Level& leaf, const soft::Points& few, const MatrixBuffer<double>& centers) {
-      soft::apply_mixture(leaf, few, {leaf, start.around(centers.to_vector())}, {});
+      const soft::Mixture mixture{leaf, start.around(centers.to_vector())};
+      const Stopwatch clock;
+      soft::apply_mixture(leaf, few, mixture, {});
+      return clock.seconds();
     };
     return problem.best_fit(
         kmeans::Best::greatest, problem.loop, last_pass, [&](Index restart, detail::StartPhase& phase) {

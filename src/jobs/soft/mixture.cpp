@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "jobs/algebra/dense.hpp"
+#include "metamr/cpu/cpu.hpp"
 
 namespace metamr::soft {
 namespace {
@@ -56,6 +57,11 @@ void Mixture::assign(const Mixture& other) {
 }
 
 void derive(Mixture& mixture, bool widens) {
+  if (mixture.home.space() == Space::device) {
+    Mixture copy{Cpu{{.threads = 1}}, mixture};
+    derive(copy, widens);
+    return mixture.assign(copy);
+  }
   const MixtureShape& shape = mixture.shape;
   const auto model = mixture.view();
   const Index d = shape.columns;

@@ -77,8 +77,8 @@ struct Mixture {
 /// A Cholesky pivot below this share of its variance is rounding.
 inline constexpr double least_pivot = 1e-14;
 
-/// Fills in the peaks and factors on the host. Throws if a covariance is not positive definite, unless it `widens`
-/// those in which rounding has swallowed the floor.
+/// Fills in the peaks and factors, which the host works out. Throws if a covariance is not positive definite, unless it
+/// `widens` those in which rounding has swallowed the floor.
 void derive(Mixture& mixture, bool widens = false);
 
 /// What an update goes by.

@@ -19,7 +19,7 @@ namespace metamr::soft {
 /// Chooses a mixture's first state among k-means partitions, whose cells give the weights, centres and covariances.
 /// The least inertia often does not lead to the best likelihood, so a short fit from each decides.
 /// On many rows, the default start makes that choice on a sample, and only the winning centres meet all rows.
-/// Once the time is up it begins no further pass.
+/// Under a time limit it begins no pass that cannot end.
 class MixtureStart {
  public:
   MixtureStart(const Problem& problem, const MixtureShape& shape, const MixtureSettings& settings)
@@ -31,13 +31,13 @@ class MixtureStart {
     std::vector<Partition> tried;
     if (size == 0) return best_trial(restart, tried).mixture;
     Trial sampled = best_trial_on_sample(restart, size, tried);
-    if (!sampled.cells || !problem_.has_time()) return std::move(sampled.mixture);
+    if (!sampled.cells || !has_time()) return std::move(sampled.mixture);
     Trial best{sampled.cells, mixture_of(*sampled.cells)};
-    if (problem_.has_time() && is_locked(best.mixture)) {
+    if (has_time() && is_locked(best.mixture)) {
       loosen(best.mixture);
     } else if (has_spikes(sampled.mixture)) {
       for (const Partition& cells : tried) {
-        if (cells.inertia == sampled.cells->inertia || !problem_.has_time()) continue;
+        if (cells.inertia == sampled.cells->inertia || !has_time()) continue;
         Trial rival{cells, mixture_of(cells)};
         if (beats(rival, best, 0)) best = std::move(rival);
       }
@@ -47,10 +47,9 @@ class MixtureStart {
 
   /// Local. Components of equal weight, each as wide as all rows together.
   Mixture around(const std::vector<double>& centers) const {
-    Mixture mixture = narrow_around(centers, 1);
-    for (Index j = 0; j < shape_.k; ++j) widen(mixture, j);
-    derive(mixture);
-    return mixture;
+    std::vector<double> variances(shape_.columns);
+    for (Index c = 0; c < shape_.columns; ++c) variances[c] = overall_variance(c);
+    return alike_around(centers, variances);
   }
 
  private:
@@ -77,6 +76,13 @@ class MixtureStart {
   MixtureStart(const Problem& problem, const MixtureShape& shape, MixtureSettings settings, const Points& points,
                const kmeans::WeightSummary& weights)
       : problem_(problem), shape_(shape), settings_(std::move(settings)), points_(points), weights_(weights) {}
+
+  /// For a round on these rows, which takes about twice as long as scoring them.
+  bool has_time() const {
+    const double share = static_cast<double>(weights_.rows) / static_cast<double>(problem_.weights.rows);
+    Deadline::has_passed(2 * share * problem_.pass_seconds());
+    return problem_.has_time();
+  }
 
   /// 0 for no sample. It grows as the root of the rows, so that a group which its first, even draw misses is too small
   /// to crowd other far groups out of the second.
@@ -113,7 +119,7 @@ class MixtureStart {
 
     std::optional<Trial> best;
     bool loosens = false;
-    for (Index trial = 0; trial < count && problem_.has_time(); ++trial) {
+    for (Index trial = 0; trial < count && has_time(); ++trial) {
       // Centres that the user chose may suit a mixture better than k-means, so their own cells are tried too.
       const bool stays = trial == 0 && (init_ == KMeansInit::first || init_ == KMeansInit::given);
       const Index rounds = stays ? 0 : is_hasty ? hasty_k_means_rounds : k_means_rounds;
@@ -121,11 +127,11 @@ class MixtureStart {
       const auto is_same = [&](const Partition& old) {
         return std::fabs(old.inertia - cells.inertia) <= 1e-10 * old.inertia;
       };
-      if (std::ranges::any_of(tried, is_same) || !problem_.has_time()) continue;
+      if (std::ranges::any_of(tried, is_same) || !has_time()) continue;
       tried.push_back(cells);
       Trial next{cells, mixture_of(cells)};
       if (!best) loosens = is_locked(next.mixture);
-      if (problem_.has_time() && loosens) next.likelihood = loosen(next.mixture);
+      if (has_time() && loosens) next.likelihood = loosen(next.mixture);
       if (!best || beats(next, *best, 0)) best = std::move(next);
     }
     if (!best) return {{}, around({seeds.begin(), seeds.begin() + shape_.k * shape_.columns})};
@@ -158,7 +164,7 @@ class MixtureStart {
 
   bool beats(Trial& rival, Trial& holder, double margin) const {
     for (Trial* const trial : {&holder, &rival}) {
-      if (!problem_.has_time()) return false;
+      if (!has_time()) return false;
       if (!trial->likelihood) trial->likelihood = run(trial->mixture, trial_rounds);
     }
     return kmeans::beats(*rival.likelihood - margin, *holder.likelihood, kmeans::Best::greatest);
@@ -185,12 +191,12 @@ class MixtureStart {
   /// With heavy tails, k-means spends its centres on the few farthest rows, and no round frees them. Components that
   /// start at typical rows instead grow to the widths of both the bulk and the tails.
   void try_for_tails(Index restart, Trial& best) const {
-    if (!problem_.has_time()) return;
+    if (!has_time()) return;
     const SeedingOptions typical{.k = shape_.k, .init = KMeansInit::random, .seed = ~problem_.seeding.seed};
     const std::vector<double> rows =
         kmeans::draw_centers(problem_.level, points_, weights_, typical, restart).to_vector();
     Trial rival{{}, mixture_of({rows, best.cells->inertia})};
-    if (!problem_.has_time()) return;
+    if (!has_time()) return;
     rival.likelihood = run(rival.mixture, trial_rounds, &rival.mixture);
     if (beats(rival, best, tails_margin)) best = std::move(rival);
   }
@@ -201,7 +207,7 @@ class MixtureStart {
     const ColumnMoments& moments = problem_.moments;
     const double scale = std::ranges::max(moments.variance) + cells.inertia / moments.weight;
     const double narrow = std::max(1e-60 * (scale > 0 ? scale : 1), 1e-300);
-    Mixture mixture = narrow_around(cells.centers, narrow);
+    Mixture mixture = alike_around(cells.centers, std::vector<double>(shape_.columns, narrow));
     run(mixture, 1, &mixture);
     bool has_widened = false;
     for (Index j = 0; j < shape_.k; ++j) {
@@ -213,29 +219,32 @@ class MixtureStart {
     return mixture;
   }
 
-  Mixture narrow_around(const std::vector<double>& centers, double variance) const {
+  /// With the same weight, and these variances along the columns.
+  Mixture alike_around(const std::vector<double>& centers, const std::vector<double>& variances) const {
     Mixture mixture{host_, shape_};
     const Components<double> model = mixture.view();
     const double weight = 1 / static_cast<double>(shape_.k);
-    const double factor = 1 / (shape_.covariance == Covariance::full ? std::sqrt(variance) : variance);
+    double log_determinant = 0;
+    for (const double variance : variances) log_determinant += std::log(variance);
     std::ranges::fill(model.weights, weight);
-    std::ranges::fill(model.log_peaks,
-                      shape_.log_peak(weight, static_cast<double>(shape_.columns) * std::log(variance)));
+    std::ranges::fill(model.log_peaks, shape_.log_peak(weight, log_determinant));
     mixture.origins.storage().assign(centers);
     mixture.centers.storage().assign(centers);
     for (Index j = 0; j < shape_.k; ++j) {
       for (Index c = 0; c < shape_.columns; ++c) {
-        model.covariances[j][shape_.variance_at(c)] = variance;
-        model.factors[j][shape_.variance_at(c)] = factor;
+        const double variance = model.covariances[j][shape_.variance_at(c)] = variances[c];
+        model.factors[j][shape_.variance_at(c)] =
+            1 / (shape_.covariance == Covariance::full ? std::sqrt(variance) : variance);
       }
     }
     return mixture;
   }
 
+  double overall_variance(Index column) const { return problem_.moments.variance[column] + settings_.floors[column]; }
+
   void widen(Mixture& mixture, Index j) const {
-    for (Index c = 0; c < shape_.columns; ++c) {
-      mixture.covariances.view()[j][shape_.variance_at(c)] = problem_.moments.variance[c] + settings_.floors[c];
-    }
+    for (Index c = 0; c < shape_.columns; ++c)
+      mixture.covariances.view()[j][shape_.variance_at(c)] = overall_variance(c);
   }
 
   /// A column that hardly varies, such as a pixel at the edge, has a low floor and is constant in many a cell by

@@ -62,7 +62,7 @@ METAMR_INLINE bool expanded_distance_holds(S distance, S floor) {
 template <class S>
 METAMR_INLINE S shift_of(const MatrixProblem<S>& problem, Index column) {
   if (problem.kind < ScoreKind::distances) return problem.model.origin.empty() ? S{} : problem.model.origin[column];
-  constexpr Index most = 16;
+  constexpr Index most = 16 + 2;
   const Index count = lesser(problem.k, most);
   const Index step = problem.k / count;
   const double first = problem.model.matrix[0][column];

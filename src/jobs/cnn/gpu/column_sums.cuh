@@ -64,10 +64,10 @@ void add_column_sums(const CudaContext& cuda, const Source& source, Index rows, 
   constexpr Index rows_per_thread = 8;
   int lanes = 1;
   while (lanes < most_lanes && lanes * Source::run < width) lanes *= 2;
-  const Index groups = detail::divide_up(width, lanes * Source::run);
+  const Index groups = divide_up(width, lanes * Source::run);
   const Index shares = sum_threads / lanes;
   const Index wanted = in_one_step || rows <= 3 * rows_per_thread * shares ? 1 : rows / (rows_per_thread * shares);
-  const auto chunks = static_cast<int>(std::min(wanted, detail::divide_up(4 * cuda.multiprocessors, groups)));
+  const auto chunks = static_cast<int>(std::min(wanted, divide_up(4 * cuda.multiprocessors, groups)));
   Cell* const partials = chunks > 1 ? reinterpret_cast<Cell*>(room(chunks * width * sizeof(Cell))) : to;
   launch(cuda, column_sums_kernel<Source>, {.blocks = static_cast<int>(groups * chunks), .threads = sum_threads},
          SumArguments<Source>{source, rows, width, lanes, chunks, partials});

@@ -158,7 +158,7 @@ inline Geometry geometry_of(const Stage& stage) {
   const Sides input = Sides::of(stage.input);
   const auto pad_down = static_cast<int>(stage.convolution.window.padding.down);
   const auto pad_across = static_cast<int>(stage.convolution.window.padding.across);
-  const auto line_values = static_cast<int>(detail::round_up((input.width + 2 * pad_across) * input.channels, 2));
+  const auto line_values = static_cast<int>(round_up((input.width + 2 * pad_across) * input.channels, 2));
   return {input, stage.tail.output,    pad_down, pad_across, input.height + 2 * pad_down, line_values, 0,
           0,     stage.tail.activation};
 }
@@ -191,7 +191,7 @@ void start(const Level& leaf, const Stage& stage, Index images, Arguments<Stored
   job.at = geometry_of(stage);
   job.at.images = static_cast<int>(images);
   job.at.image_blocks = static_cast<int>(partial_rows(leaf, images));
-  const auto groups = static_cast<int>(detail::divide_up(job.at.output.channels, warp_size));
+  const auto groups = static_cast<int>(divide_up(job.at.output.channels, warp_size));
   launch(CudaScope{leaf},
          kernels[stage.convolution.window.size.down == 5][stage.input.channels == 3][job.after != nullptr],
          {job.at.image_blocks * groups, threads, static_cast<int>(image_bytes(job.at))}, job);

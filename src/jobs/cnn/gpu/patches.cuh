@@ -25,7 +25,7 @@ class Divisor {
  public:
   explicit Divisor(int value = 1) : value_(value) {
     while (Index{1} << (shift_ - 31) < value) ++shift_;
-    factor_ = static_cast<unsigned>(detail::divide_up(Index{1} << shift_, Index{value}));
+    factor_ = static_cast<unsigned>(divide_up(Index{1} << shift_, Index{value}));
   }
 
   METAMR_INLINE int value() const { return value_; }
@@ -78,7 +78,7 @@ struct Patches {
   /// The packets from one pixel to the next: odd, so that neighbours lie in different banks.
   METAMR_INLINE int pitch() const { return packets.value() | 1; }
   METAMR_INLINE int window_packets() const { return down.size * across.size * packets.value(); }
-  METAMR_INLINE int tiles() const { return static_cast<int>(detail::divide_up(places, tile_places)); }
+  METAMR_INLINE int tiles() const { return static_cast<int>(divide_up(places, tile_places)); }
 
   /// Of any tile's patch.
   Index most_pixels() const {

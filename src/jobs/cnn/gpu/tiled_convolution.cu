@@ -12,8 +12,6 @@ namespace metamr::cnn {
 namespace tiled {
 namespace {
 
-using detail::divide_up;
-
 // Of channels × filters. Larger layers fill cuDNN's tiles, and are left to it.
 constexpr Index most_product_pairs = 6144;
 constexpr Index most_gradient_pairs = 32768;
@@ -153,7 +151,7 @@ TiledConvolution::TiledConvolution(const Level& leaf, const Convolution& convolu
                            Pixels phases) -> std::optional<ProductShape> {
     const auto shape_of = [&](const Patches& at) {
       return ProductShape{at, to, static_cast<int>(phases.down), Divisor{static_cast<int>(phases.across)},
-                          Divisor{static_cast<int>(detail::round_up(to.channels, packet))}};
+                          Divisor{static_cast<int>(round_up(to.channels, packet))}};
     };
     const auto patches = patches_of(from, lines, pixels, side, [&](const Patches& at) {
       const bool has_warps = at.tile_places < most_tile_places || shape_of(at).groups() != 3;

@@ -27,14 +27,14 @@ class CpuAssigner final : public Assigner {
       : leaf_(leaf),
         rows_(rows),
         block_rows_(block_rows_for(rows.size(), rows.x.columns(), leaf.threads())),
-        blocks_(detail::divide_up(rows.size(), block_rows_)),
+        blocks_(divide_up(rows.size(), block_rows_)),
         centers_(leaf, scaling_of(place(sample_of(rows.x))), options),
         bounds_per_row_(options.skip ? centers_.groups() + 1 : 0),
         labels_(leaf, rows.size(), Allocation::uninitialised),
         bounds_(leaf, rows.size() * bounds_per_row_, Allocation::uninitialised),
         moves_(leaf, rows.size(), block_rows_) {
     const Index work = rows.size() * (rows.x.columns() + options.clusters);
-    const Index worthwhile = std::min(blocks_, detail::divide_up(work, tuning::elements_per_thread));
+    const Index worthwhile = std::min(blocks_, divide_up(work, tuning::elements_per_thread));
     labellers_.resize(std::min<Index>(worthwhile, leaf.threads()));
   }
 
@@ -43,7 +43,7 @@ class CpuAssigner final : public Assigner {
     centers_.update(centers);
     for (auto& labeller : labellers_) labeller.emplace(leaf_, centers_, block_rows_);
     const Index tasks = std::ssize(labellers_);
-    const Index claim = detail::divide_up(blocks_, tasks * tuning::claims_per_thread);
+    const Index claim = divide_up(blocks_, tasks * tuning::claims_per_thread);
     std::atomic<Index> claimed = 0;
     on_threads(static_cast<int>(tasks), [&](int task) {
       for (Index first = claimed.fetch_add(claim); first < blocks_; first = claimed.fetch_add(claim)) {

@@ -38,7 +38,7 @@ class alignas(detail::cpu_tuning::cache_line) BlockLabeller {
       Index bytes = 0;
       const auto place = [&]<class U>(View<U>& array, Index count) {
         if (memory != nullptr) array = {reinterpret_cast<U*>(memory + bytes), count};
-        bytes += detail::round_up(count * Index{sizeof(U)}, detail::cpu_tuning::cache_line);
+        bytes += round_up(count * Index{sizeof(U)}, detail::cpu_tuning::cache_line);
       };
       place(origin_, centers.columns());
       place(scaled_, std::max(most_rows * stride_, tile_cells(centers.columns())));
@@ -88,7 +88,7 @@ class alignas(detail::cpu_tuning::cache_line) BlockLabeller {
 
  private:
   /// An odd number of cache lines, so that rows spread over the cache's sets.
-  static Index stride_for(Index columns) { return (detail::divide_up(columns, 16) | 1) * 16; }
+  static Index stride_for(Index columns) { return (divide_up(columns, 16) | 1) * 16; }
 
   /// A score has both slacks and the form's share taken off, and can err by as much again.
   float greatest_square(float score, float slacks) const { return (score + 2 * slacks) * widening_; }
@@ -235,19 +235,19 @@ class alignas(detail::cpu_tuning::cache_line) BlockLabeller {
     const float shortfall = screen_shortfall(centers_);
     for (Index n = 0; n < open_count_; ++n) {
       const ScaledRow& row = rows_[open_[n]];
-      const float score = row.standing.nearest() * row.standing.nearest() * shortfall;
+      const float score = row.bounds.nearest() * row.bounds.nearest() * shortfall;
       reaches_[n] =
-          row.x != nullptr ? greatest_square(score, row.slack + centers_.slack(row.standing.slot(), form_)) : infinity;
-      listed_[n] = static_cast<int>(row.standing.slot()) / static_cast<int>(centers_.group_size());
+          row.x != nullptr ? greatest_square(score, row.slack + centers_.slack(row.bounds.slot(), form_)) : infinity;
+      listed_[n] = static_cast<int>(row.bounds.slot()) / static_cast<int>(centers_.group_size());
     }
     set_upper_bounds();
     for (Index n = 0; n < open_count_; ++n) {
       const int i = open_[n];
-      const Standing& standing = rows_[i].standing;
+      const RowBounds& bounds = rows_[i].bounds;
       Label label = 0;
-      if (upper()[i] < std::min(standing.next_in_group(), standing.next_elsewhere())) {
-        label = centers_.label_in(standing.slot());
-        lower(listed_[n])[i] = standing.next_in_group();
+      if (upper()[i] < std::min(bounds.next_in_group(), bounds.next_elsewhere())) {
+        label = centers_.label_in(bounds.slot());
+        lower(listed_[n])[i] = bounds.next_in_group();
       } else {
         label = recheck<Bytes>(i);  // its group's bound goes on covering this centre too, which is safe
       }

@@ -36,10 +36,10 @@ class LaneScreen {
       for (int r = 0; r < Lanes; ++r) own[r] = x[listed[std::min<Index>(v * Lanes + r, listed.size() - 1)]].data();
       stage(own, tile_ + v * Lanes, leaders[v].square);
     }
-    const Index pairs = detail::divide_up(centers_.clusters(), 2);
+    const Index pairs = divide_up(centers_.clusters(), 2);
     // Fetches in a burst would wait for each other, so they are spread over the products.
-    const Index run = std::max(detail::divide_up(centers_.columns(), detail::divide_up(rows, pairs)), shortest_run);
-    const Index share = detail::divide_up(rows, pairs * detail::divide_up(centers_.columns(), run));
+    const Index run = std::max(divide_up(centers_.columns(), divide_up(rows, pairs)), shortest_run);
+    const Index share = divide_up(rows, pairs * divide_up(centers_.columns(), run));
     Index ahead = rows;
     const auto fetch = [&] {
       const Index end = std::min({ahead + share, listed.size(), Index{2} * rows});

@@ -26,7 +26,7 @@ class Moves {
       : leaf_(leaf),
         block_rows_(block_rows),
         moves_(leaf, rows, Allocation::uninitialised),
-        counts_(detail::divide_up(rows, block_rows)) {}
+        counts_(divide_up(rows, block_rows)) {}
 
   Move* room_for(Index block) { return moves_.data() + block * block_rows_; }
   void set_count(Index block, Index count) { counts_[block] = count; }
@@ -46,7 +46,7 @@ class Moves {
     const Index affordable =
         std::min(moves / tuning::moves_per_table_row, tuning::private_table_bytes / Index{sizeof(double)} / row_cells) /
         clusters;
-    const Index cluster_shares = std::min(clusters, detail::divide_up(threads, affordable + 1));
+    const Index cluster_shares = std::min(clusters, divide_up(threads, affordable + 1));
     const Index block_shares = std::min(threads / cluster_shares, affordable + 1);
 
     const Index table_rows = clusters + 16;  // the gap keeps threads off each other's cache lines
@@ -77,8 +77,7 @@ class Moves {
     });
 
     const Index joined_cells = (block_shares - 1) * clusters * row_cells;
-    const int joiners =
-        static_cast<int>(std::min(threads, detail::divide_up(joined_cells, tuning::elements_per_thread)));
+    const int joiners = static_cast<int>(std::min(threads, divide_up(joined_cells, tuning::elements_per_thread)));
     on_threads(joiners, [&](int task) {
       const Extent owned = even_share(clusters, task, joiners);
       const Tables total = tables_of(0);

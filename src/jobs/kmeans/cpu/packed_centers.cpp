@@ -24,9 +24,9 @@ Index panel_width_for(Index clusters) {
 Index group_size_for(Index columns, const AssignerOptions& options) {
   const Index most_bounds = columns / 2 + 2;  // half the size of an f32 row, and 8 bytes
   const Index cached = tuning::unbounded_group_bytes / Index{sizeof(float)} / std::max<Index>(columns, 1);
-  const Index wanted = options.skip ? detail::divide_up(options.clusters, most_bounds)
+  const Index wanted = options.skip ? divide_up(options.clusters, most_bounds)
                                     : std::min({options.clusters, cached, tuning::unbounded_group});
-  return detail::round_up(std::clamp<Index>(wanted, 1, tuning::most_group), tuning::least_group);
+  return round_up(std::clamp<Index>(wanted, 1, tuning::most_group), tuning::least_group);
 }
 
 constexpr int power_steps = 3;
@@ -59,7 +59,7 @@ void project(MatrixView<const float> points, std::span<const Label> members, std
 
 /// Orders the members so that each run of `group_size` lies close together. Only speed depends on it.
 void bisect(MatrixView<const float> points, std::span<Label> members, Index group_size, std::vector<float>& positions) {
-  const Index groups = detail::divide_up(std::ssize(members), group_size);
+  const Index groups = divide_up(std::ssize(members), group_size);
   if (groups < 2) return;
   with_widest_vectors([&](auto bytes) { project<bytes()>(points, members, positions); });
   const Index half = groups / 2 * group_size;
@@ -80,18 +80,18 @@ PackedCenters::PackedCenters(const HostLevel& leaf, Scaling scaling, const Assig
       group_size_(group_size_for(columns(), options)),
       exact_(leaf, clusters_ * columns()),
       rounded_(leaf, clusters_ * columns(), Allocation::uninitialised),
-      panels_(leaf, detail::round_up(clusters_, panel_width_) * columns()),
+      panels_(leaf, round_up(clusters_, panel_width_) * columns()),
       squares_(clusters_),
       drifts_(clusters_, infinity),
       group_drifts_(groups()),
       slots_(clusters_),
       groups_(clusters_) {
-  const Index slots = detail::round_up(clusters_, panel_width_);
+  const Index slots = round_up(clusters_, panel_width_);
   terms_.fill({std::vector(slots, far_score * scaling_.widest_square), std::vector(slots, infinity)});
 }
 
 void PackedCenters::update(MatrixView<const double> centers) {
-  const Index panels = detail::divide_up(clusters_, panel_width_);
+  const Index panels = divide_up(clusters_, panel_width_);
   const Index worthwhile = std::min(panels, clusters_ * columns() / tuning::elements_per_thread);
   const int tasks = static_cast<int>(std::clamp<Index>(worthwhile, 1, leaf_.threads()));
   const auto on_whole_panels = [&](const auto& work) {

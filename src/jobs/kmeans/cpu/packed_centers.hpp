@@ -25,7 +25,7 @@ class PackedCenters {
   Index clusters() const { return clusters_; }
   Index panel_width() const { return panel_width_; }
   Index group_size() const { return group_size_; }
-  Index groups() const { return detail::divide_up(clusters_, group_size_); }
+  Index groups() const { return divide_up(clusters_, group_size_); }
 
   /// Without the spare ones, which follow the last centre.
   Extent slots_of(Index group) const {

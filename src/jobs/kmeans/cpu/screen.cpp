@@ -158,7 +158,7 @@ struct Kernel {
       for (Index r = 0; r < count; ++r) {
         const int i = listed[first + r];
         lower[i] = nearest[r];
-        rows[i].standing.meet(nearest[r], static_cast<std::uint32_t>(winners[r]), next[r]);
+        rows[i].bounds.meet(nearest[r], static_cast<std::uint32_t>(winners[r]), next[r]);
       }
     }
   }

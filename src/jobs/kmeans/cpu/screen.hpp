@@ -9,7 +9,7 @@
 namespace metamr::kmeans::cpu {
 
 /// What the groups screened so far show of one row. All distances are lower bounds.
-class Standing {
+class RowBounds {
  public:
   /// Distances are never negative, so their bits order as they do, and no step here branches.
   void meet(float nearest, std::uint32_t slot, float next_in_group) {
@@ -40,7 +40,7 @@ struct ScaledRow {
   const float* x = nullptr;
   float least_square = 0;  ///< as the Scaling gives it, like the slack
   float slack = 0;
-  Standing standing;
+  RowBounds bounds;
 };
 
 /// For each listed i, lets `rows[i]` meet the group, and sets `lower[i]` to a lower bound of its distance from it.

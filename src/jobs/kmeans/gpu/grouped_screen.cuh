@@ -33,7 +33,7 @@ class GroupedScreen {
       : leaf_(leaf),
         x_(x),
         clusters_(clusters),
-        width_(detail::round_up(x.columns(), Screen::column_multiple)),
+        width_(round_up(x.columns(), Screen::column_multiple)),
         rounded_(leaf, x.rows() * width_, Allocation::scratch),
         notes_(leaf, x.rows(), Allocation::scratch),
         screen_(leaf, rounded(), clusters),
@@ -62,14 +62,14 @@ class GroupedScreen {
     }
   }
 
-  /// As `Screen::nominate`, for a batch of the list.
-  void nominate(const GroupedList& grouped, Extent batch, const float* thresholds, Candidates candidates) const {
+  /// As `Screen::find_candidates`, for a batch of the list.
+  void find_candidates(const GroupedList& grouped, Extent batch, const float* thresholds, Candidates candidates) const {
     for (std::size_t g = 0; g < grouped.groups.size(); ++g) {
       const Index first = std::max(batch.first, grouped.groups[g].first);
       const Index end = std::min(batch.first + batch.count, grouped.groups[g].first + grouped.groups[g].count);
       if (first >= end) continue;
-      screen_.nominate(grouped.list.slice({first, end - first}), groups_[g].view, thresholds,
-                       candidates.from(first - batch.first));
+      screen_.find_candidates(grouped.list.slice({first, end - first}), groups_[g].view, thresholds,
+                              candidates.from(first - batch.first));
     }
   }
 
@@ -133,7 +133,7 @@ class GroupedScreen {
     const RowList sample{chosen.data(), sample_rows};
     for_each(leaf_, sample_rows, SampleList{open, run, chosen.data()});
     leaf_.backend().zero(candidates.counts, sample_rows * Index{sizeof(int)});
-    screen_.nominate(sample, groups_.front().view, thresholds, candidates);
+    screen_.find_candidates(sample, groups_.front().view, thresholds, candidates);
 
     const double search_cost = Candidates::most + static_cast<double>(clusters_) / searched_per_distance;
     double all_costs = 0;

@@ -237,8 +237,8 @@ class Mover {
       : leaf_(leaf),
         rows_(rows),
         clusters_(clusters),
-        slabs_(detail::divide_up(rows.x.columns(), wide_slab)),
-        most_runs_(std::min(detail::divide_up(most_warps, slabs_), detail::divide_up(2 * rows.size(), warp_size))),
+        slabs_(divide_up(rows.x.columns(), wide_slab)),
+        most_runs_(std::min(divide_up(most_warps, slabs_), divide_up(2 * rows.size(), warp_size))),
         entries_(leaf, std::min(2 * rows.size(), most_entries), Allocation::scratch),
         spare_entries_(leaf, entries_.size(), Allocation::scratch),
         spans_(leaf, clusters, Allocation::scratch),
@@ -253,11 +253,11 @@ class Mover {
     for (Index first = 0; first < moves.rows.count; first += batch_rows) {
       const Extent batch{first, std::min(batch_rows, moves.rows.count - first)};
       const Index count = batch.count * entries_per_row;
-      const Index run_length = detail::round_up(detail::divide_up(count, most_runs_), warp_size);
-      const Index warps = detail::divide_up(count, run_length) * slabs_;
+      const Index run_length = round_up(divide_up(count, most_runs_), warp_size);
+      const Index warps = divide_up(count, run_length) * slabs_;
       leaf_.backend().zero(spans_.data(), spans_.bytes());
       launch(cuda, rows_.x.columns() > warp_size ? sum_kernel<T, wide_slab / warp_size> : sum_kernel<T, 1>,
-             {.blocks = static_cast<int>(detail::divide_up(warps * warp_size, threads)), .threads = threads},
+             {.blocks = static_cast<int>(divide_up(warps * warp_size, threads)), .threads = threads},
              SumArguments<T>{rows_.x, rows_.weights, centers, sort(moves, batch, count), static_cast<int>(count),
                              static_cast<int>(run_length), static_cast<int>(slabs_), spans_.data(), sums_.data(),
                              masses_.data()});

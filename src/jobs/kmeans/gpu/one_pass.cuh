@@ -57,7 +57,7 @@ static __global__ void __launch_bounds__(warp_size* warp_size) join_kernel(const
 template <class T>
 SharedLayout lay_out(Index clusters, Index columns, int width) {
   int used = 0;
-  const auto carve = [&](Index bytes) { return std::exchange(used, used + detail::round_up(bytes, 16)); };
+  const auto carve = [&](Index bytes) { return std::exchange(used, used + round_up(bytes, 16)); };
   SharedLayout layout{};
   carve(clusters * width * sizeof(float));
   layout.origin = carve(width * sizeof(T));
@@ -87,7 +87,7 @@ class OnePass final : public Assigner {
   OnePass(const DeviceLevel& leaf, const Rows<T>& rows, const AssignerOptions& options)
       : leaf_(leaf),
         rows_(rows),
-        width_(static_cast<int>(detail::round_up(rows.x.columns(), 4))),
+        width_(static_cast<int>(round_up(rows.x.columns(), 4))),
         frame_(leaf, place_rows(leaf, rows.x)),
         centers_(leaf, frame_, options.clusters, {options.clusters, width_}),
         shared_(lay_out<T>(options.clusters, rows.x.columns(), width_)),
@@ -126,7 +126,7 @@ class OnePass final : public Assigner {
     const int warps = std::min(most_threads / warp_size, (cuda.shared_bytes - shared_.first_warp) / shared_.warp_bytes);
     LaunchShape grid{.threads = warps * warp_size, .shared_bytes = shared_.first_warp + warps * shared_.warp_bytes};
     const Index resident = resident_blocks(cuda, reinterpret_cast<const void*>(kernel_for<T>(width_)), grid);
-    grid.blocks = static_cast<int>(std::min(resident, detail::divide_up(rows_.size(), warps * tile_rows)));
+    grid.blocks = static_cast<int>(std::min(resident, divide_up(rows_.size(), warps * tile_rows)));
     return grid;
   }
 

@@ -93,14 +93,14 @@ template <class T>
 void recheck(const DeviceLevel& leaf, MatrixView<const T> x, RowList list, MatrixView<const double> centers,
              Candidates candidates, RowId* crowded, Verdicts verdicts) {
   const int slices = slice_search::slices_of(centers.rows(), Candidates::most);
-  const auto list_blocks = static_cast<int>(detail::divide_up(Index{list.count}, recheck_threads));
+  const auto list_blocks = static_cast<int>(divide_up(Index{list.count}, recheck_threads));
   launch(CudaScope{leaf}, list_crowded_kernel, {.blocks = list_blocks, .threads = recheck_threads},
          CrowdedArguments{{candidates.counts, list.count}, slices, crowded});
   slice_search::run<T>(leaf, {x, list, crowded, centers, {candidates.labels, list.count, slices, Candidates::most}});
 
   int lane_bits = 0;
   while ((1 << lane_bits) < warp_size && (columns_per_lane << lane_bits) < x.columns()) ++lane_bits;
-  const auto blocks = static_cast<int>(detail::divide_up(Index{list.count} << lane_bits, recheck_threads));
+  const auto blocks = static_cast<int>(divide_up(Index{list.count} << lane_bits, recheck_threads));
   launch(CudaScope{leaf}, recheck_kernel<T>, {.blocks = blocks, .threads = recheck_threads},
          RecheckArguments<T>{x, list, centers, candidates, verdicts, lane_bits});
 }

@@ -56,7 +56,7 @@ void RowGroups::assign(View<const Label> groups, Index count) {
 GroupedList RowGroups::split(RowList list) {
   if (count_ == 1 || list.count == 0) return {list, {{0, list.count}}};
   const CudaScope cuda{leaf_};
-  const LaunchShape grid{.blocks = static_cast<int>(detail::divide_up(Index{list.count}, split_threads)),
+  const LaunchShape grid{.blocks = static_cast<int>(divide_up(Index{list.count}, split_threads)),
                          .threads = split_threads};
   RowId* const sizes = counters_.data();
   leaf_.backend().zero(counters_.data(), counters_.bytes());

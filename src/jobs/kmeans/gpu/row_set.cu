@@ -73,14 +73,13 @@ __global__ void __launch_bounds__(set_threads) list_kernel(const ListArguments j
   if (blockIdx.x == gridDim.x - 1 && threadIdx.x == 0) *job.total = listed;
 }
 
-Index block_count(Index rows) { return std::min(detail::divide_up(rows, warp_size * set_threads), most_blocks); }
+Index block_count(Index rows) { return std::min(divide_up(rows, warp_size * set_threads), most_blocks); }
 
 }  // namespace
 
 RowSet::RowSet(const DeviceLevel& leaf, Index rows)
     : leaf_(leaf),
-      words_(leaf, detail::round_up(detail::divide_up(rows, warp_size), block_count(rows) * set_threads),
-             Allocation::scratch),
+      words_(leaf, round_up(divide_up(rows, warp_size), block_count(rows) * set_threads), Allocation::scratch),
       block_counts_(leaf, block_count(rows), Allocation::scratch) {
   leaf.backend().zero(words_.data(), words_.bytes());
 }

@@ -86,14 +86,14 @@ class Judge {
   Ranking lower_;
 };
 
-struct NominatorIo {
+struct CandidateFilterIo {
   const float* thresholds;
   Candidates candidates;
 };
 
 template <int Centers>
-struct Nominator {
-  using Io = NominatorIo;
+struct CandidateFilter {
+  using Io = CandidateFilterIo;
   using Note = float;
 
   static __device__ __forceinline__ void start_fetch(Note& note, RowId row, const Io& io) {
@@ -163,7 +163,7 @@ Screen::Screen(const DeviceLevel& leaf, MatrixView<const Half> x, Index clusters
 
 Shape Screen::padded_centers() const {
   return with_shape(tiling_, [&](auto shape) {
-    return Shape{detail::round_up(clusters_, shape.centers), detail::round_up(x_.columns(), shape.depth)};
+    return Shape{round_up(clusters_, shape.centers), round_up(x_.columns(), shape.depth)};
   });
 }
 
@@ -174,7 +174,7 @@ void Screen::run(RowList list, const CentersView<Half>& centers, const Io& io) c
   with_shape(tiling_, [&]<class Tile>(Tile /*shape*/) {
     using Reader = ReaderOf<Tile::centers>;
     void (*const kernel)(ScreenArguments<Reader>) = screen_kernel<Tile, Reader>;
-    const auto row_tiles = static_cast<unsigned>(detail::divide_up(list.count, Tile::rows));
+    const auto row_tiles = static_cast<unsigned>(divide_up(list.count, Tile::rows));
     LaunchShape grid{.threads = Tile::threads, .shared_bytes = sizeof(Stages<Tile, typename Reader::Note>)};
     grid.blocks = std::min<int>(row_tiles, resident_blocks(cuda, reinterpret_cast<const void*>(kernel), grid));
     launch(cuda, kernel, grid,
@@ -189,9 +189,9 @@ void Screen::judge(RowList list, const CentersView<Half>& centers, const RowNote
   run<Judge>(list, centers, JudgeIo{notes, margin_scale, verdicts, open});
 }
 
-void Screen::nominate(RowList list, const CentersView<Half>& centers, const float* thresholds,
-                      Candidates candidates) const {
-  run<Nominator>(list, centers, NominatorIo{thresholds, candidates});
+void Screen::find_candidates(RowList list, const CentersView<Half>& centers, const float* thresholds,
+                             Candidates candidates) const {
+  run<CandidateFilter>(list, centers, CandidateFilterIo{thresholds, candidates});
 }
 
 }  // namespace metamr::kmeans::gpu

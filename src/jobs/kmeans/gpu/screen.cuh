@@ -51,7 +51,8 @@ class Screen {
   /// `margin_scale`.
   void judge(RowList list, const CentersView<Half>& centers, const RowNote* notes, float margin_scale,
              Verdicts verdicts, RowBits open) const;
-  void nominate(RowList list, const CentersView<Half>& centers, const float* thresholds, Candidates candidates) const;
+  void find_candidates(RowList list, const CentersView<Half>& centers, const float* thresholds,
+                       Candidates candidates) const;
 
  private:
   template <template <int> class ReaderOf, class Io>

@@ -98,7 +98,7 @@ class Screened final : public Assigner, public Recounter {
   Candidates candidates() { return {candidate_counts_.data(), candidates_.data()}; }
 
   RowList spend_margins(const CentersView<Half>& centers) {
-    const auto blocks = static_cast<int>(detail::divide_up(rows_.size(), spend_threads * spend_runs));
+    const auto blocks = static_cast<int>(divide_up(rows_.size(), spend_threads * spend_runs));
     launch(CudaScope{leaf_}, spend_margins_kernel, {.blocks = blocks, .threads = spend_threads},
            SpendArguments{rows_.size(), verdicts(), centers, open_.bits()});
     return open_.drain(list_.data());
@@ -115,7 +115,7 @@ class Screened final : public Assigner, public Recounter {
       const Extent batch{first, std::min(open.list.count - first, most_open_rows)};
       leaf_.backend().zero(candidate_counts_.data(), batch.count * Index{sizeof(int)});
       leaf_.backend().zero(crowded_.data(), sizeof(RowId));
-      screen_.nominate(open, batch, margins_.data(), candidates());
+      screen_.find_candidates(open, batch, margins_.data(), candidates());
       recheck(leaf_, rows_.x, open.list.slice(batch), exact, candidates(), crowded_.data(), verdicts());
     }
   }

@@ -25,7 +25,7 @@ struct Arguments {
 
 /// As many as there can be, up to `most`.
 inline int slices_of(Index centers, int most) {
-  return static_cast<int>(std::min<Index>(detail::divide_up(centers, tile), most));
+  return static_cast<int>(std::min<Index>(divide_up(centers, tile), most));
 }
 
 struct Best {
@@ -122,7 +122,7 @@ template <class T>
 void run(const DeviceLevel& leaf, const Arguments<T>& job) {
   const CudaScope cuda{leaf};
   LaunchShape grid{.threads = side * side};
-  const Index tasks = detail::divide_up(Index{job.list.count}, tile) * job.nearest.columns();
+  const Index tasks = divide_up(Index{job.list.count}, tile) * job.nearest.columns();
   const Index resident = resident_blocks(cuda, reinterpret_cast<const void*>(kernel<T>), grid);
   grid.blocks = static_cast<int>(std::min(tasks, resident));
   launch(cuda, kernel<T>, grid, job);

@@ -1,4 +1,4 @@
-#include "mpi/lifeline.hpp"
+#include "mpi/revocation.hpp"
 
 #include <dlfcn.h>
 
@@ -32,8 +32,8 @@ const Ulfm& ulfm() {
   return found;
 }
 
-std::mutex current_line_mutex;
-std::shared_ptr<detail::Lifeline> current_line;
+std::mutex current_group_mutex;
+std::shared_ptr<detail::RevocationGroup> current_group;
 
 }  // namespace
 
@@ -41,47 +41,47 @@ bool mpi_survives_lost_ranks() { return detail::mpi_is_running() && ulfm().works
 
 namespace detail {
 
-Lifeline::Lifeline(MPI_Comm ranks) {
+RevocationGroup::RevocationGroup(MPI_Comm ranks) {
   check_mpi(ulfm().shrink(ranks, &ranks_), "MPIX_Comm_shrink");
   MPI_Comm_set_errhandler(ranks_, MPI_ERRORS_RETURN);
 }
 
-Lifeline::~Lifeline() {
-  if (!is_cut_ && mpi_is_running()) MPI_Comm_free(&ranks_);
+RevocationGroup::~RevocationGroup() {
+  if (!is_revoked_ && mpi_is_running()) MPI_Comm_free(&ranks_);
 }
 
-std::shared_ptr<Lifeline> Lifeline::current() {
-  const std::lock_guard lock{current_line_mutex};
-  return current_line;
+std::shared_ptr<RevocationGroup> RevocationGroup::current() {
+  const std::lock_guard lock{current_group_mutex};
+  return current_group;
 }
 
-void Lifeline::set_current(std::shared_ptr<Lifeline> line) {
-  const std::lock_guard lock{current_line_mutex};
-  current_line = std::move(line);
+void RevocationGroup::set_current(std::shared_ptr<RevocationGroup> group) {
+  const std::lock_guard lock{current_group_mutex};
+  current_group = std::move(group);
 }
 
-void Lifeline::tie(MPI_Comm communicator) {
+void RevocationGroup::add(MPI_Comm communicator) {
   const std::lock_guard lock{mutex_};
-  is_cut_ ? void(ulfm().revoke(communicator)) : void(tied_.insert(communicator));
+  is_revoked_ ? void(ulfm().revoke(communicator)) : void(members_.insert(communicator));
 }
 
-void Lifeline::untie(MPI_Comm communicator) {
+void RevocationGroup::remove(MPI_Comm communicator) {
   const std::lock_guard lock{mutex_};
-  tied_.erase(communicator);
+  members_.erase(communicator);
 }
 
-void Lifeline::cut(const std::string& cause) {
+void RevocationGroup::revoke(const std::string& cause) {
   const std::lock_guard lock{mutex_};
-  if (is_cut_) return;
+  if (is_revoked_) return;
   ulfm().revoke(ranks_);
-  for (MPI_Comm communicator : tied_) ulfm().revoke(communicator);
+  for (MPI_Comm communicator : members_) ulfm().revoke(communicator);
   cause_ = cause;
-  is_cut_ = true;
+  is_revoked_ = true;
 }
 
 // The probe is only for progress: in Open MPI 5.0.9 it tells of neither a death nor a revocation.
-bool Lifeline::holds() {
-  if (is_cut_) return false;
+bool RevocationGroup::is_intact() {
+  if (is_revoked_) return false;
   int found = 0;
   MPI_Iprobe(MPI_ANY_SOURCE, unused_tag, ranks_, &found, MPI_STATUS_IGNORE);
   int is_revoked = 0;
@@ -91,8 +91,8 @@ bool Lifeline::holds() {
     MPI_Group_size(dead, &deaths);
     MPI_Group_free(&dead);
   }
-  if (is_revoked != 0 || deaths > 0) cut("another rank has died, or its MPI has failed");
-  return !is_cut_;
+  if (is_revoked != 0 || deaths > 0) revoke("another rank has died, or its MPI has failed");
+  return !is_revoked_;
 }
 
 }  // namespace detail
