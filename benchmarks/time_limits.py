@@ -14,7 +14,7 @@ import numpy as np
 ROWS, COLUMNS = 40_000, 1024
 ENDLESS = "--tol 0 --max-rounds 1000000"
 JOBS = {
-    "kmeans": "-k 2000 --restarts 500",
+    "kmeans": "-k 2000 --restarts 100",
     "gmm": f"-k 200 {ENDLESS}",
     "gmm/full": f"-k 4 --covariance full --init random {ENDLESS}",
     "fcm": f"-k 200 {ENDLESS}",
