@@ -14,7 +14,7 @@
 # METAMR_BUILD_DIR  the build, by default build
 # BENCH_RESULTS     where results.csv and the plots go, by default the build's bench folder
 # BENCH_SHRINK      divides the sizes of cpu-load, sparse-sums, admm and the sweeps, for a quick look
-# BENCH_REPEATS     the runs that a median of slow-links or trace is taken of
+# BENCH_REPEATS     the runs that a median of slow-links, of trace, or of a seed of stragglers is taken of
 # BENCH_SEED        draws the sweeps' shapes, by default 1
 # BENCH_MIXED_ROWS  of gpu-mixed: enough for a round of 20 ms on the GPU alone
 # BENCH_MATRIX      a regular expression for the start of the names that the matrix parts run: main, 'f64|seeded',

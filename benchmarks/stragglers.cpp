@@ -123,7 +123,7 @@ void write_trace(const std::string& name, const std::vector<RoundEnd>& rounds, d
 
 /// A quarter of the ranks are five times slower: the first, or from halfway on the last.
 /// The loop stops once the objective that it reports is within `margin` of Bsp's last.
-double time_to_goal(const Trial& trial, int seed, double margin = goal_margin) {
+double time_to_goal(const Trial& trial, int seed, bool is_traced, double margin = goal_margin) {
   const Reference& bsp = reference(trial.fit, seed);
   const int slow = std::max(cluster().ranks() / 4, 1);
   std::vector<RoundEnd> rounds;
@@ -147,8 +147,8 @@ double time_to_goal(const Trial& trial, int seed, double margin = goal_margin) {
   const double objective = trial.fit(seed, loop);
   // After part of a pass, the reported objective is an estimate. Where it flattered, a longer run counts.
   if (objective > bsp.goal && rounds.back().stop && margin > goal_margin / 8)
-    return time_to_goal(trial, seed, margin / 2);
-  if (seed == 0 && trial.interval == 0) write_trace(trial.name, rounds, bsp.last);
+    return time_to_goal(trial, seed, is_traced, margin / 2);
+  if (is_traced && trial.interval == 0) write_trace(trial.name, rounds, bsp.last);
   return objective <= bsp.goal ? rounds.back().seconds : never;
 }
 
@@ -160,7 +160,12 @@ double median(std::vector<double> values) {
 void add_trial(const Trial& trial) {
   add_figure("stragglers/" + trial.name, [trial] {
     std::vector<double> times(seeds);
-    for (int seed = 0; seed < seeds; ++seed) times[seed] = time_to_goal(trial, seed);
+    const char* const repeats = std::getenv("BENCH_REPEATS");
+    for (int seed = 0; seed < seeds; ++seed) {
+      std::vector<double> runs(repeats != nullptr ? std::stoul(repeats) : 1);
+      for (std::size_t run = 0; run < runs.size(); ++run) runs[run] = time_to_goal(trial, seed, seed == 0 && run == 0);
+      times[seed] = median(runs);
+    }
     return median(times);
   });
 }

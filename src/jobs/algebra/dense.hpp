@@ -1,10 +1,12 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdlib>
 #include <functional>
 #include <optional>
 #include <vector>
 
+#include "cpu/host_memory.hpp"
 #include "metamr/core/view.hpp"
 
 // Small dense algebra on the host, through BLAS and LAPACK. Matrices are column-major here.
@@ -27,9 +29,20 @@ class Matrix {
   void drop_first(Index count);
 
  private:
+  template <class T>
+  struct Allocator {
+    using value_type = T;
+
+    T* allocate(std::size_t count) {
+      return reinterpret_cast<T*>(detail::allocate_on_host(static_cast<Index>(count * sizeof(T))));
+    }
+    void deallocate(T* block, std::size_t /*count*/) { std::free(block); }
+    bool operator==(const Allocator&) const = default;
+  };
+
   Index rows_;
   Index columns_;
-  std::vector<double> cells_;
+  std::vector<double, Allocator<double>> cells_;
 };
 
 /// Holds BLAS to a thread count for as long as it lives.

@@ -87,12 +87,11 @@ class GreedyChoice {
 
  private:
   static constexpr Index most_in_table = 1536;  ///< rows whose distances from each other the host takes at once
-  static constexpr Index most_in_batch = 512;
-  static constexpr Index most_finalists = 1024;
   static constexpr Index least_batches = 8;
-  static constexpr Index trials_per_center = 7;  ///< in a batch
-  static constexpr Index finalists_per_center = 3;
+  static constexpr Index trials_per_center = 7;     ///< in a batch
+  static constexpr Index finalists_per_center = 3;  ///< two would raise the inertia by 1%
   static constexpr Index finalists_per_step = 8;
+  static constexpr Index most_in_batch = most_in_table / finalists_per_center;
 
   /// A batch draws many trials, and finalists among those by what they gain. It then chooses among the finalists one
   /// by one, so that a crowd's gain counts whole, however many of them share it.
@@ -114,7 +113,7 @@ class GreedyChoice {
       std::vector<double> weights(weights_.size());
       for (std::size_t t = 0; t < trials.size(); ++t) weights[trials[t]] = of_trials.weights[t];
       const std::vector<Index> finalists =
-          draw(weights, before, std::min(finalists_per_center * batch, most_finalists), random_bits(seed, number + 1));
+          draw(weights, before, finalists_per_center * batch, random_bits(seed, number + 1));
       if (finalists.empty()) break;
 
       Field field = field_of(finalists, before, to_finalists);

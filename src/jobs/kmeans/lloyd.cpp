@@ -295,8 +295,9 @@ void check_room(const Level& level, const Points& points, const KMeansOptions& o
   const bool has_margins = on_host && options.skip && !points.streams;
   const double margins = has_margins ? static_cast<double>(points.size()) * static_cast<double>(groups + 1) : 0;
   const double cells = static_cast<double>(options.k) * static_cast<double>(points.columns);
-  detail::require_bytes(level, tables * cells * sizeof(double) + margins * sizeof(float), "the centres' tables",
-                        "lower k");
+  detail::require_bytes(
+      level, tables * cells * sizeof(double) + margins * sizeof(float), "the centres' tables",
+      count_starts(options) > 1 && !options.checkpoint.path.empty() ? "lower k, or the restarts" : "lower k");
 }
 
 KMeansFit run_lloyd(const Level& level, const Points& points, MatrixBuffer<double> centers, const LoopOptions& loop,
