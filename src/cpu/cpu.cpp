@@ -15,8 +15,6 @@
 #include <utility>
 #include <vector>
 
-#include "cpu/host_memory.hpp"
-
 namespace metamr {
 namespace {
 
@@ -68,7 +66,15 @@ class CpuBackend final : public detail::Runtime {
                         "-bit vectors");
   }
 
-  std::byte* allocate(Index bytes) override { return detail::allocate_on_host(bytes); }
+  std::byte* allocate(Index bytes) override {
+    const Index alignment = bytes >= 2 * huge_page ? huge_page : 2 * detail::cpu_tuning::cache_line;
+    const auto size = static_cast<std::size_t>(round_up(bytes, alignment));
+    void* block = std::aligned_alloc(static_cast<std::size_t>(alignment), size);
+    if (block == nullptr) throw OutOfMemory{detail::text("out of host memory: cannot allocate ", bytes, " bytes")};
+    if (alignment == huge_page) madvise(block, size, MADV_HUGEPAGE);
+    return static_cast<std::byte*>(block);
+  }
+
   void release(std::byte* block) noexcept override { std::free(block); }
   std::shared_ptr<std::byte> allocate_pinned(Index bytes) override { return {allocate(bytes), std::free}; }
   Index spare_bytes() override { return std::numeric_limits<Index>::max(); }
@@ -133,15 +139,6 @@ class CpuBackend final : public detail::Runtime {
 };
 
 }  // namespace
-
-std::byte* detail::allocate_on_host(Index bytes) {
-  const Index alignment = bytes >= 2 * huge_page ? huge_page : 2 * detail::cpu_tuning::cache_line;
-  const auto size = static_cast<std::size_t>(round_up(bytes, alignment));
-  void* block = std::aligned_alloc(static_cast<std::size_t>(alignment), size);
-  if (block == nullptr) throw OutOfMemory{detail::text("out of host memory: cannot allocate ", bytes, " bytes")};
-  if (alignment == huge_page) madvise(block, size, MADV_HUGEPAGE);
-  return static_cast<std::byte*>(block);
-}
 
 Cpu::Cpu(const CpuOptions& options) : HostLevel(detail::make_level(std::make_shared<CpuBackend>(options.threads))) {}
 

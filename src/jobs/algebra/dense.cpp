@@ -2,9 +2,11 @@
 
 #include <dlfcn.h>
 #include <omp.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 #include <cmath>
+#include <new>
 #include <type_traits>
 #include <utility>
 
@@ -21,6 +23,16 @@ const auto get_blas_threads = reinterpret_cast<int (*)()>(dlsym(RTLD_DEFAULT, "o
 const auto set_blas_threads = reinterpret_cast<void (*)(int)>(dlsym(RTLD_DEFAULT, "openblas_set_num_threads"));
 
 }  // namespace
+
+void* Matrix::allocate_bytes(Index bytes) {
+  constexpr Index huge_page = Index{2} << 20;
+  const bool is_large = bytes >= 2 * huge_page;
+  const auto size = static_cast<std::size_t>(is_large ? round_up(bytes, huge_page) : bytes);
+  void* const block = is_large ? std::aligned_alloc(huge_page, size) : std::malloc(size);
+  if (block == nullptr) throw std::bad_alloc{};
+  if (is_large) madvise(block, size, MADV_HUGEPAGE);
+  return block;
+}
 
 void Matrix::drop_first(Index count) {
   const Index rows = rows_ - count;

@@ -6,7 +6,6 @@
 #include <optional>
 #include <vector>
 
-#include "cpu/host_memory.hpp"
 #include "metamr/core/view.hpp"
 
 // Small dense algebra on the host, through BLAS and LAPACK. Matrices are column-major here.
@@ -29,13 +28,14 @@ class Matrix {
   void drop_first(Index count);
 
  private:
+  /// A large block gets huge pages, as first touching small ones costs more than most work on them.
+  static void* allocate_bytes(Index bytes);
+
   template <class T>
   struct Allocator {
     using value_type = T;
 
-    T* allocate(std::size_t count) {
-      return reinterpret_cast<T*>(detail::allocate_on_host(static_cast<Index>(count * sizeof(T))));
-    }
+    T* allocate(std::size_t count) { return static_cast<T*>(allocate_bytes(static_cast<Index>(count * sizeof(T)))); }
     void deallocate(T* block, std::size_t /*count*/) { std::free(block); }
     bool operator==(const Allocator&) const = default;
   };
