@@ -3,7 +3,7 @@ metamr_add_component(jobs
   algebra/dense.cpp algebra/extremes.cpp algebra/graded.cpp algebra/least_norm.cpp algebra/panels.cpp
   algebra/pieces.cpp algebra/rough.cpp algebra/tridiagonal.cpp
   device_choice.cpp linear/model.cpp linear/fit.cpp
-  linear/design_cpu.cpp linear/finish_gram.cpp linear/finish_qr.cpp linear/gram_root.cpp
+  linear/design_cpu.cpp linear/factoriser.cpp linear/finish_gram.cpp linear/finish_qr.cpp linear/gram_root.cpp
   linear/direct_memory.cpp linear/direct_wide.cpp linear/finish_wide.cpp
   linear/moments.cpp logistic/fit.cpp grid/split_softmax.cpp)
 metamr_functor_sources(metamr_jobs admm/fit.cpp admm/interior_point.cpp

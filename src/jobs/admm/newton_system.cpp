@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "jobs/linear/direct.hpp"
 #include "jobs/linear/gram_root.hpp"
 #include "metamr/core/collectives.hpp"
 
@@ -11,22 +10,6 @@ namespace {
 
 /// Of the diagonal. Without it, rounding would steer the step where columns are alike.
 constexpr double damping = 1e-24;
-
-std::vector<double> diagonal_of(const Level& leaf, MatrixView<const double> table, Index size) {
-  constexpr Index cell = sizeof(double);
-  std::vector<double> diagonal(size);
-  leaf.backend().copy_rows({reinterpret_cast<std::byte*>(diagonal.data()), size, cell},
-                           {reinterpret_cast<const std::byte*>(table.data()), size, cell, (table.stride() + 1) * cell});
-  leaf.fence();
-  return diagonal;
-}
-
-std::unique_ptr<linear::Factoriser> factoriser_on(const Level& leaf, MatrixView<const double> table) {
-#ifdef METAMR_WITH_CUDA
-  if (leaf.space() == Space::device) return linear::factoriser(DeviceLevel{leaf}, table);
-#endif
-  return linear::factoriser(HostLevel{leaf}, table);
-}
 
 }  // namespace
 
@@ -62,19 +45,12 @@ bool NewtonSystem::factor(const WeightedGramPass& pass, const std::vector<double
 bool NewtonSystem::factor_sum(MatrixView<const double> table, const std::vector<double>& diagonal) {
   constexpr double least_eigenvalue = 1e-12;
   const Index size = std::ssize(diagonal);
-  const algebra::BlasThreads blas{size <= linear::small_matrix ? 1 : level_.threads()};
-  Level leaf = level_.local();
-  algebra::Matrix on_host{0, 0};
-  if (leaf.space() == Space::device && size <= linear::small_matrix) {
-    on_host = linear::gram_on_host(level_, table, size);
-    table = {on_host.data(), size, size};
-    leaf = host_;
-  }
-  squares_ = diagonal_of(leaf, table, size);
+  const linear::PlacedGram gram{level_.local(), table, size};
+  squares_ = gram.diagonal();
   scales_.resize(size);
   for (Index j = 0; j < size; ++j)
     scales_[j] = std::isnormal(squares_[j] + diagonal[j]) ? 1 / std::sqrt(squares_[j] + diagonal[j]) : 0;
-  plain_ = factoriser_on(leaf, table);
+  plain_ = gram.factoriser();
   return plain_->factor(std::vector<double>(size), scales_, diagonal) &&
          plain_->smallest_eigenvalue(size) >= least_eigenvalue;
 }

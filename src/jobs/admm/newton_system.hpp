@@ -4,8 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "jobs/linear/design.hpp"
-#include "metamr/cpu/cpu.hpp"
+#include "jobs/linear/factoriser.hpp"
 
 namespace metamr::admm {
 
@@ -33,7 +32,6 @@ class NewtonSystem {
   void stack_diagonal(const std::vector<double>& diagonal);
 
   const Level& level_;
-  Cpu host_{{.threads = 1}};
   std::vector<double> squares_;
   std::vector<double> scales_;                 ///< that give the sum a diagonal of ones
   std::unique_ptr<linear::Factoriser> plain_;  ///< of the scaled sum, if that is well conditioned

@@ -2,11 +2,9 @@
 
 #include <dlfcn.h>
 #include <omp.h>
-#include <sys/mman.h>
 
 #include <algorithm>
 #include <cmath>
-#include <new>
 #include <type_traits>
 #include <utility>
 
@@ -14,6 +12,7 @@
 #include "jobs/algebra/panels.hpp"
 #include "jobs/algebra/pieces.hpp"
 #include "jobs/algebra/tridiagonal.hpp"
+#include "metamr/cpu/cpu.hpp"
 
 namespace metamr::algebra {
 namespace {
@@ -22,17 +21,16 @@ namespace {
 const auto get_blas_threads = reinterpret_cast<int (*)()>(dlsym(RTLD_DEFAULT, "openblas_get_num_threads"));
 const auto set_blas_threads = reinterpret_cast<void (*)(int)>(dlsym(RTLD_DEFAULT, "openblas_set_num_threads"));
 
+Backend& host_memory() {
+  static const Cpu host{{.threads = 1}};
+  return host.backend();
+}
+
 }  // namespace
 
-void* Matrix::allocate_bytes(Index bytes) {
-  constexpr Index huge_page = Index{2} << 20;
-  const bool is_large = bytes >= 2 * huge_page;
-  const auto size = static_cast<std::size_t>(is_large ? round_up(bytes, huge_page) : bytes);
-  void* const block = is_large ? std::aligned_alloc(huge_page, size) : std::malloc(size);
-  if (block == nullptr) throw std::bad_alloc{};
-  if (is_large) madvise(block, size, MADV_HUGEPAGE);
-  return block;
-}
+void* Matrix::allocate_bytes(Index bytes) { return host_memory().allocate(bytes); }
+
+void Matrix::release(void* block) { host_memory().release(static_cast<std::byte*>(block)); }
 
 void Matrix::drop_first(Index count) {
   const Index rows = rows_ - count;

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdlib>
 #include <functional>
 #include <optional>
 #include <vector>
@@ -28,15 +27,16 @@ class Matrix {
   void drop_first(Index count);
 
  private:
-  /// A large block gets huge pages, as first touching small ones costs more than most work on them.
+  /// The CPU level's memory. Its huge pages matter, as first touching small ones costs more than most work on them.
   static void* allocate_bytes(Index bytes);
+  static void release(void* block);
 
   template <class T>
   struct Allocator {
     using value_type = T;
 
     T* allocate(std::size_t count) { return static_cast<T*>(allocate_bytes(static_cast<Index>(count * sizeof(T)))); }
-    void deallocate(T* block, std::size_t /*count*/) { std::free(block); }
+    void deallocate(T* block, std::size_t /*count*/) { release(block); }
     bool operator==(const Allocator&) const = default;
   };
 

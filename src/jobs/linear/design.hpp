@@ -1,8 +1,6 @@
 #pragma once
 
 #include <cmath>
-#include <memory>
-#include <vector>
 
 #include "jobs/algebra/dense.hpp"
 #include "metamr/core/record.hpp"
@@ -67,37 +65,5 @@ inline void divide_rows(const HostLevel& /*level*/, const double* root, MatrixVi
   algebra::solve_rows(root, rows);
 }
 void divide_rows(const DeviceLevel& level, const double* root, MatrixView<double> rows);
-
-/// The features' part of a Gram matrix, centred and scaled to a unit diagonal, plus a ridge.
-struct Correlations {
-  MatrixView<const double> gram;
-  const double* offset;  ///< each feature's mean less its shift, times the root of the total weight; or zeros
-  const double* scale;   ///< 0 drops a feature, which leaves a row of the identity
-  const double* ridge;   ///< for each feature
-
-  METAMR_INLINE double operator()(Index i, Index j) const {
-    const double centred = (j <= i ? gram[i][j] : gram[j][i]) - offset[i] * offset[j];
-    if (i != j) return centred * scale[i] * scale[j];
-    return scale[i] == 0 ? 1 : (centred + ridge[i]) * scale[i] * scale[i];
-  }
-};
-
-/// Solves systems in the Correlations of one Gram matrix, wherever that lives. All arguments are on the host.
-/// Only `factor` reads the Gram matrix.
-class Factoriser {
- public:
-  virtual ~Factoriser() = default;
-
-  /// False if the matrix is not positive definite.
-  virtual bool factor(const std::vector<double>& offset, const std::vector<double>& scale,
-                      const std::vector<double>& ridge) = 0;
-  virtual void solve(algebra::Matrix& b) = 0;
-
-  /// Of the factored matrix, which has that size. From above, within a small factor.
-  double smallest_eigenvalue(Index size);
-};
-
-std::unique_ptr<Factoriser> factoriser(const HostLevel& level, MatrixView<const double> gram);
-std::unique_ptr<Factoriser> factoriser(const DeviceLevel& level, MatrixView<const double> gram);
 
 }  // namespace metamr::linear

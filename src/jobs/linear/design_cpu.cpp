@@ -30,28 +30,6 @@ void for_each_chunk(const HostLevel& level, const Design<T>& design, const Place
   }
 }
 
-class HostFactoriser final : public Factoriser {
- public:
-  explicit HostFactoriser(MatrixView<const double> gram) : gram_(gram) {}
-
-  bool factor(const std::vector<double>& offset, const std::vector<double>& scale,
-              const std::vector<double>& ridge) override {
-    const Correlations correlations{gram_, offset.data(), scale.data(), ridge.data()};
-    const auto size = static_cast<Index>(scale.size());
-    if (factor_.rows() == 0) factor_ = {size, size};
-    for (Index j = 0; j < size; ++j) {
-      for (Index i = 0; i <= j; ++i) factor_(i, j) = correlations(j, i);
-    }
-    return algebra::cholesky(factor_);
-  }
-
-  void solve(algebra::Matrix& b) override { algebra::cholesky_solve(factor_, b); }
-
- private:
-  MatrixView<const double> gram_;
-  algebra::Matrix factor_{0, 0};
-};
-
 }  // namespace
 
 template <class T>
@@ -70,10 +48,6 @@ void stack_qr(const HostLevel& level, const Design<T>& design, bool ones_first, 
     return column * rows + row;
   };
   for_each_chunk(level, design, place, [&](double* chunk, Index rows) { algebra::stack_qr(r, size, chunk, rows, 0); });
-}
-
-std::unique_ptr<Factoriser> factoriser(const HostLevel& /*level*/, MatrixView<const double> gram) {
-  return std::make_unique<HostFactoriser>(gram);
 }
 
 template void add_gram(const HostLevel&, const Design<float>&, double*);

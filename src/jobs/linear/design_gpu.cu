@@ -2,6 +2,7 @@
 
 #include "jobs/algebra/device.hpp"
 #include "jobs/linear/design.hpp"
+#include "jobs/linear/factoriser.hpp"
 #include "metamr/core/matrix_buffer.hpp"
 #include "metamr/cuda/cuda.cuh"
 
@@ -94,7 +95,7 @@ void stack_qr(const DeviceLevel& level, const Design<T>& design, bool ones_first
   }
 }
 
-std::unique_ptr<Factoriser> factoriser(const DeviceLevel& level, MatrixView<const double> gram) {
+std::unique_ptr<Factoriser> device_factoriser(const DeviceLevel& level, MatrixView<const double> gram) {
   return std::make_unique<DeviceFactoriser>(level, gram);
 }
 

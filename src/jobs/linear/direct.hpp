@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "jobs/linear/design.hpp"
+#include "jobs/linear/factoriser.hpp"
 #include "jobs/linear/gram_root.hpp"
 #include "jobs/linear/solvers.hpp"
 
@@ -13,9 +14,6 @@
 namespace metamr::linear {
 
 inline constexpr double epsilon = std::numeric_limits<double>::epsilon();
-
-/// Up to this size, each CPU thread keeps a matrix of its own, and a GPU leaves the factorisation to the host.
-inline constexpr Index small_matrix = 384;
 
 struct DirectProblem {
   Index rows;  ///< of all ranks
@@ -38,14 +36,8 @@ struct NumericalRank {
 /// The factorisation's error grows with the count of values, or with `least_growth` if that is more.
 NumericalRank numerical_rank(const std::vector<double>& singular_values, double rounding, double least_growth = 0);
 
-/// The parts of a Gram matrix that are needed on the host.
-struct GramBorder {
-  std::vector<double> diagonal;
-  std::vector<double> last_rows;  ///< those of the targets and the ones
-};
-
 /// Nothing if the matrix is too ill-conditioned for an answer as exact as QR's, or is not finite.
-std::optional<Solution> solve_from_gram(const DirectProblem& problem, const GramBorder& border, Factoriser& factoriser);
+std::optional<Solution> solve_from_gram(const DirectProblem& problem, const PlacedGram& gram);
 
 /// For a solve that is cut short. `gram` is the upper triangle that its first pass has reached, with the ones first if
 /// there is an intercept. The solution fits those rows under a faint ridge, or is 0 if they are too few.

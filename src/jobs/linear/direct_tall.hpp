@@ -86,28 +86,6 @@ Accumulator<S, Reduce> reduce_design(const LevelIn<S>& level, const detail::Rows
                     rows);
 }
 
-template <Space S>
-std::optional<Solution> finish_gram(const LevelIn<S>& leaf, const DirectProblem& problem,
-                                    MatrixView<const double> gram) {
-  constexpr Index cell = sizeof(double);
-  const Index size = gram.rows();
-  Backend& backend = leaf.backend();
-  if (S == Space::device && size <= small_matrix) {
-    auto* const on_host = reinterpret_cast<double*>(backend.staging(size * size * cell));
-    backend.copy(on_host, gram.data(), size * size * cell);
-    backend.fence();
-    return finish_gram<Space::host>(Cpu{{.threads = 1}}, problem, {on_host, size, size});
-  }
-  GramBorder border{std::vector<double>(static_cast<std::size_t>(size)),
-                    std::vector<double>(static_cast<std::size_t>((problem.targets + 1) * size))};
-  backend.copy_rows({reinterpret_cast<std::byte*>(border.diagonal.data()), size, cell},
-                    {reinterpret_cast<const std::byte*>(gram.data()), size, cell, (size + 1) * cell});
-  backend.copy(border.last_rows.data(), gram[problem.features].data(), (problem.targets + 1) * size * cell);
-  backend.fence();
-  const algebra::BlasThreads blas{size <= small_matrix ? 1 : leaf.threads()};
-  return solve_from_gram(problem, border, *factoriser(leaf, gram));
-}
-
 /// Of values for each feature and then each target, those of the features and of these targets.
 inline std::vector<double> with_features(const std::vector<double>& all, Index features, Extent targets) {
   std::vector<double> some(all.begin(), all.begin() + features);
@@ -170,7 +148,9 @@ Solution solve_group(const LevelIn<S>& level, const detail::RowsVariant& rows, c
                       [](const auto& leaf, const auto& design, double* table) { add_gram(leaf, design, table); });
     std::optional<Solution> solution;
     if (!must_stop(level) && level.rank() == 0) {
-      algebra::finishes_in_time([&] { solution = finish_gram(level.local(), problem, sums.totals().matrix()); });
+      algebra::finishes_in_time([&] {
+        solution = solve_from_gram(problem, {level.local(), sums.totals().matrix(), size});
+      });
     }
     bool solved = solution.has_value();
     broadcast(level, solved);

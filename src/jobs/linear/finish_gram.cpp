@@ -3,12 +3,17 @@
 #include <utility>
 
 #include "jobs/linear/direct.hpp"
-#include "metamr/core/random.hpp"
 
 namespace metamr::linear {
 namespace {
 
 using algebra::Matrix;
+
+/// The parts of a Gram matrix that are needed on the host.
+struct GramBorder {
+  std::vector<double> diagonal;
+  std::vector<double> last_rows;  ///< those of the targets and the ones
+};
 
 class GramSystem {
  public:
@@ -104,29 +109,12 @@ class GramSystem {
 
 }  // namespace
 
-// By inverse iteration.
-double Factoriser::smallest_eigenvalue(Index size) {
-  Matrix v{size, 1};
-  for (Index i = 0; i < size; ++i) v(i, 0) = random_uniform(0, static_cast<std::uint64_t>(i)) - 0.5;
-  const auto normalise = [&] {
-    double square = 0;
-    for (Index i = 0; i < size; ++i) square += v(i, 0) * v(i, 0);
-    for (Index i = 0; i < size; ++i) v(i, 0) /= std::sqrt(square);
-    return std::sqrt(square);
-  };
-  double growth = normalise();
-  for (int step = 0; step < 3; ++step) {
-    solve(v);
-    growth = normalise();
-  }
-  return 1 / growth;
-}
-
-std::optional<Solution> solve_from_gram(const DirectProblem& problem, const GramBorder& border,
-                                        Factoriser& factoriser) {
+std::optional<Solution> solve_from_gram(const DirectProblem& problem, const PlacedGram& gram) {
+  const GramBorder border{gram.diagonal(), gram.last_rows(problem.targets + 1)};
+  const std::unique_ptr<Factoriser> factoriser = gram.factoriser();
   GramSystem system{problem, border};
-  if (!system.scale() || !system.is_well_conditioned(factoriser)) return std::nullopt;
-  return system.solve(factoriser);
+  if (!system.scale() || !system.is_well_conditioned(*factoriser)) return std::nullopt;
+  return system.solve(*factoriser);
 }
 
 Solution solve_roughly(const DirectProblem& problem, ColumnMoments moments, const Matrix& gram) {
