@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <fstream>
 #include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -157,17 +158,32 @@ double median(std::vector<double> values) {
   return values[values.size() / 2];
 }
 
-void add_trial(const Trial& trial) {
-  add_figure("stragglers/" + trial.name, [trial] {
-    std::vector<double> times(seeds);
-    const char* const repeats = std::getenv("BENCH_REPEATS");
-    for (int seed = 0; seed < seeds; ++seed) {
-      std::vector<double> runs(repeats != nullptr ? std::stoul(repeats) : 1);
-      for (std::size_t run = 0; run < runs.size(); ++run) runs[run] = time_to_goal(trial, seed, seed == 0 && run == 0);
-      times[seed] = median(runs);
+/// The trials take turns, so that a change in the machine's speed meets them all alike.
+std::vector<double> time_trials(const std::vector<Trial>& trials) {
+  const char* const setting = std::getenv("BENCH_REPEATS");
+  const int repeats = setting != nullptr ? std::stoi(setting) : 1;
+  std::vector<std::vector<double>> by_seed(trials.size());
+  for (int seed = 0; seed < seeds; ++seed) {
+    std::vector<std::vector<double>> runs(trials.size());
+    for (int run = 0; run < repeats; ++run) {
+      for (std::size_t t = 0; t < trials.size(); ++t)
+        runs[t].push_back(time_to_goal(trials[t], seed, seed == 0 && run == 0));
     }
-    return median(times);
-  });
+    for (std::size_t t = 0; t < trials.size(); ++t) by_seed[t].push_back(median(runs[t]));
+  }
+  std::vector<double> times(trials.size());
+  std::ranges::transform(by_seed, times.begin(), median);
+  return times;
+}
+
+void add_trials(const std::vector<Trial>& trials) {
+  const auto times = std::make_shared<std::vector<double>>();
+  for (std::size_t t = 0; t < trials.size(); ++t) {
+    add_figure("stragglers/" + trials[t].name, [=] {
+      if (times->empty()) *times = time_trials(trials);
+      return (*times)[t];
+    });
+  }
 }
 
 /// The median of five runs' seconds for 30 rounds, after the first. `slow` ranks, others in each round, take five
@@ -229,10 +245,11 @@ double time_to_balance() {
 void add_benchmarks() {
   for (const auto& [job, fit] :
        {std::pair<std::string, Fit>{"kmeans", kmeans}, {"gmm", mixture}, {"logreg", logistic}}) {
+    std::vector<Trial> trials;
     for (const auto& [setting, stragglers] :
          {std::pair{"none", Stragglers::none}, {"fixed", Stragglers::fixed}, {"changing", Stragglers::changing}}) {
-      add_trial({detail::text(job, '/', setting, "/bsp"), fit, stragglers, false});
-      add_trial({detail::text(job, '/', setting, "/fsp"), fit, stragglers, true});
+      trials.push_back({detail::text(job, '/', setting, "/bsp"), fit, stragglers, false});
+      trials.push_back({detail::text(job, '/', setting, "/fsp"), fit, stragglers, true});
     }
     for (const bool steals : {false, true}) {
       const std::string name = detail::text(steals ? "steal_on/" : "steal_off/", job);
@@ -241,8 +258,9 @@ void add_benchmarks() {
                  [fit = fit, steals] { return steady_rounds(fit, std::max(cluster().ranks() / 8, 1), steals); });
     }
     for (const double interval : {0.05, 0.15, 0.4, 1.0, 2.5}) {
-      add_trial({detail::text(job, "/sweep/", interval), fit, Stragglers::fixed, true, interval});
+      trials.push_back({detail::text(job, "/sweep/", interval), fit, Stragglers::fixed, true, interval});
     }
+    add_trials(trials);
   }
   add_figure("mixed_round", steady_round);
   add_figure("mixed_balance", time_to_balance);

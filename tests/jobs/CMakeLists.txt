@@ -15,8 +15,8 @@ metamr_add_test(NAME data_layouts SOURCES data_layouts.cpp LEVELS ${METAMR_TEST_
 target_compile_definitions(test_data_layouts PRIVATE $<$<BOOL:${METAMR_WITH_CUDNN}>:METAMR_WITH_CUDNN>)
 
 metamr_add_reference(assigner_judge assigner_judge.cpp)
-metamr_add_test(NAME kmeans_assigner SOURCES kmeans_assigner.cpp kmeans_highest.cpp LIBRARIES assigner_judge RANKS 1
-  LEVELS ${METAMR_TEST_LEVELS})
+metamr_add_test(NAME kmeans_assigner SOURCES kmeans_assigner.cpp kmeans_greedy_steps.cpp kmeans_highest.cpp
+  LIBRARIES assigner_judge RANKS 1 LEVELS ${METAMR_TEST_LEVELS})
 target_include_directories(test_kmeans_assigner PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_definitions(test_kmeans_assigner PRIVATE $<$<BOOL:${METAMR_WITH_CUDA}>:METAMR_WITH_CUDA>)
 # The narrower vector kernels. How threads share the rows does not depend on them.

@@ -118,7 +118,9 @@ Progress Refiner::judge(const std::vector<double>& v, const std::vector<double>&
   for (Index j = 0; j < k_; ++j) {
     const double variance = std::max(variances[j], 0.0);
     const double noise = blur(&v[j * d], variance);
-    is_lost = is_lost || (least_spread_ > 0 && noise > 1e-4 * std::max(std::sqrt(variance), least_spread_));
+    const bool is_blurred = noise > 1e-4 * std::max(std::sqrt(variance), least_spread_);
+    const bool is_swamped = -variances[j] > least_spread_ * least_spread_;  // only rounding makes a variance negative
+    is_lost = is_lost || (least_spread_ > 0 && (is_blurred || is_swamped));
     if (is_lost && round > rounds_to_part_scales) break;  // the residuals from here on are noise, and need not fall
     for (Index c = 0; c < d; ++c) {
       const double allowed = noise * std::max(sizes_[c], least_spread_);  // a constant column has the variance's own
