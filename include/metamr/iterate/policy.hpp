@@ -23,7 +23,7 @@ struct Fsp {
   /// Otherwise they hold only what this round mapped: for a map that emits changes itself.
   bool keeps_totals = true;
   /// What the tuner assumes until it has measured: the gain per second of mapping falls by this share of itself for
-  /// each pass in an interval. Unset: 0.5, or what the job knows of its update.
+  /// each pass in an interval. Unset: 0.5.
   std::optional<double> assumed_fall{};
 };
 

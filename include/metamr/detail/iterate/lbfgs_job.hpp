@@ -63,7 +63,7 @@ Index cells_of(const Reduce& reduce) {
 
 template <Space S, class Map, class Reduce, class Data, class State, class Method, class... AnyCheckpoint>
 Report run_lbfgs(const LevelIn<S>& level, const MapReduceJob<Map, Reduce>& job, const Data& data, State& state,
-                 const Method& method, LoopOptions options, AnyCheckpoint&... checkpoint) {
+                 const Method& method, const LoopOptions& options, AnyCheckpoint&... checkpoint) {
   static_assert(Reduce::traits.additive && MapReduceJob<Map, Reduce>::gives != Gives::changes,
                 "Lbfgs needs a job that sums each record's whole loss and gradient");
   using AnyTile = Tile<S, RecordsOf<Data>, VectorSum<double>>;
@@ -84,8 +84,6 @@ Report run_lbfgs(const LevelIn<S>& level, const MapReduceJob<Map, Reduce>& job, 
   }
   const Index point_cells = std::holds_alternative<Bsp>(options.sync) ? 0 : state.size();
   const MapReduceJob flat{Tiled{AddTotals<AnyTile>{add}, {.runs_jobs = true}}, VectorSum<double>{cells + point_cells}};
-  constexpr double fall = 8;  // each round also adds to what is known of the curvature, so short ones gain more
-  if (Fsp* const fsp = std::get_if<Fsp>(&options.sync)) fsp->assumed_fall = fsp->assumed_fall.value_or(fall);
   const LbfgsUpdate<Method> update{method, cells, options.limits().tolerance};
   return iterate(level, flat, data, state, update, options, checkpoint...);
 }
